@@ -1,0 +1,10 @@
+"""Names for the arrays that pass between layers. Docstrings give their shapes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.float64]
+Matrix = NDArray[np.float64]
+Stack = NDArray[np.float64]  # matrices along a first axis
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]

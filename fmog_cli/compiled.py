@@ -1,0 +1,25 @@
+"""How this package compiles with numba."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered and fused, which loops need to vectorise. Infinity and NaN keep their meaning.
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on the first call, release the GIL, and keep the code on disk where that is possible."""
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small function into the kernels that call it."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

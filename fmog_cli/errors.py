@@ -1,0 +1,24 @@
+"""The error that users can put right, and help in wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Refused input. The message names the place, the value and the remedy."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to a wrong one, or else lists them."""
+    names = list(known)
+    folded = {candidate.casefold(): candidate for candidate in names}
+    if nearest := get_close_matches(name.casefold(), folded, n=1):
+        return f"Did you mean {folded[nearest[0]]!r}?"
+    return f"Choose from: {listing(names)}."
+
+
+def listing(names: Iterable[str], most: int = 20) -> str:
+    """Names joined by commas, cut short after `most`."""
+    names = list(names)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -1,0 +1,1 @@
+"""From a config to results: datasets, folds, tasks and the run folder."""

@@ -1,0 +1,1 @@
+"""Exact inference on the configuration tree: arrays in, arrays out."""

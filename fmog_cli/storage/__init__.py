@@ -1,0 +1,1 @@
+"""The versioned graph and model files, and how any file is written."""

@@ -1,0 +1,32 @@
+"""Writing a file so that a reader sees the old content or the new, and never a part."""
+
+import os
+import secrets
+from pathlib import Path
+
+from fmog_cli.errors import InputError
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Write beside `path`, flush to disk, and rename into place. Missing folders are made."""
+    payload = content.encode() if isinstance(content, str) else content
+    try:
+        if path.is_char_device() or path.is_fifo():  # /dev/null or a pipe must not be replaced
+            path.write_bytes(payload)
+        else:
+            _replace(path.resolve(), payload)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place with -o.") from error
+
+
+def _replace(path: Path, payload: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".fmog-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(payload)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Learning the bi-directed graph from pairwise independence tests."""

@@ -1,0 +1,1 @@
+"""Users' tables: reading them, choosing their columns, and writing CSV."""
