@@ -9,7 +9,8 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered and fused, which loops need to vectorise. Infinity and NaN keep their meaning.
-_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+# Kernels allocate nothing, so they can do without reference counts, which threads would contend for.
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "_nrt": False}
 
 
 def kernel(function: Function) -> Function:

@@ -51,6 +51,9 @@ class Graph:
         kept = set(nodes)
         return self.of(nodes, (edge for edge in self.edges if kept.issuperset(edge)))
 
+    def positions(self, names: Iterable[str]) -> list[int]:
+        return [self.nodes.index(name) for name in names]
+
     def adjacency(self) -> Mask:
         """(n_vars, n_vars), true where there is an edge."""
         return np.asarray(nx.to_numpy_array(self.to_networkx(), nodelist=self.nodes), dtype=np.bool_)

@@ -1,0 +1,72 @@
+"""Which (column, level) entries a pool has, and which of them each configuration picks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Self
+
+import numpy as np
+
+from fmog_cli.arrays import Indices
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Consecutive blocks of columns, each block under one indicator.
+
+    Block b has `sizes[b]` columns and `levels[b]` levels. Entries run by block, then level, then column.
+    Configurations are numbered with the last block's level changing fastest.
+    """
+
+    sizes: tuple[int, ...]
+    levels: tuple[int, ...]
+
+    @classmethod
+    def factorial(cls, *levels: int) -> Self:
+        """One indicator for each column."""
+        return cls((1,) * len(levels), levels)
+
+    @property
+    def n_vars(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def n_entries(self) -> int:
+        return len(self.column)
+
+    @property
+    def n_configs(self) -> int:
+        return prod(self.levels)
+
+    @cached_property
+    def block(self) -> Indices:
+        """(n_vars,), the block of each column."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @cached_property
+    def column(self) -> Indices:
+        """(n_entries,), the column of each entry."""
+        blocks = enumerate(self.levels)
+        return np.concatenate([np.tile(np.flatnonzero(self.block == b), k) for b, k in blocks])
+
+    @cached_property
+    def level(self) -> Indices:
+        """(n_entries,), the level of each entry."""
+        blocks = zip(self.sizes, self.levels, strict=True)
+        return np.concatenate([np.repeat(np.arange(k), size) for size, k in blocks])
+
+    @cached_property
+    def entry(self) -> Indices:
+        """(n_vars, most levels), the entry of each column at each of its levels."""
+        table = np.zeros((self.n_vars, max(self.levels)), dtype=np.int64)
+        table[self.column, self.level] = np.arange(self.n_entries)
+        return table
+
+    def config_levels(self, configs: Indices) -> Indices:
+        """(n_configs, n_blocks), the level of every block in the numbered configurations."""
+        spans = [prod(self.levels[b + 1 :]) for b in range(len(self.levels))]
+        return configs[:, None] // np.array(spans) % np.array(self.levels)
+
+    def picked(self, levels: Indices) -> Indices:
+        """(n_configs, n_vars), the entries picked by `levels` (n_configs, n_blocks)."""
+        return self.entry[np.arange(self.n_vars), levels[:, self.block]]

@@ -1,0 +1,110 @@
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+
+from fmog_cli.inference import exact
+from fmog_cli.inference.elimination import NotPositiveDefiniteError
+from fmog_cli.model.layout import Layout
+from fmog_cli.model.pool import Pool
+from tests import oracles
+
+blocks = st.lists(st.tuples(st.integers(1, 3), st.integers(1, 3)), min_size=1, max_size=4)
+layouts = blocks.map(lambda found: Layout(*zip(*found, strict=True)))
+rngs = st.integers(0, 2**32).map(np.random.default_rng)
+
+
+def score(mixture, rows, threads=1):
+    return exact.log_density(mixture.pool, mixture.indicators.log_prior(), rows, threads)
+
+
+@given(layouts, rngs, st.sampled_from([1, 17, 300]))
+def test_scores_and_posterior_masses_equal_enumeration(layout, rng, n_rows):
+    mixture = oracles.random_mixture(layout, rng)
+    rows = rng.normal(0, 2, (n_rows, layout.n_vars))
+    expected = oracles.log_density(mixture, rows)
+
+    np.testing.assert_allclose(score(mixture, rows), expected, rtol=0, atol=1e-10)
+    found = exact.log_likelihood(mixture.pool, mixture.indicators.log_prior(), rows)
+    assert found.value == pytest.approx(expected.sum(), rel=1e-12)
+    posterior = softmax(oracles.log_joint(mixture, rows), axis=0)
+    np.testing.assert_allclose(found.leaves, posterior.sum(axis=1), rtol=0, atol=1e-10)
+
+
+@given(layouts, rngs)
+def test_expected_log_likelihood_equals_enumeration(layout, rng):
+    mixture = oracles.random_mixture(layout, rng)
+    rows = rng.normal(size=(5, layout.n_vars))
+    log_prior = mixture.indicators.log_prior()
+    by_config = (oracles.log_joint(mixture, rows) - log_prior[:, None]).sum(axis=1)
+
+    found = exact.expected_log_likelihood(mixture.pool, log_prior, rows)
+    np.testing.assert_allclose(found.leaves, by_config, rtol=1e-12)
+    assert found.value == pytest.approx(np.exp(log_prior) @ by_config, rel=1e-12)
+
+
+@pytest.mark.parametrize("function", [exact.log_likelihood, exact.expected_log_likelihood])
+@pytest.mark.parametrize("layout", [Layout.factorial(2, 1, 3, 2), Layout((2, 1, 3), (2, 3, 2)), Layout((1,), (1,))])
+def test_gradient_equals_finite_differences(function, layout):
+    rng = np.random.default_rng(0)
+    mixture = oracles.random_mixture(layout, rng)
+    pool, log_prior = mixture.pool, mixture.indicators.log_prior()
+    rows = rng.normal(size=(150, layout.n_vars))
+
+    def of_mean(mean):
+        return function(replace(pool, mean=mean), log_prior, rows).value
+
+    def of_covariance(flat):
+        matrix = flat.reshape(pool.covariance.shape)
+        return function(replace(pool, covariance=(matrix + matrix.T) / 2), log_prior, rows).value
+
+    found = function(pool, log_prior, rows)
+    np.testing.assert_allclose(found.mean, oracles.finite_differences(of_mean, pool.mean), atol=1e-6)
+    expected = oracles.finite_differences(of_covariance, pool.covariance.ravel())
+    np.testing.assert_allclose(found.covariance.ravel(), expected, atol=1e-6)
+
+
+def test_threads_change_no_bit():
+    rng = np.random.default_rng(1)
+    mixture = oracles.random_mixture(Layout.factorial(*[2] * 10), rng)
+    rows = rng.normal(size=(3000, 10))
+    one, three = (exact.log_likelihood(mixture.pool, mixture.indicators.log_prior(), rows, n) for n in (1, 3))
+
+    np.testing.assert_array_equal(score(mixture, rows, 3), score(mixture, rows, 1))
+    for field in ("value", "mean", "covariance", "leaves"):
+        np.testing.assert_array_equal(getattr(one, field), getattr(three, field))
+    assert three.leaves.sum() == pytest.approx(len(rows))
+
+
+@pytest.mark.parametrize("distance", [50, 1e6])
+def test_a_far_row_gets_its_true_score(distance):
+    mixture = oracles.random_mixture(Layout.factorial(2, 3, 2), np.random.default_rng(2))
+    rows = np.array([[distance, 0, -distance], [0, 0, 0]], dtype=float)
+    np.testing.assert_allclose(score(mixture, rows), oracles.log_density(mixture, rows), rtol=1e-12)
+
+
+def test_one_indefinite_configuration_is_found():
+    covariance = np.eye(4)
+    covariance[0, 1] = covariance[1, 0] = 5.0  # two levels of one column, so in no configuration
+    exact.check_definite(Pool(Layout.factorial(2, 2), np.zeros(4), covariance))
+
+    covariance[1, 3] = covariance[3, 1] = 1.001
+    with pytest.raises(NotPositiveDefiniteError):
+        exact.check_definite(Pool(Layout.factorial(2, 2), np.zeros(4), covariance))
+
+
+def test_no_array_of_rows_by_configurations_is_made():
+    rng = np.random.default_rng(3)
+    mixture = oracles.random_mixture(Layout.factorial(*[2] * 10), rng)
+    rows, log_prior = rng.normal(size=(4000, 10)), mixture.indicators.log_prior()
+    exact.log_likelihood(mixture.pool, log_prior, rows[:1])
+
+    tracemalloc.start()
+    exact.log_likelihood(mixture.pool, log_prior, rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(rows) * len(log_prior) / 10
