@@ -1,0 +1,32 @@
+"""CSV that reads back to the same numbers and is safe to open in a spreadsheet."""
+
+import re
+
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+# Leading apostrophes count as part of the formula, so that every guard can be undone.
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[-+=@])")
+_SIGNED_NUMBER = re.compile(r"[-+](?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
+
+
+def csv_text(frame: pd.DataFrame, *, header: bool = True) -> str:
+    """The frame as CSV, without its index, with floats in full and with formulas kept as text."""
+    guarded = frame.rename(columns=_guard)
+    for position, dtype in enumerate(frame.dtypes):
+        if not is_numeric_dtype(dtype):
+            guarded.isetitem(position, frame.iloc[:, position].astype(object).map(_guard).to_numpy())
+    return guarded.to_csv(index=False, header=header, lineterminator="\n")
+
+
+def unguard(text: str) -> str:
+    """The text without the apostrophe that `csv_text` puts before a formula."""
+    return text[1:] if text.startswith("'") and _is_formula(text[1:]) else text
+
+
+def _guard(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell
+
+
+def _is_formula(text: str) -> bool:
+    return bool(_FORMULA.match(text)) and not _SIGNED_NUMBER.fullmatch(text)
