@@ -1,0 +1,126 @@
+"""Splitting text into rows of cells, and finding the separator that does so."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from fmog_cli.errors import InputError
+from fmog_cli.tables.cells import is_number, is_text, shorten
+
+SPACES = " "  # stands for any run of spaces and tabs
+_MARKS = ("\t", ";", ",", "|")
+_SAMPLE_ROWS = 200
+
+
+class Row(NamedTuple):
+    line: int  # where it starts in the file, from 1
+    cells: list[str]  # without quotes or padding
+    starts_quoted: bool
+    n_empty_above: int  # the empty rows between it and the row before
+
+    @property
+    def n_filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def extent(self) -> int:
+        """The number of cells up to the last that is not empty."""
+        extent = len(self.cells)
+        while extent and not self.cells[extent - 1]:
+            extent -= 1
+        return extent
+
+    @property
+    def is_comment(self) -> bool:
+        """Whether it starts with `#`, and is not a row of numbers that starts with a cell such as `#N/A`."""
+        first, *rest = self.cells
+        return first.startswith("#") and not first.isupper() and not (rest and all(map(is_number, rest)))
+
+    @property
+    def excerpt(self) -> str:
+        return repr(shorten(", ".join(filter(None, self.cells))))
+
+
+class _Merit(NamedTuple):
+    """How well a separator splits the first rows. Earlier fields count for more."""
+
+    numbers: tuple[int, int]  # how many it sets free, and their total length
+    regularity: float  # the share of rows that have the usual length
+    length: int
+
+
+def split_rows(text: bytes, separator: str, source: str, *, strict: bool = True) -> Iterator[Row]:
+    """The rows that are not empty. `strict` refuses a quote left open, which would swallow rows."""
+    lines: list[str] = []  # of the row being read
+
+    def feed() -> Iterator[str]:
+        for line in _unpadded_lines(text, separator):
+            lines.append(line)
+            yield line
+
+    start, n_empty = 1, 0
+    try:
+        for padded in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=strict):
+            if any(cells := [cell.strip() for cell in padded]):
+                yield Row(start, cells, lines[0].startswith('"'), n_empty)
+                n_empty = 0
+            else:
+                n_empty += 1
+            start += len(lines)
+            lines.clear()
+    except csv.Error as error:
+        raise InputError(
+            f"{source}, line {start}: cannot split the row into cells ({error}). "
+            "Check that each quote is closed at the end of its cell."
+        ) from None
+
+
+def sample_rows(text: bytes, separator: str, source: str, *, strict: bool = True) -> list[Row]:
+    return list(islice(split_rows(text, separator, source, strict=strict), _SAMPLE_ROWS))
+
+
+def usual_length(rows: Sequence[Row]) -> int:
+    """The commonest number of cells among the rows that hold numbers, and then among all."""
+    numeric = Counter(len(row.cells) for row in rows if any(map(is_number, row.cells)))
+    every = Counter(len(row.cells) for row in rows)
+    return max(every, key=lambda length: (numeric[length], every[length]))
+
+
+def find_separator(text: bytes) -> str:
+    """The separator that sets free the most numbers.
+
+    Spaces also occur inside cells, so they must beat the best mark outright and give rows as regular.
+    """
+    merits = {separator: _merit(text, separator) for separator in (*_MARKS, SPACES)}
+    best = max(_MARKS, key=merits.__getitem__)
+    mark, spaces = merits[best], merits[SPACES]
+    if spaces.numbers > mark.numbers and (mark.length == 1 or spaces.regularity >= mark.regularity):
+        return SPACES
+    return best
+
+
+def _merit(text: bytes, separator: str) -> _Merit:
+    rows = []
+    with suppress(InputError):
+        rows = sample_rows(text, separator, "", strict=False)
+    if not rows:
+        return _Merit((0, 0), 0.0, 1)
+    length = usual_length(rows)
+    usual = [row for row in rows if len(row.cells) == length]
+    numbers = [cell for row in usual for cell in row.cells if cell and not is_text(cell)]
+    return _Merit((len(numbers), sum(map(len, numbers))), len(usual) / len(rows), length)
+
+
+def _unpadded_lines(text: bytes, separator: str) -> Iterator[str]:
+    """The lines, without the padding that the csv module would trip on."""
+    padded_quote = re.compile(rf'" +(?={re.escape(separator)}|$)')
+    for line in map(bytes.decode, io.BytesIO(text)):
+        if separator == SPACES:
+            yield re.sub(r"^# ", "#", " ".join(line.split())) + "\n"
+        else:
+            yield padded_quote.sub('"', line) if '"' in line else line

@@ -1,0 +1,111 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fmog_cli.errors import InputError
+from fmog_cli.tables.columns import choose_columns
+from fmog_cli.tables.reading import read_table
+
+DATA = Path(__file__).parents[2] / "data"
+ROWS = np.arange(12)
+FRAME = pd.DataFrame(
+    {
+        "n": ROWS[::-1] + 1,
+        "patient_id": ROWS**2,
+        "a": np.sqrt(ROWS),
+        "count": ROWS**2,
+        "flag": ROWS % 2,
+        "fold": ROWS % 3,
+        "tenth": 0.1,
+        "void": np.nan,
+        "day": pd.date_range("2020-01-01", periods=12),
+        "word": [*"abcdefghijk", "7"],
+    }
+)
+
+
+@pytest.fixture
+def table(read):
+    return read(FRAME.to_csv(index=False))
+
+
+def test_the_default_is_every_continuous_column_with_reasons_for_the_rest(table):
+    choice = choose_columns(table, None, reserved=["FOLD"])
+    assert choice.names == ("a", "count")
+    assert choice.notes == (
+        f"{table.source}: left out n, patient_id (a row counter); flag (fewer than 10 distinct values); "
+        "tenth (constant); void (all blank); day (dates or times); word (text).",
+    )
+
+
+def test_a_reserved_column_is_not_chosen_even_if_continuous(table):
+    assert choose_columns(table, None, reserved=["count"]).names == ("a",)
+
+
+def test_requested_number_columns_are_used_with_a_warning(table):
+    assert choose_columns(table, ["A"]).notes == ()
+    choice = choose_columns(table, ["flag", "A", "n"])
+    assert choice.names == ("flag", "a", "n")
+    assert "using flag (fewer than 10 distinct values); n (a row counter)" in choice.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("requested", "message"),
+    [
+        (["a", "word"], r"word \(text\)"),
+        (["day"], r"day \(dates"),
+        (["tenth"], r"tenth \(constant\)"),
+        (["void"], r"void \(all blank\)"),
+        (["a", "A"], "'a' is asked for twice"),
+        (["fold"], "'fold' holds the folds"),
+        (["cuont"], "Did you mean 'count'"),
+        ([], "--columns"),
+    ],
+)
+def test_unusable_requests_are_refused(table, requested, message):
+    with pytest.raises(InputError, match=message):
+        choose_columns(table, requested, reserved=["fold"])
+
+
+def with_cell(cell):
+    frame = FRAME.astype({"a": object})
+    frame.loc[4, "a"] = cell
+    return frame.to_csv(index=False)
+
+
+@pytest.mark.parametrize("cell", ["1.2.3", "inf"])
+@pytest.mark.parametrize("requested", [None, ["a"]])
+def test_a_typo_is_refused_and_does_not_make_the_column_text(read, cell, requested):
+    table = read(with_cell(cell))
+    with pytest.raises(InputError, match=f"line 6, column 'a': '?{cell}"):
+        choose_columns(table, requested)
+    assert choose_columns(table, ["count"]).names == ("count",)
+
+
+def test_a_blank_does_not_make_the_column_text(read):
+    assert choose_columns(read(with_cell("?")), None).names == ("a", "count")
+
+
+def test_thousands_separators_do_not_make_the_column_text(read):
+    with pytest.raises(InputError, match="thousands"):
+        choose_columns(read('a,b\n"1,234.5",0.5\n"2,345.5",1.5\n'), None)
+
+
+def test_no_continuous_column_is_refused_with_reasons(read):
+    with pytest.raises(InputError, match=r"a \(fewer than 10.*b \(text\).*--columns.*columns:"):
+        choose_columns(read("a,b\n1,x\n2,y\n"), None)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "names"),
+    [
+        ("glass", "RI Na Mg Al Si K Ca Ba Fe"),
+        ("fire", "FFMC DMC DC ISI temp RH wind area"),
+        ("heart", "age trestbps chol thalach oldpeak"),
+        ("yeast", "mcg gvh alm mit vac nuc"),
+    ],
+)
+def test_default_columns_of_the_shipped_tables(dataset, names):
+    assert choose_columns(read_table(DATA / f"{dataset}.csv"), None).names == tuple(names.split())
