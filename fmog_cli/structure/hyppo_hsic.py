@@ -1,0 +1,59 @@
+"""The `hyppo` test: `hyppo.independence.Hsic`, called so that units and order do not matter."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from itertools import combinations
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.structure.bandwidth import in_median_distances
+from fmog_cli.structure.factor import gaussian_kernel
+
+MIN_ROWS = 21  # with fewer, hyppo draws permutations that cannot be seeded
+MAX_ROWS = 5000  # a test holds about six n x n matrices
+
+_KEPT_BYTES = 200_000_000  # for kernels that later pairs use again
+
+
+def hyppo_tests(values: Matrix, progress: Callable[[int], object]) -> tuple[Vector, Vector]:
+    """r = <K, L> / (|K| |L|) on U-centred Gaussian kernels, and p = P(chi-square(1) > n r + 1).
+
+    `values` is (n_rows, n_vars). Both results are (n_pairs,), in the order of `itertools.combinations`.
+    They equal those of `Hsic(gamma=0.5)` on columns measured in median distances. Left to itself hyppo
+    would give both columns the first one's bandwidth, and build each kernel anew for every pair.
+    """
+    n_rows, n_vars = values.shape
+    hsic = _import_hsic()
+    columns = [in_median_distances(column) for column in values.T]
+    # U-centring leaves only rounding error of a column whose rows are all equal, or all but one.
+    testable = [np.count_nonzero(column) > 1 for column in columns]
+
+    @lru_cache(maxsize=max(2, _KEPT_BYTES // (8 * n_rows**2)))
+    def distances(index: int) -> Matrix:
+        return 1 - gaussian_kernel(columns[index], columns[index])
+
+    results = []
+    for a, b in combinations(range(n_vars), 2):
+        if testable[a] and testable[b]:
+            # A test object keeps state, so each pair gets its own.
+            results.append(tuple(hsic(compute_kernel=None).test(distances(a), distances(b))))
+        else:
+            results.append((0.0, 1.0))
+        progress(1)
+    statistics, p_values = np.array(results, dtype=np.float64).T
+    return statistics, p_values
+
+
+@cache
+def _import_hsic() -> Any:
+    """Import hyppo with numba's compiler off.
+
+    What `Hsic` runs is whole-array NumPy, which is faster as it stands. Compiling it takes half a minute
+    and needs a writable cache folder, without which the import itself fails.
+    """
+    with patch("numba.config.DISABLE_JIT", True):
+        from hyppo.independence import Hsic
+    return Hsic
