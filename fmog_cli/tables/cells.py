@@ -11,10 +11,10 @@ BLANKS = frozenset(
 )
 
 _NUMBER = {
-    mark: re.compile(rf"[-+]?(?:(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|(?a:inf|infinity))", re.I)
-    for mark in ".,"
+    mark: re.compile(rf"[-+]?(?:(?:{digits})(?:e[-+]?\d+)?|(?a:inf|infinity))", re.IGNORECASE)
+    for mark, digits in {".": r"\d+(?:\.\d*)?|\.\d+", ",": r"\d+(?:,\d+)?"}.items()
 }
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:[,.' ]\d{3})+(?:[.,]\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:[,.'\s]\d{3})+(?:[.,]\d+)?")
 
 
 def to_number(cell: str, decimal: str) -> float:

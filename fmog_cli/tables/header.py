@@ -13,12 +13,12 @@ _MIN_ROWS_FOR_CONTRAST = 10
 
 
 def find_header(rows: Sequence[Row], length: int, source: str) -> Row | None:
-    """The fullest row above the data that has words where the data has numbers, if there is one.
+    """The row above the data that has words where the data has numbers, if there is one.
 
     `length` is the number of cells in a row of data.
     """
     body = [row for row in rows if len(row.cells) == length]
-    body = body[len(body) // 2 :]
+    body = body[len(body) // 2 :]  # clear of titles and the header
     width = max(row.extent for row in body)
     numeric = [at for at in range(width) if _mostly_numbers([row.cells[at] for row in body])]
     full = [row for row in rows if _spans(row, width, length)]
@@ -31,11 +31,11 @@ def find_header(rows: Sequence[Row], length: int, source: str) -> Row | None:
         numbers = list(filter(is_number, cells))
         if any(map(_is_word, cells)) and all(number.isdecimal() for number in numbers):
             candidates.append(row)
-        elif numbers:
+        elif numbers and len(row.cells) == length:
             if not candidates and _is_numbered_header(row, body, numeric):
                 return row
             break
-    return _fullest(candidates, source) if candidates else None
+    return _wordiest(candidates, width, source) if candidates else None
 
 
 def _mostly_numbers(cells: Sequence[str]) -> bool:
@@ -52,13 +52,15 @@ def _spans(row: Row, width: int, length: int) -> bool:
     return len(row.cells) >= shortest and row.extent <= length and 2 * row.n_filled >= width
 
 
-def _fullest(candidates: Sequence[Row], source: str) -> Row:
-    def fullness(row: Row) -> tuple[int, int, bool]:
-        return row.n_filled, sum(map(_is_word, row.cells)), not row.is_comment
+def _wordiest(candidates: Sequence[Row], width: int, source: str) -> Row:
+    """The last of the rows with most words, unless the line above it has as many."""
 
-    header = max(reversed(candidates), key=fullness)
+    def n_words(row: Row) -> int:
+        return sum(map(_is_word, row.cells[:width]))
+
+    header = max(reversed(candidates), key=lambda row: (n_words(row), not row.is_comment))
     for row in candidates:
-        if row.line == header.line - 1 and fullness(row) == fullness(header) and not row.is_comment:
+        if row.line == header.line - 1 and n_words(row) == n_words(header) and not row.is_comment:
             raise InputError(
                 f"{source}: line {row.line} ({row.excerpt}) and line {header.line} ({header.excerpt}) could "
                 "each be the header. Keep one row of names, and delete any row of titles or units."

@@ -9,7 +9,8 @@ from itertools import takewhile
 from fmog_cli.errors import InputError
 from fmog_cli.tables.cells import decimal_mark, is_number
 from fmog_cli.tables.header import find_header
-from fmog_cli.tables.rows import SPACES, Row, find_separator, sample_rows, usual_length
+from fmog_cli.tables.rows import SPACES, Row, sample_rows, usual_length
+from fmog_cli.tables.separator import find_separator
 from fmog_cli.tables.writing import unguard
 
 _NO_NAME = re.compile(r"(?:Unnamed: \d+)?")  # pandas' name for a column that had none

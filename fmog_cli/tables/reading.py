@@ -24,6 +24,8 @@ from fmog_cli.tables.rows import SPACES, split_rows
 from fmog_cli.tables.table import Column, Table
 from fmog_cli.tables.text import plain_text, read_bytes
 
+_Body = tuple[list[Column], Indices, tuple[str, ...]]  # columns, the line of each row, notes
+
 
 def read_table(path: Path) -> Table:
     """Read a CSV file or the like, or raise `InputError` with the reason it cannot be read."""
@@ -36,16 +38,11 @@ def read_table(path: Path) -> Table:
     return Table(source, sha256, dict(zip(layout.names, columns, strict=True)), lines, layout.notes + notes)
 
 
-_Body = tuple[list[Column], Indices, tuple[str, ...]]  # columns, the line of each row, notes
-
-
 def _read_regular(text: bytes, layout: Layout) -> _Body | None:
     """The data, if each of its lines is one full row."""
-    stream = io.BytesIO(text)
-    start = sum(map(len, islice(stream, layout.first_line - 1)))
-    mark = layout.separator.encode()
-    lengths = [len(line.split()) if layout.separator == SPACES else line.count(mark) + 1 for line in stream]
-    if set(lengths) != {layout.length} or layout.length != layout.positions.stop:
+    start = sum(map(len, islice(io.BytesIO(text), layout.first_line - 1)))
+    lengths = _line_lengths(text, layout.separator)[layout.first_line - 1 :]
+    if np.any(lengths != layout.length) or layout.length != layout.positions.stop:
         return None
     with suppress(ValueError):  # pandas' errors in parsing
         columns = _parse(text, start, layout.separator, layout.positions, layout.decimal)
@@ -53,6 +50,15 @@ def _read_regular(text: bytes, layout: Layout) -> _Body | None:
         if len(columns[-1].values) == len(lengths) and not columns[-1].blanks.any():
             return columns, layout.first_line + np.arange(len(lengths)), ()
     return None
+
+
+def _line_lengths(text: bytes, separator: str) -> Indices:
+    """The number of cells on each line, taking no account of quotes."""
+    if separator == SPACES:
+        return np.array([len(line.split()) for line in io.BytesIO(text)], dtype=np.int64)
+    others = bytes(range(256)).translate(None, f"{separator}\n".encode())
+    marks = text.translate(None, others) + (b"" if text.endswith(b"\n") else b"\n")
+    return np.diff(np.flatnonzero(np.frombuffer(marks, np.uint8) == ord("\n")), prepend=-1)
 
 
 def _read_irregular(text: bytes, layout: Layout, source: str) -> _Body:
@@ -72,8 +78,8 @@ def _read_irregular(text: bytes, layout: Layout, source: str) -> _Body:
             )
         empty_lines += range(row.line - row.n_empty_above, row.line)
         lines.append(row.line)
-        writer.writerow(row.cells[first:width])
-    columns = _parse(tidy.getvalue().encode(), 0, ";", range(len(layout.names)), layout.decimal)
+        writer.writerow([row.line, *row.cells[first:width]])  # led by a number, no row looks empty
+    columns = _parse(tidy.getvalue().encode(), 0, ";", range(1, 1 + len(layout.names)), layout.decimal)
     notes = [f"{source}: skipped {len(empty_lines)} empty row(s), from line {at}." for at in empty_lines[:1]]
     return columns, np.array(lines, dtype=np.int64), tuple(notes)
 

@@ -1,19 +1,17 @@
-"""Splitting text into rows of cells, and finding the separator that does so."""
+"""Splitting text into rows of cells."""
 
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 from fmog_cli.errors import InputError
-from fmog_cli.tables.cells import is_number, is_text, shorten
+from fmog_cli.tables.cells import is_number, shorten
 
 SPACES = " "  # stands for any run of spaces and tabs
-_MARKS = ("\t", ";", ",", "|")
 _SAMPLE_ROWS = 200
 
 
@@ -44,14 +42,6 @@ class Row(NamedTuple):
     @property
     def excerpt(self) -> str:
         return repr(shorten(", ".join(filter(None, self.cells))))
-
-
-class _Merit(NamedTuple):
-    """How well a separator splits the first rows. Earlier fields count for more."""
-
-    numbers: tuple[int, int]  # how many it sets free, and their total length
-    regularity: float  # the share of rows that have the usual length
-    length: int
 
 
 def split_rows(text: bytes, separator: str, source: str, *, strict: bool = True) -> Iterator[Row]:
@@ -89,31 +79,6 @@ def usual_length(rows: Sequence[Row]) -> int:
     numeric = Counter(len(row.cells) for row in rows if any(map(is_number, row.cells)))
     every = Counter(len(row.cells) for row in rows)
     return max(every, key=lambda length: (numeric[length], every[length]))
-
-
-def find_separator(text: bytes) -> str:
-    """The separator that sets free the most numbers.
-
-    Spaces also occur inside cells, so they must beat the best mark outright and give rows as regular.
-    """
-    merits = {separator: _merit(text, separator) for separator in (*_MARKS, SPACES)}
-    best = max(_MARKS, key=merits.__getitem__)
-    mark, spaces = merits[best], merits[SPACES]
-    if spaces.numbers > mark.numbers and (mark.length == 1 or spaces.regularity >= mark.regularity):
-        return SPACES
-    return best
-
-
-def _merit(text: bytes, separator: str) -> _Merit:
-    rows = []
-    with suppress(InputError):
-        rows = sample_rows(text, separator, "", strict=False)
-    if not rows:
-        return _Merit((0, 0), 0.0, 1)
-    length = usual_length(rows)
-    usual = [row for row in rows if len(row.cells) == length]
-    numbers = [cell for row in usual for cell in row.cells if cell and not is_text(cell)]
-    return _Merit((len(numbers), sum(map(len, numbers))), len(usual) / len(rows), length)
 
 
 def _unpadded_lines(text: bytes, separator: str) -> Iterator[str]:

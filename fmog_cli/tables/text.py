@@ -26,15 +26,13 @@ def plain_text(data: bytes, source: str) -> bytes:
     """The text as UTF-8 with "\\n" line ends. It stays bytes, which pandas parses without a copy."""
     if data.startswith(_GZIP_MAGIC):
         data = _decompress(data, source)
-    text = _decode(data)
-    if text is None or "\0" in text:
+    text = data if data.isascii() else _to_utf8(data)
+    if text is None or b"\0" in text:
         raise InputError(
             f"{source} is not plain text. If it is a workbook, a Parquet file or text in an unusual "
             "encoding, save it as CSV (UTF-8)."
         )
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.encode()
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
 def _decompress(data: bytes, source: str) -> bytes:
@@ -44,9 +42,9 @@ def _decompress(data: bytes, source: str) -> bytes:
         raise InputError(f"{source} is a damaged or incomplete gzip file. Copy or save it again.") from None
 
 
-def _decode(data: bytes) -> str | None:
-    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+def _to_utf8(data: bytes) -> bytes | None:
+    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
     try:
-        return data.decode(encoding) if encoding else None
+        return data.decode(encoding).encode() if encoding else None
     except UnicodeError:
         return None

@@ -48,6 +48,7 @@ NOTED = {
     "decimal commas, spaces": (CLEAN.replace(",", " ").replace(".", ","), "decimal marks"),
     "decimal commas, quoted": ('a,b,c\n"1,5",-2,30\n"4,25",5,"0,006"\n7,8,9\n', "decimal marks"),
     "title": ("Run 5 of the trial\n" + CLEAN, "title on line 1 ('Run 5 of the trial')"),
+    "title that ends in a number": ("Run 5, 2024\n" + CLEAN.replace(",", "\t"), "title on line 1"),
     "padded titles": ("Trial,,\nRows,3,\n,,\n" + CLEAN, "title on lines 1 to 2"),
     "title as wide as the table": ("My own trial\n\n" + CLEAN.replace(",", " "), "title on line 1"),
     "comment": ("# x, y, z\n" + CLEAN, "title on line 1"),
@@ -101,6 +102,9 @@ def test_without_a_header_the_first_row_is_data(read, content):
         ("room\ta\nRoom 1\t1.5\nRoom 2\t2\n", "a", [1.5, 2]),
         ("tags,a,b\nx;y,1.5,1\nz;w,2,1\n", "a", [1.5, 2]),
         ('18.0   8\t"ford torino"\n15.5   6\t"amc rebel sst"\n', "x1", [18, 15.5]),
+        ("Room 1\t1.5\nRoom 2\t2\n", "x2", [1.5, 2]),
+        ("a,\n12,\n23,\n", "a", [12, 23]),
+        (",a,b\n0,typo,1\n1,2,3\n2,4,5\n", "b", [1, 3, 5]),
         ("a,,c\n1,2,3\n", "x2", [2]),
         ("a;b\n1,234;1\n2,345;2\n", "a", [1.234, 2.345]),
     ],
@@ -130,6 +134,12 @@ def test_whole_numbers_above_fractions_are_a_header(read, names, index):
 @pytest.mark.parametrize("names", [("°C", "µg/m³"), ("Größe", "€"), ("±", "é")])
 def test_names_survive_each_encoding(read, encoding, names):
     assert read((";".join(names) + "\n1;2\n").encode(encoding)).names == names
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_first_accent_far_down_is_decoded(read, encoding):
+    table = read(("a,b\n" + "1,x\n" * 60_000 + "2,é\n").encode(encoding))
+    assert table.labels("b")[-1] == "é"
 
 
 def workbook():

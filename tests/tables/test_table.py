@@ -44,7 +44,9 @@ def test_true_and_false_are_not_numbers(read):
         read("a,b\n1,TRUE\n2,FALSE\n").numbers(["b"])
 
 
-@pytest.mark.parametrize("content", ["a\tb\n1,234\t1\n5\t2\n", "a;b\n1.234;1,5\n5;2,5\n"])
+@pytest.mark.parametrize(
+    "content", ["a\tb\n1,234\t1\n5\t2\n", "a;b\n1.234;1,5\n5;2,5\n", "a,b\n1\xa0234,1\n5,2\n"]
+)
 def test_thousands_separators_are_not_taken_for_decimal_marks(read, content):
     with pytest.raises(InputError, match=r"line 2, column 'a'.*thousands"):
         read(content).numbers(["a"])
