@@ -13,7 +13,7 @@ from fmog_cli.structure.bandwidth import in_median_distances
 from fmog_cli.structure.factor import gaussian_kernel
 
 MIN_ROWS = 21  # with fewer, hyppo draws permutations that cannot be seeded
-MAX_ROWS = 5000  # a test holds about six n x n matrices
+MAX_ROWS = 4000  # a test holds about eight n x n matrices: 1 GB
 
 _KEPT_BYTES = 200_000_000  # for kernels that later pairs use again
 

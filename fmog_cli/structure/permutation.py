@@ -99,9 +99,10 @@ def _third_powers(v: Matrix, counts: Indices) -> Stack:
     cubes = np.zeros((len(v),) * 3)
     for start in range(0, len(counts), _BLOCK):
         block = v[:, start : start + _BLOCK]
-        for plane, weights in zip(cubes, block * counts[start : start + _BLOCK], strict=True):
-            plane += (block * weights) @ block.T
-    return cubes
+        for a, weights in enumerate(block * counts[start : start + _BLOCK]):
+            cubes[a, a:, a:] += (block[a:] * weights) @ block[a:].T
+    first, second, third = np.sort(np.indices(cubes.shape), axis=0)  # C is symmetric
+    return np.asarray(cubes[first, second, third])
 
 
 def permutation_moments(sums: Sequence[KernelSums], n_rows: int) -> Moments:
