@@ -18,7 +18,7 @@ from fmog_cli.report.graph_layout import NODE_RADIUS, Ring, ring_layout
 from fmog_cli.report.graph_text import counted, printable, provenance
 from fmog_cli.structure.learnt import LearntGraph
 
-_FONT_SIZE = 11
+_FONT_SIZE, _LINE_HEIGHT = 11, 14.0
 _NAME_WIDTH = 28  # characters on a line
 _HEAD_LENGTH, _HEAD_WIDTH = 7.0, 4.6
 _DPI, _MOST_PIXELS = 200, 4000
@@ -47,7 +47,7 @@ def graph_figure(learnt: LearntGraph) -> Figure:
     graph = learnt.graph
     names = {node: textwrap.fill(printable(node), _NAME_WIDTH) for node in graph.nodes}
     n_lines = 1 + max(name.count("\n") for name in names.values())
-    ring = ring_layout(graph, name_height=1.25 * _FONT_SIZE * n_lines)
+    ring = ring_layout(graph, name_height=_LINE_HEIGHT * n_lines)
 
     places = np.array(list(ring.places.values()))
     low, high = places.min(axis=0) - 2 * NODE_RADIUS, places.max(axis=0) + 2 * NODE_RADIUS
@@ -99,6 +99,8 @@ def _draw_name(axes: Axes, ring: Ring, node: str, name: str) -> None:
         label.set_rotation(np.degrees(np.arctan2(y, x)) + (0 if x > 0 else 180))
     elif np.isclose(outwards[0], 0):
         label.set(ha="center", va="top")
+    else:
+        label.set_y(y + outwards[1] * name.count("\n") * _LINE_HEIGHT / 2)
 
 
 def _draw_caption(axes: Axes, caption: str) -> None:
