@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from pydantic import ValidationError
+
+from fmog_cli.errors import InputError
+from fmog_cli.structure.corrections import adjust
+from fmog_cli.structure.learning import check_size, learn_graph
+from fmog_cli.structure.settings import IndependenceSettings
+from tests.structure.cases import NULLS, dependent_pairs
+
+
+@pytest.fixture(params=["lowrank", "hyppo"])
+def settings(request):
+    return IndependenceSettings(test=request.param)
+
+
+@pytest.fixture
+def table():
+    """Four weakly dependent columns, of which one is heavy-tailed and two are tied."""
+    rng = np.random.default_rng(0)
+    common, a, b, c, d = rng.normal(size=(5, 120)) * [[0.5], [1], [1], [1], [1]]
+    return np.column_stack([common + a, np.sinh(common + b), np.maximum(common + c, 0.5), d.round(1)])
+
+
+def p_values(values, settings, names=None):
+    names = names or [str(index) for index in range(values.shape[1])]
+    return {frozenset((test.a, test.b)): test.p_value for test in learn_graph(values, names, settings).tests}
+
+
+@pytest.mark.parametrize("kind", NULLS)
+def test_lowrank_rejects_independent_pairs_at_its_level(kind):
+    values = NULLS[kind](np.random.default_rng(1), (200, 100))
+    found = np.array(list(p_values(values, IndependenceSettings()).values()))
+    assert 0.035 < np.mean(found <= 0.05) < 0.065
+    assert 0.005 < np.mean(found <= 0.01) < 0.016
+    assert np.mean(found <= 0.001) < 0.003
+
+
+@pytest.mark.parametrize("kind", NULLS)
+def test_hyppo_rejects_independent_pairs_at_about_its_level_or_less(kind):
+    values = NULLS[kind](np.random.default_rng(1), (150, 40))
+    found = np.array(list(p_values(values, IndependenceSettings(test="hyppo")).values()))
+    assert 0.005 < np.mean(found <= 0.05) < 0.07
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(1e6, 0), (1e-6, 0), (1, 1e8), (-1, 0), (1e200, 0)])
+@pytest.mark.parametrize("column", range(4))
+def test_units_do_not_matter(table, settings, column, factor, offset):
+    changed = table.copy()
+    changed[:, column] = factor * table[:, column] + offset
+    assert p_values(changed, settings) == pytest.approx(p_values(table, settings), rel=1e-5)
+
+
+def test_the_order_of_rows_and_columns_does_not_matter(table, settings):
+    shuffled = np.random.default_rng(2).permutation(table)[:, ::-1]
+    assert p_values(shuffled, settings, "dcba") == pytest.approx(p_values(table, settings, "abcd"), rel=1e-8)
+
+
+def test_lowrank_is_unchanged_by_a_rising_transform(table):
+    assert p_values(table**3, IndependenceSettings()) == p_values(table, IndependenceSettings())
+
+
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+def test_a_column_of_mostly_zeros_keeps_its_edge(settings, order):
+    rng = np.random.default_rng(3)
+    x = np.append(np.zeros(80), rng.normal(size=20))
+    values = np.column_stack([x, x + 0.05 * rng.normal(size=100)])
+    assert learn_graph(values[:, order], "xy", settings).tests[0].p_value < 1e-6
+
+
+@pytest.mark.parametrize("kind", ["parabola", "ring", "fan"])
+def test_dependence_without_correlation_is_found(settings, kind):
+    values = dependent_pairs(np.random.default_rng(4), 600)[kind]
+    assert learn_graph(values, "xy", settings).tests[0].p_value < 1e-4
+
+
+def test_a_planted_graph_is_recovered(settings):
+    u, v, *noise = np.random.default_rng(5).normal(size=(6, 400))
+    values = np.column_stack([u, u + v**2, v, np.zeros(400)]) + 0.3 * np.transpose(noise)
+    learnt = learn_graph(values, "abcd", settings.model_copy(update={"alpha": 0.001}))
+    assert learnt.graph.edges == (("a", "b"), ("b", "c"))
+
+
+def test_a_constant_column_a_copy_and_a_far_outlier_give_defined_results(settings):
+    x = np.append(np.random.default_rng(6).normal(size=49), 1e12)
+    learnt = learn_graph(np.column_stack([x, x, np.full(50, 0.1)]), "abc", settings)
+    assert learnt.graph.edges == (("a", "b"),)
+    assert [test.p_value for test in learnt.tests[1:]] == [1, 1]
+
+
+def test_edges_follow_the_adjusted_p_values():
+    values = np.random.default_rng(7).normal(size=(60, 12))
+    plain = learn_graph(values, "abcdefghijkl", IndependenceSettings())
+    strict = learn_graph(values, "abcdefghijkl", IndependenceSettings(correction="holm"))
+    assert plain.graph.edges
+    assert not strict.graph.edges
+    expected = adjust(np.array([test.p_value for test in plain.tests]), "holm")
+    assert [test.p_adjusted for test in strict.tests] == list(expected)
+
+
+def test_progress_counts_every_pair(table, settings):
+    done = []
+    learn_graph(table, "abcd", settings, done.append)
+    assert sum(done) == 6
+
+
+def test_one_column_needs_no_tests(settings):
+    learnt = learn_graph(np.arange(3.0)[:, None], ["a"], settings)
+    assert (learnt.graph.nodes, learnt.tests, learnt.settings) == (("a",), (), settings)
+
+
+@pytest.mark.parametrize(
+    ("test", "n_rows", "n_vars", "remedy"),
+    [
+        ("lowrank", 5, 2, "at least 6 rows"),
+        ("lowrank", 100, 401, "--columns"),
+        ("hyppo", 20, 2, "test: lowrank"),
+        ("hyppo", 50_000, 2, "test: lowrank"),
+    ],
+)
+def test_sizes_that_cannot_run_are_refused(test, n_rows, n_vars, remedy):
+    settings = IndependenceSettings(test=test)
+    with pytest.raises(InputError, match=remedy):
+        check_size(n_rows, n_vars, settings)
+    with pytest.raises(InputError, match=remedy):
+        p_values(np.zeros((n_rows, n_vars)), settings)
+
+
+@pytest.mark.parametrize(("test", "n_rows"), [("lowrank", 6), ("hyppo", 21)])
+def test_the_shortest_table_gives_the_same_result_each_time(table, test, n_rows):
+    first, second = (p_values(table[:n_rows], IndependenceSettings(test=test)) for _ in range(2))
+    assert first == second
+    assert all(0 < p <= 1 for p in first.values())
+
+
+@pytest.mark.parametrize("alpha", [0, 1, 5, float("nan")])
+def test_the_level_is_a_probability(alpha):
+    with pytest.raises(ValidationError, match="alpha"):
+        IndependenceSettings(alpha=alpha)
