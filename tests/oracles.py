@@ -17,8 +17,10 @@ def random_mixture(layout, rng, edges=None):
     for edge in combinations(range(layout.n_vars), 2) if edges is None else edges:
         loadings = rng.normal(0, 0.5, layout.n_entries) * np.isin(layout.column, edge)
         covariance += np.outer(loadings, loadings)
-    weights = tuple(rng.dirichlet(np.full(k, 5.0)) for k in layout.levels)
-    return Mixture(Pool(layout, rng.normal(size=layout.n_entries), covariance), IndependentIndicators(weights))
+    weights = tuple(np.log(rng.dirichlet(np.full(k, 5.0))) for k in layout.levels)
+    return Mixture(
+        Pool(layout, rng.normal(size=layout.n_entries), covariance), IndependentIndicators(weights)
+    )
 
 
 def gaussians(pool):
@@ -36,10 +38,10 @@ def gaussians(pool):
 
 def log_joint(mixture, rows):
     """log Pi(c) + log N(row; mu^c, Sigma^c), (n_configs, n_rows)."""
-    weights = mixture.indicators.weights
+    log_weights = mixture.indicators.log_weights
     return np.array(
         [
-            sum(np.log(weights[block][level]) for block, level in enumerate(levels))
+            sum(log_weights[block][level] for block, level in enumerate(levels))
             + np.atleast_1d(multivariate_normal(mean, covariance).logpdf(rows))
             for levels, mean, covariance in gaussians(mixture.pool)
         ]

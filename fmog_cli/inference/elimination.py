@@ -51,7 +51,7 @@ def pull_back(tour: Tour, factors: Factors, d_factors: Factors, n_entries: int) 
 
 @kernel
 def _eliminate(tour: Tour, schur: Stack, factors: Factors) -> bool:
-    """Fill `factors`. `schur[depth]` is the parent's S of the node in hand, valid on and below the diagonal."""
+    """Fill `factors`. `schur[depth]` holds the lower triangle of the parent's S."""
     for node in range(len(tour.pivot)):
         depth, a = tour.depth[node], tour.pivot[node]
         parent, child = schur[depth], schur[depth + 1]

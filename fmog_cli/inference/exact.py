@@ -19,6 +19,7 @@ from fmog_cli.inference.tour import tour_of
 from fmog_cli.model.pool import Pool
 
 MAX_CONFIGS = 2**20
+MAX_ENTRIES = 600
 
 _BLOCK_ROWS = 128  # keeps the last few depths of the path in the first-level cache
 _VECTOR_ROWS = 16  # what one turn of a vectorised loop takes
@@ -46,12 +47,12 @@ def check_definite(pool: Pool) -> None:
 
 
 def log_density(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -> Vector:
-    """log sum_c Pi(c) N(y; mu^c, Sigma^c) for each y in `rows` (n_rows, n_vars), given log Pi (n_configs,)."""
+    """log sum_c Pi(c) N(y; mu^c, Sigma^c) for each y in `rows` (n_rows, n_vars), given log Pi."""
     tree = _grow(pool)
     scores = np.empty(len(rows))
 
     def score(share: slice) -> Vector:
-        return _score(tree, log_prior, np.ascontiguousarray(rows[share]))
+        return _score(tree, log_prior, np.ascontiguousarray(rows[share]), _path(tree, rows[share]))
 
     for share, found in _over_shares(score, len(rows), len(log_prior), threads):
         scores[share] = found
@@ -63,9 +64,9 @@ def log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1
     tree = _grow(pool)
 
     def differentiate(share: slice) -> tuple[float, walk.Sums]:
-        block = np.ascontiguousarray(rows[share])
-        scores = _score(tree, log_prior, block)
-        return float(scores.sum()), _differentiate(tree, log_prior, block, scores)
+        own, path = np.ascontiguousarray(rows[share]), _path(tree, rows[share])
+        scores = _score(tree, log_prior, own, path)
+        return float(scores.sum()), _differentiate(tree, log_prior, own, scores, path)
 
     shares = (found for _, found in _over_shares(differentiate, len(rows), len(log_prior), threads))
     value, sums = next(shares)
@@ -79,7 +80,7 @@ def log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1
 def expected_log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix) -> Gradient:
     """sum_c Pi(c) sum_y log N(y; mu^c, Sigma^c), for a few rows. Its gradient in Pi(c) is the inner sum."""
     tree = _grow(pool)
-    sums = _differentiate(tree, log_prior, np.ascontiguousarray(rows), np.empty(0))
+    sums = _differentiate(tree, log_prior, np.ascontiguousarray(rows), np.empty(0), _path(tree, rows))
     return _gradient(tree, float(np.exp(log_prior) @ sums.leaves), sums)
 
 
@@ -90,15 +91,17 @@ def _grow(pool: Pool) -> walk.Tree:
     return walk.Tree(tour, factors, log_norms, np.ascontiguousarray(pool.mean), pool.layout.column)
 
 
-def _score(tree: walk.Tree, log_prior: Vector, rows: Matrix) -> Vector:
+def _score(tree: walk.Tree, log_prior: Vector, rows: Matrix, path: walk.Path) -> Vector:
     scores = np.empty(len(rows))
-    walk.score(tree, log_prior, rows, _path(tree, rows), scores)
+    walk.score(tree, log_prior, rows, path, scores)
     return scores
 
 
-def _differentiate(tree: walk.Tree, log_prior: Vector, rows: Matrix, scores: Vector) -> walk.Sums:
-    sums = walk.Sums(Factors.zeros(tree.tour), np.zeros_like(tree.mean), np.zeros_like(log_prior))
-    walk.differentiate(tree, log_prior, rows, scores, _path(tree, rows), sums)
+def _differentiate(
+    tree: walk.Tree, log_prior: Vector, rows: Matrix, scores: Vector, path: walk.Path
+) -> walk.Sums:
+    sums = walk.Sums(Factors.zeros(tree.tour), np.zeros(len(tree.mean)), np.zeros(len(log_prior)))
+    walk.differentiate(tree, log_prior, rows, scores, path, sums)
     return sums
 
 

@@ -19,7 +19,7 @@ from fmog_cli.inference.elimination import Factors
 from fmog_cli.inference.tour import Tour, source
 
 _LOG2_E = 1 / math.log(2)
-_EXP2_SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in reversed(range(12)))
+_EXP2_SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in range(12))
 
 
 class Tree(NamedTuple):
@@ -45,10 +45,15 @@ class Path(NamedTuple):
 
     @classmethod
     def empty(cls, n_vars: int, n_entries: int, block: int) -> Self:
-        residuals = np.zeros((2, n_vars + 1, n_entries, block))
-        weights = np.zeros((2, n_vars + 1, block))
-        nodes = np.zeros(n_vars, dtype=np.int64)
-        return cls(nodes, residuals[0], weights[0], residuals[1], weights[1], *np.zeros((2, block)))
+        n_slots = 2 * (n_vars + 1)
+        buffer = np.zeros((n_slots * (n_entries + 1) + 3) * block)
+        start = -buffer.ctypes.data % 64 // 8  # on a cache line, so that no vector load straddles two
+        lines = buffer[start : start - block].reshape(-1, block)
+        log_weight, mass = lines[2 : 2 + n_slots].reshape(2, n_vars + 1, block)
+        residual, d_residual = lines[2 + n_slots :].reshape(2, n_vars + 1, n_entries, block)
+        return cls(
+            np.zeros(n_vars, dtype=np.int64), residual, log_weight, d_residual, mass, lines[0], lines[1]
+        )
 
 
 class Sums(NamedTuple):
@@ -78,7 +83,9 @@ def score(tree: Tree, log_prior: Vector, rows: Matrix, path: Path, log_density: 
 
 
 @kernel
-def differentiate(tree: Tree, log_prior: Vector, rows: Matrix, log_density: Vector, path: Path, sums: Sums) -> None:
+def differentiate(
+    tree: Tree, log_prior: Vector, rows: Matrix, log_density: Vector, path: Path, sums: Sums
+) -> None:
     """Add the gradient of sum_i sum_c q_ic log N(rows[i]; mu^c, Sigma^c) to `sums`, with q held fixed.
 
     Given the rows' `log_density`, q is the posterior, the gradient is that of the log-likelihood, and
@@ -209,8 +216,15 @@ def _exp(x: float) -> float:
     """
     power = max(x * _LOG2_E, -300.0)
     whole = np.rint(power)
-    series = 0.0
-    for coefficient in _EXP2_SERIES:
-        series = series * (power - whole) + coefficient
+    f = power - whole
+    f4 = (f * f) * (f * f)
+    series = _four_terms(f, 0) + f4 * (_four_terms(f, 4) + f4 * _four_terms(f, 8))
     exponent_bits = np.int64((np.int64(np.int32(whole)) + 1023) << 52)
-    return series * np.float64(exponent_bits.view(np.float64))
+    return series * float(exponent_bits.view(np.float64))
+
+
+@inlined
+def _four_terms(f: float, first: int) -> float:
+    """Part of the series of 2^f, grouped so that its products need not wait for each other."""
+    c = _EXP2_SERIES
+    return (c[first] + c[first + 1] * f) + (f * f) * (c[first + 2] + c[first + 3] * f)

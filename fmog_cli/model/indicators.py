@@ -1,7 +1,6 @@
 """The distribution Pi of the mixture indicators."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -10,14 +9,17 @@ from fmog_cli.arrays import Indices, Vector
 
 @dataclass(frozen=True)
 class IndependentIndicators:
-    """Pi(c) = prod_b weights[b][c_b], with one vector of weights for each block of columns."""
+    """log Pi(c) = sum_b log_weights[b][c_b], with one distribution over levels for each block of columns."""
 
-    weights: tuple[Vector, ...]
+    log_weights: tuple[Vector, ...]
 
     def log_prior(self) -> Vector:
         """log Pi(c), (n_configs,)."""
-        return reduce(lambda before, block: np.add.outer(before, np.log(block)).ravel(), self.weights, np.zeros(1))
+        log_prior = np.zeros(1)
+        for block in reversed(self.log_weights):
+            log_prior = np.add.outer(block, log_prior).ravel()
+        return log_prior
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> Indices:
         """Levels, (n_rows, n_blocks)."""
-        return np.column_stack([rng.choice(len(block), size=n_rows, p=block) for block in self.weights])
+        return np.column_stack([rng.choice(len(b), size=n_rows, p=np.exp(b)) for b in self.log_weights])

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from fmog_cli.arrays import Indices
+from fmog_cli.arrays import Indices, Vector
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,18 @@ class Layout:
     def config_levels(self, configs: Indices) -> Indices:
         """(n_configs, n_blocks), the level of every block in the numbered configurations."""
         spans = [prod(self.levels[b + 1 :]) for b in range(len(self.levels))]
-        return configs[:, None] // np.array(spans) % np.array(self.levels)
+        levels: Indices = configs[:, None] // np.array(spans) % np.array(self.levels)
+        return levels
 
     def picked(self, levels: Indices) -> Indices:
         """(n_configs, n_vars), the entries picked by `levels` (n_configs, n_blocks)."""
         return self.entry[np.arange(self.n_vars), levels[:, self.block]]
+
+    def level_totals(self, by_config: Vector) -> Vector:
+        """Sum `by_config` (n_configs,) over the configurations with each level of each block, in order."""
+        totals = []
+        for k in self.levels:
+            split = by_config.reshape(k, -1)
+            totals.append(split.sum(axis=1))
+            by_config = split.sum(axis=0)
+        return np.concatenate(totals)

@@ -1,0 +1,23 @@
+"""Quasi-Newton ascent on the exact gradient, over all parameters at once."""
+
+from fmog_cli.fitting.ascent import STAGES, WEAK_STAGES, ascend, feasible_probe
+from fmog_cli.fitting.objective import Objective
+from fmog_cli.fitting.problem import Problem, Solution, Start
+
+_GENTLE = 1e-5  # a barrier weight, for each configuration, that leaves a fitted start in its basin
+
+
+def fit(problem: Problem, start: Start) -> Solution:
+    """A local maximum that is no lower than `start`."""
+    objective = Objective(problem)
+    point = objective.coordinates.point(start.mixture)
+    to_beat = feasible_probe(objective, point, STAGES[-1]).plain_value / len(problem.rows)
+    strongest = max(WEAK_STAGES[0], _GENTLE * problem.layout.n_configs) if start.fitted else STAGES[0]
+
+    # The earlier stages can still lead to a poorer maximum than the start, and the last alone cannot.
+    for stages in ([nu for nu in STAGES if nu <= strongest], STAGES[-1:]):
+        ascent = ascend(objective, point, stages)
+        if ascent.objective >= to_beat:
+            mixture = objective.coordinates.mixture(ascent.point)
+            return Solution(mixture, ascent.objective, ascent.status, ascent.trace)
+    return Solution(start.mixture, to_beat, ascent.status, ascent.trace[:1])

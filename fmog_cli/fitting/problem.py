@@ -1,0 +1,68 @@
+"""What every fitting algorithm is given, and what it returns."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.fitting.priors import ExpertsPrior
+from fmog_cli.model.density import Mixture
+from fmog_cli.model.graph import Graph
+from fmog_cli.model.layout import Layout
+
+Status = Literal["converged", "iteration_limit", "stalled"]  # from best to worst
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return max(statuses, key=get_args(Status).index)
+
+
+def _unwatched() -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """How to run, which never changes a result. `tick` is called after every iteration."""
+
+    threads: int = 1
+    tick: Callable[[], object] = _unwatched
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Maximise log-likelihood plus log-prior on a connected component, keeping Sigma^c - D definite.
+
+    `rows` (n_rows, n_vars) are standardised and `floor` (n_vars,) is the diagonal of D, both in the order
+    of `graph.nodes`. A fit has converged when it can expect to gain less than `tol` nats a row.
+    """
+
+    graph: Graph
+    layout: Layout
+    rows: Matrix
+    floor: Vector
+    prior: ExpertsPrior | None
+    max_iter: int
+    tol: float
+    runtime: Runtime
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`objective` is the problem's, in nats a row. `trace` has what the algorithm climbed, start first."""
+
+    mixture: Mixture
+    objective: float
+    status: Status
+    trace: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Start:
+    """A feasible mixture. It is `fitted` if it is another model's solution, whose basin is worth keeping."""
+
+    mixture: Mixture
+    fitted: bool = False
+
+
+Algorithm = Callable[[Problem, Start], Solution]

@@ -1,0 +1,32 @@
+"""Where fits start: independent columns, whose levels differ from one start to the next."""
+
+import numpy as np
+
+from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.fitting.problem import Problem
+from fmog_cli.model.density import Mixture
+from fmog_cli.model.indicators import IndependentIndicators
+from fmog_cli.model.pool import Pool
+
+
+def start(problem: Problem, number: int, rng: np.random.Generator) -> Mixture:
+    """Even numbers leave it to the data to part the levels. Odd numbers part them from the outset."""
+    levels_of = _parted if number % 2 else _together
+    columns = [
+        levels_of(values, k, rng) for values, k in zip(problem.rows.T, problem.layout.levels, strict=True)
+    ]
+    _, mean, variance = np.concatenate(columns, axis=1)
+    pool = Pool(problem.layout, mean, np.diag(variance + problem.floor[problem.layout.column]))
+    return Mixture(pool, IndependentIndicators(tuple(np.log(weights) for weights, _, _ in columns)))
+
+
+def _together(values: Vector, k: int, rng: np.random.Generator) -> Matrix:
+    """Weights, means and variances (3, k) of levels that are all close to the column's own Gaussian."""
+    return np.array([np.full(k, 1 / k), rng.normal(values.mean(), 0.2, k), np.full(k, values.var())])
+
+
+def _parted(values: Vector, k: int, rng: np.random.Generator) -> Matrix:
+    """Weights, means and variances (3, k) of the sorted values, cut at random into runs of like length."""
+    lengths = 1 + rng.multinomial(len(values) - k, rng.dirichlet(np.full(k, 8.0)))
+    runs = np.split(np.sort(values), np.cumsum(lengths)[:-1])
+    return np.array([[len(run) / len(values), run.mean(), run.var() + 0.1] for run in runs]).T
