@@ -1,1 +1,4 @@
-"""The command line: the only layer that prints or exits."""
+"""The command line: the only layer that prints or exits.
+
+Commands import the rest of the package when they run, so that `fmog --help` answers at once.
+"""

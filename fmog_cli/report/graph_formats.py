@@ -11,7 +11,7 @@ import networkx as nx
 import pandas as pd
 
 from fmog_cli.errors import InputError, listing
-from fmog_cli.report.graph_text import printable
+from fmog_cli.report.wording import printable
 from fmog_cli.storage.atomic import write_atomically
 from fmog_cli.storage.graph_file import save_graph
 from fmog_cli.structure.learnt import LearntGraph, PairTest

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import comb
 
-from fmog_cli.report.graph_text import counted, printable, provenance
+from fmog_cli.report.wording import counted, printable, provenance
 from fmog_cli.structure.learnt import LearntGraph, PairTest
 
 _SMALLEST_P = 1e-16  # further out, a fitted tail says only "very small"

@@ -15,7 +15,7 @@ from matplotlib.transforms import Bbox
 from fmog_cli.arrays import Matrix
 from fmog_cli.model.graph import Graph
 from fmog_cli.report.graph_layout import NODE_RADIUS, Ring, ring_layout
-from fmog_cli.report.graph_text import counted, printable, provenance
+from fmog_cli.report.wording import counted, printable, provenance
 from fmog_cli.structure.learnt import LearntGraph
 
 _FONT_SIZE, _LINE_HEIGHT = 11, 14.0

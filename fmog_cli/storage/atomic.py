@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 
 from fmog_cli.errors import InputError
@@ -17,6 +18,22 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             _replace(path.resolve(), payload)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place with -o.") from error
+
+
+def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before any long work, an output that cannot be written or that would replace an input."""
+    if os.path.isdir(path):  # noqa: PTH112 (unlike Path's, it never raises)
+        raise InputError(f"Cannot write {path}: it is a folder. Name a file with -o.")
+    if any(path.resolve() == source.resolve() for source in inputs if source.is_file()):
+        raise InputError(
+            f"{path} is an input, and writing there would destroy it. Choose another place with -o."
+        )
+    if not os.access(path, os.F_OK):
+        folder = next(parent for parent in path.resolve().parents if os.access(parent, os.F_OK))
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise InputError(
+                f"Cannot write {path}: {folder} is not a writable folder. Choose another place with -o."
+            )
 
 
 def _replace(path: Path, payload: bytes) -> None:

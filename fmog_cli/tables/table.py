@@ -42,6 +42,12 @@ class Table:
         return len(self.lines)
 
     def resolve(self, name: str) -> str:
+        """The table's spelling of a name that it must have."""
+        if (found := self.match(name)) is None:
+            raise InputError(f"{self.source} has no column {name!r}. {suggest(name, self.columns)}")
+        return found
+
+    def match(self, name: str) -> str | None:
         """The table's spelling of a name: the same, or else the only one that differs in case or padding."""
         if name in self.columns:
             return name
@@ -49,9 +55,7 @@ class Table:
         if len(matches) > 1:
             choices = " or ".join(map(repr, matches))
             raise InputError(f"{self.source}: {name!r} could be column {choices}. Spell it exactly.")
-        if not matches:
-            raise InputError(f"{self.source} has no column {name!r}. {suggest(name, self.columns)}")
-        return matches[0]
+        return matches[0] if matches else None
 
     def numbers(self, names: Sequence[str]) -> Matrix:
         """The named columns, in that order: (n_rows, len(names)), all finite."""

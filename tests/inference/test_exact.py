@@ -48,7 +48,9 @@ def test_expected_log_likelihood_equals_enumeration(layout, rng):
 
 
 @pytest.mark.parametrize("function", [exact.log_likelihood, exact.expected_log_likelihood])
-@pytest.mark.parametrize("layout", [Layout.factorial(2, 1, 3, 2), Layout((2, 1, 3), (2, 3, 2)), Layout((1,), (1,))])
+@pytest.mark.parametrize(
+    "layout", [Layout.factorial(2, 1, 3, 2), Layout((2, 1, 3), (2, 3, 2)), Layout((1,), (1,))]
+)
 def test_gradient_equals_finite_differences(function, layout):
     rng = np.random.default_rng(0)
     mixture = oracles.random_mixture(layout, rng)

@@ -1,4 +1,4 @@
-"""Wording shared by a graph's listing, picture and files."""
+"""Wording shared by the listings, pictures and tables."""
 
 import re
 

@@ -1,0 +1,58 @@
+"""fmog fit"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fmog_cli.commands import options
+from fmog_cli.errors import InputError
+
+
+@click.command("fit")
+@options.request
+@options.models
+@click.option("-o", "--output", type=options.PATH, help="The model file, or with --config a folder.")
+@options.jobs
+@options.quiet
+def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
+    """Fit a density that keeps the graph's independences, and save it."""
+    from fmog_cli.commands import steps
+    from fmog_cli.commands.console import Console
+    from fmog_cli.experiment.folder import graph_path, model_path
+    from fmog_cli.fitting.fit import fit_model
+    from fmog_cli.fitting.problem import Runtime
+    from fmog_cli.report.fit_summary import fit_summary
+    from fmog_cli.storage.atomic import check_writable
+    from fmog_cli.storage.graph_file import save_graph
+    from fmog_cli.storage.model_file import save_model
+
+    console = Console(quiet)
+    study, to_folder = steps.begin(flags, console), flags["config"] is not None
+    output = steps.destination(output, study, "DIR" if to_folder else "model.json")
+    fits = [(dataset, name) for dataset in study.datasets for name in study.plans]
+    if len(fits) > 1 and not to_folder:
+        raise InputError("With a TABLE, fit saves one model, named fmog. Set models.fmog, or use --config.")
+    paths = [model_path(output, dataset.name, name) if to_folder else output for dataset, name in fits]
+    for path in paths:
+        check_writable(path, study.tables + study.graph_files)
+
+    graphs = {dataset.name: steps.find_graph(dataset, console) for dataset in study.datasets}
+    for dataset in study.datasets:
+        study.check_plans(dataset, graphs[dataset.name].graph)
+    for name, learnt in graphs.items() if to_folder else ():
+        save_graph(graph_path(output, name), learnt)
+
+    summaries = []
+    for (dataset, name), path in zip(fits, paths, strict=True):
+        graph, title = graphs[dataset.name].graph, f"{dataset.name}, {name}"
+        with console.progress(None, None, title) as bar:
+            runtime = Runtime(jobs, bar.update)
+            model = fit_model(
+                dataset.values, graph, study.plans[name], dataset.steps, study.config.seed, runtime
+            )
+        save_model(path, model)
+        console.warn(title, model.record.warnings)
+        console.note(f"Wrote {path}")
+        summaries.append(fit_summary(title, model))
+    click.echo("\n".join(summaries))

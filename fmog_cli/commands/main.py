@@ -1,0 +1,38 @@
+"""The `fmog` command, and the one place where a refusal becomes a message and an exit status."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from fmog_cli.commands import crossval, fit, init, learn_graph, report, sample, score
+from fmog_cli.errors import InputError
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise _Refusal(str(error)) from error
+        except BrokenPipeError:  # the reader has had enough, as with `| head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return None
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[module.command for module in (init, learn_graph, fit, score, sample, crossval, report)],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="fmog-cli", prog_name="fmog")
+def main() -> None:
+    """Find which columns of a table are independent, and fit a density that keeps them so."""

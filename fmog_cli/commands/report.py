@@ -1,0 +1,19 @@
+"""fmog report"""
+
+from pathlib import Path
+
+import click
+
+from fmog_cli.commands import options
+
+
+@click.command("report")
+@click.argument("folder", metavar="DIR", type=options.PATH)
+@options.quiet
+def command(folder: Path, quiet: bool) -> None:
+    """Print and rebuild the tables of a cross-validation in DIR."""
+    from fmog_cli.commands.console import Console
+    from fmog_cli.commands.publishing import publish
+    from fmog_cli.experiment.folder import load_run
+
+    publish(folder, load_run(folder), Console(quiet))

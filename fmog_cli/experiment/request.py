@@ -1,0 +1,109 @@
+"""What a command line asks for, gathered into one validated config."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from fmog_cli.errors import InputError
+from fmog_cli.experiment.config import Config
+from fmog_cli.experiment.yaml_source import Source, read_source
+
+_MOST_FAULTS = 5
+_PLAINER = {
+    "missing": "This key is required. Add it.",
+    "too_short": "Too few entries",
+    "too_long": "Too many entries",
+    "model_type": "Input should be a mapping of keys to values",
+    "dict_type": "Input should be a mapping of keys to values",
+    "tuple_type": "Input should be a list, such as [a, b]",
+    "path_type": "Input should be a path",
+    "int_parsing": "Input should be a whole number",
+    "float_parsing": "Input should be a number",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """A table or a config, and what overrides it: first the flags, then each `--set`."""
+
+    table: Path | None = None
+    config: Path | None = None
+    columns: tuple[str, ...] | None = None
+    seed: int | None = None
+    test: str | None = None
+    alpha: float | None = None
+    correction: str | None = None
+    graph: Path | None = None
+    k: int | None = None
+    folds: int | None = None
+    assignments: tuple[str, ...] = ()
+
+
+def load_config(request: Request, default_models: Sequence[str] = ("fmog",)) -> Config:
+    if request.table and not request.config:
+        source = Source({"datasets": {request.table.stem or "table": {"path": request.table}}})
+    elif request.config and not request.table:
+        source = read_source(request.config)
+        _anchor_paths(source, request.config.parent)
+    else:
+        raise InputError("Give either a TABLE or --config CONFIG.")
+    source.data.setdefault("models", dict.fromkeys(default_models))
+    _apply_flags(source, request)
+    for assignment in request.assignments:
+        source.assign(assignment)
+    try:
+        return Config.model_validate(source.data)
+    except ValidationError as error:
+        raise InputError(
+            "\n".join(_describe(fault, source) for fault in error.errors()[:_MOST_FAULTS])
+        ) from error
+
+
+def _anchor_paths(source: Source, folder: Path) -> None:
+    """Make the paths that the config holds relative to its own folder."""
+    datasets = [dataset for _, dataset in _sections(source, "datasets")]
+    graphs = [holder.get("graph") for holder in (source.data, *datasets)]
+    for holders, key in ((datasets, "path"), (graphs, "file")):
+        for holder in holders:
+            if isinstance(holder, dict) and isinstance(holder.get(key), str):
+                holder[key] = folder / Path(holder[key]).expanduser()
+
+
+def _apply_flags(source: Source, request: Request) -> None:
+    """A flag holds for every dataset, and for every model that has its key."""
+    for key in ("seed", "folds"):
+        if (value := getattr(request, key)) is not None:
+            source.set((key,), value, f"--{key}")
+    for name, _ in _sections(source, "datasets"):
+        if request.columns is not None:
+            source.set(("datasets", name, "columns"), request.columns, "--columns")
+        if request.graph is not None:
+            source.set(("datasets", name, "graph"), {"file": request.graph}, "--graph")
+        for key in ("test", "alpha", "correction"):
+            if (value := getattr(request, key)) is not None:
+                source.set(("datasets", name, "graph", key), value, f"--{key}")
+    for name, model in _sections(source, "models"):
+        if request.k is not None and model.get("kind", name) != "gaussian":
+            source.set(("models", name, "k"), request.k, "-k")
+
+
+def _sections(source: Source, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The named entries under `key`. Those of another shape are left for the schema to refuse."""
+    entries = source.data.get(key)
+    for name, entry in entries.items() if isinstance(entries, dict) else ():
+        if isinstance(entry, dict | None):
+            yield name, entry or {}
+
+
+def _describe(fault: ErrorDetails, source: Source) -> str:
+    keys = tuple(key for key in fault["loc"] if key not in ("[all]", "[each]", "[key]"))
+    message = _PLAINER.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+    if not message.endswith((".", "?")):
+        found = "nothing" if fault["input"] is None else f"{fault['input']!r:.80}"
+        message += f", but found {found}."
+    place = source.place((*keys, fault["ctx"]["key"]) if fault["type"] == "unknown_key" else keys)
+    return ": ".join(filter(None, (place, ".".join(map(str, keys)), message)))

@@ -1,0 +1,165 @@
+"""A config with its tables read and its models planned."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from fmog_cli.arrays import Indices, Matrix
+from fmog_cli.errors import InputError, refusals_in, suggest
+from fmog_cli.experiment.config import Config, DatasetConfig, GraphConfig
+from fmog_cli.fitting.plan import Plan, check_rows, check_size, resolve
+from fmog_cli.model.graph import Graph
+from fmog_cli.storage.graph_file import load_graph
+from fmog_cli.structure import learning
+from fmog_cli.structure.learnt import LearntGraph
+from fmog_cli.tables.columns import choose_columns
+from fmog_cli.tables.reading import read_table
+from fmog_cli.tables.table import Table
+
+_SCALES = (1e-100, 1e100)  # the ranges whose squares neither vanish nor overflow
+_LARGEST_STEP = 1000  # times the column's range
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows of the modelled columns, and how their graph is found. `place` names them in messages."""
+
+    name: str
+    place: str
+    sha256: str
+    columns: tuple[str, ...]
+    values: Matrix  # (n_rows, n_vars)
+    steps: dict[str, float]
+    graph: GraphConfig
+    given_graph: LearntGraph | None
+    fold_labels: tuple[str, ...] | None
+    notes: tuple[str, ...]
+
+    def part(self, rows: Indices, place: str) -> Self:
+        return replace(self, values=self.values[rows], place=place, fold_labels=None)
+
+    def check(self) -> None:
+        """Refuse rows that no graph or model can be found from."""
+        with refusals_in(self.place), np.errstate(over="ignore"):
+            for name, spread in zip(self.columns, np.ptp(self.values, axis=0), strict=True):
+                if spread == 0:
+                    raise InputError(f"column {name!r} is constant. Leave it out, or use other folds.")
+                if not _SCALES[0] < spread < _SCALES[1]:
+                    raise InputError(f"column {name!r} spans {spread:g}, too extreme to square. Rescale it.")
+                if self.steps.get(name, 0) > _LARGEST_STEP * spread:
+                    raise InputError(
+                        f"the step of {name!r} dwarfs its range, {spread:g}. Give it in the column's units."
+                    )
+            if self.given_graph is None:
+                learning.check_size(len(self.values), len(self.columns), self.graph)
+
+    def find_graph(self, progress: Callable[[int], object] | None = None) -> LearntGraph:
+        with threadpool_limits(1):
+            return self.given_graph or learning.learn_graph(
+                self.values, self.columns, self.graph.independence, progress
+            )
+
+
+@dataclass(frozen=True)
+class Study:
+    config: Config
+    datasets: tuple[Dataset, ...]
+    plans: dict[str, Plan]
+
+    @property
+    def tables(self) -> list[Path]:
+        return [dataset.path for dataset in self.config.datasets.values()]
+
+    @property
+    def graph_files(self) -> list[Path]:
+        return [dataset.graph.file for dataset in self.datasets if dataset.graph.file]
+
+    def resolved_config(self) -> dict[str, Any]:
+        """A config with every choice spelt out, which repeats this study from any folder."""
+        folds = self.config.folds
+        datasets = {
+            dataset.name: {
+                "path": str(self.config.datasets[dataset.name].path.resolve()),
+                "columns": list(dataset.columns),
+                "steps": dataset.steps,
+                "graph": {"edges": [list(edge) for edge in dataset.given_graph.graph.edges]}
+                if dataset.given_graph
+                else dataset.graph.independence.model_dump(),
+            }
+            for dataset in self.datasets
+        }
+        return {
+            "seed": self.config.seed,
+            "datasets": datasets,
+            "folds": folds.model_dump(include={"n", "repeats"} if folds.column is None else {"column"}),
+            "models": {name: plan.model_dump(exclude_none=True) for name, plan in self.plans.items()},
+        }
+
+    def check_plans(self, dataset: Dataset, graph: Graph) -> None:
+        for name, plan in self.plans.items():
+            with refusals_in(f"{dataset.place}, model {name!r}"):
+                check_rows(plan, dataset.columns, len(dataset.values))
+                check_size(plan, graph)
+
+
+def open_study(config: Config) -> Study:
+    """Read every table, and refuse whatever in the config does not match them."""
+    datasets = tuple(_open_dataset(name, entry, config) for name, entry in config.datasets.items())
+    plans = {name: resolve(settings) for name, settings in config.models.items()}
+    columns = [column for dataset in datasets for column in dataset.columns]
+    for name, plan in plans.items():
+        for column in plan.k if isinstance(plan.k, dict) else ():
+            if column not in columns:
+                raise InputError(
+                    f"models.{name}.k: {column!r} is not a modelled column. {suggest(column, columns)}"
+                )
+    return Study(config, datasets, plans)
+
+
+def _open_dataset(name: str, entry: DatasetConfig, config: Config) -> Dataset:
+    table = read_table(entry.path)
+    graph, fold_column = config.graph.overridden_by(entry.graph), config.folds.column
+    saved = load_graph(graph.file) if graph.file else None
+    requested = saved.graph.nodes if saved and entry.columns is None else entry.columns
+    choice = choose_columns(table, requested, [] if fold_column is None else [fold_column])
+
+    with refusals_in(f"datasets.{name}.steps"):
+        steps = {table.resolve(column): step for column, step in entry.steps.items()}
+    with refusals_in(str(graph.file or f"The graph of {name!r}")):
+        given = _given_graph(graph, saved, table, choice.names)
+    return Dataset(
+        name=name,
+        place=f"Dataset {name!r}",
+        sha256=table.sha256,
+        columns=choice.names,
+        values=table.numbers(choice.names),
+        steps=steps,
+        graph=graph,
+        given_graph=given,
+        fold_labels=None if fold_column is None else tuple(table.labels(fold_column)),
+        notes=table.notes + choice.notes,
+    )
+
+
+def _given_graph(
+    config: GraphConfig, saved: LearntGraph | None, table: Table, columns: tuple[str, ...]
+) -> LearntGraph | None:
+    """The user's graph on the modelled columns, with names spelt as in the table."""
+    if saved is None:
+        if config.edges is None:
+            return None
+        return LearntGraph(Graph.of(columns, [(table.resolve(a), table.resolve(b)) for a, b in config.edges]))
+
+    spelling = {node: name for node in saved.graph.nodes if (name := table.match(node)) in columns}
+    for column in columns:
+        if column not in spelling.values():
+            raise InputError(f"the graph has no column {column!r}. Learn it again, or leave the column out.")
+    edges = [(spelling[a], spelling[b]) for a, b in saved.graph.subgraph(list(spelling)).edges]
+    tests = [
+        replace(t, a=spelling[t.a], b=spelling[t.b]) for t in saved.tests if {t.a, t.b} <= spelling.keys()
+    ]
+    return LearntGraph(Graph.of(columns, edges), tuple(tests), saved.settings)

@@ -1,0 +1,85 @@
+"""The paper's table: a row for each fold, and a column for each dataset and model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fmog_cli.arrays import Vector
+from fmog_cli.experiment.record import FoldRecord, RunRecord
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    best: bool = False
+    unconverged: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    cells: dict[str, list[Cell]]  # by dataset, one for each model
+
+
+@dataclass(frozen=True)
+class Comparison:
+    datasets: list[str]
+    models: list[str]
+    folds: list[Row]
+    summary: list[Row]
+    notes: list[str]
+
+
+def compare(run: RunRecord) -> Comparison:
+    """Held-out scores, their means, and the first model's paired lead over each of the others."""
+    groups, models = run.by_dataset(), run.models
+    cells = {(fold.dataset, fold.fold): _fold_cells(fold) for fold in run.folds}
+    folds = [
+        Row(label, {dataset: cells.get((dataset, label), [Cell()] * len(models)) for dataset in groups})
+        for label in dict.fromkeys(fold.fold for fold in run.folds)
+    ]
+
+    # A failed fit is NaN, so no mean is ever taken over fewer folds than the others.
+    scores = {dataset: np.array([_scores(fold) for fold in own]) for dataset, own in groups.items()}
+    summary = [Row("mean", {dataset: _ranked(table.mean(axis=0)) for dataset, table in scores.items()})]
+    notes = ["Held-out log-likelihood in nats a row, on columns z-scored by the training fold."]
+    if len(models) > 1:
+        leads = {dataset: table[:, :1] - table[:, 1:] for dataset, table in scores.items()}
+        means = {dataset: _others(lead.mean(axis=0), "+.2f") for dataset, lead in leads.items()}
+        errors = {
+            name: _others(lead.std(axis=0, ddof=1) / len(lead) ** 0.5, ".2f") for name, lead in leads.items()
+        }
+        summary += [Row("diff", means), Row("s.e.", errors)]
+        notes.append(f"diff: {models[0]} minus the column's model, paired by fold. s.e.: its standard error.")
+
+    statuses = [outcome.status for fold in run.folds for outcome in fold.models.values()]
+    notes.append(f"{statuses.count('converged')} of {len(statuses)} fits converged.")
+    if failed := statuses.count("failed"):
+        notes.append(f"{failed} failed, so their models have no mean.")
+    return Comparison(list(groups), models, folds, summary, notes)
+
+
+def _scores(fold: FoldRecord) -> Vector:
+    return np.array([outcome.test_loglik for outcome in fold.models.values()], dtype=np.float64)
+
+
+def _fold_cells(fold: FoldRecord) -> list[Cell]:
+    return [
+        Cell("failed")
+        if outcome.status == "failed"
+        else Cell(cell.text, cell.best, outcome.status != "converged")
+        for cell, outcome in zip(_ranked(_scores(fold)), fold.models.values(), strict=True)
+    ]
+
+
+def _ranked(scores: Vector) -> list[Cell]:
+    best = np.nanmax(scores, initial=-np.inf) if len(scores) > 1 else np.nan
+    return [Cell(_number(score, ".2f"), bool(score == best)) for score in scores]
+
+
+def _others(values: Vector, form: str) -> list[Cell]:
+    return [Cell(), *(Cell(_number(value, form)) for value in values)]
+
+
+def _number(value: float, form: str) -> str:
+    return "" if np.isnan(value) else format(value, form if abs(value) < 1e6 else form.replace("f", "e"))
