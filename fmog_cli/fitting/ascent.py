@@ -24,7 +24,7 @@ STAGES = (1.0, 3e-2, 1e-3, 3e-5, 1e-6)
 WEAK_STAGES = STAGES[2:]
 
 _STAGE_TOL = 1e-5  # nats a row, for the stages before the last
-_MEMORY = 4  # the curvature changes quickly near the boundary, so older steps mislead
+_MEMORY = 8  # the curvature changes quickly near the boundary, so older steps mislead
 _REFRESH = 5  # full steps between preconditioners
 _SUFFICIENT_RISE = 1e-4
 _SHORTEST_STEP = 1e-12

@@ -79,7 +79,7 @@ def resolve(settings: ModelSettings) -> Plan:
         algorithm=None if kind == "gmm" else settings.algorithm or "direct",
         init=settings.init or "auto",
         starts=settings.starts or (1 if kind == "gaussian" else 2),
-        max_iter=settings.max_iter or 10_000,
+        max_iter=settings.max_iter or 5000,
         tol=settings.tol or 1e-8,
     )
 

@@ -220,7 +220,7 @@ def _exp(x: float) -> float:
     f4 = (f * f) * (f * f)
     series = _four_terms(f, 0) + f4 * (_four_terms(f, 4) + f4 * _four_terms(f, 8))
     exponent_bits = np.int64((np.int64(np.int32(whole)) + 1023) << 52)
-    return series * float(exponent_bits.view(np.float64))
+    return float(series * exponent_bits.view(np.float64))
 
 
 @inlined
