@@ -8,3 +8,4 @@ Matrix = NDArray[np.float64]
 Stack = NDArray[np.float64]  # matrices along a first axis
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Unsigned = NDArray[np.uint32]  # indices that a kernel need not check for being negative

@@ -14,7 +14,11 @@ _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_m
 
 
 def kernel(function: Function) -> Function:
-    """Compile on the first call, release the GIL, and keep the code on disk where that is possible."""
+    """Compile on the first call, release the GIL, and keep the code on disk where that is possible.
+
+    numba notices a change to the kernel's own file only. After editing a function that another file
+    inlines, delete the `__pycache__` folders.
+    """
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable
         dispatcher.enable_caching()

@@ -63,10 +63,17 @@ def peak_megabytes(who: str, n_rows: int) -> float:
 
 def compare_memory() -> bool:
     """It runs first, since a child's peak starts from its parent's."""
-    runs = [("fmog", 1), ("fmog", N_ROWS), ("fmog", 20 * N_ROWS), ("scikit-learn", N_ROWS)]  # the first compiles
+    runs = [
+        ("fmog", 1),
+        ("fmog", N_ROWS),
+        ("fmog", 20 * N_ROWS),
+        ("scikit-learn", N_ROWS),
+    ]  # the first compiles
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as executor:
         _, small, large, theirs = (executor.submit(peak_megabytes, *run).result() for run in runs)
-    print(f"peak memory     {small:.0f} MB; with 20 times the rows {large:.0f} MB; scikit-learn {theirs:.0f} MB")
+    print(
+        f"peak memory     {small:.0f} MB; with 20 times the rows {large:.0f} MB; scikit-learn {theirs:.0f} MB"
+    )
     return large < 1.25 * small
 
 
@@ -79,7 +86,9 @@ def compare_speed() -> bool:
         lambda: exact.log_likelihood(pool, log_prior, rows),
         lambda: mixture.score_samples(rows),
     )
-    print(f"scores          {ours:.3f} s, or {ours / N_ROWS / len(log_prior) * 1e9:.1f} ns a row and component")
+    print(
+        f"scores          {ours:.3f} s, or {ours / N_ROWS / len(log_prior) * 1e9:.1f} ns a row and component"
+    )
     print(f"with gradient   {gradient:.3f} s, or {gradient / ours:.1f} scores")
     print(f"scikit-learn    {theirs:.3f} s, or {theirs / ours:.0f} times as long; equal to {error:.0e}")
     return bool(theirs / ours >= LEAST_SPEED_UP and error < 1e-10)

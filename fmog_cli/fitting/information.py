@@ -11,16 +11,13 @@ The last term is what tells the optimiser about configurations that have no rows
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fmog_cli.arrays import Indices, Matrix, Stack, Vector
+from fmog_cli.arrays import Indices, Matrix, Stack, Unsigned, Vector
 from fmog_cli.compiled import inlined, kernel
 from fmog_cli.fitting.coordinates import Coordinates
 from fmog_cli.model.pool import Pool
 
 _MOST_CONFIGS = 512
-
-_Unsigned = NDArray[np.uint64]  # indices that a kernel need not check for being negative
 
 
 class _Terms(NamedTuple):
@@ -41,8 +38,8 @@ def information(
     terms = _Terms(picked, mass[configs] * stands_for, stands_for * nu / layout.n_configs)
 
     lower = np.zeros((coordinates.size, coordinates.size))
-    pairs = coordinates.pairs.astype(np.uint64)
-    places = coordinates.place[picked[:, pairs[:, 0]], picked[:, pairs[:, 1]]].astype(np.uint64, order="C")
+    pairs = coordinates.pairs.astype(np.uint32)
+    places = coordinates.place[picked[:, pairs[:, 0]], picked[:, pairs[:, 1]]].astype(np.uint32, order="C")
     _accumulate(
         pool.covariance, floor, terms, pairs, places, np.empty((4, layout.n_vars, layout.n_vars)), lower
     )
@@ -75,8 +72,8 @@ def _accumulate(
     covariance: Matrix,
     floor: Vector,
     terms: _Terms,
-    pairs: _Unsigned,
-    places: _Unsigned,
+    pairs: Unsigned,
+    places: Unsigned,
     work: Stack,
     lower: Matrix,
 ) -> None:
@@ -90,11 +87,9 @@ def _accumulate(
                 lower[picked[i], picked[j]] += mass * w[i, j]
         for a in range(len(pairs)):
             i, j = pairs[a, 0], pairs[a, 1]
-            for m in range(
-                np.int64(i) + 1
-            ):  # the terms' traces, for an E that is 1 at (i, j) and another at (m, n)
+            for m in range(i + 1):  # the terms' traces, for an E that is 1 at (i, j) and another at (m, n)
                 of_w, of_v, of_vv = mass * w[i, m], barrier * v[i, m], barrier * vv[i, m]
-                for n in range(np.int64(i) + 1):
+                for n in range(i + 1):
                     product[m, n] = of_w * w[j, n] + of_v * vv[j, n] + of_vv * v[j, n]
             row = lower[places[term, a]]
             for b in range(a + 1):

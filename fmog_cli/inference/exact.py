@@ -88,7 +88,9 @@ def _grow(pool: Pool) -> walk.Tree:
     tour = tour_of(pool.layout)
     factors = eliminate(tour, pool.covariance)
     log_norms = np.log(2 * np.pi * factors.pivots) / 2
-    return walk.Tree(tour, factors, log_norms, np.ascontiguousarray(pool.mean), pool.layout.column)
+    return walk.Tree(
+        tour, factors, log_norms, 0.5 / factors.pivots, np.ascontiguousarray(pool.mean), pool.layout.column
+    )
 
 
 def _score(tree: walk.Tree, log_prior: Vector, rows: Matrix, path: walk.Path) -> Vector:

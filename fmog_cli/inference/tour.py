@@ -4,45 +4,51 @@ A node at depth j is a choice of levels for columns 0..j. It eliminates one of t
 parent left live, and drops those of the levels that it did not choose.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from fmog_cli.arrays import Indices
-from fmog_cli.compiled import inlined
+from fmog_cli.arrays import Indices, Unsigned
 from fmog_cli.model.layout import Layout
 
 
 class Tour(NamedTuple):
-    """The nodes in depth-first order, so that the leaves come in the order of the configurations."""
+    """The nodes in depth-first order, so that the leaves come in the order of the configurations.
 
-    depth: Indices  # (n_nodes + 1,), with a closing 0
-    pivot: Indices  # (n_nodes,) where the eliminated entry is among the parent's live ones
-    first_gain: Indices  # (n_nodes + 1,) where each node's gains start in one flat vector
-    width: Indices  # (n_vars,) how many entries a node at each depth leaves live
-    own: Indices  # (n_vars,) how many of those are later columns of its own block
-    skip: Indices  # (n_vars,) how far the others move towards the front
+    Entries are numbered among those that the node's parent left live.
+    """
 
-
-@inlined
-def source(tour: Tour, node: int, live: int) -> int:
-    """Where a node's live entry was among its parent's."""
-    depth = tour.depth[node]
-    return int(live + (tour.pivot[node] + 1 if live < tour.own[depth] else tour.skip[depth]))
+    depth: Unsigned  # (n_nodes + 1,), with a closing 0
+    pivot: Unsigned  # (n_nodes,) the entry that each node eliminates
+    first: Unsigned  # (n_nodes + 1,) where each node's part of `kept`, and of the gains, starts
+    kept: Unsigned  # the entries that each node leaves live
+    branches: Unsigned  # (n_vars,) how many siblings there are at each depth
 
 
 @lru_cache(maxsize=4)
 def tour_of(layout: Layout) -> Tour:
-    blocks = list(zip(layout.sizes, layout.levels, strict=True))
-    branches = np.array([k if column == 0 else 1 for size, k in blocks for column in range(size)])
-    own = np.concatenate([np.arange(size)[::-1] for size in layout.sizes])
-    skip = branches * (own + 1) - own
+    steps = list(_steps(layout))
+    below = np.empty((3, 0), dtype=np.uint32)  # the depth, pivot and number of kept entries of each node
+    kept_below = np.empty(0, dtype=np.uint32)
+    for depth, siblings in reversed(list(enumerate(steps))):  # each sibling, followed by the subtree below
+        below = np.column_stack(
+            [part for pivot, kept in siblings for part in ((depth, pivot, len(kept)), below)]
+        )
+        kept_below = np.concatenate([part for _, kept in siblings for part in (kept, kept_below)])
+    depths, pivots, widths = below
+    fields = np.append(depths, 0), pivots, np.append(0, np.cumsum(widths)), kept_below, list(map(len, steps))
+    return Tour(*(np.array(field, dtype=np.uint32) for field in fields))
 
-    depth = pivot = np.empty(0, dtype=np.int64)
-    for j in reversed(range(layout.n_vars)):  # each level of column j, followed by the subtree below it
-        depth = np.tile(np.append(j, depth), branches[j])
-        pivot = np.concatenate([np.append(level * (own[j] + 1), pivot) for level in range(branches[j])])
 
-    width = layout.n_entries - np.cumsum(skip)
-    return Tour(np.append(depth, 0), pivot, np.append(0, np.cumsum(width[depth])), width, own, skip)
+def _steps(layout: Layout) -> Iterator[list[tuple[int, Indices]]]:
+    """For each column, each sibling's pivot and kept entries. A block branches at its first column."""
+    n_live = layout.n_entries
+    for size, k in zip(layout.sizes, layout.levels, strict=True):
+        for n_own in range(size, 0, -1):
+            branches = k if n_own == size else 1
+            later = np.arange(branches * n_own, n_live)
+            pivots = range(0, branches * n_own, n_own)
+            yield [(pivot, np.append(np.arange(pivot + 1, pivot + n_own), later)) for pivot in pivots]
+            n_live = n_own - 1 + len(later)

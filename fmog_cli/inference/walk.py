@@ -16,10 +16,10 @@ import numpy as np
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
 from fmog_cli.compiled import inlined, kernel
 from fmog_cli.inference.elimination import Factors
-from fmog_cli.inference.tour import Tour, source
+from fmog_cli.inference.exponential import LEAST, exp
+from fmog_cli.inference.tour import Tour
 
-_LOG2_E = 1 / math.log(2)
-_EXP2_SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in range(12))
+_REACH = -LEAST - 100  # a sum of exponentials is exact if the log of its largest term is this near 0
 
 
 class Tree(NamedTuple):
@@ -28,6 +28,7 @@ class Tree(NamedTuple):
     tour: Tour
     factors: Factors
     log_norms: Vector  # (n_nodes,) log(2 pi d) / 2
+    half_precisions: Vector  # (n_nodes,) 1 / (2 d)
     mean: Vector  # (n_entries,)
     column: Indices  # (n_entries,)
 
@@ -40,8 +41,8 @@ class Path(NamedTuple):
     log_weight: Matrix  # (n_vars + 1, block)
     d_residual: Stack  # like residual, summed over the children that are done
     mass: Matrix  # like log_weight: the weight of the leaves that are done
-    peak: Vector  # (block,) the density so far is total * exp(peak)
-    total: Vector  # (block,)
+    total: Vector  # (block,) the sum of exp(w + log Pi(c)) over the leaves so far
+    peak: Vector  # (block,) the log of its largest term
 
     @classmethod
     def empty(cls, n_vars: int, n_entries: int, block: int) -> Self:
@@ -51,9 +52,7 @@ class Path(NamedTuple):
         lines = buffer[start : start - block].reshape(-1, block)
         log_weight, mass = lines[2 : 2 + n_slots].reshape(2, n_vars + 1, block)
         residual, d_residual = lines[2 + n_slots :].reshape(2, n_vars + 1, n_entries, block)
-        return cls(
-            np.zeros(n_vars, dtype=np.int64), residual, log_weight, d_residual, mass, lines[0], lines[1]
-        )
+        return cls(np.zeros(n_vars, dtype=np.int64), residual, log_weight, d_residual, mass, *lines[:2])
 
 
 class Sums(NamedTuple):
@@ -67,19 +66,23 @@ class Sums(NamedTuple):
 @kernel
 def score(tree: Tree, log_prior: Vector, rows: Matrix, path: Path, log_density: Vector) -> None:
     """log_density[i] = log sum_c exp(log_prior[c]) N(rows[i]; mu^c, Sigma^c)."""
-    n_rows, n_vars = rows.shape
-    for first in range(0, n_rows, len(path.total)):
+    root = path.log_weight[0]
+    for first in range(0, len(rows), len(root)):
         n_filled = _load(tree, rows, first, path)
-        for row in range(len(path.total)):
-            path.peak[row], path.total[row] = -np.inf, 0.0
-        leaf = 0
-        for node in range(len(tree.tour.pivot)):
-            _descend(tree, node, path)
-            if tree.tour.depth[node] == n_vars - 1:
-                _add_leaf(path.log_weight[n_vars], log_prior[leaf], path.peak, path.total)
-                leaf += 1
+        for _ in range(2):  # if a row's sum is out of range, walk again with its largest term taken off
+            _sum_leaves(tree, log_prior, path)
+            done = True
+            for row in range(n_filled):
+                exact = abs(path.peak[row]) < _REACH
+                log_density[first + row] = (math.log(path.total[row]) if exact else path.peak[row]) - root[
+                    row
+                ]
+                root[row] -= 0.0 if exact else path.peak[row]
+                done &= exact
+            if done:
+                break
         for row in range(n_filled):
-            log_density[first + row] = path.peak[row] + math.log(path.total[row])
+            root[row] = 0.0
 
 
 @kernel
@@ -139,13 +142,13 @@ def _descend(tree: Tree, node: int, path: Path) -> None:
     e = path.residual[depth, tour.pivot[node]]
 
     before, after = path.log_weight[depth], path.log_weight[depth + 1]
-    log_norm, half_precision = tree.log_norms[node], 0.5 / tree.factors.pivots[node]
+    log_norm, half_precision = tree.log_norms[node], tree.half_precisions[node]
     for row in range(len(e)):
         after[row] = before[row] - log_norm - half_precision * e[row] * e[row]
 
-    for live in range(tour.width[depth]):
-        before, after = path.residual[depth, source(tour, node, live)], path.residual[depth + 1, live]
-        gain = tree.factors.gains[tour.first_gain[node] + live]
+    for live, at in enumerate(range(tour.first[node], tour.first[node + 1])):
+        before, after = path.residual[depth, tour.kept[at]], path.residual[depth + 1, live]
+        gain = tree.factors.gains[at]
         for row in range(len(e)):
             after[row] = before[row] - gain * e[row]
 
@@ -158,7 +161,7 @@ def _ascend(tree: Tree, node: int, path: Path, d_factors: Factors) -> None:
     e, d_e = path.residual[depth, tour.pivot[node]], path.d_residual[depth, tour.pivot[node]]
 
     parent, child = path.mass[depth], path.mass[depth + 1]
-    precision, excess = 1 / tree.factors.pivots[node], 0.0
+    precision, excess = 2 * tree.half_precisions[node], 0.0
     for row in range(len(e)):
         pull = child[row] * precision * e[row]
         excess += pull * e[row] - child[row]
@@ -167,32 +170,53 @@ def _ascend(tree: Tree, node: int, path: Path, d_factors: Factors) -> None:
         child[row] = 0.0
     d_factors.pivots[node] += 0.5 * precision * excess
 
-    for live in range(tour.width[depth]):
-        parent, child = path.d_residual[depth, source(tour, node, live)], path.d_residual[depth + 1, live]
-        gain, d_gain = tree.factors.gains[tour.first_gain[node] + live], 0.0
+    for live, at in enumerate(range(tour.first[node], tour.first[node + 1])):
+        parent, child = path.d_residual[depth, tour.kept[at]], path.d_residual[depth + 1, live]
+        gain, d_gain = tree.factors.gains[at], 0.0
         for row in range(len(e)):
             d_gain -= child[row] * e[row]
             d_e[row] -= child[row] * gain
             parent[row] += child[row]
             child[row] = 0.0
-        d_factors.gains[tour.first_gain[node] + live] += d_gain
+        d_factors.gains[at] += d_gain
 
 
 @inlined
-def _add_leaf(log_weight: Vector, log_prior: float, peak: Vector, total: Vector) -> None:
-    """One term of a running log-sum-exp, for the price of one exponential."""
-    for row in range(len(total)):
-        term = log_weight[row] + log_prior
-        ratio = _exp(-abs(term - peak[row]))
-        total[row] = total[row] * ratio + 1.0 if term > peak[row] else total[row] + ratio
-        peak[row] = max(peak[row], term)
+def _sum_leaves(tree: Tree, log_prior: Vector, path: Path) -> None:
+    """One walk, which leaves each row's `total` and `peak` in the path."""
+    tour, last = tree.tour, len(tree.tour.branches) - 1
+    for row in range(len(path.total)):
+        path.total[row], path.peak[row] = 0.0, -np.inf
+    node = leaf = 0
+    while node < len(tour.pivot):
+        if tour.depth[node] < last:
+            _descend(tree, node, path)
+            node += 1
+            continue
+        pair = int(node + 1 < len(tour.pivot) and tour.depth[node + 1] == last)
+        _add_leaves(tree, node, node + pair, log_prior[leaf], log_prior[leaf + 1] if pair else -np.inf, path)
+        node, leaf = node + 1 + pair, leaf + 1 + pair
+
+
+@inlined
+def _add_leaves(tree: Tree, a: int, b: int, log_prior_a: float, log_prior_b: float, path: Path) -> None:
+    """Add two sibling leaves to the sum at once, so that their exponentials overlap in the processor."""
+    tour = tree.tour
+    residual, log_weight = path.residual[tour.depth[a]], path.log_weight[tour.depth[a]]
+    e_a, height_a, half_a = residual[tour.pivot[a]], log_prior_a - tree.log_norms[a], tree.half_precisions[a]
+    e_b, height_b, half_b = residual[tour.pivot[b]], log_prior_b - tree.log_norms[b], tree.half_precisions[b]
+    for row in range(len(log_weight)):
+        term_a = log_weight[row] + height_a - half_a * e_a[row] * e_a[row]
+        term_b = log_weight[row] + height_b - half_b * e_b[row] * e_b[row]
+        path.peak[row] = max(term_a, max(term_b, path.peak[row]))
+        path.total[row] += exp(term_a) + exp(term_b)
 
 
 @inlined
 def _weigh_by_posterior(log_weight: Vector, log_prior: float, log_density: Vector, mass: Vector) -> float:
     total = 0.0
     for row in range(len(log_density)):
-        share = _exp(log_weight[row] + log_prior - log_density[row])
+        share = exp(log_weight[row] + log_prior - log_density[row])
         mass[row] = share
         total += share
     return total
@@ -200,31 +224,8 @@ def _weigh_by_posterior(log_weight: Vector, log_prior: float, log_density: Vecto
 
 @inlined
 def _weigh_by_prior(log_weight: Vector, log_prior: float, mass: Vector) -> float:
-    prior, total = _exp(log_prior), 0.0
+    prior, total = exp(log_prior), 0.0
     for row in range(len(log_weight)):
         mass[row] = prior
         total += log_weight[row]
     return total
-
-
-@inlined
-def _exp(x: float) -> float:
-    """exp(x) = 2^n 2^f with n whole and |f| <= 1/2, in arithmetic that vectorises where libm's does not.
-
-    It is meant for x <= 0, and is good to 1e-14. It stops falling at 2^-300, so that no product of its
-    results is subnormal, which is slow.
-    """
-    power = max(x * _LOG2_E, -300.0)
-    whole = np.rint(power)
-    f = power - whole
-    f4 = (f * f) * (f * f)
-    series = _four_terms(f, 0) + f4 * (_four_terms(f, 4) + f4 * _four_terms(f, 8))
-    exponent_bits = np.int64((np.int64(np.int32(whole)) + 1023) << 52)
-    return float(series * exponent_bits.view(np.float64))
-
-
-@inlined
-def _four_terms(f: float, first: int) -> float:
-    """Part of the series of 2^f, grouped so that its products need not wait for each other."""
-    c = _EXP2_SERIES
-    return (c[first] + c[first + 1] * f) + (f * f) * (c[first + 2] + c[first + 3] * f)
