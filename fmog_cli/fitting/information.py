@@ -18,6 +18,7 @@ from fmog_cli.fitting.coordinates import Coordinates
 from fmog_cli.model.pool import Pool
 
 _MOST_CONFIGS = 512
+_LEAST_SHARE = 1e-3
 
 
 class _Terms(NamedTuple):
@@ -47,11 +48,11 @@ def information(
     halved[coordinates.covariances][coordinates.is_variance] = 0.5  # a variance has no mirror image
     matrix = (lower + lower.T - np.diag(np.diag(lower))) * np.outer(halved, halved)
 
-    # No parameter gets less than if the columns were independent, even one that no term touched.
+    # Even a parameter that no term touched gets a little of what independent columns would give it.
     precision = (layout.level_totals(mass) + nu) / np.diag(pool.covariance)
     of_pairs = precision[coordinates.first] * precision[coordinates.second] / mass.sum()
     least = np.concatenate([precision, of_pairs / 2, np.zeros_like(precision)])
-    np.fill_diagonal(matrix, np.maximum(np.diag(matrix), least))
+    np.fill_diagonal(matrix, np.maximum(np.diag(matrix), _LEAST_SHARE * least))
     return matrix
 
 

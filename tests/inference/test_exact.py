@@ -110,3 +110,11 @@ def test_no_array_of_rows_by_configurations_is_made():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * len(rows) * len(log_prior) / 10
+
+
+@pytest.mark.parametrize("variance", [1e-200, 1e200])
+def test_densities_beyond_the_range_of_a_float_are_exact(variance):
+    layout = Layout.factorial(2, 2, 3, 1)
+    pool = Pool(layout, np.zeros(8), variance * np.eye(8))
+    found = exact.log_density(pool, np.full(12, -np.log(12)), np.zeros((3, 4)))
+    np.testing.assert_allclose(found, -2 * np.log(2 * np.pi * variance), rtol=1e-14)

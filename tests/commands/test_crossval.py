@@ -1,0 +1,110 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import multivariate_normal
+
+from fmog_cli.experiment import tasks
+from tests.fits import SAMPLES
+
+HEADER = "dataset,model,fold,n_train,n_test,n_edges,status,train_loglik,test_loglik,test_loglik_raw"
+BY_COLUMN = "--jobs 1 --set folds.column=fold"
+
+
+@pytest.fixture
+def folded(frame, tmp_path):
+    table = frame.assign(fold=np.arange(len(frame)) % 3)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    return table
+
+
+def scores(folder):
+    return pd.read_csv(f"{folder}/scores.csv")
+
+
+def test_any_number_of_jobs_gives_the_same_bytes_and_so_does_the_recorded_config(fmog, frame):
+    fmog("crossval t.csv -o one --jobs 1 --set folds.n=2 --set folds.repeats=2")
+    Path("again.yaml").write_text(json.dumps(json.loads(Path("one/run.json").read_text())["config"]))
+    fmog("crossval --config again.yaml -o two --jobs 2")
+    for name in ("scores.csv", "table.md", "table.tex"):
+        assert Path("one", name).read_bytes() == Path("two", name).read_bytes()
+
+    found = scores("one")
+    assert ",".join(found) == HEADER
+    assert list(found.model) == list(np.repeat(["fmog", "lvm", "gaussian", "gmm"], 4))
+    assert list(found.fold) == [1, 2, 3, 4] * 4
+    assert found.test_loglik.nunique() == 16
+
+
+def test_scores_are_on_the_training_folds_scale(fmog, folded):
+    fmog(
+        f"crossval t.csv -o out {BY_COLUMN} --set models={{gaussian:}} --set graph.edges=[[a,b],[b,c],[a,c]]"
+    )
+    for row in scores("out").itertuples():
+        train, test = (
+            folded[keep].drop(columns="fold") for keep in (folded.fold != row.fold, folded.fold == row.fold)
+        )
+        normal, log_scale = (
+            multivariate_normal(train.mean(), train.cov(ddof=0)),
+            np.log(train.std(ddof=0)).sum(),
+        )
+        assert (row.n_train, row.n_test, row.n_edges) == (80, 40, 3)
+        assert row.test_loglik_raw == pytest.approx(normal.logpdf(test).mean(), abs=1e-3)
+        assert row.test_loglik == pytest.approx(row.test_loglik_raw + log_scale, abs=1e-12)
+        assert row.train_loglik == pytest.approx(normal.logpdf(train).mean() + log_scale, abs=1e-6)
+
+
+def test_test_rows_change_nothing_that_is_learnt(fmog, folded):
+    fmog(f"crossval t.csv -o clean {BY_COLUMN}")
+    folded.loc[folded.fold == 0, "c"] = 1000 * folded.a
+    folded.to_csv("t.csv", index=False)
+    fmog(f"crossval t.csv -o changed {BY_COLUMN}")
+
+    clean, changed = scores("clean"), scores("changed")
+    own, learnt = clean.fold == 0, ["n_edges", "status", "train_loglik"]
+    assert clean.loc[own, learnt].equals(changed.loc[own, learnt])
+    assert (changed.test_loglik[own] < clean.test_loglik[own] - 100).all()
+    assert (changed.n_edges[~own] > clean.n_edges[~own]).all()
+
+
+def test_a_column_that_is_constant_in_one_training_fold_is_refused(fmog, folded):
+    folded.assign(c=folded.c.where(folded.fold == 1, 0.1)).to_csv("t.csv", index=False)
+    assert (
+        "training rows of fold 1: column 'c' is constant"
+        in fmog(f"crossval t.csv -o out {BY_COLUMN}", 2).stderr
+    )
+    assert not Path("out").exists()
+
+
+def test_a_graph_learnt_beforehand_gets_a_warning(fmog, frame):
+    fmog("learn-graph t.csv -o g.json")
+    assert (
+        "optimistic" in fmog("crossval t.csv -o out --jobs 1 --graph g.json --set models={gaussian:}").stderr
+    )
+
+
+def test_a_failed_task_keeps_the_others_and_gives_status_1(fmog, folded, monkeypatch):
+    def fit_model(values, graph, plan, *rest, real=tasks.fit_model):
+        if plan.kind == "gmm" and values[0, 0] != folded.a[0]:
+            raise np.linalg.LinAlgError("no eigenvalues")
+        return real(values, graph, plan, *rest)
+
+    monkeypatch.setattr(tasks, "fit_model", fit_model)
+    result = fmog(f"crossval t.csv -o out {BY_COLUMN}", 1)
+    assert "t (gmm on fold 0): The task failed. no eigenvalues" in result.stderr
+    assert scores("out").status.value_counts().to_dict() == {"converged": 11, "failed": 1}
+    mean_row = next(
+        line for line in Path("out/table.md").read_text().splitlines() if line.startswith("| mean")
+    )
+    assert mean_row.endswith("|  |")
+
+
+def test_a_run_folder_of_format_1_is_rebuilt_whole(fmog):
+    frozen = SAMPLES / "run-v1"
+    Path("run").mkdir()
+    shutil.copy(frozen / "run.json", "run")
+    assert "12 of 12 fits converged" in fmog("report run").stdout
+    assert Path("run/scores.csv").read_bytes() == (frozen / "scores.csv").read_bytes()

@@ -1,0 +1,48 @@
+"""Short ways to make densities and fits."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fmog_cli.fitting.fit import fit_model
+from fmog_cli.fitting.plan import resolve
+from fmog_cli.fitting.problem import Runtime
+from fmog_cli.fitting.settings import ModelSettings
+from fmog_cli.inference import queries
+from fmog_cli.model.density import Density, Mixture, Scaling
+from fmog_cli.model.graph import Graph
+from fmog_cli.model.indicators import IndependentIndicators
+from fmog_cli.model.layout import Layout
+from fmog_cli.model.pool import Pool
+
+ROOT = Path(__file__).parents[1]
+SAMPLES = ROOT / "tests" / "samples"
+CHAIN = [("a", "b"), ("b", "c")]
+
+
+def uci(name, columns):
+    return pd.read_csv(ROOT / "data" / f"{name}.csv")[columns.split()].astype(float)
+
+
+def fit(frame, edges=None, steps=None, seed=0, **settings):
+    """A fit on the given edges, or else on the complete graph."""
+    graph = Graph.complete(list(frame)) if edges is None else Graph.of(list(frame), edges)
+    plan = resolve(ModelSettings(**settings))
+    return fit_model(frame.to_numpy(dtype=float), graph, plan, steps or {}, seed, Runtime())
+
+
+def planted():
+    """The chain a <-> b <-> c with two well-parted levels a column, in the columns' own units."""
+    covariance = np.diag([1.0, 0.5, 0.6, 1.2, 0.8, 0.4])
+    covariance[2:4, 0:2] = [[0.4, -0.2], [-0.5, 0.3]]
+    covariance[4:6, 2:4] = [[0.3, 0.5], [-0.2, -0.3]]
+    covariance += np.tril(covariance, -1).T
+    pool = Pool(Layout.factorial(2, 2, 2), np.array([-2.0, 2.5, -3.0, 2.0, 0.0, 4.0]), covariance)
+    indicators = IndependentIndicators(tuple(np.log([[0.3, 0.7], [0.5, 0.5], [0.6, 0.4]])))
+    scaling = Scaling(np.zeros(3), np.ones(3))
+    return Density(Graph.of("abc", CHAIN), scaling, np.zeros(3), {("a", "b", "c"): Mixture(pool, indicators)})
+
+
+def draw(density, n_rows, seed=0):
+    return pd.DataFrame(queries.sample(density, n_rows, np.random.default_rng(seed)), columns=density.columns)

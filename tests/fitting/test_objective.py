@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from scipy.stats import invgamma, norm
+
+from fmog_cli.fitting import information, starts
+from fmog_cli.fitting.lvm import LatentObjective
+from fmog_cli.fitting.objective import Objective
+from fmog_cli.fitting.priors import ExpertsPrior
+from fmog_cli.fitting.problem import Problem, Runtime
+from fmog_cli.model.graph import Graph
+from fmog_cli.model.layout import Layout
+from tests import oracles
+
+LAYOUT = Layout.factorial(1, 2, 3, 2)
+EDGES = [(0, 1), (1, 2), (0, 2), (2, 3)]
+FLOOR = np.array([0.01, 0.02, 0.05, 0.1])
+PRIOR = ExpertsPrior(mean=0.1, variance=0.7, alpha=3, beta=1.5)
+
+
+def make(prior=None):
+    rng = np.random.default_rng(0)
+    graph = Graph.of("abcd", [("abcd"[i], "abcd"[j]) for i, j in EDGES])
+    problem = Problem(graph, LAYOUT, rng.normal(size=(40, 4)), FLOOR, prior, 100, 1e-8, Runtime())
+    return Objective(problem), [oracles.random_mixture(LAYOUT, rng, EDGES) for _ in range(2)]
+
+
+def by_definition(mixture, rows, nu):
+    on_edges = [mixture.pool.covariance[LAYOUT.column == i][:, LAYOUT.column == j] for i, j in EDGES]
+    log_prior = sum(norm(0.1, 0.7**0.5).logpdf(block).sum() for block in on_edges)
+    log_prior += invgamma(3, scale=1.5).logpdf(np.diag(mixture.pool.covariance)).sum()
+    excess = np.array([covariance for _, _, covariance in oracles.gaussians(mixture.pool)]) - np.diag(FLOOR)
+    barrier = -np.linalg.slogdet(excess)[1] / 2 - np.trace(np.linalg.inv(excess), axis1=1, axis2=2) / 2
+    barrier += mixture.indicators.log_prior()
+    return oracles.log_density(mixture, rows).sum() + log_prior + nu * barrier.mean()
+
+
+def test_the_objective_is_its_definition_up_to_a_constant():
+    objective, mixtures = make(PRIOR)
+    found = [objective.probe(objective.coordinates.point(mixture), 0.7).value for mixture in mixtures]
+    expected = [by_definition(mixture, objective.problem.rows, 0.7) for mixture in mixtures]
+    assert found[0] - found[1] == pytest.approx(expected[0] - expected[1], abs=1e-9)
+
+
+@pytest.mark.parametrize("prior", [None, PRIOR])
+def test_the_gradient_equals_finite_differences(prior):
+    objective, (mixture, _) = make(prior)
+    point = objective.coordinates.point(mixture)
+    expected = oracles.finite_differences(lambda at: objective.probe(at, 0.7).value, point)
+    np.testing.assert_allclose(objective.probe(point, 0.7).gradient, expected, atol=1e-6)
+
+
+def test_the_latent_models_gradient_equals_finite_differences():
+    problem, rng = make()[0].problem, np.random.default_rng(1)
+    latent = LatentObjective(problem)
+    point = latent.first_point(starts.start(problem, 0, rng), rng)
+    expected = oracles.finite_differences(lambda at: latent.probe(at, 0.7).value, point)
+    np.testing.assert_allclose(latent.probe(point, 0.7).gradient, expected, atol=1e-6)
+
+
+def test_a_point_that_is_definite_but_under_the_floor_is_infeasible():
+    objective, (mixture, _) = make()
+    mixture.pool.covariance[:] = 0.09 * np.eye(LAYOUT.n_entries)
+    assert objective.probe(objective.coordinates.point(mixture), 1e-6) is None
+
+
+def test_the_information_equals_its_sum_over_configurations():
+    objective, (mixture, _) = make()
+    coordinates, rng = objective.coordinates, np.random.default_rng(2)
+    mass, change = rng.uniform(1, 9, LAYOUT.n_configs), rng.normal(size=coordinates.size)
+    expected = 0
+    changes = oracles.gaussians(coordinates.mixture(change).pool)
+    for n, (_, _, covariance), (_, m, e) in zip(mass, oracles.gaussians(mixture.pool), changes, strict=True):
+        w, v = np.linalg.inv(covariance), np.linalg.inv(covariance - np.diag(FLOOR))
+        expected += n * (m @ w @ m + np.trace(w @ e @ w @ e) / 2) + 9 * np.trace(v @ e @ v @ v @ e) / len(
+            mass
+        )
+
+    matrix = information.information(coordinates, mixture.pool, FLOOR, mass, np.ones_like(mass), 9.0)
+    assert change @ matrix @ change == pytest.approx(expected, rel=1e-10)
+
+
+def test_a_large_tree_is_represented_by_its_important_configurations_and_a_fair_sample():
+    importance = np.random.default_rng(3).uniform(0.5, 1, 20_000)
+    importance[[7, 12_345]] = 1e4
+    chosen, stands_for = information._representatives(importance)
+    assert len(chosen) < 600
+    assert stands_for[np.isin(chosen, [7, 12_345])].tolist() == [1, 1]
+    assert stands_for @ importance[chosen] == pytest.approx(importance.sum(), rel=0.01)
