@@ -1,0 +1,62 @@
+"""The examples in the README and the manual run, and nothing that users can type is left out."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from fmog_cli.commands.main import main
+from fmog_cli.experiment.config import Config, DatasetConfig, FoldsConfig, GraphConfig
+from fmog_cli.fitting.priors import ExpertsPrior
+from fmog_cli.fitting.settings import ModelSettings
+from tests.fits import ROOT
+
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def text(page):
+    return PAGES[page].read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text(page), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
+def test_the_commands_run(fmog, page):
+    fmog("init .")
+    for line in "".join(blocks(page, "sh")).splitlines():
+        result = fmog(line.partition(" #")[0].removeprefix("fmog "))
+        outputs = re.findall(r"-o (\S+)", line)
+        assert all(Path(output).exists() for output in outputs) if outputs else result.stdout
+
+
+@pytest.mark.parametrize("config", [block for page in PAGES for block in blocks(page, "yaml")], ids=len)
+def test_the_configs_run(fmog, config):
+    fmog("init .")
+    Path("example.yaml").write_text(config)
+    assert "fits converged" in fmog("crossval --config example.yaml").stdout
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_every_command_and_flag_is_documented(name):
+    assert f"## fmog {name}\n" in text("commands.md")
+    for parameter in main.commands[name].params:
+        for flag in (flag for flag in parameter.opts if flag.startswith("-")):
+            assert re.search(rf"[ `]{flag}\b", text("commands.md")), flag
+
+
+@pytest.mark.parametrize(
+    "schema", [Config, DatasetConfig, FoldsConfig, GraphConfig, ModelSettings, ExpertsPrior]
+)
+def test_every_config_key_is_documented(schema):
+    for key in schema.model_fields:
+        assert re.search(rf"`{key}`|\b{key}:", text("configs.md")), key
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
+        linked = PAGES[page].parent / target if target else PAGES[page]
+        headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+        assert anchor in ["", *(re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings)]
