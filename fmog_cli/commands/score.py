@@ -27,8 +27,11 @@ def command(model: Path, table: Path, output: Path | None, jobs: int, quiet: boo
 
     if output:
         check_writable(output, [model, table])
-    density, rows = load_model(model).density, read_table(table)
-    Console(quiet).note(*rows.notes)
+    console, fitted, rows = Console(quiet), load_model(model), read_table(table)
+    console.note(*rows.notes)
+    for projection in fitted.record.projections or ():
+        console.warn(str(model), projection.warnings())
+    density = fitted.density
     values = rows.numbers(density.columns)
     with refusals_in(rows.source):
         scores = log_density(density, values, jobs)

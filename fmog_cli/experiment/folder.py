@@ -36,7 +36,7 @@ def save_scores(folder: Path, run: RunRecord) -> None:
     rows = [
         {"dataset": dataset, "model": model, "fold": fold.fold}
         | {"n_train": fold.n_train, "n_test": fold.n_test, "n_edges": len(fold.edges)}
-        | fold.models[model].model_dump(exclude={"warnings", "seconds"})
+        | fold.models[model].model_dump(include={"status", "train_loglik", "test_loglik", "test_loglik_raw"})
         for dataset, folds in run.by_dataset().items()
         for model in run.models
         for fold in folds

@@ -18,6 +18,7 @@ class Outcome(Schema):
     train_loglik: float | None = None
     test_loglik: float | None = None
     test_loglik_raw: float | None = None
+    acceptance_rate: float | None = None
     warnings: tuple[str, ...] = ()
     seconds: float
 

@@ -33,6 +33,7 @@ def fit_and_score(fold: Fold, graph: Graph, plan: Plan, seed: int, threads: int)
         train_loglik=model.record.train_loglik - log_jacobian,
         test_loglik=test_loglik_raw - log_jacobian,
         test_loglik_raw=test_loglik_raw,
+        acceptance_rate=model.record.acceptance_rate,
         warnings=model.record.warnings,
         seconds=perf_counter() - began,
     )

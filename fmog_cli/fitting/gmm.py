@@ -12,6 +12,7 @@ from scipy.linalg import block_diag, solve_triangular
 from scipy.special import logsumexp
 
 from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.fitting.convergence import gain_to_come
 from fmog_cli.fitting.problem import Problem, Solution, Status
 from fmog_cli.model.density import Mixture
 from fmog_cli.model.indicators import IndependentIndicators
@@ -39,7 +40,7 @@ def fit(problem: Problem, rng: np.random.Generator) -> Solution:
         resp = np.exp(log_joint - log_density)
         trace.append(float(np.mean(log_density)))
         problem.runtime.tick()
-        if _gain_to_come(trace) < problem.tol:
+        if gain_to_come(trace) < problem.tol:
             status = "converged"
             break
 
@@ -61,13 +62,3 @@ def _log_normal(rows: Matrix, mean: Vector, covariance: Matrix) -> Vector:
     root = np.linalg.cholesky(covariance)
     squares: Vector = np.sum(solve_triangular(root, (rows - mean).T, lower=True) ** 2, axis=0)
     return -squares / 2 - float(np.log(np.sqrt(2 * np.pi) * np.diag(root)).sum())
-
-
-def _gain_to_come(trace: list[float]) -> float:
-    """Aitken's estimate: EM's gains shrink geometrically, so a small one can still have many behind it."""
-    if len(trace) < 3:
-        return np.inf
-    before, last = np.diff(trace[-3:])
-    if last <= 0:
-        return float(-last)
-    return float(last / (1 - last / before)) if last < before else np.inf

@@ -13,7 +13,7 @@ import numpy as np
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.fitting.coordinates import Coordinates
 from fmog_cli.fitting.information import information
-from fmog_cli.fitting.priors import Penalty
+from fmog_cli.fitting.priors import Penalty, penalty
 from fmog_cli.fitting.problem import Problem
 from fmog_cli.inference import exact
 from fmog_cli.inference.elimination import NotPositiveDefiniteError
@@ -79,10 +79,7 @@ class Objective:
         return matrix
 
     def _prior(self, point: Vector) -> Penalty:
-        entries = point[self.coordinates.covariances]
-        if self.problem.prior is None:
-            return Penalty(0.0, np.zeros_like(entries), np.zeros_like(entries))
-        return self.problem.prior.at(entries, self.coordinates.is_variance)
+        return penalty(self.problem.prior, point[self.coordinates.covariances], self.coordinates.is_variance)
 
 
 def _covariance_barrier(excess: Pool) -> exact.Gradient:

@@ -1,17 +1,23 @@
 """Settings resolved into a plan, and the refusal of plans that are undefined or too large."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from fmog_cli.errors import InputError, listing
 from fmog_cli.fitting.priors import ExpertsPrior
 from fmog_cli.fitting.settings import AlgorithmName, Estimator, Init, Kind, ModelSettings
 from fmog_cli.inference.exact import MAX_CONFIGS, MAX_ENTRIES
+from fmog_cli.inference.listed import MAX_LISTED
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
 from fmog_cli.schema import Schema
 
 DEFAULT_LEVELS = 2
+DEFAULT_BUDGET = 64
+DEFAULT_MAX_ITER = 5000
 MAX_COVARIANCES = 5000  # the preconditioner is a dense matrix over them
+
+_OF_BASELINE = {"lvm": ("direct",), "gaussian": ("icf", "direct"), "gmm": (None,)}
 
 
 class Plan(Schema):
@@ -22,6 +28,8 @@ class Plan(Schema):
     estimator: Estimator
     prior: ExpertsPrior | None = None
     algorithm: AlgorithmName | None = None
+    inference: Literal["exact", "budgeted"] = "exact"
+    budget: int | None = None
     init: Init
     starts: int
     max_iter: int
@@ -48,17 +56,46 @@ class Plan(Schema):
 
 def resolve(settings: ModelSettings) -> Plan:
     """Fill in what was left out, and refuse a combination that has no meaning."""
-    kind = settings.kind
-    estimator = settings.estimator or ("map" if kind == "fmog" else "ml")
+    kind, budgeted = settings.kind, settings.inference == "budgeted"
+    algorithm = settings.algorithm or _default_algorithm(settings)
+    estimator = settings.estimator or ("map" if kind == "fmog" and algorithm != "relaxed" else "ml")
+    _refuse_conflicts(settings, algorithm, estimator)
+    return Plan(
+        kind=kind,
+        k=1 if kind == "gaussian" else settings.k or DEFAULT_LEVELS,
+        estimator=estimator,
+        prior=settings.prior or ExpertsPrior() if estimator == "map" else None,
+        algorithm=algorithm,
+        inference="budgeted" if budgeted else "exact",
+        budget=settings.budget or DEFAULT_BUDGET if budgeted else None,
+        init=settings.init or "auto",
+        starts=settings.starts or (1 if kind == "gaussian" else 2),
+        max_iter=settings.max_iter or (200 if kind == "fmog" and algorithm != "direct" else DEFAULT_MAX_ITER),
+        tol=settings.tol or (1e-14 if (kind, algorithm) == ("gaussian", "icf") else 1e-8),
+    )
+
+
+def _default_algorithm(settings: ModelSettings) -> AlgorithmName | None:
+    if settings.kind == "gmm":
+        return None
+    return "icf" if settings.kind == "gaussian" or settings.inference == "budgeted" else "direct"
+
+
+def _refuse_conflicts(settings: ModelSettings, algorithm: AlgorithmName | None, estimator: Estimator) -> None:
+    kind, budgeted = settings.kind, settings.inference == "budgeted"
+    baseline = kind != "fmog"
     conflicts = {
         f"kind: {kind} is a maximum likelihood baseline. Use estimator: ml, or kind: fmog.": (
-            kind != "fmog" and estimator == "map"
+            baseline and estimator == "map"
+        ),
+        "The closed form of algorithm: relaxed is for estimator: ml. For MAP, use algorithm: icf.": (
+            algorithm == "relaxed" and (estimator == "map" or settings.prior is not None)
         ),
         "Maximum likelihood takes no prior. Remove prior, or use kind: fmog with estimator: map.": (
             estimator == "ml" and settings.prior is not None
         ),
         "Only kind: fmog can start from the latent variable model. Remove init.": (
-            kind != "fmog" and settings.init == "lvm"
+            baseline and settings.init == "lvm"
         ),
         "kind: gaussian has one level. Remove k, or use kind: fmog.": (
             kind == "gaussian" and settings.k not in (None, 1)
@@ -66,22 +103,20 @@ def resolve(settings: ModelSettings) -> Plan:
         "kind: gmm has one indicator for all columns. Give k as one number.": (
             kind == "gmm" and isinstance(settings.k, dict)
         ),
+        "A baseline's inference is exact. Remove inference, or use kind: fmog.": baseline and budgeted,
+        f"kind: {kind} is not fitted by algorithm: {algorithm}. Remove algorithm, or use kind: fmog.": (
+            baseline and algorithm not in _OF_BASELINE[kind]
+        ),
+        "inference: budgeted is a bound for EM. Use algorithm: icf or relaxed, or inference: exact.": (
+            budgeted and algorithm not in ("icf", "relaxed")
+        ),
+        "Only inference: budgeted takes a budget. Set that, or remove budget.": (
+            not budgeted and settings.budget is not None
+        ),
     }
     for message, found in conflicts.items():
         if found:
             raise InputError(message)
-
-    return Plan(
-        kind=kind,
-        k=1 if kind == "gaussian" else settings.k or DEFAULT_LEVELS,
-        estimator=estimator,
-        prior=settings.prior or ExpertsPrior() if estimator == "map" else None,
-        algorithm=None if kind == "gmm" else settings.algorithm or "direct",
-        init=settings.init or "auto",
-        starts=settings.starts or (1 if kind == "gaussian" else 2),
-        max_iter=settings.max_iter or 5000,
-        tol=settings.tol or 1e-8,
-    )
 
 
 def check_rows(plan: Plan, columns: Sequence[str], n_rows: int) -> None:
@@ -92,18 +127,24 @@ def check_rows(plan: Plan, columns: Sequence[str], n_rows: int) -> None:
 
 def check_size(plan: Plan, graph: Graph) -> None:
     """Refuse a plan that is past a limit on this graph."""
+    on_tree = plan.algorithm == "direct" or plan.init == "lvm"
+    listed = plan.kind == "fmog" and plan.algorithm != "direct" and plan.budget is None
     for component, layout in plan.parts(graph):
         n_covariances = sum(plan.levels(a) * plan.levels(b) for a, b in component.edges)
-        for count, most, noun in (
-            (layout.n_configs, MAX_CONFIGS, "configurations"),
-            (layout.n_entries, MAX_ENTRIES, "levels in all"),
-            (0 if plan.kind == "gmm" else n_covariances, MAX_COVARIANCES, "covariances"),
+        for applies, count, most, noun in (
+            (listed, layout.n_configs, MAX_LISTED, "configurations"),
+            (on_tree, layout.n_configs, MAX_CONFIGS, "configurations"),
+            (on_tree, n_covariances, MAX_COVARIANCES, "covariances"),
+            (True, layout.n_entries, MAX_ENTRIES, "levels in all"),
         ):
-            if count > most:
+            if applies and count > most:
+                budget = " Or, for kind: fmog, use inference: budgeted with init: auto." * (
+                    most != MAX_ENTRIES
+                )
                 raise InputError(
                     f"The {layout.n_vars} connected columns {listing(component.nodes, 4)} have {count:,} "
                     f"{noun}, and the limit is {most:,}. Use fewer columns (--columns) or a smaller k: "
-                    "-k 1 for all columns, or k: {column: 1} for some."
+                    f"-k 1 for all columns, or k: {{column: 1}} for some.{budget}"
                 )
         if "lvm" in (plan.kind, plan.init):
             component.cliques()

@@ -37,3 +37,10 @@ class ExpertsPrior(Schema):
         gradient[is_variance] = (self.beta / s - shape) / s
         curvature[is_variance] = np.maximum(2 * self.beta / s - shape, shape) / s**2
         return Penalty(float(value), gradient, curvature)
+
+
+def penalty(prior: ExpertsPrior | None, entries: Vector, is_variance: Mask) -> Penalty:
+    """The prior's terms for some variances and covariances. Maximum likelihood has none."""
+    if prior is None:
+        return Penalty(0.0, np.zeros(len(entries)), np.zeros(len(entries)))
+    return prior.at(entries, is_variance)

@@ -45,6 +45,18 @@ class Problem:
     max_iter: int
     tol: float
     runtime: Runtime
+    budget: int | None = None  # how many configurations may have posterior weight
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many relaxed steps were tried, and how many of them stood."""
+
+    accepted: int = 0
+    tried: int = 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.accepted + other.accepted, self.tried + other.tried)
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,7 @@ class Solution:
     objective: float
     status: Status
     trace: tuple[float, ...]
+    tally: Tally = Tally()
 
 
 @dataclass(frozen=True)

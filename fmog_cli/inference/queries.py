@@ -4,7 +4,7 @@ import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError
-from fmog_cli.inference import exact
+from fmog_cli.inference import budgeted, exact
 from fmog_cli.model.density import Density, Mixture
 
 _FARTHEST = 1e100  # its square must not overflow
@@ -22,8 +22,11 @@ def log_density(density: Density, values: Matrix, threads: int = 1) -> Vector:
         )
     scores = np.full(len(rows), density.scaling.log_jacobian)
     for names, mixture in density.components.items():
-        part = rows[:, density.graph.positions(names)]
-        scores += exact.log_density(mixture.pool, mixture.indicators.log_prior(), part, threads)
+        own = density.graph.positions(names)
+        if mixture.kept is None:
+            scores += exact.log_density(mixture.pool, mixture.indicators.log_prior(), rows[:, own], threads)
+        else:
+            scores += budgeted.log_density(mixture, density.floor[own], rows[:, own])
     return scores
 
 
@@ -31,17 +34,20 @@ def sample(density: Density, n_rows: int, rng: np.random.Generator) -> Matrix:
     """Independent draws, (n_rows, n_vars)."""
     rows = np.empty((n_rows, len(density.columns)))
     for names, mixture in density.components.items():
+        own = density.graph.positions(names)
         batch = max(_CELLS_AT_ONCE // len(names) ** 2, 1)
         for first in range(0, n_rows, batch):
-            drawn = _draw(mixture, min(batch, n_rows - first), rng)
-            rows[first : first + batch, density.graph.positions(names)] = drawn
+            drawn = _draw(mixture, density.floor[own], min(batch, n_rows - first), rng)
+            rows[first : first + batch, own] = drawn
     return density.scaling.undo(rows)
 
 
-def _draw(mixture: Mixture, n_rows: int, rng: np.random.Generator) -> Matrix:
+def _draw(mixture: Mixture, floor: Vector, n_rows: int, rng: np.random.Generator) -> Matrix:
     """c ~ Pi, then mu^c + chol(Sigma^c) e with e standard normal."""
     levels, config = np.unique(mixture.indicators.sample(n_rows, rng), axis=0, return_inverse=True)
     means, covariances = mixture.pool.gaussians(levels)
+    if mixture.kept is not None:
+        covariances = budgeted.project(covariances, floor)
     noise = rng.standard_normal((n_rows, mixture.pool.layout.n_vars))
     spread: Matrix = np.einsum("rij,rj->ri", np.linalg.cholesky(covariances)[config], noise)
     return means[config] + spread

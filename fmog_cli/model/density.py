@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import IndependentIndicators
 from fmog_cli.model.pool import Pool
@@ -13,10 +13,15 @@ from fmog_cli.model.pool import Pool
 
 @dataclass(frozen=True)
 class Mixture:
-    """p(z) = sum_c Pi(c) N(z; mu^c, Sigma^c)."""
+    """p(z) = sum_c Pi(c) N(z; mu^c, Sigma^c).
+
+    After a budgeted fit, `kept` (n_kept, n_blocks) has the levels of the only configurations whose
+    covariances are sure to be valid. The others are projected above the floor when they are used.
+    """
 
     pool: Pool
     indicators: IndependentIndicators
+    kept: Indices | None = None
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,13 @@ class IndependentIndicators:
             log_prior = np.add.outer(block, log_prior).ravel()
         return log_prior
 
+    def log_prior_of(self, levels: Indices) -> Vector:
+        """log Pi(c) for each row of `levels` (n_configs, n_blocks)."""
+        log_prior: Vector = np.sum(
+            [b[level] for b, level in zip(self.log_weights, levels.T, strict=True)], axis=0
+        )
+        return log_prior
+
     def sample(self, n_rows: int, rng: np.random.Generator) -> Indices:
         """Levels, (n_rows, n_blocks)."""
         return np.column_stack([rng.choice(len(b), size=n_rows, p=np.exp(b)) for b in self.log_weights])

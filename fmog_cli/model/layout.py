@@ -68,6 +68,9 @@ class Layout:
         levels: Indices = configs[:, None] // np.array(spans) % np.array(self.levels)
         return levels
 
+    def all_levels(self) -> Indices:
+        return self.config_levels(np.arange(self.n_configs))
+
     def picked(self, levels: Indices) -> Indices:
         """(n_configs, n_vars), the entries picked by `levels` (n_configs, n_blocks)."""
         return self.entry[np.arange(self.n_vars), levels[:, self.block]]

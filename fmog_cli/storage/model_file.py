@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from fmog_cli.arrays import Indices
 from fmog_cli.errors import listing
@@ -14,6 +14,7 @@ from fmog_cli.fitting.fit import FitRecord, FittedModel
 from fmog_cli.fitting.plan import Plan
 from fmog_cli.inference import exact
 from fmog_cli.inference.elimination import NotPositiveDefiniteError
+from fmog_cli.inference.listed import MAX_LISTED
 from fmog_cli.model.density import Density, Mixture, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import IndependentIndicators
@@ -37,13 +38,18 @@ class _Column(Schema):
 
 
 class _Indicator(Schema):
+    """After a budgeted fit, `kept` has this indicator's level in each kept configuration."""
+
     columns: tuple[str, ...] = Field(min_length=1)
     weights: tuple[PositiveFloat, ...]
+    kept: tuple[NonNegativeInt, ...] | None = Field(default=None, min_length=1, max_length=MAX_LISTED)
 
     @model_validator(mode="after")
     def _check_total(self) -> Self:
         if abs(sum(self.weights) - 1) > 1e-9:
             raise ValueError("the weights do not sum to 1")
+        if self.kept and max(self.kept) >= len(self.weights):
+            raise ValueError("a kept configuration has a level that does not exist")
         return self
 
 
@@ -85,7 +91,8 @@ def save_model(path: Path, model: FittedModel) -> None:
             )
         for block, log_weights in enumerate(mixture.indicators.log_weights):
             members = tuple(names[column] for column in np.flatnonzero(pool.layout.block == block))
-            indicators.append(_Indicator(columns=members, weights=tuple(np.exp(log_weights))))
+            kept = None if mixture.kept is None else mixture.kept[:, block].tolist()
+            indicators.append(_Indicator(columns=members, weights=tuple(np.exp(log_weights)), kept=kept))
         for a, b in density.graph.subgraph(names).edges:
             edges.append(
                 _Edge(a=a, b=b, covariances=pool.covariance[np.ix_(entries[a], entries[b])].tolist())
@@ -132,7 +139,10 @@ def _component(document: _ModelDocument, members: set[str]) -> tuple[tuple[str, 
     indicators = [indicator for indicator in document.indicators if indicator.columns[0] in members]
     names = tuple(name for indicator in indicators for name in indicator.columns)
     layout = Layout(tuple(len(i.columns) for i in indicators), tuple(len(i.weights) for i in indicators))
-    if layout.n_configs > exact.MAX_CONFIGS or layout.n_entries > exact.MAX_ENTRIES:
+    if len({len(indicator.kept or ()) for indicator in indicators}) > 1:
+        raise ValueError(f"the indicators of {listing(names)} differ in how many configurations they keep")
+    kept = np.array([indicator.kept for indicator in indicators]).T if indicators[0].kept else None
+    if (kept is None and layout.n_configs > exact.MAX_CONFIGS) or layout.n_entries > exact.MAX_ENTRIES:
         raise ValueError(f"{listing(names)} have too many levels to enumerate")
 
     entries = _entries(names, layout)
@@ -150,10 +160,13 @@ def _component(document: _ModelDocument, members: set[str]) -> tuple[tuple[str, 
 
     pool = Pool(layout, mean, covariance)
     try:
-        exact.check_definite(pool)
-    except NotPositiveDefiniteError:
+        if kept is None:
+            exact.check_definite(pool)
+        else:
+            np.linalg.cholesky(pool.gaussians(kept)[1])
+    except (NotPositiveDefiniteError, np.linalg.LinAlgError):
         raise ValueError(f"a covariance matrix of {listing(names)} is not positive definite") from None
-    return names, Mixture(pool, IndependentIndicators(tuple(np.log(i.weights) for i in indicators)))
+    return names, Mixture(pool, IndependentIndicators(tuple(np.log(i.weights) for i in indicators)), kept)
 
 
 def _entries(names: tuple[str, ...], layout: Layout) -> dict[str, Indices]:

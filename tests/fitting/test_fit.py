@@ -50,9 +50,7 @@ def test_planted_parameters_are_recovered(settings):
 def test_the_gaussian_equals_the_answer_of_r(answer):
     table = pd.read_csv(fits.ROOT / "data" / "wine.csv").iloc[:, :8]
     table = (table - table.mean()) / table.std(ddof=0)
-    model = fits.fit(
-        table, [tuple(table.columns[edge]) for edge in answer["edges"]], kind="gaussian", tol=1e-13
-    )
+    model = fits.fit(table, [tuple(table.columns[edge]) for edge in answer["edges"]], kind="gaussian")
     covariance = np.zeros((8, 8))
     for names, mixture in model.density.components.items():
         own = model.density.graph.positions(names)
@@ -129,7 +127,18 @@ def test_more_starts_find_other_maxima_and_keep_the_best(wine):
     assert scores[0] < scores[-1] - 1e-3
 
 
-@pytest.mark.parametrize("settings", [{}, {"init": "lvm"}, {"kind": "lvm"}, {"kind": "gmm"}], ids=str)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"init": "lvm"},
+        {"kind": "lvm"},
+        {"kind": "gmm"},
+        {"algorithm": "icf"},
+        {"algorithm": "relaxed", "init": "lvm"},
+    ],
+    ids=str,
+)
 def test_one_iteration_is_never_convergence(wine, settings):
     record = fits.fit(wine, max_iter=1, **settings).record
     assert record.status == "iteration_limit"

@@ -1,0 +1,102 @@
+"""EM whose M-step fits one column at a time. Its algorithms differ only in that step."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fmog_cli.arrays import Indices, Stack, Vector
+from fmog_cli.fitting.conditional import MARGIN, YIELD, Conditional, conditionals, margins
+from fmog_cli.fitting.convergence import gain_to_come
+from fmog_cli.fitting.coordinates import Coordinates
+from fmog_cli.fitting.priors import penalty
+from fmog_cli.fitting.problem import Problem, Solution, Status, Tally
+from fmog_cli.inference import budgeted
+from fmog_cli.inference.listed import Listed
+from fmog_cli.model.density import Mixture
+from fmog_cli.model.indicators import IndependentIndicators
+from fmog_cli.model.pool import Pool
+
+_LEAST_MASS = 1e-12  # so that no weight is zero
+
+
+@dataclass(frozen=True)
+class Move:
+    """A new point for each level of a column, which `improves` on the old, and the shortcuts it took."""
+
+    points: list[Vector]
+    tally: Tally = field(default_factory=Tally)
+
+
+Step = Callable[[list[Conditional]], Move]
+
+
+def run(problem: Problem, mixture: Mixture, step: Step, columns: Sequence[int] = ()) -> Solution:
+    """Fit `columns`, by default all, and hold the rest. With a budget, the objective is the bound."""
+    rows = problem.rows
+    budget = problem.budget if problem.budget and problem.budget < problem.layout.n_configs else None
+    levels = problem.layout.all_levels() if budget is None else budgeted.first_choice(mixture, rows, budget)
+    coordinates = Coordinates(problem.layout, problem.graph.adjacency())
+
+    status: Status = "iteration_limit"
+    trace: list[float] = []
+    tally = Tally()
+    while True:
+        # The search is dear, so it runs ever more rarely, but always before the fit may end.
+        revised = (
+            budget is None or len(trace).bit_count() <= 1 or has_settled(problem, mixture.pool, levels, trace)
+        )
+        if budget is not None and revised:
+            levels = budgeted.revise(mixture, problem.floor, rows, levels, budget)
+        log_likelihood, moments = Listed.of(mixture, levels).expect(rows)
+        entries = coordinates.point(mixture)[coordinates.covariances]
+        trace.append(
+            (log_likelihood + penalty(problem.prior, entries, coordinates.is_variance).value) / len(rows)
+        )
+        if revised and has_settled(problem, mixture.pool, levels, trace):
+            status = "converged"
+        if status == "converged" or len(trace) > problem.max_iter:
+            kept = None if budget is None else levels
+            return Solution(replace(mixture, kept=kept), trace[-1], status, tuple(trace), tally)
+        mixture, more = maximise(problem, mixture, levels, moments, step, columns)
+        tally += more
+        problem.runtime.tick()
+
+
+def maximise(
+    problem: Problem,
+    mixture: Mixture,
+    levels: Indices,
+    moments: Stack,
+    step: Step,
+    columns: Sequence[int] = (),
+) -> tuple[Mixture, Tally]:
+    """The M-step, which sees the `moments` of the configurations in `levels` and never the rows."""
+    pool, log_weights, tally = mixture.pool, list(mixture.indicators.log_weights), Tally()
+    adjacency = problem.graph.adjacency()
+    for column in columns or range(problem.layout.n_vars):
+        mass = np.bincount(levels[:, column], moments[:, -1, -1], len(log_weights[column])) + _LEAST_MASS
+        log_weights[column] = np.log(mass / mass.sum())
+
+        neighbours = np.flatnonzero(adjacency[column]).tolist()
+        with suppress(np.linalg.LinAlgError):  # the margin is used up, and the column stays as it is
+            own = list(conditionals(problem, pool, levels, moments, column, neighbours))
+            move = step(own)
+            for conditional, point in zip(own, move.points, strict=True):
+                pool = conditional.written(pool, point)
+            tally += move.tally
+    return Mixture(pool, IndependentIndicators(tuple(log_weights))), tally
+
+
+def has_settled(problem: Problem, pool: Pool, levels: Indices, trace: list[float]) -> bool:
+    """Whether the gain to come is under `tol`. At the floor, the margin that steps give up is no gain."""
+    if gain_to_come(trace) < problem.tol:
+        return True
+    creeps = len(trace) > 2 and trace[-1] - trace[-2] < problem.layout.n_vars * YIELD
+    return creeps and bool(margins(pool, problem.floor, levels).min() < MARGIN)
+
+
+def lifted(mixture: Mixture, floor: Vector) -> Mixture:
+    """A start that clears the floor by the steps' margin."""
+    return replace(mixture, pool=mixture.pool.above(-MARGIN * floor))
