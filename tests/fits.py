@@ -12,7 +12,7 @@ from fmog_cli.fitting.settings import ModelSettings
 from fmog_cli.inference import queries
 from fmog_cli.model.density import Density, Mixture, Scaling
 from fmog_cli.model.graph import Graph
-from fmog_cli.model.indicators import IndependentIndicators
+from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.pool import Pool
 
@@ -39,7 +39,7 @@ def planted():
     covariance[4:6, 2:4] = [[0.3, 0.5], [-0.2, -0.3]]
     covariance += np.tril(covariance, -1).T
     pool = Pool(Layout.factorial(2, 2, 2), np.array([-2.0, 2.5, -3.0, 2.0, 0.0, 4.0]), covariance)
-    indicators = IndependentIndicators(tuple(np.log([[0.3, 0.7], [0.5, 0.5], [0.6, 0.4]])))
+    indicators = Indicators.independent(list(np.log([[0.3, 0.7], [0.5, 0.5], [0.6, 0.4]])))
     scaling = Scaling(np.zeros(3), np.ones(3))
     return Density(Graph.of("abc", CHAIN), scaling, np.zeros(3), {("a", "b", "c"): Mixture(pool, indicators)})
 

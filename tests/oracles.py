@@ -7,7 +7,7 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
 from fmog_cli.model.density import Mixture
-from fmog_cli.model.indicators import IndependentIndicators
+from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.pool import Pool
 
 
@@ -19,7 +19,7 @@ def random_mixture(layout, rng, edges=None):
         covariance += np.outer(loadings, loadings)
     weights = tuple(np.log(rng.dirichlet(np.full(k, 5.0))) for k in layout.levels)
     return Mixture(
-        Pool(layout, rng.normal(size=layout.n_entries), covariance), IndependentIndicators(weights)
+        Pool(layout, rng.normal(size=layout.n_entries), covariance), Indicators.independent(weights)
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.model.density import Mixture
-from fmog_cli.model.indicators import IndependentIndicators
+from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.pool import Pool
 
@@ -44,7 +44,7 @@ class Coordinates:
         covariance = np.zeros(self.place.shape)
         covariance[self.first, self.second] = covariance[self.second, self.first] = point[self.covariances]
         log_weights = self.log_weights(point)
-        indicators = IndependentIndicators(tuple(log_weights[a:b] for a, b in pairwise(self._bounds)))
+        indicators = Indicators.independent(log_weights[a:b] for a, b in pairwise(self._bounds))
         return Mixture(Pool(self.layout, point[self.means], covariance), indicators)
 
     def log_weights(self, point: Vector) -> Vector:

@@ -15,7 +15,7 @@ from fmog_cli.fitting.problem import Problem, Solution, Status, Tally
 from fmog_cli.inference import budgeted
 from fmog_cli.inference.listed import Listed
 from fmog_cli.model.density import Mixture
-from fmog_cli.model.indicators import IndependentIndicators
+from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.pool import Pool
 
 _LEAST_MASS = 1e-12  # so that no weight is zero
@@ -86,7 +86,7 @@ def maximise(
             for conditional, point in zip(own, move.points, strict=True):
                 pool = conditional.written(pool, point)
             tally += move.tally
-    return Mixture(pool, IndependentIndicators(tuple(log_weights))), tally
+    return Mixture(pool, Indicators.independent(log_weights)), tally
 
 
 def has_settled(problem: Problem, pool: Pool, levels: Indices, trace: list[float]) -> bool:

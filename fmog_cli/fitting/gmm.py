@@ -15,7 +15,7 @@ from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.fitting.convergence import gain_to_come
 from fmog_cli.fitting.problem import Problem, Solution, Status
 from fmog_cli.model.density import Mixture
-from fmog_cli.model.indicators import IndependentIndicators
+from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.pool import Pool
 
 _ABOVE_FLOOR = 1 + 1e-6
@@ -46,7 +46,7 @@ def fit(problem: Problem, rng: np.random.Generator) -> Solution:
 
     means, covariances = zip(*gaussians, strict=True)
     pool = Pool(problem.layout, np.concatenate(means), block_diag(*covariances))
-    return Solution(Mixture(pool, IndependentIndicators((log_weights,))), trace[-1], status, tuple(trace))
+    return Solution(Mixture(pool, Indicators.independent((log_weights,))), trace[-1], status, tuple(trace))
 
 
 def _maximise(rows: Matrix, share: Vector, floor: Vector) -> tuple[Vector, Matrix]:

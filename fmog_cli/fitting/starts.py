@@ -5,7 +5,7 @@ import numpy as np
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.fitting.problem import Problem
 from fmog_cli.model.density import Mixture
-from fmog_cli.model.indicators import IndependentIndicators
+from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.pool import Pool
 
 
@@ -17,7 +17,7 @@ def start(problem: Problem, number: int, rng: np.random.Generator) -> Mixture:
     ]
     _, mean, variance = np.concatenate(columns, axis=1)
     pool = Pool(problem.layout, mean, np.diag(variance + problem.floor[problem.layout.column]))
-    return Mixture(pool, IndependentIndicators(tuple(np.log(weights) for weights, _, _ in columns)))
+    return Mixture(pool, Indicators.independent(np.log(weights) for weights, _, _ in columns))
 
 
 def _together(values: Vector, k: int, rng: np.random.Generator) -> Matrix:

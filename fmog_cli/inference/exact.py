@@ -32,13 +32,15 @@ Result = TypeVar("Result")
 class Gradient:
     """A function f of a pool, and its gradient: df = mean . d mu + tr(covariance dM).
 
-    `leaves` (n_configs,) is its gradient in what weighs the configurations.
+    `leaves` (n_configs,) is its gradient in what weighs the configurations, and `rows` (n_rows, n_vars) its
+    gradient in the rows.
     """
 
     value: float
     mean: Vector
     covariance: Matrix
     leaves: Vector
+    rows: Matrix
 
 
 def check_definite(pool: Pool) -> None:
@@ -61,12 +63,12 @@ def log_density(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -
 
 def log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -> Gradient:
     """The sum of `log_density` over rows. Its gradient in log Pi(c) is the posterior mass of c."""
-    tree = _grow(pool)
+    tree, d_rows = _grow(pool), np.zeros(rows.shape)
 
     def differentiate(share: slice) -> tuple[float, walk.Sums]:
         own, path = np.ascontiguousarray(rows[share]), _path(tree, rows[share])
         scores = _score(tree, log_prior, own, path)
-        return float(scores.sum()), _differentiate(tree, log_prior, own, scores, path)
+        return float(scores.sum()), _differentiate(tree, log_prior, own, scores, path, d_rows[share])
 
     shares = (found for _, found in _over_shares(differentiate, len(rows), len(log_prior), threads))
     value, sums = next(shares)
@@ -74,14 +76,14 @@ def log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1
         value += more_value
         for total, part in zip((*sums.d_factors, *sums[1:]), (*more.d_factors, *more[1:]), strict=True):
             total += part
-    return _gradient(tree, value, sums)
+    return _gradient(tree, value, sums, d_rows)
 
 
 def expected_log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix) -> Gradient:
     """sum_c Pi(c) sum_y log N(y; mu^c, Sigma^c), for a few rows. Its gradient in Pi(c) is the inner sum."""
-    tree = _grow(pool)
-    sums = _differentiate(tree, log_prior, np.ascontiguousarray(rows), np.empty(0), _path(tree, rows))
-    return _gradient(tree, float(np.exp(log_prior) @ sums.leaves), sums)
+    tree, d_rows = _grow(pool), np.zeros(rows.shape)
+    sums = _differentiate(tree, log_prior, np.ascontiguousarray(rows), np.empty(0), _path(tree, rows), d_rows)
+    return _gradient(tree, float(np.exp(log_prior) @ sums.leaves), sums, d_rows)
 
 
 def _grow(pool: Pool) -> walk.Tree:
@@ -100,16 +102,16 @@ def _score(tree: walk.Tree, log_prior: Vector, rows: Matrix, path: walk.Path) ->
 
 
 def _differentiate(
-    tree: walk.Tree, log_prior: Vector, rows: Matrix, scores: Vector, path: walk.Path
+    tree: walk.Tree, log_prior: Vector, rows: Matrix, scores: Vector, path: walk.Path, d_rows: Matrix
 ) -> walk.Sums:
     sums = walk.Sums(Factors.zeros(tree.tour), np.zeros(len(tree.mean)), np.zeros(len(log_prior)))
-    walk.differentiate(tree, log_prior, rows, scores, path, sums)
+    walk.differentiate(tree, log_prior, rows, scores, path, sums, d_rows)
     return sums
 
 
-def _gradient(tree: walk.Tree, value: float, sums: walk.Sums) -> Gradient:
+def _gradient(tree: walk.Tree, value: float, sums: walk.Sums, d_rows: Matrix) -> Gradient:
     d_covariance = pull_back(tree.tour, tree.factors, sums.d_factors, len(tree.mean))
-    return Gradient(value, sums.d_mean, d_covariance, sums.leaves)
+    return Gradient(value, sums.d_mean, d_covariance, sums.leaves, d_rows)
 
 
 def _path(tree: walk.Tree, rows: Matrix) -> walk.Path:

@@ -12,15 +12,14 @@ _CELLS_AT_ONCE = 2**22  # bounds the stack of covariances that sampling factoris
 
 
 def log_density(density: Density, values: Matrix, threads: int = 1) -> Vector:
-    """log p(y) for each row of `values` (n_rows, n_vars), whose columns are `density.columns`."""
-    with np.errstate(over="ignore"):
-        rows = density.scaling.apply(values)
+    """log p(y) for each row of `values` (n_rows, n_inputs), whose columns are `density.inputs`."""
+    with np.errstate(over="ignore", divide="ignore"):
+        rows, scores = density.to_latent(values)
     for row, column in np.argwhere(np.abs(rows) > _FARTHEST)[:1]:
         raise InputError(
             f"The value {values[row, column]:g} in column {density.columns[column]!r} is over {_FARTHEST:g} "
             "standard deviations out, too far to score. Correct the cell, or delete its row."
         )
-    scores = np.full(len(rows), density.scaling.log_jacobian)
     for names, mixture in density.components.items():
         own = density.graph.positions(names)
         if mixture.kept is None:
@@ -39,7 +38,7 @@ def sample(density: Density, n_rows: int, rng: np.random.Generator) -> Matrix:
         for first in range(0, n_rows, batch):
             drawn = _draw(mixture, density.floor[own], min(batch, n_rows - first), rng)
             rows[first : first + batch, own] = drawn
-    return density.scaling.undo(rows)
+    return density.to_errors(rows)
 
 
 def _draw(mixture: Mixture, floor: Vector, n_rows: int, rng: np.random.Generator) -> Matrix:

@@ -27,7 +27,7 @@ class Tour(NamedTuple):
     branches: Unsigned  # (n_vars,) how many siblings there are at each depth
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def tour_of(layout: Layout) -> Tour:
     steps = list(_steps(layout))
     below = np.empty((3, 0), dtype=np.uint32)  # the depth, pivot and number of kept entries of each node

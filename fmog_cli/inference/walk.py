@@ -87,13 +87,13 @@ def score(tree: Tree, log_prior: Vector, rows: Matrix, path: Path, log_density: 
 
 @kernel
 def differentiate(
-    tree: Tree, log_prior: Vector, rows: Matrix, log_density: Vector, path: Path, sums: Sums
+    tree: Tree, log_prior: Vector, rows: Matrix, log_density: Vector, path: Path, sums: Sums, d_rows: Matrix
 ) -> None:
     """Add the gradient of sum_i sum_c q_ic log N(rows[i]; mu^c, Sigma^c) to `sums`, with q held fixed.
 
     Given the rows' `log_density`, q is the posterior, the gradient is that of the log-likelihood, and
     `sums.leaves` gains sum_i q_ic. With `log_density` empty, q_ic is the prior of c, and `sums.leaves`
-    gains sum_i log N(rows[i]; mu^c, Sigma^c).
+    gains sum_i log N(rows[i]; mu^c, Sigma^c). `d_rows` gains the gradient in `rows`.
     """
     n_rows, n_vars = rows.shape
     tour, log_weight, mass = tree.tour, path.log_weight[n_vars], path.mass[n_vars]
@@ -113,7 +113,7 @@ def differentiate(
             leaf += 1
             for depth in range(n_vars - 1, tour.depth[node + 1] - 1, -1):  # the nodes that this leaf ends
                 _ascend(tree, path.nodes[depth], path, sums.d_factors)
-        _unload(path, sums.d_mean)
+        _unload(tree, path, sums.d_mean, d_rows[first : first + n_filled])
 
 
 @inlined
@@ -127,8 +127,10 @@ def _load(tree: Tree, rows: Matrix, first: int, path: Path) -> int:
 
 
 @inlined
-def _unload(path: Path, d_mean: Vector) -> None:
+def _unload(tree: Tree, path: Path, d_mean: Vector, d_rows: Matrix) -> None:
     for entry in range(len(d_mean)):
+        for row in range(len(d_rows)):
+            d_rows[row, tree.column[entry]] += path.d_residual[0, entry, row]
         for row in range(len(path.total)):
             d_mean[entry] -= path.d_residual[0, entry, row]
             path.d_residual[0, entry, row] = 0.0

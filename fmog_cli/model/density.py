@@ -1,14 +1,17 @@
 """A fitted density: independent mixtures over groups of standardised columns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.model.graph import Graph
-from fmog_cli.model.indicators import IndependentIndicators
+from fmog_cli.model.indicators import Indicators
+from fmog_cli.model.margin import Margin
 from fmog_cli.model.pool import Pool
+from fmog_cli.model.regression import Regression
 
 
 @dataclass(frozen=True)
@@ -20,26 +23,26 @@ class Mixture:
     """
 
     pool: Pool
-    indicators: IndependentIndicators
+    indicators: Indicators
     kept: Indices | None = None
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """z = (y - centre) / scale, with both (n_vars,)."""
+    """x = (y - centre) / scale, with both (n_vars,)."""
 
     centre: Vector
     scale: Vector
 
     @classmethod
     def of(cls, values: Matrix) -> Self:
-        """The z-scores of `values` (n_rows, n_vars), each column summed alone whatever its place."""
+        """The z-scores of the known `values` (n_rows, n_vars), each column summed alone wherever it is."""
         columns = np.ascontiguousarray(values.T)
-        return cls(columns.mean(axis=1), columns.std(axis=1))
+        return cls(np.nanmean(columns, axis=1), np.nanstd(columns, axis=1))
 
     @property
     def log_jacobian(self) -> float:
-        """log p(y) - log p(z)."""
+        """log p(y) - log p(x)."""
         return -float(np.log(self.scale).sum())
 
     def apply(self, values: Matrix) -> Matrix:
@@ -51,17 +54,43 @@ class Scaling:
 
 @dataclass(frozen=True)
 class Density:
-    """p(y) = prod over components of their mixture's density at z, times the Jacobian of the scaling.
+    """p(y) = prod over components of their mixture's density at z, times the Jacobian from y to z.
+
+    A mixed graph's `regression` turns the columns into errors, and otherwise the errors are the columns.
+    They are scaled, and those with one of the `margins` are then transformed by it, which gives z.
 
     `components` maps the columns of each connected component, in its pool's order, to their mixture.
-    `floor` (n_vars,) is the variance floor of the standardised columns, in the order of `graph.nodes`.
+    `floor` (n_vars,) is the variance floor of z, in the order of `graph.nodes`.
     """
 
     graph: Graph
     scaling: Scaling
     floor: Vector
     components: dict[tuple[str, ...], Mixture]
+    margins: Mapping[str, Margin] = field(default_factory=dict)
+    regression: Regression | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.graph.nodes
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that a table must supply: the modelled ones, then any covariates."""
+        return self.regression.arrows.inputs if self.regression else self.columns
+
+    def to_latent(self, values: Matrix) -> tuple[Matrix, Vector]:
+        """z (n_rows, n_vars) for `values` (n_rows, n_inputs), and the log Jacobian of each row's known z."""
+        rows = self.scaling.apply(self.regression.errors(values) if self.regression else values)
+        log_jacobian = -np.sum(np.log(self.scaling.scale) * ~np.isnan(rows), axis=1)
+        for at, margin in zip(self.graph.positions(self.margins), self.margins.values(), strict=True):
+            log_jacobian += np.nan_to_num(np.log(margin.slope(rows[:, at])))
+            rows[:, at] = margin.apply(rows[:, at])
+        return rows, log_jacobian
+
+    def to_errors(self, latent: Matrix) -> Matrix:
+        """The errors (n_rows, n_vars), in the table's own units, that have these z."""
+        rows = latent.copy()
+        for at, margin in zip(self.graph.positions(self.margins), self.margins.values(), strict=True):
+            rows[:, at] = margin.undo(rows[:, at])
+        return self.scaling.undo(rows)

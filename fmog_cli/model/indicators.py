@@ -1,32 +1,88 @@
 """The distribution Pi of the mixture indicators."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Vector
+from fmog_cli.arrays import Indices, Matrix, Stack, Vector
 
 
 @dataclass(frozen=True)
-class IndependentIndicators:
-    """log Pi(c) = sum_b log_weights[b][c_b], with one distribution over levels for each block of columns."""
+class Coupling:
+    """A hidden class h, given which some blocks' indicators are independent.
 
-    log_weights: tuple[Vector, ...]
+    Pi(c_blocks) = sum_h exp(log_shares[h] + sum_b log_weights[b][h, c_b])
+    """
+
+    blocks: tuple[int, ...]
+    log_shares: Vector  # (n_classes,)
+    log_weights: tuple[Matrix, ...]  # (n_classes, n_levels) for each block
+
+    def log_joint(self) -> Stack:
+        """log Pi(h, c_blocks), with an axis for the class and then one for each block."""
+        log_joint = self.log_shares
+        for done, log_weights in enumerate(self.log_weights):
+            log_joint = log_joint[..., None] + np.expand_dims(log_weights, tuple(range(1, done + 1)))
+        return log_joint
+
+
+@dataclass(frozen=True)
+class Indicators:
+    """Pi is the product of the couplings, among which each block of columns stands once."""
+
+    couplings: tuple[Coupling, ...]
+
+    @classmethod
+    def independent(cls, log_weights: Iterable[Vector]) -> Self:
+        return cls(tuple(Coupling((b,), np.zeros(1), (own[None],)) for b, own in enumerate(log_weights)))
+
+    @cached_property
+    def log_weights(self) -> tuple[Vector, ...]:
+        """Each block's marginal distribution over its levels."""
+        marginals = {
+            block: np.logaddexp.reduce(coupling.log_shares[:, None] + log_weights)
+            for coupling in self.couplings
+            for block, log_weights in zip(coupling.blocks, coupling.log_weights, strict=True)
+        }
+        return tuple(marginals[block] for block in range(len(marginals)))
+
+    def marginal(self, blocks: Sequence[int]) -> Self:
+        """The distribution of `blocks` alone, numbered by their place in that list."""
+        couplings = []
+        for coupling in self.couplings:
+            pairs = zip(coupling.blocks, coupling.log_weights, strict=True)
+            if kept := {blocks.index(block): own for block, own in pairs if block in blocks}:
+                couplings.append(Coupling(tuple(kept), coupling.log_shares, tuple(kept.values())))
+        return type(self)(tuple(couplings))
 
     def log_prior(self) -> Vector:
         """log Pi(c), (n_configs,)."""
-        log_prior = np.zeros(1)
-        for block in reversed(self.log_weights):
-            log_prior = np.add.outer(block, log_prior).ravel()
-        return log_prior
+        log_prior, blocks = np.zeros(1), list[int]()
+        for coupling in reversed(self.couplings):
+            log_prior = np.add.outer(np.logaddexp.reduce(coupling.log_joint()), log_prior).ravel()
+            blocks[:0] = coupling.blocks
+        branching = [block for block in blocks if len(self.log_weights[block]) > 1]
+        shape = [len(self.log_weights[block]) for block in branching]
+        return log_prior.reshape(shape).transpose(np.argsort(branching).tolist()).ravel()
 
     def log_prior_of(self, levels: Indices) -> Vector:
         """log Pi(c) for each row of `levels` (n_configs, n_blocks)."""
-        log_prior: Vector = np.sum(
-            [b[level] for b, level in zip(self.log_weights, levels.T, strict=True)], axis=0
-        )
+        log_prior = np.zeros(len(levels))
+        for coupling in self.couplings:
+            pairs = zip(coupling.blocks, coupling.log_weights, strict=True)
+            log_joint = coupling.log_shares[:, None] + sum(own[:, levels[:, block]] for block, own in pairs)
+            log_prior += np.logaddexp.reduce(log_joint)
         return log_prior
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> Indices:
         """Levels, (n_rows, n_blocks)."""
-        return np.column_stack([rng.choice(len(b), size=n_rows, p=np.exp(b)) for b in self.log_weights])
+        levels = np.empty((n_rows, len(self.log_weights)), dtype=np.int64)
+        for coupling in self.couplings:
+            classes = rng.choice(len(coupling.log_shares), size=n_rows, p=np.exp(coupling.log_shares))
+            for block, log_weights in zip(coupling.blocks, coupling.log_weights, strict=True):
+                bounds = np.cumsum(np.exp(log_weights[:, :-1]), axis=1)
+                levels[:, block] = np.sum(rng.random((n_rows, 1)) >= bounds[classes], axis=1)
+        return levels

@@ -62,6 +62,10 @@ class Layout:
         table[self.column, self.level] = np.arange(self.n_entries)
         return table
 
+    def entries_of(self, column: int) -> Indices:
+        """(n_levels,), the entry of the column at each of its levels."""
+        return np.flatnonzero(self.column == column)
+
     def config_levels(self, configs: Indices) -> Indices:
         """(n_configs, n_blocks), the level of every block in the numbered configurations."""
         spans = [prod(self.levels[b + 1 :]) for b in range(len(self.levels))]

@@ -8,7 +8,7 @@ from fmog_cli.fitting import em
 from fmog_cli.fitting.algorithms import icf
 from fmog_cli.fitting.problem import Problem, Solution, Start, worst
 from fmog_cli.model.density import Mixture
-from fmog_cli.model.indicators import IndependentIndicators
+from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.pool import Pool
 
@@ -33,7 +33,7 @@ def fit(problem: Problem, start: Start) -> Solution:
         mean[own], covariance[np.ix_(own, own)] = stage.mixture.pool.mean, stage.mixture.pool.covariance
         log_weights = list(mixture.indicators.log_weights)
         log_weights[column] = stage.mixture.indicators.log_weights[joined.index(column)]
-        mixture = Mixture(Pool(layout, mean, covariance), IndependentIndicators(tuple(log_weights)))
+        mixture = Mixture(Pool(layout, mean, covariance), Indicators.independent(log_weights))
 
     # The last stage's objective is the whole model's, and each iteration's gain is the same in both.
     gains = np.concatenate([np.diff(stage.trace) for stage in stages])
@@ -58,5 +58,5 @@ def _marginal(mixture: Mixture, columns: list[int]) -> Mixture:
     layout = Layout.factorial(*(pool.layout.levels[column] for column in columns))
     log_weights = tuple(mixture.indicators.log_weights[column] for column in columns)
     return Mixture(
-        Pool(layout, pool.mean[own], pool.covariance[np.ix_(own, own)]), IndependentIndicators(log_weights)
+        Pool(layout, pool.mean[own], pool.covariance[np.ix_(own, own)]), Indicators.independent(log_weights)
     )

@@ -1,0 +1,125 @@
+"""From the entries of a model file to its density. Whatever makes it no valid density is a ValueError."""
+
+from collections import Counter
+from collections.abc import Collection
+from graphlib import CycleError
+from math import comb
+
+import numpy as np
+
+from fmog_cli.errors import listing
+from fmog_cli.inference import exact
+from fmog_cli.inference.elimination import NotPositiveDefiniteError
+from fmog_cli.model.density import Density, Mixture, Scaling
+from fmog_cli.model.graph import Graph
+from fmog_cli.model.indicators import Coupling, Indicators
+from fmog_cli.model.layout import Layout
+from fmog_cli.model.margin import Margin
+from fmog_cli.model.pool import Pool
+from fmog_cli.model.regression import Arrows, Regression
+from fmog_cli.storage.model_schema import IndicatorEntry, ModelEntries
+
+
+def decode(document: ModelEntries) -> Density:
+    graph = Graph.of([column.name for column in document.columns], [(e.a, e.b) for e in document.edges])
+    if len(graph.edges) < len(document.edges):
+        raise ValueError("an edge is listed twice")
+    indicated = Counter(name for indicator in document.indicators for name in indicator.columns)
+    if indicated != Counter(graph.nodes):
+        raise ValueError("each column must have exactly one indicator")
+    for indicator in document.indicators:
+        _check_clique(graph, indicator.columns, "an indicator")
+    for coupling in document.couplings or ():
+        _check_clique(graph, coupling.weights, "a class")
+
+    centre, scale, floor = np.array([(c.centre, c.scale, c.floor) for c in document.columns]).T
+    components = dict(_component(document, set(component.nodes)) for component in graph.components())
+    margins = {
+        column.name: Margin(np.array(own.knots), np.array(own.slopes), own.origin, own.tail_widths)
+        for column in document.columns
+        if (own := column.margin)
+    }
+    return Density(graph, Scaling(centre, scale), floor, components, margins, _regression(document, graph))
+
+
+def _check_clique(graph: Graph, names: Collection[str], what: str) -> None:
+    if not set(names) <= set(graph.nodes) or len(graph.subgraph(list(names)).edges) < comb(len(names), 2):
+        raise ValueError(f"{listing(names)} share {what} but are not all joined by edges")
+
+
+def _regression(document: ModelEntries, graph: Graph) -> Regression | None:
+    given = {column.name: column.coefficients or {} for column in document.columns}
+    if not (document.covariates or any(given.values())):
+        return None
+    parents = {child: tuple(name for name in own if name in given) for child, own in given.items()}
+    arrows = Arrows(graph.nodes, document.covariates or (), parents)
+    known = set(arrows.inputs)
+    if len(known) < len(arrows.inputs) or any(not known.issuperset(own) for own in given.values()):
+        raise ValueError("each regressor must be either a column or a covariate")
+    try:
+        arrows.order()
+    except CycleError as error:
+        raise ValueError(f"the arrows {' -> '.join(error.args[1])} form a cycle") from None
+    return Regression(
+        arrows, np.array([[own.get(name, 0.0) for own in given.values()] for name in arrows.inputs])
+    )
+
+
+def _component(document: ModelEntries, members: set[str]) -> tuple[tuple[str, ...], Mixture]:
+    blocks = [indicator for indicator in document.indicators if indicator.columns[0] in members]
+    names = tuple(name for block in blocks for name in block.columns)
+    layout = Layout(tuple(len(b.columns) for b in blocks), tuple(len(b.weights) for b in blocks))
+    if len({len(block.kept or ()) for block in blocks}) > 1:
+        raise ValueError(f"the indicators of {listing(names)} differ in how many configurations they keep")
+    kept = np.array([block.kept for block in blocks]).T if blocks[0].kept else None
+    if (kept is None and layout.n_configs > exact.MAX_CONFIGS) or layout.n_entries > exact.MAX_ENTRIES:
+        raise ValueError(f"{listing(names)} have too many levels to enumerate")
+
+    pool = _pool(document, names, layout)
+    try:
+        if kept is None:
+            exact.check_definite(pool)
+        else:
+            np.linalg.cholesky(pool.gaussians(kept)[1])
+    except (NotPositiveDefiniteError, np.linalg.LinAlgError):
+        raise ValueError(f"a covariance matrix of {listing(names)} is not positive definite") from None
+    return names, Mixture(pool, _indicators(document, blocks), kept)
+
+
+def _pool(document: ModelEntries, names: tuple[str, ...], layout: Layout) -> Pool:
+    entries = {name: layout.entries_of(column) for column, name in enumerate(names)}
+    block = dict(zip(names, layout.block, strict=True))
+    mean, covariance = np.zeros(layout.n_entries), np.zeros((layout.n_entries, layout.n_entries))
+    for column in (column for column in document.columns if column.name in entries):
+        own = entries[column.name]
+        if not len(column.means) == len(column.variances) == len(own):
+            raise ValueError(f"{column.name!r} needs a mean and a variance for each of {len(own)} levels")
+        mean[own], covariance[own, own] = column.means, column.variances
+    for edge in (edge for edge in document.edges if edge.a in entries):
+        a, b = entries[edge.a], entries[edge.b]
+        rows = a[None, :] if block[edge.a] == block[edge.b] else a[:, None]
+        if [len(row) for row in edge.covariances] != [len(b)] * len(rows):
+            raise ValueError(f"{edge.a} <-> {edge.b} needs {len(rows)} by {len(b)} covariances")
+        covariance[rows, b] = covariance[b, rows] = edge.covariances
+    return Pool(layout, mean, covariance)
+
+
+def _indicators(document: ModelEntries, blocks: list[IndicatorEntry]) -> Indicators:
+    """Those of the `blocks` that no coupling names are independent."""
+    independent = Indicators.independent(np.log(block.weights) for block in blocks)
+    alone = {block.columns: own for block, own in zip(blocks, independent.couplings, strict=True)}
+    members = {name for block in blocks for name in block.columns}
+    couplings = []
+    for entry in (entry for entry in document.couplings or () if members.issuperset(entry.weights)):
+        coupled: list[int] = []
+        for name, weights in entry.weights.items():
+            if (own := alone.pop((name,), None)) is None:
+                raise ValueError(f"{name!r} can be coupled once, and only with an indicator of its own")
+            marginal = blocks[own.blocks[0]].weights
+            fits = [len(row) for row in weights] == [len(marginal)] * len(entry.shares)
+            if not (fits and np.allclose(np.dot(entry.shares, weights), marginal)):
+                raise ValueError(f"the weights of {name!r} by class do not average to those of its indicator")
+            coupled += own.blocks
+        log_weights = tuple(np.log(weights) for weights in entry.weights.values())
+        couplings.append(Coupling(tuple(coupled), np.log(entry.shares), log_weights))
+    return Indicators((*couplings, *alone.values()))

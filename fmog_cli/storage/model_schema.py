@@ -1,0 +1,93 @@
+"""The shape of model.json. Each record checks what it can see by itself."""
+
+from itertools import pairwise
+from math import isclose
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, model_validator
+
+from fmog_cli.fitting.fit import FitRecord
+from fmog_cli.fitting.plan import Plan
+from fmog_cli.inference.listed import MAX_LISTED
+from fmog_cli.schema import Schema
+
+
+def _summing_to_one(weights: tuple[float, ...]) -> tuple[float, ...]:
+    if not isclose(sum(weights), 1):
+        raise ValueError("the weights do not sum to 1")
+    return weights
+
+
+Weights = Annotated[tuple[PositiveFloat, ...], AfterValidator(_summing_to_one)]
+
+
+class MarginEntry(Schema):
+    knots: tuple[float, ...] = Field(min_length=2)
+    slopes: tuple[PositiveFloat, ...]
+    origin: float
+    tail_widths: tuple[PositiveFloat, PositiveFloat]
+
+    @model_validator(mode="after")
+    def _check_knots(self) -> Self:
+        if len(self.slopes) != len(self.knots) or any(a >= b for a, b in pairwise(self.knots)):
+            raise ValueError("a margin needs rising knots, and a slope for each")
+        return self
+
+
+class ColumnEntry(Schema):
+    """`floor`, `means` and `variances` are those of z = margin((error - centre) / scale).
+
+    The error is the column, less each regressor in `coefficients` times its coefficient.
+    """
+
+    name: str
+    coefficients: dict[str, float] | None = None
+    centre: float
+    scale: PositiveFloat
+    margin: MarginEntry | None = None
+    floor: PositiveFloat
+    means: tuple[float, ...]
+    variances: tuple[PositiveFloat, ...]
+
+
+class IndicatorEntry(Schema):
+    """After a budgeted fit, `kept` has this indicator's level in each kept configuration."""
+
+    columns: tuple[str, ...] = Field(min_length=1)
+    weights: Weights
+    kept: tuple[NonNegativeInt, ...] | None = Field(default=None, min_length=1, max_length=MAX_LISTED)
+
+    @model_validator(mode="after")
+    def _check_kept(self) -> Self:
+        if self.kept and max(self.kept) >= len(self.weights):
+            raise ValueError("a kept configuration has a level that does not exist")
+        return self
+
+
+class CouplingEntry(Schema):
+    """A hidden class with probabilities `shares`. `weights[column][h]` are the column's, given class h."""
+
+    shares: Weights
+    weights: dict[str, tuple[Weights, ...]] = Field(min_length=1)
+
+
+class EdgeEntry(Schema):
+    """`covariances[i][j]` is for level i of `a` and level j of `b`.
+
+    If they share an indicator, there is one row, with the covariance at each level.
+    """
+
+    a: str
+    b: str
+    covariances: tuple[tuple[float, ...], ...]
+
+
+class ModelEntries(Schema):
+    format_version: int = Field(ge=1)
+    settings: Plan
+    covariates: tuple[str, ...] | None = None
+    columns: tuple[ColumnEntry, ...] = Field(min_length=1)
+    indicators: tuple[IndicatorEntry, ...]
+    couplings: tuple[CouplingEntry, ...] | None = None
+    edges: tuple[EdgeEntry, ...]
+    fit: FitRecord
