@@ -43,7 +43,8 @@ class Margin:
         first, width = self.slopes[piece], self._tail_width(beyond)
         slope = np.sqrt(np.maximum(first**2 + 2 * self._bends[piece] * rise, self.slopes.min() ** 2))
         within: Vector = self.knots[piece] + 2 * rise / (first + slope)
-        return within + width * np.sinh(np.clip(beyond / (slope * width), -_FARTHEST, _FARTHEST))
+        within += width * np.sinh(np.clip(beyond / (slope * width), -_FARTHEST, _FARTHEST))
+        return within
 
     @cached_property
     def _bends(self) -> Vector:
