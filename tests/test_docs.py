@@ -18,6 +18,9 @@ def text(page):
     return PAGES[page].read_text(encoding="utf-8")
 
 
+MANUAL = "\n".join(map(text, PAGES))
+
+
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text(page), re.MULTILINE | re.DOTALL)
 
@@ -43,7 +46,7 @@ def test_every_command_and_flag_is_documented(name):
     assert f"## fmog {name}\n" in text("commands.md")
     for parameter in main.commands[name].params:
         for flag in (flag for flag in parameter.opts if flag.startswith("-")):
-            assert re.search(rf"[ `]{flag}\b", text("commands.md")), flag
+            assert re.search(rf"[ `]{flag}\b", MANUAL), flag
 
 
 @pytest.mark.parametrize(
@@ -51,7 +54,7 @@ def test_every_command_and_flag_is_documented(name):
 )
 def test_every_config_key_is_documented(schema):
     for key in schema.model_fields:
-        assert re.search(rf"`{key}`|\b{key}:", text("configs.md")), key
+        assert re.search(rf"`{key}`|\b{key}:", MANUAL), key
 
 
 @pytest.mark.parametrize("page", PAGES)

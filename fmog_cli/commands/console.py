@@ -8,7 +8,7 @@ from typing import Any
 import click
 from tqdm import tqdm
 
-from fmog_cli.storage.atomic import write_atomically
+from fmog_cli.storage.atomic import write_atomically, write_refusal
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,15 @@ class Console:
         return tqdm(items, title, total, leave=False, disable=self.quiet or None)
 
 
-def deliver(text: str, output: Path | None) -> None:
-    if output is None:
-        click.echo(text.encode(), nl=False)
-    else:
+def deliver(text: str | Iterable[str], output: Path | None) -> None:
+    """Write a result, or its pieces as they come, to a file (atomically) or else to standard output."""
+    if output is not None:
         write_atomically(output, text)
+        return
+    try:
+        for piece in [text] if isinstance(text, str) else text:
+            click.echo(piece.encode(), nl=False)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise write_refusal("to standard output", error) from error

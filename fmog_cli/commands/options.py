@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,35 @@ def _cores(_context: click.Context, _option: click.Parameter, jobs: int | None) 
     return jobs or int(cpu_count())
 
 
+def _table_format(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    """Add one flag's value to the command's `table_format`."""
+    if context.resilient_parsing:  # shell completion
+        return
+    from pydantic import ValidationError
+
+    from fmog_cli.tables.format import AUTOMATIC, TableFormat
+
+    so_far = context.params.get("table_format", AUTOMATIC).model_dump()
+    try:
+        context.params["table_format"] = TableFormat.model_validate(so_far | {option.name: value})
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise click.BadParameter(f"{cause}, but found {value!r}.") from error
+
+
+_format_option = partial(click.option, expose_value=False, callback=_table_format)
+
+# Together these give a command one argument, `table_format: TableFormat`, to read its table with.
+table_format = _together(
+    _format_option(
+        "--separator", metavar="MARK", help="Between cells: a mark, tab or space. Default: detect."
+    ),
+    _format_option("--decimal", metavar="MARK", help="The decimal mark, '.' or ','. Default: detect."),
+    _format_option("--header", metavar="yes|no|LINE", help="Where the column names are. Default: detect."),
+    _format_option("--encoding", metavar="NAME", help="Such as utf-8 or cp1250. Default: detect."),
+    _format_option("--sheet", metavar="NAME", help="The sheet of a workbook. Default: the first with cells."),
+)
+
 # These fill a `Request`, field for field.
 request = _together(
     click.argument("table", required=False, type=PATH),
@@ -47,10 +77,11 @@ request = _together(
     click.option(
         "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Set any dotted config key."
     ),
+    table_format,
 )
 models = _together(
     click.option("--graph", type=PATH, help="Use this graph.json, and learn none."),
-    click.option("-k", type=int, help="Levels for each column. Default: 2."),
+    click.option("-k", type=int, help="Levels for each column. Default: chosen for fmog, 2 for baselines."),
 )
 
 jobs = click.option(

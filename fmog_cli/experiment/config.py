@@ -10,6 +10,7 @@ from fmog_cli.fitting.settings import Kind, ModelSettings
 from fmog_cli.model.graph import Edge
 from fmog_cli.schema import Schema
 from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.tables.format import AUTOMATIC, TableFormat
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 
@@ -45,6 +46,7 @@ class GraphConfig(IndependenceSettings):
 
 class DatasetConfig(Schema):
     path: Path
+    format: TableFormat = AUTOMATIC
     columns: tuple[str, ...] | None = None
     steps: dict[str, PositiveFloat] = Field(default_factory=dict)
     graph: GraphConfig = GraphConfig()

@@ -11,6 +11,8 @@ from pydantic_core import ErrorDetails
 from fmog_cli.errors import InputError
 from fmog_cli.experiment.config import Config
 from fmog_cli.experiment.yaml_source import Source, read_source
+from fmog_cli.tables.format import AUTOMATIC, TableFormat
+from fmog_cli.tables.text import STDIN
 
 _MOST_FAULTS = 5
 _PLAINER = {
@@ -41,11 +43,13 @@ class Request:
     k: int | None = None
     folds: int | None = None
     assignments: tuple[str, ...] = ()
+    table_format: TableFormat = AUTOMATIC
 
 
 def load_config(request: Request, default_models: Sequence[str] = ("fmog",)) -> Config:
     if request.table and not request.config:
-        source = Source({"datasets": {request.table.stem or "table": {"path": request.table}}})
+        name = "stdin" if request.table == STDIN else Path(request.table.name.removesuffix(".gz")).stem
+        source = Source({"datasets": {name or "table": {"path": request.table}}})
     elif request.config and not request.table:
         source = read_source(request.config)
         _anchor_paths(source, request.config.parent)
@@ -81,6 +85,8 @@ def _apply_flags(source: Source, request: Request) -> None:
     for name, _ in _sections(source, "datasets"):
         if request.columns is not None:
             source.set(("datasets", name, "columns"), request.columns, "--columns")
+        for key, value in request.table_format.model_dump(exclude_none=True).items():
+            source.set(("datasets", name, "format", key), value, f"--{key}")
         if request.graph is not None:
             source.set(("datasets", name, "graph"), {"file": request.graph}, "--graph")
         for key in ("test", "alpha", "correction"):

@@ -45,7 +45,10 @@ class Dataset:
     def check(self) -> None:
         """Refuse rows that no graph or model can be found from."""
         with refusals_in(self.place), np.errstate(over="ignore"):
-            for name, spread in zip(self.columns, np.ptp(self.values, axis=0), strict=True):
+            for name, column in zip(self.columns, self.values.T, strict=True):
+                if np.isnan(column).all():
+                    raise InputError(f"column {name!r} is all blank. Leave it out, or use other folds.")
+                spread = np.nanmax(column) - np.nanmin(column)
                 if spread == 0:
                     raise InputError(f"column {name!r} is constant. Leave it out, or use other folds.")
                 if not _SCALES[0] < spread < _SCALES[1]:
@@ -84,6 +87,7 @@ class Study:
         datasets = {
             dataset.name: {
                 "path": str(self.config.datasets[dataset.name].path.resolve()),
+                "format": self.config.datasets[dataset.name].format.model_dump(exclude_none=True),
                 "columns": list(dataset.columns),
                 "steps": dataset.steps,
                 "graph": {"edges": [list(edge) for edge in dataset.given_graph.graph.edges]}
@@ -121,7 +125,7 @@ def open_study(config: Config) -> Study:
 
 
 def _open_dataset(name: str, entry: DatasetConfig, config: Config) -> Dataset:
-    table = read_table(entry.path)
+    table = read_table(entry.path, entry.format)
     graph, fold_column = config.graph.overridden_by(entry.graph), config.folds.column
     saved = load_graph(graph.file) if graph.file else None
     requested = saved.graph.nodes if saved and entry.columns is None else entry.columns

@@ -1,5 +1,6 @@
 """Writing a file so that a reader sees the old content or the new, and never a part."""
 
+import errno
 import os
 import secrets
 from collections.abc import Iterable
@@ -7,17 +8,31 @@ from pathlib import Path
 
 from fmog_cli.errors import InputError
 
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """Write beside `path`, flush to disk, and rename into place. Missing folders are made."""
-    payload = content.encode() if isinstance(content, str) else content
+
+def write_atomically(path: Path, content: str | bytes | Iterable[str]) -> None:
+    """Write beside `path`, flush to disk, and rename into place. Missing folders are made.
+
+    Pieces of text are written as they come. If making one raises an error, `path` is left as it was.
+    """
+    pieces = [content] if isinstance(content, str | bytes) else content
+    payload = (piece.encode() if isinstance(piece, str) else piece for piece in pieces)
     try:
         if path.is_char_device() or path.is_fifo():  # /dev/null or a pipe must not be replaced
-            path.write_bytes(payload)
+            with path.open("wb") as file:
+                file.writelines(payload)
         else:
             _replace(path.resolve(), payload)
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place with -o.") from error
+        raise write_refusal(str(path), error) from error
+
+
+def write_refusal(target: str, error: OSError) -> InputError:
+    remedy = "Free some space, or choose" if error.errno in _FULL else "Choose"
+    return InputError(f"Cannot write {target}: {error.strerror}. {remedy} another place with -o.")
 
 
 def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -36,12 +51,12 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
             )
 
 
-def _replace(path: Path, payload: bytes) -> None:
+def _replace(path: Path, payload: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".fmog-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
-            file.write(payload)
+            file.writelines(payload)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

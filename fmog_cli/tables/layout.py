@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from fmog_cli.errors import InputError
 from fmog_cli.tables.cells import decimal_mark, is_number
+from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.header import find_header
 from fmog_cli.tables.rows import SPACES, Row, sample_rows, usual_length
 from fmog_cli.tables.separator import find_separator
@@ -22,6 +23,7 @@ class Layout:
     decimal: str
     first_line: int  # of the data
     length: int  # the cells in a row of data, counting any empty ones after the last column
+    has_header: bool
     has_index: bool  # whether a row's first cell is a label that belongs to no column
     names: tuple[str, ...]
     notes: tuple[str, ...]
@@ -32,14 +34,16 @@ class Layout:
         return range(self.has_index, self.has_index + len(self.names))
 
 
-def find_layout(text: bytes, source: str) -> Layout:
+def find_layout(text: bytes, given: TableFormat, source: str) -> Layout:
     """Only comments and rows above a header are skipped, so a row of data is never taken for a title."""
-    separator = find_separator(text)
+    separator = given.separator or find_separator(text)
     rows = sample_rows(text, separator, source)
     if not rows:
         raise InputError(f"{source} is empty. Save the table again, or check the command that wrote it.")
     length = usual_length(rows)
-    header = find_header(rows, length, source)
+    header = (
+        find_header(rows, length, source) if given.header is None else _row_at(given.header, rows, source)
+    )
     titles = rows[: rows.index(header)] if header else list(takewhile(lambda row: row.is_comment, rows))
     data = rows[len(titles) + bool(header) :]
     if not data:
@@ -49,9 +53,25 @@ def find_layout(text: bytes, source: str) -> Layout:
     labels = _labels(header, data, width, separator, source) if header else [""] * width
     has_index = header is not None and len(labels) > 1 and not labels[0]
     names = _names(labels[has_index:], source)
-    decimal = decimal_mark((cell for row in data for cell in row.cells), separator)
-    notes = (f"{source}: {note}." for note in _decisions(titles, header, has_index, names, decimal))
-    return Layout(separator, decimal, data[0].line, length, has_index, names, tuple(notes))
+    decimal = given.decimal or decimal_mark((cell for row in data for cell in row.cells), separator)
+    notes = [*_header_decisions(titles, header, names)] if given.header is None else []
+    if has_index:
+        notes.append("skipped the first column, which has no name, as a row index")
+    if decimal == "," and not given.decimal:
+        notes.append("read the commas in numbers as decimal marks")
+    first_line = header.last_line + 1 if header else data[0].line
+    placed = tuple(f"{source}: {note}." for note in notes)
+    return Layout(separator, decimal, first_line, length, header is not None, has_index, names, placed)
+
+
+def _row_at(line: int, rows: Sequence[Row], source: str) -> Row | None:
+    header = next((row for row in rows if row.line == line), None)
+    if line and header is None:
+        raise InputError(
+            f"{source}: the header cannot be on line {line}, which is empty or not among the first "
+            f"{len(rows)} rows. Correct --header."
+        )
+    return header
 
 
 def _labels(header: Row, data: Sequence[Row], width: int, separator: str, source: str) -> list[str]:
@@ -63,7 +83,7 @@ def _labels(header: Row, data: Sequence[Row], width: int, separator: str, source
         if not _has_row_names(data):
             raise InputError(
                 f"{source}: the header on line {header.line} has {len(labels)} name(s), but the rows have "
-                f"{width} cells. Name every column; if the numbers have decimal commas, use points."
+                f"{width} cells. Name every column; if they are decimal commas, give --separator ';'."
             )
         labels = ["", *labels]
     return ["" if _NO_NAME.fullmatch(label) else unguard(label) for label in labels]
@@ -82,9 +102,7 @@ def _names(labels: Sequence[str], source: str) -> tuple[str, ...]:
     return names
 
 
-def _decisions(
-    titles: Sequence[Row], header: Row | None, has_index: bool, names: Sequence[str], decimal: str
-) -> Iterator[str]:
+def _header_decisions(titles: Sequence[Row], header: Row | None, names: Sequence[str]) -> Iterator[str]:
     """What was decided that the user might not expect."""
     if titles:
         first, last = titles[0].line, titles[-1].line
@@ -95,7 +113,3 @@ def _decisions(
         yield f"found no header, so the first row is data and {columns}"
     elif any(map(is_number, names)):
         yield f"took line {header.line} ({header.excerpt}) as the header, though it holds numbers"
-    if has_index:
-        yield "skipped the first column, which has no name, as a row index"
-    if decimal == ",":
-        yield "read the commas in numbers as decimal marks"

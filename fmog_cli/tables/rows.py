@@ -17,9 +17,9 @@ _SAMPLE_ROWS = 200
 
 class Row(NamedTuple):
     line: int  # where it starts in the file, from 1
+    last_line: int
     cells: list[str]  # without quotes or padding
     starts_quoted: bool
-    n_empty_above: int  # the empty rows between it and the row before
 
     @property
     def n_filled(self) -> int:
@@ -44,8 +44,10 @@ class Row(NamedTuple):
         return repr(shorten(", ".join(filter(None, self.cells))))
 
 
-def split_rows(text: bytes, separator: str, source: str, *, strict: bool = True) -> Iterator[Row]:
-    """The rows that are not empty. `strict` refuses a quote left open, which would swallow rows."""
+def split_rows(
+    text: bytes, separator: str, source: str, *, start: int = 1, strict: bool = True
+) -> Iterator[Row]:
+    """The rows of text that begins on line `start`. `strict` refuses an open quote, which swallows rows."""
     lines: list[str] = []  # of the row being read
 
     def feed() -> Iterator[str]:
@@ -53,14 +55,11 @@ def split_rows(text: bytes, separator: str, source: str, *, strict: bool = True)
             lines.append(line)
             yield line
 
-    start, n_empty = 1, 0
     try:
         for padded in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=strict):
-            if any(cells := [cell.strip() for cell in padded]):
-                yield Row(start, cells, lines[0].startswith('"'), n_empty)
-                n_empty = 0
-            else:
-                n_empty += 1
+            yield Row(
+                start, start + len(lines) - 1, [cell.strip() for cell in padded], lines[0].startswith('"')
+            )
             start += len(lines)
             lines.clear()
     except csv.Error as error:
@@ -71,7 +70,9 @@ def split_rows(text: bytes, separator: str, source: str, *, strict: bool = True)
 
 
 def sample_rows(text: bytes, separator: str, source: str, *, strict: bool = True) -> list[Row]:
-    return list(islice(split_rows(text, separator, source, strict=strict), _SAMPLE_ROWS))
+    """The first rows that are not empty."""
+    rows = split_rows(text, separator, source, strict=strict)
+    return list(islice((row for row in rows if any(row.cells)), _SAMPLE_ROWS))
 
 
 def usual_length(rows: Sequence[Row]) -> int:

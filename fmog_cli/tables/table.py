@@ -28,7 +28,6 @@ class Column:
 @dataclass(frozen=True, eq=False)
 class Table:
     source: str  # the file, as messages name it
-    sha256: str  # of the file's bytes
     columns: Mapping[str, Column]
     lines: Indices  # (n_rows,), the line of the file on which each row starts
     notes: tuple[str, ...]  # what the reader decided that the user should know
@@ -58,7 +57,7 @@ class Table:
         return matches[0] if matches else None
 
     def numbers(self, names: Sequence[str]) -> Matrix:
-        """The named columns, in that order: (n_rows, len(names)), all finite."""
+        """The named columns, in that order: (n_rows, len(names)), finite, or NaN at a blank."""
         matrix = np.empty((self.n_rows, len(names)))
         asked_as: dict[str, str] = {}
         for position, asked in enumerate(names):
@@ -69,15 +68,18 @@ class Table:
                     "Give each a column of its own."
                 )
             self.check_numbers(name)
-            self._refuse_blanks(name, "Fill them in, delete those rows or leave the column out.")
             matrix[:, position] = self.columns[name].values
         return matrix
 
     def labels(self, name: str) -> list[str]:
         """A column as labels of groups. Equal numbers, such as `3` and `3.0`, give one label."""
         name = self.resolve(name)
-        self._refuse_blanks(name, "Give every row a label.")
         column = self.columns[name]
+        if (rows := np.flatnonzero(column.blanks)).size:
+            raise InputError(
+                f"{self._place(rows[0], name)}: the cell is blank "
+                f"(blanks in this column: {rows.size} of {self.n_rows}). Give every row a label."
+            )
         labels = [repr(value + 0.0).removesuffix(".0") for value in column.values.tolist()]
         for row, text in zip(column.text_rows, column.texts, strict=True):
             labels[row] = unicodedata.normalize("NFC", text)
@@ -89,7 +91,7 @@ class Table:
         if column.texts.size:
             text = column.texts[0]
             remedy = (
-                "Write numbers without thousands separators, and with one kind of decimal mark."
+                "Write numbers without thousands separators and with one decimal mark, which --decimal names."
                 if may_group_thousands(text)
                 else "Correct the cell, or leave the column out."
             )
@@ -99,13 +101,6 @@ class Table:
             raise InputError(
                 f"{self._place(infinite[0], name)}: {column.values[infinite[0]]} is not a finite number. "
                 "Correct the cell, or leave the column out."
-            )
-
-    def _refuse_blanks(self, name: str, remedy: str) -> None:
-        if (rows := np.flatnonzero(self.columns[name].blanks)).size:
-            raise InputError(
-                f"{self._place(rows[0], name)}: the cell is blank "
-                f"(blanks in this column: {rows.size} of {self.n_rows}). {remedy}"
             )
 
     def _place(self, row: int, name: str) -> str:

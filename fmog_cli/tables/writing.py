@@ -12,10 +12,10 @@ _SIGNED_NUMBER = re.compile(r"[-+](?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
 
 def csv_text(frame: pd.DataFrame, *, header: bool = True) -> str:
     """The frame as CSV, without its index, with floats in full and with formulas kept as text."""
-    guarded = frame.rename(columns=_guard)
+    guarded = frame.rename(columns=guard)
     for position, dtype in enumerate(frame.dtypes):
         if not is_numeric_dtype(dtype):
-            guarded.isetitem(position, frame.iloc[:, position].astype(object).map(_guard).to_numpy())
+            guarded.isetitem(position, frame.iloc[:, position].astype(object).map(guard).to_numpy())
     return guarded.to_csv(index=False, header=header, lineterminator="\n")
 
 
@@ -24,9 +24,10 @@ def unguard(text: str) -> str:
     return text[1:] if text.startswith("'") and _is_formula(text[1:]) else text
 
 
-def _guard(cell: object) -> object:
+def guard(cell: object) -> object:
+    """The cell, with an apostrophe before it if a spreadsheet would run it."""
     return f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell
 
 
 def _is_formula(text: str) -> bool:
-    return bool(_FORMULA.match(text)) and not _SIGNED_NUMBER.fullmatch(text)
+    return bool(_FORMULA.match(text)) and text != "-" and not _SIGNED_NUMBER.fullmatch(text)

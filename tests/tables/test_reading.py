@@ -168,7 +168,8 @@ def workbook():
         ('a,b\n1,"x\n2,y\n3,z\n', "line 2: .*quote"),
         ("a,b\n" + "1,x\n" * 300 + '1,"x\n2,y\n3,"z\n', "line 302: .*quote"),
         (workbook(), "save it as CSV"),
-        (b"PAR1\x15\x04\x15\x10\x00\x00PAR1", "save it as CSV"),
+        (b"PAR1\x15\x04\x15\x10\x00\x00PAR1", "damaged Parquet"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", "save it as CSV"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
@@ -213,5 +214,5 @@ def test_anything_gives_a_table_or_a_refusal(read, content):
         for name in table.names:
             with suppress(InputError):
                 assert len(table.labels(name)) == table.n_rows
-                assert np.isfinite(table.numbers([name])).all()
+                assert not np.isinf(table.numbers([name])).any()
         choose_columns(table, None)

@@ -53,11 +53,10 @@ def test_thousands_separators_are_not_taken_for_decimal_marks(read, content):
 
 
 @pytest.mark.parametrize("blank", ["", " ", "NA", " NA ", "?", "NaN", "n/a", "#N/A"])
-def test_blanks_are_refused_only_in_columns_asked_for(read, blank):
+def test_blanks_are_nan(read, blank):
     table = read(f"a,b\n1,2\n3,{blank}\n5,{blank}\n")
     assert table.numbers(["a"]).tolist() == [[1], [3], [5]]
-    with pytest.raises(InputError, match=r"line 3, column 'b'.*blank.*2 of 3"):
-        table.numbers(["b"])
+    np.testing.assert_array_equal(table.numbers(["b"])[:, 0], [2, np.nan, np.nan])
 
 
 def test_labels(read):

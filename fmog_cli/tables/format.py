@@ -1,0 +1,45 @@
+"""What a user says about how a table is saved. The reader works out the rest."""
+
+from typing import Any, Literal
+
+from pydantic import NonNegativeInt, field_validator
+
+from fmog_cli.schema import Schema
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+_HEADERS = {"yes": 1, "true": 1, "no": 0, "false": 0, "none": 0}
+
+
+class TableFormat(Schema):
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    header: NonNegativeInt | None = None  # the line of the names, or 0 if there are none
+    encoding: str | None = None
+    sheet: str | None = None
+
+    @field_validator("separator")
+    @classmethod
+    def _one_mark(cls, given: str | None) -> str | None:
+        mark = given and _SEPARATORS.get(given, given)
+        if mark is not None and not (len(mark) == 1 and mark in "\t !#$%&*,/:;@^_|~"):
+            raise ValueError("Input should be tab, space or one mark such as ';'")
+        return mark
+
+    @field_validator("header", mode="before")
+    @classmethod
+    def _yes_or_no(cls, given: Any) -> Any:
+        if isinstance(given, str) and not given.isdecimal() and given.lower() not in _HEADERS:
+            raise ValueError("Input should be yes, no or the header's line number")
+        return _HEADERS.get(str(given).lower(), given)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, given: str | None) -> str | None:
+        try:
+            "".encode(given or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("Input should be an encoding such as utf-8, utf-16 or cp1252") from None
+        return given
+
+
+AUTOMATIC = TableFormat()

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from fmog_cli.errors import InputError
+from fmog_cli.tables import text
+from fmog_cli.tables.reading import read_chunks, read_table
+
+
+@pytest.fixture
+def path(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_SIZE", 200)
+    return tmp_path / "t.csv"
+
+
+def filled(path, names):
+    chunks = read_chunks(path)
+    return "".join(chunk.filled(names, np.full((chunk.n_rows, len(names)), 0.25)) for chunk in chunks)
+
+
+def test_chunks_hold_every_row_once_with_its_line(path):
+    path.write_text("Title\nnote,a\n" + "".join(f'"two,\nlines",{row}.5\n' for row in range(100)))
+    chunks, whole = list(read_chunks(path)), read_table(path)
+    assert len(chunks) > 5
+    assert np.concatenate([chunk.numbers(["a"]) for chunk in chunks])[:, 0].tolist() == [
+        *np.arange(100) + 0.5
+    ]
+    assert np.concatenate([chunk.lines for chunk in chunks]).tolist() == [*range(3, 203, 2)] == [*whole.lines]
+    assert whole.labels("note") == ["two,\nlines"] * 100
+    assert [len(chunk.notes) for chunk in chunks] == [1] + [0] * (len(chunks) - 1)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"), [("1.2.3,4", "line 202, column 'a'"), ("5", "line 202 .* 1 cell")]
+)
+def test_a_fault_in_a_later_chunk_is_refused_with_its_line(path, row, message):
+    path.write_text("a,b\n" + "1.5,2\n" * 200 + row + "\n" + "1.5,2\n" * 50)
+    with pytest.raises(InputError, match=message):
+        [chunk.numbers(["a"]) for chunk in read_chunks(path)]
+    with pytest.raises(InputError, match=message):
+        read_table(path).numbers(["a"])
+
+
+def test_filling_changes_only_the_blanks_of_the_named_columns(path):
+    rows = '007,1.50,NA,"x, y",-\n008,?,2e0,,NA\n'
+    path.write_text("id,a,b,note,c\n" + rows * 40)
+    assert filled(path, ["B", "a"]) == "id,a,b,note,c\n" + '007,1.50,0.25,"x, y",-\n008,0.25,2e0,,NA\n' * 40
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "expected"),
+    [
+        (";a;=b\nr1;1,5;=1+1\nr2;;x,y\n", "a", ",a,'=b\nr1,1.5,'=1+1\nr2,0.25,\"x,y\"\n"),
+        ("1 2\n? 3\n", "x1", "1,2\n0.25,3\n"),
+        ("a,b\n,\n1,2\n\n,\n3,4\n,\n", "a", "a,b\n0.25,\n1,2\n0.25,\n3,4\n"),
+        ('a\n1\n""\n2\n', "a", "a\n1\n0.25\n2\n"),
+    ],
+    ids=["index, decimal commas and formulas", "no header", "rows of blanks", "one column"],
+)
+def test_filled_tables_are_plain_csv(path, content, name, expected):
+    path.write_text(content)
+    assert filled(path, [name]) == expected
