@@ -36,13 +36,35 @@ def gaussians(pool):
         yield levels, pool.mean[picked], pool.covariance[np.ix_(picked, picked)]
 
 
+def log_prior(indicators, levels):
+    return sum(
+        logsumexp(
+            coupling.log_shares
+            + sum(
+                own[:, levels[block]]
+                for block, own in zip(coupling.blocks, coupling.log_weights, strict=True)
+            )
+        )
+        for coupling in indicators.couplings
+    )
+
+
+def log_normal(mean, covariance, rows):
+    """The log density of each row's known cells."""
+    found = np.zeros(len(rows))
+    patterns, pattern = np.unique(~np.isnan(rows), axis=0, return_inverse=True)
+    for index, known in enumerate(patterns):
+        if known.any():
+            marginal = multivariate_normal(mean[known], covariance[np.ix_(known, known)])
+            found[pattern == index] = marginal.logpdf(rows[pattern == index][:, known])
+    return found
+
+
 def log_joint(mixture, rows):
     """log Pi(c) + log N(row; mu^c, Sigma^c), (n_configs, n_rows)."""
-    log_weights = mixture.indicators.log_weights
     return np.array(
         [
-            sum(log_weights[block][level] for block, level in enumerate(levels))
-            + np.atleast_1d(multivariate_normal(mean, covariance).logpdf(rows))
+            log_prior(mixture.indicators, levels) + log_normal(mean, covariance, rows)
             for levels, mean, covariance in gaussians(mixture.pool)
         ]
     )
@@ -50,6 +72,10 @@ def log_joint(mixture, rows):
 
 def log_density(mixture, rows):
     return logsumexp(log_joint(mixture, rows), axis=0)
+
+
+def with_blanks(rows, share, rng):
+    return np.where(rng.random(rows.shape) < share, np.nan, rows)
 
 
 def finite_differences(function, point, step=1e-5):

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fmog_cli.arrays import Matrix, Stack, Vector
+from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.compiled import kernel
 from fmog_cli.inference.tour import Tour
 
@@ -35,26 +35,31 @@ class Factors(NamedTuple):
 def eliminate(tour: Tour, covariance: Matrix) -> Factors:
     """Factorise every Sigma^c. All of them are positive definite exactly when all pivots are positive."""
     factors = Factors.zeros(tour)
-    schur = np.zeros((len(tour.branches) + 1, *covariance.shape))
-    schur[0] = covariance
-    if not _eliminate(tour, schur, factors):
+    if not _eliminate(tour, np.ascontiguousarray(covariance), _below_root(tour), factors):
         raise NotPositiveDefiniteError
     return factors
 
 
 def pull_back(tour: Tour, factors: Factors, d_factors: Factors, n_entries: int) -> Matrix:
     """Turn a gradient in the factors into the symmetric G (n_entries, n_entries) with df = tr(G dM)."""
-    d_schur = np.zeros((len(tour.branches) + 1, n_entries, n_entries))
-    _pull_back(tour, factors, d_factors, d_schur)
-    return np.array(d_schur[0])
+    d_covariance = np.zeros((n_entries, n_entries))
+    _pull_back(tour, factors, d_factors, d_covariance, _below_root(tour))
+    return d_covariance
+
+
+def _below_root(tour: Tour) -> Matrix:
+    """Room for the matrices of one path, stacked. The root's can be far wider, and is kept apart."""
+    return np.zeros((tour.base[-1] - tour.base[1], tour.base[2] - tour.base[1]))
 
 
 @kernel
-def _eliminate(tour: Tour, schur: Stack, factors: Factors) -> bool:
-    """Fill `factors`. `schur[depth]` holds the lower triangle of the parent's S."""
+def _eliminate(tour: Tour, root: Matrix, below: Matrix, factors: Factors) -> bool:
+    """Fill `factors`. Only the lower triangle of each S is used."""
     for node in range(len(tour.pivot)):
         depth, a, own = tour.depth[node], tour.pivot[node], slice(tour.first[node], tour.first[node + 1])
-        parent, child, rest, gains = schur[depth], schur[depth + 1], tour.kept[own], factors.gains[own]
+        parent = below[tour.base[depth] - len(root) :] if depth else root
+        child = below[tour.base[depth + 1] - len(root) :]
+        rest, gains = tour.kept[own], factors.gains[own]
         d = parent[a, a]
         if not 0 < d < np.inf:
             return False
@@ -67,12 +72,18 @@ def _eliminate(tour: Tour, schur: Stack, factors: Factors) -> bool:
 
 
 @kernel
-def _pull_back(tour: Tour, factors: Factors, d_factors: Factors, d_schur: Stack) -> None:
+def _pull_back(tour: Tour, factors: Factors, d_factors: Factors, root: Matrix, below: Matrix) -> None:
     """Run the recurrence backwards. In reverse order, every node comes after all of its children."""
     for node in range(len(tour.pivot) - 1, -1, -1):
         depth, a, own = tour.depth[node], tour.pivot[node], slice(tour.first[node], tour.first[node + 1])
-        d_parent, d_child, rest = d_schur[depth], d_schur[depth + 1], tour.kept[own]
-        d, gains, d_gains = factors.pivots[node], factors.gains[own], d_factors.gains[own]
+        d_parent = below[tour.base[depth] - len(root) :] if depth else root
+        d_child = below[tour.base[depth + 1] - len(root) :]
+        rest, d, gains, d_gains = (
+            tour.kept[own],
+            factors.pivots[node],
+            factors.gains[own],
+            d_factors.gains[own],
+        )
         d_parent[a, a] += d_factors.pivots[node]
         for i in range(len(rest)):
             through_child = 0.0

@@ -1,27 +1,30 @@
 """Exact scores and gradients over all configurations, in O(n_rows n_configs) time.
 
-Rows are cut into shares that depend on their number alone, and the shares' sums are added in order,
-so every result is the same to the bit on any number of threads.
+A NaN in a row is a blank, and is integrated out. Rows are cut into shares that depend only on how many
+blanks each has, and the shares' sums are added in order, so every result is the same to the bit on any
+number of threads.
 """
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from math import ceil
-from typing import TypeVar
+from types import ModuleType
+from typing import Self, TypeVar
 
 import numpy as np
 
-from fmog_cli.arrays import Matrix, Vector
-from fmog_cli.inference import walk
+from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.inference import blanks, walk
 from fmog_cli.inference.elimination import Factors, eliminate, pull_back
 from fmog_cli.inference.tour import tour_of
 from fmog_cli.model.pool import Pool
 
 MAX_CONFIGS = 2**20
-MAX_ENTRIES = 600
+MAX_ENTRIES = 2000
 
 _BLOCK_ROWS = 128  # keeps the last few depths of the path in the first-level cache
+_BLOCK_CELLS = 2**15  # bounds the Gram matrices of a block of rows with many blanks
 _VECTOR_ROWS = 16  # what one turn of a vectorised loop takes
 _SHARE_WORK = 2**19  # rows times configurations that repay handing them to a thread
 
@@ -33,7 +36,7 @@ class Gradient:
     """A function f of a pool, and its gradient: df = mean . d mu + tr(covariance dM).
 
     `leaves` (n_configs,) is its gradient in what weighs the configurations, and `rows` (n_rows, n_vars) its
-    gradient in the rows.
+    gradient in the rows, with 0 at blanks.
     """
 
     value: float
@@ -53,24 +56,24 @@ def log_density(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -
     tree = _grow(pool)
     scores = np.empty(len(rows))
 
-    def score(share: slice) -> Vector:
-        return _score(tree, log_prior, np.ascontiguousarray(rows[share]), _path(tree, rows[share]))
+    def score(share: Indices) -> None:
+        scores[share] = _Walker.of(tree, log_prior, rows[share]).scores()
 
-    for share, found in _over_shares(score, len(rows), len(log_prior), threads):
-        scores[share] = found
-    return scores
+    list(_over_shares(score, rows, len(log_prior), threads))
+    return np.where(np.isnan(rows).all(axis=1), 0.0, scores)
 
 
 def log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -> Gradient:
     """The sum of `log_density` over rows. Its gradient in log Pi(c) is the posterior mass of c."""
     tree, d_rows = _grow(pool), np.zeros(rows.shape)
 
-    def differentiate(share: slice) -> tuple[float, walk.Sums]:
-        own, path = np.ascontiguousarray(rows[share]), _path(tree, rows[share])
-        scores = _score(tree, log_prior, own, path)
-        return float(scores.sum()), _differentiate(tree, log_prior, own, scores, path, d_rows[share])
+    def differentiate(share: Indices) -> tuple[float, walk.Sums]:
+        walker = _Walker.of(tree, log_prior, rows[share])
+        scores = walker.scores()
+        sums, d_rows[share] = walker.gradient(scores)
+        return float(scores.sum()), sums
 
-    shares = (found for _, found in _over_shares(differentiate, len(rows), len(log_prior), threads))
+    shares = _over_shares(differentiate, rows, len(log_prior), threads)
     value, sums = next(shares)
     for more_value, more in shares:
         value += more_value
@@ -80,9 +83,12 @@ def log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1
 
 
 def expected_log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix) -> Gradient:
-    """sum_c Pi(c) sum_y log N(y; mu^c, Sigma^c), for a few rows. Its gradient in Pi(c) is the inner sum."""
-    tree, d_rows = _grow(pool), np.zeros(rows.shape)
-    sums = _differentiate(tree, log_prior, np.ascontiguousarray(rows), np.empty(0), _path(tree, rows), d_rows)
+    """sum_c Pi(c) sum_y log N(y; mu^c, Sigma^c), for a few complete rows.
+
+    Its gradient in Pi(c) is the inner sum.
+    """
+    tree = _grow(pool)
+    sums, d_rows = _Walker.of(tree, log_prior, rows).gradient(np.empty(0))
     return _gradient(tree, float(np.exp(log_prior) @ sums.leaves), sums, d_rows)
 
 
@@ -95,18 +101,41 @@ def _grow(pool: Pool) -> walk.Tree:
     )
 
 
-def _score(tree: walk.Tree, log_prior: Vector, rows: Matrix, path: walk.Path) -> Vector:
-    scores = np.empty(len(rows))
-    walk.score(tree, log_prior, rows, path, scores)
-    return scores
+@dataclass(frozen=True)
+class _Walker:
+    """Rows that have the same number of blanks, with the kernels and working memory for that number."""
+
+    tree: walk.Tree
+    log_prior: Vector
+    rows: Matrix
+    kernels: ModuleType
+    path: walk.Path | blanks.Path
+
+    @classmethod
+    def of(cls, tree: walk.Tree, log_prior: Vector, rows: Matrix) -> Self:
+        """Blocks split the rows evenly, in whole vectors."""
+        rows, n_blanks = np.ascontiguousarray(rows), int(np.isnan(rows[0]).sum())
+        most = min(_BLOCK_ROWS, max(_BLOCK_CELLS // (n_blanks + 1) ** 2, _VECTOR_ROWS))
+        block = _whole_vectors(len(rows) / ceil(len(rows) / most))
+        if not n_blanks:
+            return cls(tree, log_prior, rows, walk, walk.Path.empty(tree.tour, block))
+        path = blanks.Path.empty(tree, n_blanks, block, _whole_vectors(rows.shape[1]))
+        return cls(tree, log_prior, rows, blanks, path)
+
+    def scores(self) -> Vector:
+        scores = np.empty(len(self.rows))
+        self.kernels.score(self.tree, self.log_prior, self.rows, self.path, scores)
+        return scores
+
+    def gradient(self, scores: Vector) -> tuple[walk.Sums, Matrix]:
+        tree, d_rows = self.tree, np.zeros(self.rows.shape)
+        sums = walk.Sums(Factors.zeros(tree.tour), np.zeros(len(tree.mean)), np.zeros(len(self.log_prior)))
+        self.kernels.differentiate(tree, self.log_prior, self.rows, scores, self.path, sums, d_rows)
+        return sums, d_rows
 
 
-def _differentiate(
-    tree: walk.Tree, log_prior: Vector, rows: Matrix, scores: Vector, path: walk.Path, d_rows: Matrix
-) -> walk.Sums:
-    sums = walk.Sums(Factors.zeros(tree.tour), np.zeros(len(tree.mean)), np.zeros(len(log_prior)))
-    walk.differentiate(tree, log_prior, rows, scores, path, sums, d_rows)
-    return sums
+def _whole_vectors(n_rows: float) -> int:
+    return _VECTOR_ROWS * ceil(n_rows / _VECTOR_ROWS)
 
 
 def _gradient(tree: walk.Tree, value: float, sums: walk.Sums, d_rows: Matrix) -> Gradient:
@@ -114,23 +143,15 @@ def _gradient(tree: walk.Tree, value: float, sums: walk.Sums, d_rows: Matrix) ->
     return Gradient(value, sums.d_mean, d_covariance, sums.leaves, d_rows)
 
 
-def _path(tree: walk.Tree, rows: Matrix) -> walk.Path:
-    """Working memory for blocks that split the rows evenly, in whole vectors."""
-    n_rows, n_vars = rows.shape
-    block = n_rows / ceil(n_rows / _BLOCK_ROWS)
-    return walk.Path.empty(n_vars, len(tree.mean), _VECTOR_ROWS * ceil(block / _VECTOR_ROWS))
-
-
 def _over_shares(
-    task: Callable[[slice], Result], n_rows: int, n_configs: int, threads: int
-) -> Iterator[tuple[slice, Result]]:
+    task: Callable[[Indices], Result], rows: Matrix, n_configs: int, threads: int
+) -> Iterator[Result]:
     """Run `task` on each share of the rows, in order, holding only a few results at a time."""
     size = _BLOCK_ROWS * min(ceil(_SHARE_WORK / (_BLOCK_ROWS * n_configs)), 256)
-    shares = [slice(first, first + size) for first in range(0, n_rows, size)]
-    if min(threads, len(shares)) <= 1:
-        yield from zip(shares, map(task, shares), strict=True)
+    shares = list(blanks.alike(rows, lambda _: size))
+    if min(threads, len(shares)) <= 1 or len(rows) <= size:
+        yield from map(task, shares)
         return
     with ThreadPoolExecutor(threads) as executor:
         for first in range(0, len(shares), 2 * threads):
-            wave = shares[first : first + 2 * threads]
-            yield from zip(wave, executor.map(task, wave), strict=True)
+            yield from executor.map(task, shares[first : first + 2 * threads])

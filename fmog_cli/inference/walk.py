@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Matrix, Stack, Vector
+from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.compiled import inlined, kernel
 from fmog_cli.inference.elimination import Factors
 from fmog_cli.inference.exponential import LEAST, exp
@@ -37,22 +37,27 @@ class Path(NamedTuple):
     """One thread's working memory. Index 0 of each depth axis is the root."""
 
     nodes: Indices  # (n_vars,) the node at each depth
-    residual: Stack  # (n_vars + 1, n_entries, block)
+    residual: Matrix  # (n_live, block) the live entries of each depth, laid out by `Tour.base`
     log_weight: Matrix  # (n_vars + 1, block)
-    d_residual: Stack  # like residual, summed over the children that are done
+    d_residual: Matrix  # like residual, summed over the children that are done
     mass: Matrix  # like log_weight: the weight of the leaves that are done
     total: Vector  # (block,) the sum of exp(w + log Pi(c)) over the leaves so far
     peak: Vector  # (block,) the log of its largest term
 
     @classmethod
-    def empty(cls, n_vars: int, n_entries: int, block: int) -> Self:
-        n_slots = 2 * (n_vars + 1)
-        buffer = np.zeros((n_slots * (n_entries + 1) + 3) * block)
-        start = -buffer.ctypes.data % 64 // 8  # on a cache line, so that no vector load straddles two
-        lines = buffer[start : start - block].reshape(-1, block)
-        log_weight, mass = lines[2 : 2 + n_slots].reshape(2, n_vars + 1, block)
-        residual, d_residual = lines[2 + n_slots :].reshape(2, n_vars + 1, n_entries, block)
-        return cls(np.zeros(n_vars, dtype=np.int64), residual, log_weight, d_residual, mass, *lines[:2])
+    def empty(cls, tour: Tour, block: int) -> Self:
+        n_vars = len(tour.branches)
+        residual, d_residual = aligned_zeros(2, int(tour.base[-1]), block)
+        log_weight, mass = aligned_zeros(2, n_vars + 1, block)
+        nodes = np.zeros(n_vars, dtype=np.int64)
+        return cls(nodes, residual, log_weight, d_residual, mass, *aligned_zeros(2, block))
+
+
+def aligned_zeros(*shape: int) -> Matrix:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    buffer = np.zeros(math.prod(shape) + 8)
+    start = -buffer.ctypes.data % 64 // 8
+    return buffer[start : start - 8].reshape(shape)
 
 
 class Sums(NamedTuple):
@@ -122,7 +127,7 @@ def _load(tree: Tree, rows: Matrix, first: int, path: Path) -> int:
     n_filled = min(len(path.total), len(rows) - first)
     for entry in range(len(tree.mean)):
         for row in range(n_filled):
-            path.residual[0, entry, row] = rows[first + row, tree.column[entry]] - tree.mean[entry]
+            path.residual[entry, row] = rows[first + row, tree.column[entry]] - tree.mean[entry]
     return n_filled
 
 
@@ -130,10 +135,10 @@ def _load(tree: Tree, rows: Matrix, first: int, path: Path) -> int:
 def _unload(tree: Tree, path: Path, d_mean: Vector, d_rows: Matrix) -> None:
     for entry in range(len(d_mean)):
         for row in range(len(d_rows)):
-            d_rows[row, tree.column[entry]] += path.d_residual[0, entry, row]
+            d_rows[row, tree.column[entry]] += path.d_residual[entry, row]
         for row in range(len(path.total)):
-            d_mean[entry] -= path.d_residual[0, entry, row]
-            path.d_residual[0, entry, row] = 0.0
+            d_mean[entry] -= path.d_residual[entry, row]
+            path.d_residual[entry, row] = 0.0
 
 
 @inlined
@@ -141,15 +146,28 @@ def _descend(tree: Tree, node: int, path: Path) -> None:
     tour = tree.tour
     depth = tour.depth[node]
     path.nodes[depth] = node
-    e = path.residual[depth, tour.pivot[node]]
+    e = path.residual[pivot_line(tour, node)]
 
     before, after = path.log_weight[depth], path.log_weight[depth + 1]
     log_norm, half_precision = tree.log_norms[node], tree.half_precisions[node]
     for row in range(len(e)):
         after[row] = before[row] - log_norm - half_precision * e[row] * e[row]
+    carry_down(tree, node, path.residual)
 
+
+@inlined
+def pivot_line(tour: Tour, node: int) -> int:
+    """The line of a path's residuals that the node eliminates."""
+    return int(tour.base[tour.depth[node]] + tour.pivot[node])
+
+
+@inlined
+def carry_down(tree: Tree, node: int, residual: Matrix) -> None:
+    """r' = r[rest] - g e."""
+    tour = tree.tour
+    e, depth = residual[pivot_line(tour, node)], tour.depth[node]
     for live, at in enumerate(range(tour.first[node], tour.first[node + 1])):
-        before, after = path.residual[depth, tour.kept[at]], path.residual[depth + 1, live]
+        before, after = residual[tour.base[depth] + tour.kept[at]], residual[tour.base[depth + 1] + live]
         gain = tree.factors.gains[at]
         for row in range(len(e)):
             after[row] = before[row] - gain * e[row]
@@ -160,7 +178,7 @@ def _ascend(tree: Tree, node: int, path: Path, d_factors: Factors) -> None:
     """`_descend` backwards: hand the node's sums to its parent, and clear them for its next sibling."""
     tour = tree.tour
     depth = tour.depth[node]
-    e, d_e = path.residual[depth, tour.pivot[node]], path.d_residual[depth, tour.pivot[node]]
+    e, d_e = path.residual[pivot_line(tour, node)], path.d_residual[pivot_line(tour, node)]
 
     parent, child = path.mass[depth], path.mass[depth + 1]
     precision, excess = 2 * tree.half_precisions[node], 0.0
@@ -171,9 +189,16 @@ def _ascend(tree: Tree, node: int, path: Path, d_factors: Factors) -> None:
         parent[row] += child[row]
         child[row] = 0.0
     d_factors.pivots[node] += 0.5 * precision * excess
+    carry_up(tree, node, path.residual, path.d_residual, d_factors)
 
+
+@inlined
+def carry_up(tree: Tree, node: int, residual: Matrix, d_residual: Matrix, d_factors: Factors) -> None:
+    """`carry_down` backwards."""
+    tour = tree.tour
+    e, d_e, depth = residual[pivot_line(tour, node)], d_residual[pivot_line(tour, node)], tour.depth[node]
     for live, at in enumerate(range(tour.first[node], tour.first[node + 1])):
-        parent, child = path.d_residual[depth, tour.kept[at]], path.d_residual[depth + 1, live]
+        parent, child = d_residual[tour.base[depth] + tour.kept[at]], d_residual[tour.base[depth + 1] + live]
         gain, d_gain = tree.factors.gains[at], 0.0
         for row in range(len(e)):
             d_gain -= child[row] * e[row]
@@ -204,7 +229,7 @@ def _sum_leaves(tree: Tree, log_prior: Vector, path: Path) -> None:
 def _add_leaves(tree: Tree, a: int, b: int, log_prior_a: float, log_prior_b: float, path: Path) -> None:
     """Add two sibling leaves to the sum at once, so that their exponentials overlap in the processor."""
     tour = tree.tour
-    residual, log_weight = path.residual[tour.depth[a]], path.log_weight[tour.depth[a]]
+    residual, log_weight = path.residual[tour.base[tour.depth[a]] :], path.log_weight[tour.depth[a]]
     e_a, height_a, half_a = residual[tour.pivot[a]], log_prior_a - tree.log_norms[a], tree.half_precisions[a]
     e_b, height_b, half_b = residual[tour.pivot[b]], log_prior_b - tree.log_norms[b], tree.half_precisions[b]
     for row in range(len(log_weight)):

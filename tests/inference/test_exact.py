@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
@@ -22,15 +22,16 @@ def score(mixture, rows, threads=1):
     return exact.log_density(mixture.pool, mixture.indicators.log_prior(), rows, threads)
 
 
-@given(layouts, rngs, st.sampled_from([1, 17, 300]))
-def test_scores_and_posterior_masses_equal_enumeration(layout, rng, n_rows):
-    mixture = oracles.random_mixture(layout, rng)
-    rows = rng.normal(0, 2, (n_rows, layout.n_vars))
+@given(layouts, rngs, st.sampled_from([(1, 0), (17, 0), (300, 0), (1, 0.5), (17, 0.3), (17, 0.8)]))
+@example(Layout((2, 1), (2, 3)), np.random.default_rng(0), (700, 0.4))
+def test_scores_and_posterior_masses_equal_enumeration(layout, rng, table):
+    mixture, (n_rows, blank) = oracles.random_mixture(layout, rng), table
+    rows = oracles.with_blanks(rng.normal(0, 2, (n_rows, layout.n_vars)), blank, rng)
     expected = oracles.log_density(mixture, rows)
 
     np.testing.assert_allclose(score(mixture, rows), expected, rtol=0, atol=1e-10)
     found = exact.log_likelihood(mixture.pool, mixture.indicators.log_prior(), rows)
-    assert found.value == pytest.approx(expected.sum(), rel=1e-12)
+    assert found.value == pytest.approx(expected.sum(), rel=1e-12, abs=1e-11)
     posterior = softmax(oracles.log_joint(mixture, rows), axis=0)
     np.testing.assert_allclose(found.leaves, posterior.sum(axis=1), rtol=0, atol=1e-10)
 
@@ -47,15 +48,24 @@ def test_expected_log_likelihood_equals_enumeration(layout, rng):
     assert found.value == pytest.approx(np.exp(log_prior) @ by_config, rel=1e-12)
 
 
-@pytest.mark.parametrize("function", [exact.log_likelihood, exact.expected_log_likelihood])
 @pytest.mark.parametrize(
-    "layout", [Layout.factorial(2, 1, 3, 2), Layout((2, 1, 3), (2, 3, 2)), Layout((1,), (1,))]
+    ("function", "blank"),
+    [(exact.log_likelihood, 0), (exact.log_likelihood, 0.3), (exact.expected_log_likelihood, 0)],
 )
-def test_gradient_equals_finite_differences(function, layout):
+@pytest.mark.parametrize(
+    "layout",
+    [
+        Layout.factorial(2, 1, 3, 2),
+        Layout((2, 1, 3), (2, 3, 2)),
+        Layout((2, 2, 1), (1, 2, 1)),
+        Layout((1,), (1,)),
+    ],
+)
+def test_gradient_equals_finite_differences(function, blank, layout):
     rng = np.random.default_rng(0)
     mixture = oracles.random_mixture(layout, rng)
     pool, log_prior = mixture.pool, mixture.indicators.log_prior()
-    rows = rng.normal(size=(150, layout.n_vars))
+    rows = oracles.with_blanks(rng.normal(size=(400 if blank else 150, layout.n_vars)), blank, rng)
 
     def of_mean(mean):
         return function(replace(pool, mean=mean), log_prior, rows).value
@@ -64,20 +74,27 @@ def test_gradient_equals_finite_differences(function, layout):
         matrix = flat.reshape(pool.covariance.shape)
         return function(replace(pool, covariance=(matrix + matrix.T) / 2), log_prior, rows).value
 
+    def of_last_rows(flat):
+        return function(pool, log_prior, flat.reshape(-1, layout.n_vars)).value
+
     found = function(pool, log_prior, rows)
+    expected = oracles.finite_differences(of_last_rows, rows[-5:].ravel())
+    np.testing.assert_allclose(found.rows[-5:].ravel(), expected, atol=1e-6)
+    assert not found.rows[np.isnan(rows)].any()
     np.testing.assert_allclose(found.mean, oracles.finite_differences(of_mean, pool.mean), atol=1e-6)
     expected = oracles.finite_differences(of_covariance, pool.covariance.ravel())
     np.testing.assert_allclose(found.covariance.ravel(), expected, atol=1e-6)
 
 
-def test_threads_change_no_bit():
+@pytest.mark.parametrize("blank", [0, 0.2])
+def test_threads_change_no_bit(blank):
     rng = np.random.default_rng(1)
     mixture = oracles.random_mixture(Layout.factorial(*[2] * 10), rng)
-    rows = rng.normal(size=(3000, 10))
+    rows = oracles.with_blanks(rng.normal(size=(3000, 10)), blank, rng)
     one, three = (exact.log_likelihood(mixture.pool, mixture.indicators.log_prior(), rows, n) for n in (1, 3))
 
     np.testing.assert_array_equal(score(mixture, rows, 3), score(mixture, rows, 1))
-    for field in ("value", "mean", "covariance", "leaves"):
+    for field in ("value", "mean", "covariance", "leaves", "rows"):
         np.testing.assert_array_equal(getattr(one, field), getattr(three, field))
     assert three.leaves.sum() == pytest.approx(len(rows))
 
@@ -85,8 +102,31 @@ def test_threads_change_no_bit():
 @pytest.mark.parametrize("distance", [50, 1e6])
 def test_a_far_row_gets_its_true_score(distance):
     mixture = oracles.random_mixture(Layout.factorial(2, 3, 2), np.random.default_rng(2))
-    rows = np.array([[distance, 0, -distance], [0, 0, 0]], dtype=float)
+    rows = np.array([[distance, 0, -distance], [0, 0, 0], [distance, np.nan, 0]], dtype=float)
     np.testing.assert_allclose(score(mixture, rows), oracles.log_density(mixture, rows), rtol=1e-12)
+
+
+def test_a_blank_row_scores_zero_and_an_impossible_configuration_gets_no_mass():
+    pool = oracles.random_mixture(Layout.factorial(2, 2), np.random.default_rng(4)).pool
+    log_prior, rows = np.array([-np.inf, *np.log([0.5, 0.3, 0.2])]), np.full((3, 2), np.nan)
+    assert not exact.log_density(pool, log_prior, rows).any()
+    np.testing.assert_allclose(
+        exact.log_likelihood(pool, log_prior, rows).leaves, [0, 1.5, 0.9, 0.6], atol=1e-12
+    )
+
+
+def test_many_levels_of_the_first_block_need_little_more_memory_than_their_gradient():
+    layout, rng = Layout((40, 2), (45, 1)), np.random.default_rng(5)
+    pool, log_prior = Pool(layout, np.zeros(1802), np.eye(1802)), np.full(45, -np.log(45))
+    rows = oracles.with_blanks(rng.normal(size=(200, 42)), 0.02, rng)
+    exact.log_likelihood(pool, log_prior, rows)
+
+    tracemalloc.start()
+    found = exact.log_likelihood(pool, log_prior, rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * found.covariance.nbytes
+    assert found.value == pytest.approx(-np.nansum(rows**2 + np.log(2 * np.pi)) / 2)
 
 
 def test_one_indefinite_configuration_is_found():
