@@ -28,9 +28,11 @@ class TableFormat(Schema):
     @field_validator("header", mode="before")
     @classmethod
     def _yes_or_no(cls, given: Any) -> Any:
-        if isinstance(given, str) and not given.isdecimal() and given.lower() not in _HEADERS:
+        if not isinstance(given, str) or given.isdecimal():
+            return given
+        if given.lower() not in _HEADERS:
             raise ValueError("Input should be yes, no or the header's line number")
-        return _HEADERS.get(str(given).lower(), given)
+        return _HEADERS[given.lower()]
 
     @field_validator("encoding")
     @classmethod
