@@ -13,6 +13,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "_nrt": False}
 
 
+class _OptionalFiles:
+    """numba's cache files, except that a full disk or a damaged or misfiled entry only costs a compilation.
+
+    Two first runs can give one file number to code for different types or CPUs. A label tells which won.
+    """
+
+    def __init__(self, files: Any) -> None:
+        self._files, self._stamp = files, files._source_stamp
+
+    def save(self, key: object, code: object) -> None:
+        with suppress(Exception):
+            self._files.save(key, ((key, self._stamp), code))
+
+    def load(self, key: object) -> object:
+        with suppress(Exception):
+            label, code = self._files.load(key)
+            return code if label == (key, self._stamp) else None
+        return None
+
+
 def kernel(function: Function) -> Function:
     """Compile on the first call, release the GIL, and keep the code on disk where that is possible.
 
@@ -22,6 +42,7 @@ def kernel(function: Function) -> Function:
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable
         dispatcher.enable_caching()
+        dispatcher._cache._cache_file = _OptionalFiles(dispatcher._cache._cache_file)
     return cast(Function, dispatcher)
 
 

@@ -9,6 +9,7 @@ from fmog_cli.commands.main import main
 from fmog_cli.experiment.config import Config, DatasetConfig, FoldsConfig, GraphConfig
 from fmog_cli.fitting.priors import ExpertsPrior
 from fmog_cli.fitting.settings import ModelSettings
+from fmog_cli.tables.format import TableFormat
 from tests.fits import ROOT
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -50,7 +51,7 @@ def test_every_command_and_flag_is_documented(name):
 
 
 @pytest.mark.parametrize(
-    "schema", [Config, DatasetConfig, FoldsConfig, GraphConfig, ModelSettings, ExpertsPrior]
+    "schema", [Config, DatasetConfig, TableFormat, FoldsConfig, GraphConfig, ModelSettings, ExpertsPrior]
 )
 def test_every_config_key_is_documented(schema):
     for key in schema.model_fields:

@@ -1,41 +1,64 @@
 """fmog crossval"""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import click
 
 from fmog_cli.commands import options
+from fmog_cli.commands.stopping import stoppable
 
 _DEFAULT_MODELS = ("fmog", "lvm", "gaussian", "gmm")
 _LEAK = "Its graph was learnt beforehand. If that was from these rows, the held-out scores are optimistic."
+
+
+def _shard(_context: click.Context, _option: click.Parameter, text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise click.BadParameter(f"expected I/N with I from 1 to N, such as 2/8, but found {text!r}.")
+    return int(found[1]), int(found[2])
 
 
 @click.command("crossval")
 @options.request
 @options.models
 @click.option("--folds", type=int, help="How many random folds. Default: 5.")
-@click.option("-o", "--output", type=options.PATH, help="The folder for the results.")
+@click.option("-o", "--output", type=options.PATH, help="The folder for the results. A rerun resumes there.")
+@click.option("--shard", metavar="I/N", default="1/1", callback=_shard, help="Run the I-th of N shares.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the tasks on this Dask cluster.")
+@click.option("--dry-run", is_flag=True, help="List the tasks and their sizes. Fit and write nothing.")
 @options.jobs
 @options.quiet
-def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
+@stoppable("Stopped. Finished tasks are saved, and the same command goes on from there.")
+def command(
+    output: Path | None,
+    shard: tuple[int, int],
+    scheduler: str | None,
+    dry_run: bool,
+    jobs: int,
+    quiet: bool,
+    **flags: Any,
+) -> None:
     """Compare models by their held-out log-likelihood, fold by fold."""
-    from fmog_cli.commands import steps
+    from fmog_cli.commands import running, steps
     from fmog_cli.commands.console import Console
     from fmog_cli.commands.publishing import publish
-    from fmog_cli.experiment.crossval import cross_validate
-    from fmog_cli.experiment.folder import RUN_FILES, save_run
-    from fmog_cli.storage.atomic import check_writable
+    from fmog_cli.experiment.crossval import CrossValidation
+    from fmog_cli.experiment.folder import check_run_folder
 
     console = Console(quiet)
     study = steps.begin(flags, console, _DEFAULT_MODELS)
-    folder = steps.destination(output, study, "DIR")
-    for name in RUN_FILES:
-        check_writable(folder / name, study.tables + study.graph_files)
     for dataset in study.datasets:
         if dataset.given_graph and dataset.given_graph.tests:
             console.warn(dataset.name, [_LEAK])
+    validation = CrossValidation.of(study)
+    tasks = validation.shard(*shard)
 
-    run = cross_validate(study, jobs, console.progress)
-    save_run(folder, run)
-    publish(folder, run, console)
+    if dry_run:
+        running.list_tasks(validation, tasks, output or study.config.output, console)
+        return
+    folder = steps.destination(output, study, "DIR")
+    check_run_folder(folder, study.tables + study.graph_files)
+    running.finish_tasks(validation, tasks, folder, jobs, scheduler, console)
+    publish(folder, validation.outline(), console, {task.key for task in tasks} if shard[1] > 1 else None)

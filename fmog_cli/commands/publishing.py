@@ -2,40 +2,60 @@
 
 import shutil
 from collections import defaultdict
+from collections.abc import Container
 from functools import partial
 from pathlib import Path
 
 import click
 
 from fmog_cli.commands.console import Console
-from fmog_cli.experiment.folder import LATEX, MARKDOWN, save_scores
+from fmog_cli.experiment.folder import LATEX, MARKDOWN, save_run, save_scores, with_saved_tasks
 from fmog_cli.experiment.record import RunRecord
 from fmog_cli.report.comparison import compare
 from fmog_cli.report.comparison_formats import as_latex, as_markdown, as_terminal
 from fmog_cli.storage.atomic import write_atomically
 
+_MISSING = "Missing. Wait for the other shards, or run the same `fmog crossval` again."
 
-def publish(folder: Path, run: RunRecord, console: Console) -> None:
-    """Exits with status 1 if any task failed."""
-    table = compare(run)
-    save_scores(folder, run)
-    write_atomically(folder / MARKDOWN, as_markdown(table))
-    write_atomically(folder / LATEX, as_latex(table))
 
-    _warn(run, console)
-    console.note(f"Wrote the scores and tables to {folder}")
-    width = shutil.get_terminal_size(fallback=(120, 24)).columns
-    click.echo(as_terminal(table, width, partial(click.style, bold=True)))
-    if any(outcome.status == "failed" for fold in run.folds for outcome in fold.models.values()):
+def publish(folder: Path, outline: RunRecord, console: Console, shard: Container[str] | None = None) -> None:
+    """Merge the folder's tasks into `outline`. Exits with status 1 if any failed or is missing.
+
+    A shard answers only for its own tasks, whose keys it gives, and shows the table once none is missing.
+    """
+    run = _write_latest(folder, outline)
+    outcomes = [outcome for _, _, outcome in run.outcomes()]
+    _warn(run, console, shard)
+    n_missing = sum(outcome.status == "missing" for outcome in outcomes)
+    if shard is not None and n_missing:
+        console.note(f"This shard has ended, and others have {n_missing} to go. See: fmog report {folder}")
+    else:
+        console.note(f"Wrote the scores and tables to {folder}")
+        width = shutil.get_terminal_size(fallback=(120, 24)).columns
+        click.echo(as_terminal(compare(run), width, partial(click.style, bold=True)))
+    if not all(outcome.is_done for outcome in outcomes if shard is None or outcome.task in shard):
         raise SystemExit(1)
 
 
-def _warn(run: RunRecord, console: Console) -> None:
+def _write_latest(folder: Path, outline: RunRecord) -> RunRecord:
+    """Write until no task has ended meanwhile, so that a slow shard cannot leave older tables behind."""
+    written = None
+    while (run := with_saved_tasks(folder, outline)) != written:
+        table = compare(run)
+        save_run(folder, run)
+        save_scores(folder, run)
+        write_atomically(folder / MARKDOWN, as_markdown(table))
+        write_atomically(folder / LATEX, as_latex(table))
+        written = run
+    return run
+
+
+def _warn(run: RunRecord, console: Console, shard: Container[str] | None) -> None:
     """Each warning once for a dataset, with the models and folds that gave it."""
     sources: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for fold in run.folds:
-        for model, outcome in fold.models.items():
-            for warning in outcome.warnings:
+    for fold, model, outcome in run.outcomes():
+        if shard is None or outcome.task in shard:
+            for warning in [_MISSING] if outcome.status == "missing" else outcome.warnings:
                 sources[fold.dataset, warning][model].append(fold.fold)
     for (dataset, warning), models in sources.items():
         where = "; ".join(f"{model} on fold {', '.join(folds)}" for model, folds in models.items())

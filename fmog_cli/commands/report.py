@@ -11,7 +11,7 @@ from fmog_cli.commands import options
 @click.argument("folder", metavar="DIR", type=options.PATH)
 @options.quiet
 def command(folder: Path, quiet: bool) -> None:
-    """Print and rebuild the tables of a cross-validation in DIR."""
+    """Merge the finished tasks in DIR into its tables, and name those that are missing."""
     from fmog_cli.commands.console import Console
     from fmog_cli.commands.publishing import publish
     from fmog_cli.experiment.folder import load_run

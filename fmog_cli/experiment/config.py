@@ -68,6 +68,11 @@ class FoldsConfig(Schema):
         return self
 
 
+def kind_named(name: str) -> str:
+    """A model that is named after a kind is of that kind, unless it says otherwise."""
+    return name if name in get_args(Kind) else "fmog"
+
+
 def _defined(settings: ModelSettings) -> ModelSettings:
     resolve(settings)
     return settings
@@ -89,12 +94,9 @@ class Config(Schema):
     @field_validator("models", mode="before")
     @classmethod
     def _kind_from_name(cls, models: Any) -> Any:
-        """A model that is named after a kind is of that kind, unless it says otherwise."""
         if not isinstance(models, dict):
             return models
         return {
-            name: {"kind": name if name in get_args(Kind) else "fmog", **(model or {})}
-            if isinstance(model, dict | None)
-            else model
+            name: {"kind": kind_named(name), **(model or {})} if isinstance(model, dict | None) else model
             for name, model in models.items()
         }

@@ -1,79 +1,120 @@
-"""Cross-validation: every fold's graph, and then every model on every fold, in parallel."""
+"""Cross-validation: listing the tasks, and running those that are not yet done."""
 
 import platform
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
-from time import perf_counter
-from typing import Any, TypeVar
+from typing import Self
 
-from joblib import Parallel, delayed, parallel_config
-
-from fmog_cli.experiment import tasks
-from fmog_cli.experiment.folds import make_folds
-from fmog_cli.experiment.record import FORMAT_VERSION, FoldRecord, RunRecord
+from fmog_cli.errors import InputError, refusals_in
+from fmog_cli.experiment.folds import Fold, make_folds
+from fmog_cli.experiment.record import FORMAT_VERSION, FoldGraph, FoldRecord, Outcome, RunRecord, TaskRecord
 from fmog_cli.experiment.study import Study
+from fmog_cli.experiment.tasks import Task, build, find_graph
+from fmog_cli.experiment.workers import Workers
+
+MAX_TASKS = 100_000
 
 _PACKAGES = ("fmog-cli", "hyppo", "numba", "numpy", "pandas", "scikit-learn", "scipy")
 
-Key = TypeVar("Key")
-Result = TypeVar("Result")
-Watch = Callable[
-    [Iterable[Any], int, str], Iterable[Any]
-]  # passes on results, given their number and a title
+Graphs = Mapping[Fold, FoldGraph | Exception]
 
 
-def cross_validate(study: Study, jobs: int, watch: Watch) -> RunRecord:
-    """Run on at most `jobs` cores. No model is fitted until all are known to be within the limits."""
-    began, config = perf_counter(), study.config
-    folds = [fold for dataset in study.datasets for fold in make_folds(dataset, config.folds, config.seed)]
-    for fold in folds:
-        fold.training().check()
+@dataclass(frozen=True)
+class CrossValidation:
+    study: Study
+    folds: tuple[Fold, ...]
+    tasks: dict[tuple[str, Fold], Task]  # by model and fold
 
-    n_fits = len(folds) * len(study.plans)
-    workers = min(jobs, n_fits)
-    graphs = _run(
-        {at: partial(tasks.find_graph, fold) for at, fold in enumerate(folds)}, workers, watch, "graphs"
-    )
-    for at, fold in enumerate(folds):
-        study.check_plans(fold.training(), graphs[at][0])
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        config = study.config
+        folds = [
+            fold for dataset in study.datasets for fold in make_folds(dataset, config.folds, config.seed)
+        ]
+        if (n_tasks := len(folds) * len(study.plans)) > MAX_TASKS:
+            raise InputError(
+                f"{len(folds):,} folds and {len(study.plans):,} models make {n_tasks:,} tasks, and the limit "
+                f"is {MAX_TASKS:,}. Use fewer, or split the config."
+            )
+        for fold in folds:
+            fold.training().check()
+        tasks = {
+            (name, fold): Task(fold, name, plan, config.seed)
+            for name, plan in study.plans.items()
+            for fold in folds
+        }
+        return cls(study, tuple(folds), tasks)
 
-    fits = {
-        (at, name): partial(tasks.fit_and_score, fold, graphs[at][0], plan, config.seed, jobs // workers)
-        for name, plan in study.plans.items()
-        for at, fold in enumerate(folds)
-    }
-    outcomes = _run(fits, workers, watch, "fits")
+    def shard(self, number: int, n_shards: int) -> list[Task]:
+        """Every `n_shards`-th task, from the `number`-th. Tasks that differ only in name count as one."""
+        distinct: dict[str, Task] = {}
+        for task in self.tasks.values():
+            distinct.setdefault(task.key, task)
+        return list(distinct.values())[number - 1 :: n_shards]
 
-    records = [
-        FoldRecord(
-            dataset=fold.dataset.name,
-            fold=fold.label,
-            n_train=len(fold.dataset.values) - len(fold.test_rows),
-            n_test=len(fold.test_rows),
-            edges=graphs[at][0].edges,
-            graph_seconds=graphs[at][1],
-            models={name: outcomes[at, name] for name in study.plans},
+    def outline(self) -> RunRecord:
+        """The record of this run with every task still missing."""
+        folds = [
+            FoldRecord(
+                dataset=fold.dataset.name,
+                fold=fold.label,
+                n_train=fold.n_train,
+                n_test=len(fold.test_rows),
+                models={
+                    name: Outcome(task=self.tasks[name, fold].key, status="missing")
+                    for name in self.study.plans
+                },
+            )
+            for fold in self.folds
+        ]
+        versions = {package: version(package) for package in _PACKAGES}
+        return RunRecord(
+            format_version=FORMAT_VERSION,
+            config=self.study.resolved_config(),
+            versions={"python": platform.python_version(), "build": build()} | versions,
+            data_sha256={dataset.name: dataset.sha256 for dataset in self.study.datasets},
+            folds=tuple(folds),
         )
-        for at, fold in enumerate(folds)
-    ]
-    return RunRecord(
-        format_version=FORMAT_VERSION,
-        config=study.resolved_config(),
-        versions={"python": platform.python_version()} | {package: version(package) for package in _PACKAGES},
-        data_sha256={dataset.name: dataset.sha256 for dataset in study.datasets},
-        seconds=perf_counter() - began,
-        folds=tuple(records),
-    )
+
+    def find_graphs(
+        self, tasks: Iterable[Task], so_far: RunRecord, workers: Workers, progress: Callable[[], object]
+    ) -> Graphs:
+        """The graphs of these tasks' folds. A model that is past a limit on one of them is refused."""
+        saved = {fold: record.graph for fold, record in zip(self.folds, so_far.folds, strict=True)}
+        needed = dict.fromkeys(task.fold for task in tasks)
+        graphs: dict[Fold, FoldGraph | Exception] = {fold: own for fold in needed if (own := saved[fold])}
+        for fold, graph in workers.run(
+            {fold: partial(find_graph, fold) for fold in needed if not saved[fold]}
+        ):
+            graphs[fold] = graph
+            progress()
+        for fold in needed:
+            graph, training = graphs[fold], fold.training()
+            if isinstance(graph, FoldGraph):
+                self.study.check_plans(training, fold.graph_of(graph.edges))
+            elif isinstance(graph, InputError):
+                with refusals_in(training.place):
+                    raise graph
+        return graphs
 
 
-def _run(
-    work: Mapping[Key, Callable[[], Result]], workers: int, watch: Watch, title: str
-) -> dict[Key, Result]:
-    with parallel_config("loky", inner_max_num_threads=1):
-        parallel = Parallel(workers, batch_size=1, return_as="generator_unordered")
-        return dict(watch(parallel(delayed(_keyed)(*item) for item in work.items()), len(work), title))
+def run_tasks(tasks: Sequence[Task], graphs: Graphs, workers: Workers) -> Iterator[tuple[Task, TaskRecord]]:
+    """Each task as it ends. A failure is a record like any other, so that the rest go on."""
+    threads, work = workers.threads(len(tasks)), {}
+    for task in tasks:
+        if isinstance(graph := graphs[task.fold], FoldGraph):
+            work[task] = partial(task.run, task.fold.graph_of(graph.edges), threads)
+        else:
+            yield task, _record(task, graph, graph)
+    for task, result in workers.run(work):
+        yield task, _record(task, graphs[task.fold], result)
 
 
-def _keyed(key: Key, task: Callable[[], Result]) -> tuple[Key, Result]:
-    return key, task()
+def _record(task: Task, graph: FoldGraph | Exception, result: Outcome | Exception) -> TaskRecord:
+    if isinstance(result, Exception):
+        cause = str(result) or type(result).__name__
+        result = Outcome(task=task.key, status="failed", warnings=(f"The task failed. {cause}",))
+    found = graph if isinstance(graph, FoldGraph) else None
+    return TaskRecord(format_version=FORMAT_VERSION, graph=found, outcome=result)

@@ -1,17 +1,20 @@
 """The output folder: where each file goes, and the run's own files."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from fmog_cli.experiment.record import FORMAT_VERSION, RunRecord
-from fmog_cli.storage.atomic import write_atomically
+from fmog_cli.errors import InputError
+from fmog_cli.experiment.record import FORMAT_VERSION, KEY_DIGITS, RunRecord, TaskRecord
+from fmog_cli.storage.atomic import check_writable, write_atomically
 from fmog_cli.storage.versioned import read_document, write_document
 from fmog_cli.tables.writing import csv_text
 
 RUN, SCORES, MARKDOWN, LATEX = RUN_FILES = ("run.json", "scores.csv", "table.md", "table.tex")
 
+_TASKS = "tasks"
 _UNSAFE = re.compile(r'^\.|[\x00-\x1f/\\:*?"<>|%]')
 
 
@@ -23,6 +26,21 @@ def model_path(folder: Path, dataset: str, model: str) -> Path:
     return folder / _file_name(dataset) / "models" / f"{_file_name(model)}.json"
 
 
+def check_run_folder(folder: Path, inputs: Sequence[Path]) -> None:
+    """Refuse a folder that cannot take a run, or in which one would replace a file that no run wrote."""
+    for path in (*(folder / name for name in RUN_FILES), _task_path(folder, "any")):
+        check_writable(path, inputs)
+    taken = [folder / name for name in RUN_FILES if (folder / name).exists()]
+    if taken and not any(folder.glob(f"{_TASKS}/{'[0-9a-f]' * KEY_DIGITS}.json")):
+        try:
+            load_run(folder)
+        except InputError:
+            raise InputError(
+                f"{taken[0]} is not from a run of fmog crossval, and would be replaced. "
+                "Move it away, or choose another folder with -o."
+            ) from None
+
+
 def save_run(folder: Path, run: RunRecord) -> None:
     write_document(folder / RUN, run)
 
@@ -32,16 +50,44 @@ def load_run(folder: Path) -> RunRecord:
     return read_document(folder / RUN, RunRecord, version=FORMAT_VERSION, noun="run record", remedy=remedy)
 
 
+def save_task(folder: Path, task: TaskRecord) -> None:
+    write_document(_task_path(folder, task.outcome.task), task)
+
+
+def with_saved_tasks(folder: Path, run: RunRecord) -> RunRecord:
+    """The run with the outcome of each of its tasks that the folder holds."""
+    folds = []
+    for fold in run.folds:
+        saved = {name: task for name, own in fold.models.items() if (task := _load_task(folder, own.task))}
+        graph = next((task.graph for task in saved.values() if task.graph), fold.graph)
+        models = fold.models | {name: task.outcome for name, task in saved.items()}
+        folds.append(fold.model_copy(update={"graph": graph, "models": models}))
+    return run.model_copy(update={"folds": tuple(folds)})
+
+
 def save_scores(folder: Path, run: RunRecord) -> None:
     rows = [
-        {"dataset": dataset, "model": model, "fold": fold.fold}
-        | {"n_train": fold.n_train, "n_test": fold.n_test, "n_edges": len(fold.edges)}
-        | fold.models[model].model_dump(include={"status", "train_loglik", "test_loglik", "test_loglik_raw"})
-        for dataset, folds in run.by_dataset().items()
-        for model in run.models
-        for fold in folds
+        {"dataset": fold.dataset, "model": model, "fold": fold.fold}
+        | {"n_train": fold.n_train, "n_test": fold.n_test, "n_edges": fold.graph and len(fold.graph.edges)}
+        | outcome.model_dump(include={"status", "train_loglik", "test_loglik", "test_loglik_raw"})
+        for fold, model, outcome in run.outcomes()
     ]
-    write_atomically(folder / SCORES, csv_text(pd.DataFrame(rows)))
+    write_atomically(folder / SCORES, csv_text(pd.DataFrame(rows).astype({"n_edges": "Int64"})))
+
+
+def _task_path(folder: Path, key: str) -> Path:
+    return folder / _TASKS / f"{key}.json"
+
+
+def _load_task(folder: Path, key: str) -> TaskRecord | None:
+    """A task whose file is absent, damaged or another task's has not been run."""
+    try:
+        task = read_document(
+            _task_path(folder, key), TaskRecord, version=FORMAT_VERSION, noun="task", remedy=""
+        )
+    except InputError:
+        return None
+    return task if task.outcome.task == key else None
 
 
 def _file_name(name: str) -> str:

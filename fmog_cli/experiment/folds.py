@@ -1,6 +1,9 @@
 """Cutting a dataset into training and test rows."""
 
+import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from sklearn.model_selection import RepeatedKFold
@@ -9,17 +12,29 @@ from fmog_cli.arrays import Indices, Matrix
 from fmog_cli.errors import InputError
 from fmog_cli.experiment.config import FoldsConfig
 from fmog_cli.experiment.study import Dataset
+from fmog_cli.model.graph import Edge, Graph
 
 MAX_FOLDS = 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fold:
     """Graphs and models are given `training()` and nothing else."""
 
     dataset: Dataset
     label: str
     test_rows: Indices
+
+    @property
+    def n_train(self) -> int:
+        return len(self.dataset.values) - len(self.test_rows)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.dataset.fingerprint + self.test_rows.astype("<i8").tobytes()).hexdigest()
+
+    def graph_of(self, edges: Iterable[Edge]) -> Graph:
+        return Graph.of(self.dataset.columns, edges)
 
     def training(self) -> Dataset:
         rows = np.delete(np.arange(len(self.dataset.values)), self.test_rows)

@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from fmog_cli.errors import InputError
 from fmog_cli.experiment.config import Config
+from fmog_cli.experiment.grid import expand_grids
 from fmog_cli.experiment.yaml_source import Source, read_source
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 from fmog_cli.tables.text import STDIN
@@ -59,6 +60,7 @@ def load_config(request: Request, default_models: Sequence[str] = ("fmog",)) -> 
     _apply_flags(source, request)
     for assignment in request.assignments:
         source.assign(assignment)
+    expand_grids(source)
     try:
         return Config.model_validate(source.data)
     except ValidationError as error:

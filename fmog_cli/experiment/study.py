@@ -1,7 +1,10 @@
 """A config with its tables read and its models planned."""
 
+import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +22,7 @@ from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.tables.columns import choose_columns
 from fmog_cli.tables.reading import read_table
 from fmog_cli.tables.table import Table
+from fmog_cli.tables.text import STDIN
 
 _SCALES = (1e-100, 1e100)  # the ranges whose squares neither vanish nor overflow
 _LARGEST_STEP = 1000  # times the column's range
@@ -38,6 +42,22 @@ class Dataset:
     given_graph: LearntGraph | None
     fold_labels: tuple[str, ...] | None
     notes: tuple[str, ...]
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """All that a result depends on besides the values, as a config would give it."""
+        graph = (
+            {"edges": [list(edge) for edge in self.given_graph.graph.edges]}
+            if self.given_graph
+            else self.graph.independence.model_dump()
+        )
+        return {"columns": list(self.columns), "steps": self.steps, "graph": graph}
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """A hash of the settings and the values, however the table was saved."""
+        settings = json.dumps(self.settings, sort_keys=True).encode()
+        return hashlib.sha256(settings + self.values.astype("<f8").tobytes()).digest()
 
     def part(self, rows: Indices, place: str) -> Self:
         return replace(self, values=self.values[rows], place=place, fold_labels=None)
@@ -86,15 +106,11 @@ class Study:
         folds = self.config.folds
         datasets = {
             dataset.name: {
-                "path": str(self.config.datasets[dataset.name].path.resolve()),
-                "format": self.config.datasets[dataset.name].format.model_dump(exclude_none=True),
-                "columns": list(dataset.columns),
-                "steps": dataset.steps,
-                "graph": {"edges": [list(edge) for edge in dataset.given_graph.graph.edges]}
-                if dataset.given_graph
-                else dataset.graph.independence.model_dump(),
+                "path": str(entry.path if entry.path == STDIN else entry.path.resolve()),
+                "format": entry.format.model_dump(exclude_none=True),
+                **dataset.settings,
             }
-            for dataset in self.datasets
+            for dataset, entry in zip(self.datasets, self.config.datasets.values(), strict=True)
         }
         return {
             "seed": self.config.seed,

@@ -1,9 +1,17 @@
-"""The two pieces of work in a cross-validation. Each needs only its arguments, so any process can run it."""
+"""A task is one model on one fold. It needs only what it holds, so any process on any machine can run it."""
 
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.metadata import version
+from pathlib import Path
 from time import perf_counter
 
+from threadpoolctl import threadpool_limits
+
 from fmog_cli.experiment.folds import Fold
-from fmog_cli.experiment.record import Outcome
+from fmog_cli.experiment.record import KEY_DIGITS, FoldGraph, Outcome
 from fmog_cli.fitting.fit import fit_model
 from fmog_cli.fitting.plan import Plan
 from fmog_cli.fitting.problem import Runtime
@@ -11,29 +19,52 @@ from fmog_cli.inference.queries import log_density
 from fmog_cli.model.graph import Graph
 
 
-def find_graph(fold: Fold) -> tuple[Graph, float]:
-    """The graph of the fold's training rows, and the seconds that it took."""
-    began = perf_counter()
-    return fold.training().find_graph().graph, perf_counter() - began
+@dataclass(frozen=True, eq=False)
+class Task:
+    fold: Fold
+    model: str
+    plan: Plan
+    seed: int
 
+    @property
+    def title(self) -> str:
+        return f"{self.fold.dataset.name}, fold {self.fold.label}, {self.model}"
 
-def fit_and_score(fold: Fold, graph: Graph, plan: Plan, seed: int, threads: int) -> Outcome:
-    """Fit the training rows and score the test rows. A failure is an outcome, so that the rest go on."""
-    began, training = perf_counter(), fold.training()
-    try:
-        model = fit_model(training.values, graph, plan, training.steps, seed, Runtime(threads))
-        test_loglik_raw = float(log_density(model.density, fold.test_values(), threads).mean())
-    except (ArithmeticError, MemoryError, ValueError) as error:
+    @cached_property
+    def key(self) -> str:
+        """A hash of all that the outcome depends on. Names and paths are no part of it."""
+        inputs = [build(), self.fold.fingerprint, self.plan.model_dump(mode="json"), self.seed]
+        return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:KEY_DIGITS]
+
+    def run(self, graph: Graph, threads: int) -> Outcome:
+        """Fit the training rows and score the test rows."""
+        began, training = perf_counter(), self.fold.training()
+        with threadpool_limits(1):
+            model = fit_model(training.values, graph, self.plan, training.steps, self.seed, Runtime(threads))
+            test_loglik_raw = float(log_density(model.density, self.fold.test_values(), threads).mean())
+        log_jacobian = model.density.scaling.log_jacobian
         return Outcome(
-            status="failed", warnings=(f"The task failed. {error}",), seconds=perf_counter() - began
+            task=self.key,
+            status=model.record.status,
+            train_loglik=model.record.train_loglik - log_jacobian,
+            test_loglik=test_loglik_raw - log_jacobian,
+            test_loglik_raw=test_loglik_raw,
+            acceptance_rate=model.record.acceptance_rate,
+            warnings=model.record.warnings,
+            seconds=perf_counter() - began,
         )
-    log_jacobian = model.density.scaling.log_jacobian
-    return Outcome(
-        status=model.record.status,
-        train_loglik=model.record.train_loglik - log_jacobian,
-        test_loglik=test_loglik_raw - log_jacobian,
-        test_loglik_raw=test_loglik_raw,
-        acceptance_rate=model.record.acceptance_rate,
-        warnings=model.record.warnings,
-        seconds=perf_counter() - began,
-    )
+
+
+def find_graph(fold: Fold) -> FoldGraph:
+    """The graph of the fold's training rows, which its tasks share."""
+    began = perf_counter()
+    return FoldGraph(edges=fold.training().find_graph().graph.edges, seconds=perf_counter() - began)
+
+
+@cache
+def build() -> str:
+    """The version and a hash of the source, since two checkouts of one version can differ."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_text(encoding="utf-8").encode())
+    return f"{version('fmog-cli')}+{digest.hexdigest()[:12]}"

@@ -39,7 +39,7 @@ def compare(run: RunRecord) -> Comparison:
         for label in dict.fromkeys(fold.fold for fold in run.folds)
     ]
 
-    # A failed fit is NaN, so no mean is ever taken over fewer folds than the others.
+    # A failed or missing fit is NaN, so no mean is ever taken over fewer folds than the others.
     scores = {dataset: np.array([_scores(fold) for fold in own]) for dataset, own in groups.items()}
     summary = [Row("mean", {dataset: _ranked(table.mean(axis=0)) for dataset, table in scores.items()})]
     notes = ["Held-out log-likelihood in nats a row, on columns z-scored by the training fold."]
@@ -54,8 +54,8 @@ def compare(run: RunRecord) -> Comparison:
 
     statuses = [outcome.status for fold in run.folds for outcome in fold.models.values()]
     notes.append(f"{statuses.count('converged')} of {len(statuses)} fits converged.")
-    if failed := statuses.count("failed"):
-        notes.append(f"{failed} failed, so their models have no mean.")
+    if absent := [f"{statuses.count(word)} {word}" for word in ("failed", "missing") if word in statuses]:
+        notes.append(f"{' and '.join(absent)}, so their models have no mean.")
     return Comparison(list(groups), models, folds, summary, notes)
 
 
@@ -65,9 +65,7 @@ def _scores(fold: FoldRecord) -> Vector:
 
 def _fold_cells(fold: FoldRecord) -> list[Cell]:
     return [
-        Cell("failed")
-        if outcome.status == "failed"
-        else Cell(cell.text, cell.best, outcome.status != "converged")
+        Cell(cell.text, cell.best, outcome.status != "converged") if outcome.is_done else Cell(outcome.status)
         for cell, outcome in zip(_ranked(_scores(fold)), fold.models.values(), strict=True)
     ]
 

@@ -14,6 +14,8 @@ from fmog_cli.tables.rows import SPACES, Row, sample_rows, usual_length
 from fmog_cli.tables.separator import find_separator
 from fmog_cli.tables.writing import unguard
 
+MAX_COLUMNS = 20_000
+
 _NO_NAME = re.compile(r"(?:Unnamed: \d+)?")  # pandas' name for a column that had none
 
 

@@ -11,7 +11,11 @@ from fmog_cli.experiment import tasks
 from tests.fits import SAMPLES
 
 HEADER = "dataset,model,fold,n_train,n_test,n_edges,status,train_loglik,test_loglik,test_loglik_raw"
-BY_COLUMN = "--jobs 1 --set folds.column=fold"
+CHEAP = (
+    "--set 'models={fmog: {k: 2, indicators: independent, margins: none, estimator: ml, starts: 1}, "
+    "lvm: {starts: 1}, gaussian: , gmm: }'"
+)
+BY_COLUMN = f"--jobs 1 --set folds.column=fold {CHEAP}"
 
 
 @pytest.fixture
@@ -26,7 +30,7 @@ def scores(folder):
 
 
 def test_any_number_of_jobs_gives_the_same_bytes_and_so_does_the_recorded_config(fmog, frame):
-    fmog("crossval t.csv -o one --jobs 1 --set folds.n=2 --set folds.repeats=2")
+    fmog(f"crossval t.csv -o one --jobs 1 {CHEAP} --set folds.n=2 --set folds.repeats=2")
     Path("again.yaml").write_text(json.dumps(json.loads(Path("one/run.json").read_text())["config"]))
     fmog("crossval --config again.yaml -o two --jobs 2")
     for name in ("scores.csv", "table.md", "table.tex"):
@@ -102,9 +106,19 @@ def test_a_failed_task_keeps_the_others_and_gives_status_1(fmog, folded, monkeyp
     assert mean_row.endswith("|  |")
 
 
-def test_a_run_folder_of_format_1_is_rebuilt_whole(fmog):
+@pytest.mark.parametrize("source", ["run.json", "tasks"])
+def test_a_run_folder_of_format_1_is_rebuilt_whole(fmog, source):
     frozen = SAMPLES / "run-v1"
-    Path("run").mkdir()
-    shutil.copy(frozen / "run.json", "run")
-    assert "12 of 12 fits converged" in fmog("report run").stdout
+    shutil.copytree(frozen, "run", ignore=shutil.ignore_patterns("*.csv", "table.*"))
+    if source == "run.json":
+        shutil.rmtree("run/tasks")
+    else:
+        run = json.loads(Path("run/run.json").read_text())
+        for fold in run["folds"]:
+            fold["graph"] = None
+            fold["models"] = {
+                m: {"task": own["task"], "status": "missing"} for m, own in fold["models"].items()
+            }
+        Path("run/run.json").write_text(json.dumps(run))
+    assert "4 of 4 fits converged" in fmog("report run").stdout
     assert Path("run/scores.csv").read_bytes() == (frozen / "scores.csv").read_bytes()

@@ -65,6 +65,20 @@ def test_a_datasets_graph_overrides_the_top_one(load):
     assert ((a.test, a.alpha), b.edges, c) == (("hyppo", 0.2), (), config.graph)
 
 
+def test_lists_in_a_model_make_a_grid(load):
+    config = load(
+        DATASET
+        + "models:\n  m: {k: [1, {a: 3}], prior: {kind: experts, variance: [1, 1e-1]}}\n  lvm: {k: [4]}"
+    )
+    assert {name: (m.kind, m.k, m.prior and m.prior.variance) for name, m in config.models.items()} == {
+        "m k=1 prior.variance=1": ("fmog", 1, 1),
+        "m k=1 prior.variance=1e-1": ("fmog", 1, 0.1),
+        "m k={a: 3} prior.variance=1": ("fmog", {"a": 3}, 1),
+        "m k={a: 3} prior.variance=1e-1": ("fmog", {"a": 3}, 0.1),
+        "lvm k=4": ("lvm", 4, None),
+    }
+
+
 def test_anchors_and_merges_work(load):
     config = load(DATASET + "models:\n  a: &base {k: 3, starts: 4}\n  b: {<<: *base, k: 5}")
     assert (config.models["b"].k, config.models["b"].starts) == (5, 4)
@@ -97,6 +111,11 @@ def test_anchors_and_merges_work(load):
         ("models: {m: {budget: 9}}", "Only inference: budgeted"),
         ("models: {lvm: {algorithm: icf}}", "Remove algorithm"),
         ("models: {lvm: {inference: budgeted}}", "Remove inference"),
+        ("models:\n  m:\n    k: [2, 0]", r"line 5: models\.m k=0\.k"),
+        ("models: {m: {k: []}}", "empty list"),
+        ("models: {m: {k: [2, 2]}}", "'m k=2' comes twice"),
+        (f"models: {{m: {{k: &a {[*range(1, 41)]}, starts: *a}}}}", "1,600 models, and the limit is 1,000"),
+        ("  u: {path: u, format: {separator: ab}}", r"line 3: .*separator: .*one mark"),
         ("graph: {test: hyppo, edges: []}", "Keep one"),
         ("graph: {alpha: 5}", r"graph\.alpha: .*less than 1"),
         ("folds: 1", r"line 3: folds\.n"),

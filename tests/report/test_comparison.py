@@ -7,19 +7,17 @@ SCORES = [(-1.0, -2.0), (-3.0, -2.5), (-2.0, -4.5)]  # the leads are 1, -0.5 and
 
 def table(datasets=("d",), models=("m", "n"), status="converged"):
     folds = [
-        {"dataset": dataset, "fold": str(fold), "n_train": 2, "n_test": 1, "edges": [], "graph_seconds": 0}
+        {"dataset": dataset, "fold": str(fold), "n_train": 2, "n_test": 1}
         | {
             "models": {
-                m: {"status": status, "test_loglik": s, "seconds": 0}
+                m: {"task": "0" * 32, "status": status, "test_loglik": s}
                 for m, s in zip(models, own, strict=True)
             }
         }
         for dataset in datasets
         for fold, own in enumerate(SCORES, start=1)
     ]
-    return compare(
-        RunRecord(format_version=1, config={}, versions={}, data_sha256={}, seconds=0, folds=folds)
-    )
+    return compare(RunRecord(format_version=1, config={}, versions={}, data_sha256={}, folds=folds))
 
 
 def test_markdown_has_the_best_in_bold_the_means_and_the_paired_difference():

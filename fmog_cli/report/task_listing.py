@@ -1,0 +1,35 @@
+"""The tasks of a cross-validation and their sizes, for a dry run."""
+
+from collections.abc import Container, Sequence
+
+import pandas as pd
+
+from fmog_cli.experiment.crossval import Graphs
+from fmog_cli.experiment.record import FoldGraph
+from fmog_cli.experiment.tasks import Task
+from fmog_cli.report.wording import counted, printable
+
+
+def task_listing(tasks: Sequence[Task], graphs: Graphs, done: Container[str]) -> str:
+    rows = [
+        {
+            "dataset": printable(task.fold.dataset.name),
+            "model": printable(task.model),
+            "fold": printable(task.fold.label),
+            "n_train": task.fold.n_train,
+            "n_test": len(task.fold.test_rows),
+            "columns": len(task.fold.dataset.columns),
+            **_sizes(task, graphs[task.fold]),
+            "state": "done" if task.key in done else "pending",
+        }
+        for task in tasks
+    ]
+    summary = f"{counted(len(tasks), 'task')}, {sum(task.key not in done for task in tasks)} to run."
+    return f"{pd.DataFrame(rows).to_string(index=False)}\n\n{summary}" if rows else summary
+
+
+def _sizes(task: Task, graph: FoldGraph | Exception) -> dict[str, int]:
+    if isinstance(graph, Exception):
+        raise graph
+    parts = task.plan.parts(task.fold.graph_of(graph.edges))
+    return {"edges": len(graph.edges), "configurations": sum(layout.n_configs for _, layout in parts)}
