@@ -1,14 +1,21 @@
 """Slow and obvious versions of the engine, and random models to try them on."""
 
+from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
-from fmog_cli.model.density import Mixture
-from fmog_cli.model.indicators import Indicators
+from fmog_cli.model.density import Density, Mixture, Scaling
+from fmog_cli.model.graph import Graph
+from fmog_cli.model.indicators import Coupling, Indicators
+from fmog_cli.model.layout import Layout
+from fmog_cli.model.margin import Margin
 from fmog_cli.model.pool import Pool
+from fmog_cli.model.regression import Arrows, Regression
+
+FAMILIES = ["independent", "coupled", "shared"]
 
 
 def random_mixture(layout, rng, edges=None):
@@ -20,6 +27,38 @@ def random_mixture(layout, rng, edges=None):
     weights = tuple(np.log(rng.dirichlet(np.full(k, 5.0))) for k in layout.levels)
     return Mixture(
         Pool(layout, rng.normal(size=layout.n_entries), covariance), Indicators.independent(weights)
+    )
+
+
+def random_coupling(blocks, levels, n_classes, rng):
+    log_weights = tuple(np.log(rng.dirichlet(np.ones(k), n_classes)) for k in levels)
+    return Coupling(blocks, np.log(rng.dirichlet(np.full(n_classes, 5.0))), log_weights)
+
+
+def random_margin(rng):
+    knots = np.cumsum(rng.uniform(0.3, 1.5, 5)) - 2.7
+    return Margin(knots, rng.uniform(0.5, 2, 5), -2.0, tuple(rng.uniform(2, 4, 2)))
+
+
+def random_density(rng, family="independent", margins="", parents=None):
+    """The chain a <-> b <-> c beside d, in mixed units. With `parents`, x is a covariate as well."""
+    layout = Layout((2, 1), (3, 2)) if family == "shared" else Layout.factorial(2, 3, 2)
+    chain = random_mixture(layout, rng, [(0, 1), (1, 2)] if family == "shared" else [(0, 1), (0, 2)])
+    names = ("a", "b", "c") if family == "shared" else ("b", "c", "a")
+    if family == "coupled":
+        couplings = random_coupling((2, 0), (2, 2), 2, rng), random_coupling((1,), (3,), 1, rng)
+        chain = replace(chain, indicators=Indicators(couplings))
+    regression = None
+    if parents is not None:
+        arrows = Arrows(tuple("abcd"), ("x",), parents)
+        regression = Regression(arrows, arrows.mask() * rng.uniform(0.5, 1, (5, 4)))
+    return Density(
+        Graph.of("abcd", [("a", "b"), ("b", "c")]),
+        Scaling(rng.normal(0, 5, 4), rng.uniform(0.5, 3, 4)),
+        np.full(4, 1e-3),
+        {names: chain, ("d",): random_mixture(Layout.factorial(2), rng)},
+        {name: random_margin(rng) for name in margins},
+        regression,
     )
 
 
@@ -72,6 +111,17 @@ def log_joint(mixture, rows):
 
 def log_density(mixture, rows):
     return logsumexp(log_joint(mixture, rows), axis=0)
+
+
+def conditionals(mixture, row):
+    """Each configuration's posterior weight, and its mean and covariance of the row's blanks."""
+    blank, known = np.isnan(row), ~np.isnan(row)
+    means, covariances = [], []
+    for _, mean, covariance in gaussians(mixture.pool):
+        gain = covariance[np.ix_(blank, known)] @ np.linalg.inv(covariance[np.ix_(known, known)])
+        means.append(mean[blank] + gain @ (row - mean)[known])
+        covariances.append(covariance[np.ix_(blank, blank)] - gain @ covariance[np.ix_(known, blank)])
+    return softmax(log_joint(mixture, row[None])[:, 0]), np.array(means), np.array(covariances)
 
 
 def with_blanks(rows, share, rng):

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from itertools import combinations
 
-from fmog_cli.arrays import Matrix
+import numpy as np
+
+from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.model.graph import Graph
 from fmog_cli.structure import hyppo_hsic, lowrank, permutation
@@ -43,22 +45,46 @@ def learn_graph(
 ) -> LearntGraph:
     """The graph with an edge for each pair whose adjusted p-value is at most `settings.alpha`.
 
-    `values` (n_rows, n_vars) are finite and complete. `progress` is told how many more pairs are done.
+    `values` (n_rows, n_vars) are finite, or NaN at blanks. Each pair is tested on the rows that have both
+    its cells. If those are too few it has p = 1, and does not count in the correction.
+    `progress` is told how many more pairs are done.
     """
     check_size(len(values), len(names), settings)
-    tests = _test_pairs(values, names, settings, progress or (lambda _: None)) if len(names) > 1 else ()
+    results = _test_pairs(values, settings, progress or (lambda _: None))
+    adjusted = adjust(np.array([p_value for _, p_value in results.values()]), settings.correction)
+    numbers = {pair: (*own, q) for (pair, own), q in zip(results.items(), adjusted, strict=True)}
+    pairs = list(combinations(range(len(names)), 2))
+    tests = [PairTest(names[a], names[b], *map(float, numbers.get((a, b), (0, 1, 1)))) for a, b in pairs]
     edges = [(test.a, test.b) for test in tests if test.p_adjusted <= settings.alpha]
-    return LearntGraph(Graph.of(names, edges), tests, settings)
+    untested = tuple((names[a], names[b]) for a, b in pairs if (a, b) not in results)
+    return LearntGraph(Graph.of(names, edges), tuple(tests), settings, untested)
 
 
 def _test_pairs(
-    values: Matrix, names: Sequence[str], settings: IndependenceSettings, progress: Callable[[int], object]
-) -> tuple[PairTest, ...]:
+    values: Matrix, settings: IndependenceSettings, progress: Callable[[int], object]
+) -> dict[tuple[int, int], tuple[float, float]]:
+    """The statistic and p-value of each pair that has enough rows. Columns with no blanks share one run."""
+    known = ~np.isnan(values)
+    is_whole = np.array([column.all() for column in known.T])
+    groups: list[Sequence[int]] = [np.flatnonzero(is_whole).tolist()] if is_whole.sum() > 1 else []
+    groups += [(a, b) for a, b in combinations(range(len(is_whole)), 2) if not (is_whole[a] and is_whole[b])]
+    fewest = hyppo_hsic.MIN_ROWS if settings.test == "hyppo" else permutation.MIN_ROWS
+    results: dict[tuple[int, int], tuple[float, float]] = {}
+    for group in groups:
+        complete = values[:, group][known[:, group].all(axis=1)]
+        if len(complete) < fewest:
+            progress(1)
+        else:
+            found = zip(*_test_complete(complete, settings, progress), strict=True)
+            results.update(zip(combinations(group, 2), found, strict=True))
+    return results
+
+
+def _test_complete(
+    values: Matrix, settings: IndependenceSettings, progress: Callable[[int], object]
+) -> tuple[Vector, Vector]:
     if settings.test == "hyppo":
-        statistics, p_values = hyppo_hsic.hyppo_tests(values, progress)
-    else:
-        statistics, p_values = lowrank.lowrank_tests(values)
-        progress(len(p_values))
-    adjusted = adjust(p_values, settings.correction)
-    rows = zip(combinations(names, 2), statistics, p_values, adjusted, strict=True)
-    return tuple(PairTest(a, b, *map(float, numbers)) for (a, b), *numbers in rows)
+        return hyppo_hsic.hyppo_tests(values, progress)
+    statistics, p_values = lowrank.lowrank_tests(values)
+    progress(len(p_values))
+    return statistics, p_values

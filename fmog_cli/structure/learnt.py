@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from fmog_cli.model.graph import Graph
+from fmog_cli.errors import listing
+from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.structure.settings import IndependenceSettings
 
 
@@ -24,3 +25,12 @@ class LearntGraph:
     graph: Graph
     tests: tuple[PairTest, ...] = ()
     settings: IndependenceSettings | None = None
+    untested: tuple[Edge, ...] = ()  # pairs that had too few complete rows
+
+    def warnings(self) -> list[str]:
+        pairs = listing(f"{a!r} with {b!r}" for a, b in self.untested)
+        warning = (
+            f"Too few rows have both cells to test {pairs}. Such a pair gets p = 1 and no edge. "
+            "If it is dependent, give the graph by its edges."
+        )
+        return [warning] if self.untested else []

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
@@ -6,6 +8,7 @@ from fmog_cli.errors import InputError
 from fmog_cli.structure.corrections import adjust
 from fmog_cli.structure.learning import check_size, learn_graph
 from fmog_cli.structure.settings import IndependenceSettings
+from tests import oracles
 from tests.structure.cases import NULLS, dependent_pairs
 
 
@@ -137,3 +140,35 @@ def test_the_shortest_table_gives_the_same_result_each_time(table, test, n_rows)
 def test_the_level_is_a_probability(alpha):
     with pytest.raises(ValidationError, match="alpha"):
         IndependenceSettings(alpha=alpha)
+
+
+def test_with_blanks_each_pair_is_tested_on_its_complete_rows(table, settings):
+    table[:, 1::2] = oracles.with_blanks(table[:, 1::2], 0.2, np.random.default_rng(3))
+    found = p_values(table, settings)
+    for a, b in combinations(range(4), 2):
+        pair = table[:, [a, b]]
+        (expected,) = p_values(pair[~np.isnan(pair).any(axis=1)], settings).values()
+        assert found[frozenset((str(a), str(b)))] == pytest.approx(expected, rel=1e-8)
+
+
+@pytest.mark.parametrize("n_shared", [0, 5])
+def test_a_pair_with_too_few_complete_rows_has_no_edge_and_is_not_corrected_for(table, settings, n_shared):
+    table = table[:, [0, 0, 0]]
+    table[60:, 0] = table[: 60 - n_shared, 1] = np.nan
+    learnt = learn_graph(table, "abc", settings.model_copy(update={"correction": "holm"}))
+    assert learnt.graph.edges == (("a", "c"), ("b", "c"))
+    assert (learnt.tests[0].p_value, learnt.tests[0].p_adjusted) == (1, 1)
+    assert "'a' with 'b'" in learnt.warnings()[0]
+    least = min(learnt.tests, key=lambda test: test.p_value)
+    assert least.p_adjusted / least.p_value == pytest.approx(2)
+
+
+@pytest.mark.parametrize("correction", ["none", "holm", "bh"])
+def test_columns_that_never_meet_have_no_edge(table, correction):
+    table[60:, 0] = table[:60, 1] = np.nan
+    assert not learn_graph(table[:, :2], "ab", IndependenceSettings(correction=correction)).graph.edges
+
+
+def test_a_column_that_is_constant_where_the_other_is_known_is_independent_of_it(table, settings):
+    table[table[:, 2] > 0.5, 0] = np.nan
+    assert p_values(table, settings)[frozenset("02")] == 1
