@@ -84,15 +84,6 @@ def scored(mixture: Mixture) -> list[Indices]:
     return [levels[first : first + size] for first in range(0, len(levels), size)]
 
 
-def log_density(mixture: Mixture, floor: Vector, rows: Matrix) -> Vector:
-    """(n_rows,), under the mixture with its covariances projected. It is a lower bound if `is_bound`."""
-    scores = np.full(len(rows), -np.inf)
-    for levels in scored(mixture):
-        projected = project(mixture.pool.gaussians(levels)[1], floor)
-        scores = np.logaddexp(scores, Listed.of(mixture, levels, projected).log_density(rows))
-    return scores
-
-
 def _varied(levels: Indices, column: int, k: int) -> Indices:
     """The configurations with `column` at each of its k levels."""
     varied = np.repeat(levels, k, axis=0)

@@ -1,52 +1,101 @@
-"""What a fitted density answers, in the table's own units."""
+"""A fitted density's scores and samples, in the table's own units.
+
+`values` are (n_rows, n_inputs), with the columns `density.inputs` and NaN at blanks.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError
-from fmog_cli.inference import budgeted, exact
-from fmog_cli.model.density import Density, Mixture
+from fmog_cli.inference import exact
+from fmog_cli.inference.conditioning import Conditioner
+from fmog_cli.model.density import Density
+from fmog_cli.model.regression import Arrows
 
 _FARTHEST = 1e100  # its square must not overflow
 _CELLS_AT_ONCE = 2**22  # bounds the stack of covariances that sampling factorises
 
 
+class RowError(InputError):
+    """A refusal of one row. A caller that knows where `row` came from puts that before the message."""
+
+    def __init__(self, message: str, row: int = 0) -> None:
+        super().__init__(message)
+        self.row = row
+
+
 def log_density(density: Density, values: Matrix, threads: int = 1) -> Vector:
-    """log p(y) for each row of `values` (n_rows, n_inputs), whose columns are `density.inputs`."""
-    with np.errstate(over="ignore", divide="ignore"):
-        rows, scores = density.to_latent(values)
-    for row, column in np.argwhere(np.abs(rows) > _FARTHEST)[:1]:
-        raise InputError(
-            f"The value {values[row, column]:g} in column {density.columns[column]!r} is over {_FARTHEST:g} "
-            "standard deviations out, too far to score. Correct the cell, or delete its row."
-        )
+    """The log density of each row's known cells, given its covariates."""
+    rows, scores = checked_latent(density, values)
     for names, mixture in density.components.items():
         own = density.graph.positions(names)
         if mixture.kept is None:
             scores += exact.log_density(mixture.pool, mixture.indicators.log_prior(), rows[:, own], threads)
         else:
-            scores += budgeted.log_density(mixture, density.floor[own], rows[:, own])
+            scores += Conditioner(mixture, density.floor[own]).log_density(rows[:, own])
     return scores
 
 
-def sample(density: Density, n_rows: int, rng: np.random.Generator) -> Matrix:
-    """Independent draws, (n_rows, n_vars)."""
-    rows = np.empty((n_rows, len(density.columns)))
-    for names, mixture in density.components.items():
-        own = density.graph.positions(names)
-        batch = max(_CELLS_AT_ONCE // len(names) ** 2, 1)
-        for first in range(0, n_rows, batch):
-            drawn = _draw(mixture, density.floor[own], min(batch, n_rows - first), rng)
-            rows[first : first + batch, own] = drawn
-    return density.to_errors(rows)
+def sample(density: Density, n_rows: int, rng: np.random.Generator, given: Vector | None = None) -> Matrix:
+    """Independent draws (n_rows, n_inputs) that agree with `given` (n_inputs,) wherever it is not NaN."""
+    return sampler(density)(np.full(len(density.inputs), np.nan) if given is None else given, n_rows, rng)
 
 
-def _draw(mixture: Mixture, floor: Vector, n_rows: int, rng: np.random.Generator) -> Matrix:
-    """c ~ Pi, then mu^c + chol(Sigma^c) e with e standard normal."""
-    levels, config = np.unique(mixture.indicators.sample(n_rows, rng), axis=0, return_inverse=True)
-    means, covariances = mixture.pool.gaussians(levels)
-    if mixture.kept is not None:
-        covariances = budgeted.project(covariances, floor)
-    noise = rng.standard_normal((n_rows, mixture.pool.layout.n_vars))
-    spread: Matrix = np.einsum("rij,rj->ri", np.linalg.cholesky(covariances)[config], noise)
-    return means[config] + spread
+def sampler(density: Density) -> Callable[[Vector, int, np.random.Generator], Matrix]:
+    """`sample` as a function of (given, n_rows, rng), which keeps its factorisations between calls."""
+    parts = conditioners(density)
+
+    def draw(given: Vector, n_rows: int, rng: np.random.Generator) -> Matrix:
+        latent = checked_latent(density, given[None])[0][0]
+        rows = np.empty((n_rows, len(latent)))
+        for own, conditioner in parts:
+            batch = max(_CELLS_AT_ONCE // len(own) ** 2, 1)
+            for first in range(0, n_rows, batch):
+                rows[first : first + batch, own] = conditioner.draw(
+                    latent[own], min(batch, n_rows - first), rng
+                )
+        return density.completed(np.tile(given, (n_rows, 1)), density.to_errors(rows))
+
+    return draw
+
+
+def conditioners(density: Density) -> list[tuple[list[int], Conditioner]]:
+    """For each component, the positions of its columns and what conditions on them."""
+    parts = [(density.graph.positions(names), mixture) for names, mixture in density.components.items()]
+    return [(own, Conditioner(mixture, density.floor[own])) for own, mixture in parts]
+
+
+def checked_latent(density: Density, values: Matrix) -> tuple[Matrix, Vector]:
+    """`density.to_latent`, or a `RowError`."""
+    if density.regression:
+        check_regressors(density.regression.arrows, values)
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        rows, log_jacobian = density.to_latent(values)
+    known = ~np.isnan(values[:, : rows.shape[1]])
+    for row, column in np.argwhere(known & ~(np.abs(rows) <= _FARTHEST))[:1]:
+        raise RowError(
+            f"The value {values[row, column]:g} in column {density.columns[column]!r} is over {_FARTHEST:g} "
+            "standard deviations out, too far to use. Correct it.",
+            int(row),
+        )
+    return rows, log_jacobian
+
+
+def check_regressors(arrows: Arrows, values: Matrix) -> None:
+    """Refuse a blank covariate, and a blank that has a known descendant."""
+    blank, mask, n_vars = np.isnan(values), arrows.mask(), len(arrows.columns)
+    for row, at in np.argwhere(blank[:, n_vars:])[:1]:
+        raise RowError(
+            f"The covariate {arrows.covariates[at]!r} is unknown, and the model has no distribution for it. "
+            "Give it a value.",
+            int(row),
+        )
+    for row, child in np.argwhere(~blank[:, :n_vars] & (blank @ mask))[:1]:
+        parent = arrows.inputs[np.argmax(blank[row] & mask[:, child])]
+        raise RowError(
+            f"Column {parent!r} is unknown but its child {arrows.columns[child]!r} is known, and the model "
+            "cannot reason against an arrow. Give both, or leave both unknown.",
+            int(row),
+        )

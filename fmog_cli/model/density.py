@@ -94,3 +94,9 @@ class Density:
         for at, margin in zip(self.graph.positions(self.margins), self.margins.values(), strict=True):
             rows[:, at] = margin.undo(rows[:, at])
         return self.scaling.undo(rows)
+
+    def completed(self, values: Matrix, errors: Matrix) -> Matrix:
+        """`values` (n_rows, n_inputs) with each blank made from its error in `errors` (n_rows, n_vars)."""
+        if self.regression:
+            return self.regression.completed(values, errors)
+        return np.where(np.isnan(values), errors, values)

@@ -1,0 +1,77 @@
+"""The distribution of one column's error in each of some rows, given their known cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize.elementwise import find_root
+from scipy.special import ndtr, ndtri
+
+from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.model.margin import Margin
+
+_PANELS = np.array([-12, -7, -4, -2, 0, 2, 4, 7, 12.0])  # in standard deviations
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
+_GAUSSIANS_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """The error is centre + scale x, and z = T(x) is a mixture of Gaussians. Arrays are (n_rows, n_configs).
+
+    T is the `margin`, or else the identity.
+    """
+
+    weights: Matrix
+    means: Matrix
+    sds: Matrix
+    margin: Margin | None
+    centre: float
+    scale: float
+
+    def moments(self) -> tuple[Vector, Vector]:
+        """The mean and the standard deviation, each (n_rows,)."""
+        means, variances = self.means, self.sds**2
+        if self.margin:
+            means, variances = np.zeros((2, *means.shape))
+            live = np.nonzero(self.weights)
+            for first in range(0, len(live[0]), _GAUSSIANS_AT_ONCE):
+                at = tuple(axis[first : first + _GAUSSIANS_AT_ONCE] for axis in live)
+                means[at], variances[at] = _undone_moments(self.margin, self.means[at], self.sds[at])
+        mean = np.vecdot(self.weights, means)
+        variance = np.vecdot(self.weights, variances + (means - mean[:, None]) ** 2)
+        return self.centre + self.scale * mean, self.scale * np.sqrt(variance)
+
+    def cdf(self, errors: Vector) -> Vector:
+        x = (errors - self.centre) / self.scale
+        return self._latent_cdf(self.margin.apply(x) if self.margin else x, np.arange(len(x)))
+
+    def quantile(self, probability: float) -> Vector:
+        """(n_rows,). A mixture's quantile lies among those of its parts, and T keeps quantiles."""
+        own, slack = self.means + self.sds * ndtri(probability), 0.1 * self.sds + 1e-12 * np.abs(self.means)
+        live = self.weights > 0
+        low = np.where(live, own - slack, np.inf).min(axis=1)
+        high = np.where(live, own + slack, -np.inf).max(axis=1)
+
+        def excess(z: Vector, rows: Indices) -> Vector:
+            return self._latent_cdf(z, rows) - probability
+
+        z: Vector = find_root(excess, (low, high), args=(np.arange(len(own)),)).x
+        return self.centre + self.scale * (self.margin.undo(z) if self.margin else z)
+
+    def _latent_cdf(self, z: Vector, rows: Indices) -> Vector:
+        below = ndtr((z[:, None] - self.means[rows]) / self.sds[rows])
+        probabilities: Vector = np.minimum(np.vecdot(self.weights[rows], below), 1.0)
+        return probabilities
+
+
+def _undone_moments(margin: Margin, means: Vector, sds: Vector) -> tuple[Vector, Vector]:
+    """The mean and variance of inv(T)(z) for each Gaussian z, by Gauss-Legendre on panels split at knots."""
+    knots = np.clip((margin.heights - means[:, None]) / sds[:, None], _PANELS[0], _PANELS[-1])
+    edges = np.sort(np.column_stack([knots, np.tile(_PANELS, (len(means), 1))]))
+    gaussian, panel = np.nonzero(np.diff(edges))
+    left, right = edges[gaussian, panel, None], edges[gaussian, panel + 1, None]
+    t = (left + right) / 2 + (right - left) / 2 * _NODES
+    masses, medians = (right - left) * _WEIGHTS * np.exp(-t * t / 2), margin.undo(means)
+    x = margin.undo(means[gaussian, None] + sds[gaussian, None] * t) - medians[gaussian, None]
+    total, first, second = (np.bincount(gaussian, np.vecdot(masses, f)) for f in (np.ones_like(x), x, x * x))
+    return medians + first / total, np.maximum(second / total - (first / total) ** 2, 0)
