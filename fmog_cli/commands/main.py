@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from fmog_cli.commands import crossval, fit, init, learn_graph, report, sample, score
+from fmog_cli.commands import crossval, fit, impute, init, learn_graph, predict, report, sample, score
 from fmog_cli.errors import InputError
 
 
@@ -30,7 +30,10 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[module.command for module in (init, learn_graph, fit, score, sample, crossval, report)],
+    commands=[
+        module.command
+        for module in (init, learn_graph, fit, score, impute, predict, sample, crossval, report)
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="fmog-cli", prog_name="fmog")

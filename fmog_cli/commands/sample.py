@@ -1,10 +1,13 @@
 """fmog sample"""
 
+import math
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from fmog_cli.commands import options
+from fmog_cli.errors import InputError, refusals_in
 
 MAX_ROWS = 10_000_000
 
@@ -15,21 +18,39 @@ MAX_ROWS = 10_000_000
 @click.option(
     "--seed", type=click.IntRange(min=0), default=0, help="The same seed gives the same rows. Default: 0."
 )
+@click.option(
+    "--given", metavar="A=1.5,B=2", multiple=True, help="Draw the other columns given these values."
+)
 @options.csv_output
 @options.quiet
-def command(model: Path, n_rows: int, seed: int, output: Path | None, quiet: bool) -> None:
+def command(
+    model: Path, n_rows: int, seed: int, given: tuple[str, ...], output: Path | None, quiet: bool
+) -> None:
     """Draw independent rows from a fitted model."""
     import numpy as np
     import pandas as pd
 
-    from fmog_cli.commands.console import deliver
+    from fmog_cli.commands.answering import items, named_once, open_model
+    from fmog_cli.commands.console import Console, deliver
     from fmog_cli.inference.queries import sample
     from fmog_cli.storage.atomic import check_writable
-    from fmog_cli.storage.model_file import load_model
     from fmog_cli.tables.writing import csv_text
 
     if output:
         check_writable(output, [model])
-    density = load_model(model).density
-    rows = sample(density, n_rows, np.random.default_rng(seed))
-    deliver(csv_text(pd.DataFrame(rows, columns=density.columns)), output)
+    density = open_model(model, Console(quiet))
+    assignments = [_assignment(item) for item in items(given)]
+    names = named_once("--given", [name for name, _ in assignments], density.inputs)
+    values = np.full(len(density.inputs), np.nan)
+    values[[density.inputs.index(name) for name in names]] = [value for _, value in assignments]
+    with refusals_in("--given"):
+        rows = sample(density, n_rows, np.random.default_rng(seed), values)
+    deliver(csv_text(pd.DataFrame(rows, columns=density.inputs)), output)
+
+
+def _assignment(item: str) -> tuple[str, float]:
+    name, _, text = item.rpartition("=")
+    with suppress(ValueError):
+        if name and math.isfinite(value := float(text)):
+            return name.strip(), value
+    raise InputError(f"--given: {item!r} does not give a column a finite number. Write it as in a=1.5.")

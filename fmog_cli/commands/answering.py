@@ -1,0 +1,68 @@
+"""What the commands that put a saved model to work share."""
+
+import csv
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from fmog_cli.commands.console import Console, deliver
+from fmog_cli.errors import InputError, suggest
+from fmog_cli.inference.queries import RowError
+from fmog_cli.model.density import Density
+from fmog_cli.storage.atomic import check_writable
+from fmog_cli.storage.model_file import load_model
+from fmog_cli.tables.chunk import Chunk
+from fmog_cli.tables.format import TableFormat
+from fmog_cli.tables.reading import read_chunks
+
+
+def open_model(model: Path, console: Console) -> Density:
+    fitted = load_model(model)
+    for projection in fitted.record.projections or ():
+        console.warn(str(model), projection.warnings())
+    return fitted.density
+
+
+def items(texts: Iterable[str]) -> list[str]:
+    """The parts of a flag that can be repeated or have commas."""
+    return [item.strip() for text in texts for row in csv.reader(text.splitlines()) for item in row]
+
+
+def named_once(flag: str, names: Iterable[str], known: Sequence[str]) -> list[str]:
+    """The model's spellings of the `names` in a flag."""
+    found: list[str] = []
+    for name in names:
+        matches = [name] if name in known else [own for own in known if own.casefold() == name.casefold()]
+        if len(matches) != 1:
+            raise InputError(f"{flag}: {name!r} is not a column of the model. {suggest(name, known)}")
+        if matches[0] in found:
+            raise InputError(f"{flag} names {name!r} twice. Name it once.")
+        found += matches
+    return found
+
+
+def answer_table(
+    model: Path,
+    table: Path,
+    table_format: TableFormat,
+    answer: Callable[[Chunk], str],
+    output: Path | None,
+    console: Console,
+) -> None:
+    """Write the `answer` to each chunk of the table, holding one chunk at a time."""
+    if output:
+        check_writable(output, [model, table])
+
+    def answers() -> Iterator[str]:
+        with console.progress(None, None, "Rows") as progress:
+            for chunk in read_chunks(table, table_format):
+                console.note(*chunk.notes)
+                try:
+                    yield answer(chunk)
+                except RowError as error:
+                    raise InputError(f"{chunk.source}, line {chunk.lines[error.row]}: {error}") from error
+                progress.update(chunk.n_rows)
+
+    with threadpool_limits(1):
+        deliver(answers(), output)
