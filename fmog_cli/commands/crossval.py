@@ -48,7 +48,7 @@ def command(
     from fmog_cli.experiment.folder import check_run_folder
 
     console = Console(quiet)
-    study = steps.begin(flags, console, _DEFAULT_MODELS)
+    study = steps.begin(flags, console, jobs, _DEFAULT_MODELS)
     for dataset in study.datasets:
         if dataset.given_graph and dataset.given_graph.tests:
             console.warn(dataset.name, [_LEAK])
@@ -61,4 +61,4 @@ def command(
     folder = steps.destination(output, study, "DIR")
     check_run_folder(folder, study.tables + study.graph_files)
     running.finish_tasks(validation, tasks, folder, jobs, scheduler, console)
-    publish(folder, validation.outline(), console, {task.key for task in tasks} if shard[1] > 1 else None)
+    publish(folder, validation.outline, console, {task.key for task in tasks} if shard[1] > 1 else None)

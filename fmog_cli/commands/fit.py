@@ -28,7 +28,7 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     from fmog_cli.storage.model_file import save_model
 
     console = Console(quiet)
-    study, to_folder = steps.begin(flags, console), flags["config"] is not None
+    study, to_folder = steps.begin(flags, console, jobs), flags["config"] is not None
     output = steps.destination(output, study, "DIR" if to_folder else "model.json")
     fits = [(dataset, name) for dataset in study.datasets for name in study.plans]
     if len(fits) > 1 and not to_folder:

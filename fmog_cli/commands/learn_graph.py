@@ -31,7 +31,7 @@ def command(outputs: tuple[Path, ...], jobs: int, quiet: bool, **flags: Any) -> 
     from fmog_cli.storage.atomic import check_writable
 
     console = Console(quiet)
-    study = steps.begin(flags, console)
+    study = steps.begin(flags, console, jobs)
     outputs = outputs or tuple(filter(None, [study.config.output]))
     paths = {
         dataset.name: [graph_path(output, dataset.name) if flags["config"] else output for output in outputs]

@@ -19,7 +19,7 @@ from fmog_cli.report.wording import counted, printable
 def list_tasks(
     validation: CrossValidation, tasks: Sequence[Task], folder: Path | None, console: Console
 ) -> None:
-    so_far = with_saved_tasks(folder, validation.outline()) if folder else validation.outline()
+    so_far = with_saved_tasks(folder, validation.outline) if folder else validation.outline
     graphs = _find_graphs(validation, tasks, so_far, ThisProcess(1), console)
     click.echo(task_listing(tasks, graphs, so_far.done))
 
@@ -33,7 +33,7 @@ def finish_tasks(
     console: Console,
 ) -> None:
     """Run those of the tasks that the folder does not hold, and save each as it ends."""
-    so_far = with_saved_tasks(folder, validation.outline())
+    so_far = with_saved_tasks(folder, validation.outline)
     done = so_far.done
     pending = [task for task in tasks if task.key not in done]
     console.note(

@@ -12,8 +12,10 @@ from fmog_cli.experiment.study import Dataset, Study, open_study
 from fmog_cli.structure.learnt import LearntGraph
 
 
-def begin(flags: dict[str, Any], console: Console, default_models: Sequence[str] = ("fmog",)) -> Study:
-    study = open_study(load_config(Request(**flags), default_models))
+def begin(
+    flags: dict[str, Any], console: Console, jobs: int, default_models: Sequence[str] = ("fmog",)
+) -> Study:
+    study = open_study(load_config(Request(**flags), default_models), jobs)
     for dataset in study.datasets:
         console.note(*dataset.notes)
         dataset.check()

@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import version
 from typing import Self
 
@@ -54,6 +54,7 @@ class CrossValidation:
             distinct.setdefault(task.key, task)
         return list(distinct.values())[number - 1 :: n_shards]
 
+    @cached_property
     def outline(self) -> RunRecord:
         """The record of this run with every task still missing."""
         folds = [
@@ -74,7 +75,7 @@ class CrossValidation:
             format_version=FORMAT_VERSION,
             config=self.study.resolved_config(),
             versions={"python": platform.python_version(), "build": build()} | versions,
-            data_sha256={dataset.name: dataset.sha256 for dataset in self.study.datasets},
+            data_sha256=self.study.file_hashes(),
             folds=tuple(folds),
         )
 

@@ -24,6 +24,8 @@ from fmog_cli.tables.reading import read_table
 from fmog_cli.tables.table import Table
 from fmog_cli.tables.text import STDIN
 
+MAX_COLUMNS = 2000
+
 _SCALES = (1e-100, 1e100)  # the ranges whose squares neither vanish nor overflow
 _LARGEST_STEP = 1000  # times the column's range
 
@@ -34,7 +36,6 @@ class Dataset:
 
     name: str
     place: str
-    sha256: str
     columns: tuple[str, ...]
     values: Matrix  # (n_rows, n_vars)
     steps: dict[str, float]
@@ -101,6 +102,15 @@ class Study:
     def graph_files(self) -> list[Path]:
         return [dataset.graph.file for dataset in self.datasets if dataset.graph.file]
 
+    def file_hashes(self) -> dict[str, str]:
+        """The SHA-256 of each dataset's file. A pipe has none, since it cannot be read again."""
+        hashes = {}
+        for name, entry in self.config.datasets.items():
+            if entry.path != STDIN and entry.path.is_file():
+                with entry.path.open("rb") as file:
+                    hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        return hashes
+
     def resolved_config(self) -> dict[str, Any]:
         """A config with every choice spelt out, which repeats this study from any folder."""
         folds = self.config.folds
@@ -126,9 +136,9 @@ class Study:
                 check_size(plan, graph)
 
 
-def open_study(config: Config) -> Study:
+def open_study(config: Config, cores: int = 1) -> Study:
     """Read every table, and refuse whatever in the config does not match them."""
-    datasets = tuple(_open_dataset(name, entry, config) for name, entry in config.datasets.items())
+    datasets = tuple(_open_dataset(name, entry, config, cores) for name, entry in config.datasets.items())
     plans = {name: resolve(settings) for name, settings in config.models.items()}
     columns = [column for dataset in datasets for column in dataset.columns]
     for name, plan in plans.items():
@@ -140,12 +150,17 @@ def open_study(config: Config) -> Study:
     return Study(config, datasets, plans)
 
 
-def _open_dataset(name: str, entry: DatasetConfig, config: Config) -> Dataset:
-    table = read_table(entry.path, entry.format)
+def _open_dataset(name: str, entry: DatasetConfig, config: Config, cores: int) -> Dataset:
+    table = read_table(entry.path, entry.format, cores)
     graph, fold_column = config.graph.overridden_by(entry.graph), config.folds.column
     saved = load_graph(graph.file) if graph.file else None
     requested = saved.graph.nodes if saved and entry.columns is None else entry.columns
     choice = choose_columns(table, requested, [] if fold_column is None else [fold_column])
+    if len(choice.names) > MAX_COLUMNS:
+        raise InputError(
+            f"{table.source}: {len(choice.names):,} columns would be modelled, and the limit is "
+            f"{MAX_COLUMNS:,}. Choose fewer with --columns."
+        )
 
     with refusals_in(f"datasets.{name}.steps"):
         steps = {table.resolve(column): step for column, step in entry.steps.items()}
@@ -154,7 +169,6 @@ def _open_dataset(name: str, entry: DatasetConfig, config: Config) -> Dataset:
     return Dataset(
         name=name,
         place=f"Dataset {name!r}",
-        sha256=table.sha256,
         columns=choice.names,
         values=table.numbers(choice.names),
         steps=steps,

@@ -43,6 +43,11 @@ def find_layout(text: bytes, given: TableFormat, source: str) -> Layout:
     if not rows:
         raise InputError(f"{source} is empty. Save the table again, or check the command that wrote it.")
     length = usual_length(rows)
+    if length > MAX_COLUMNS:
+        raise InputError(
+            f"{source} has {length:,} columns, and the limit is {MAX_COLUMNS:,}. Save only those to model, "
+            "with a row for each observation."
+        )
     header = (
         find_header(rows, length, source) if given.header is None else _row_at(given.header, rows, source)
     )

@@ -6,7 +6,9 @@ only when each line is plainly one full row. Any other block is first checked an
 
 import csv
 import io
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +18,6 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
-from fmog_cli.arrays import Indices
 from fmog_cli.errors import InputError
 from fmog_cli.tables.cells import BLANKS, to_number
 from fmog_cli.tables.chunk import Chunk
@@ -24,38 +25,41 @@ from fmog_cli.tables.layout import Layout
 from fmog_cli.tables.rows import SPACES, Row, split_rows
 from fmog_cli.tables.table import Column
 
+_Columns = dict[str, Column]
+
 
 @dataclass(frozen=True)
 class _Grid:
-    """Text in which every row has every cell."""
+    """Text whose rows should each have `length` cells."""
 
     text: bytes
     separator: str
+    length: int
     layout: Layout
 
-    def chunk(self, lines: Indices, source: str, notes: tuple[str, ...] = ()) -> Chunk:
-        positions = list(self.layout.positions)
-        frame = self._read(positions, decimal=self.layout.decimal, na_values=list(BLANKS))
+    def columns(self) -> _Columns:
+        """Raises `ValueError` at a row that is too long. One that is too short ends in blanks."""
+        layout = self.layout
+        frame = self._read(decimal=layout.decimal, na_values=list(BLANKS))
+        if frame.shape[1] != self.length:
+            raise ValueError("the first row has another length")
         # Where pandas made booleans or huge integers, go back to the cells as typed.
-        if odd := [at for at in positions if not _is_plain(frame[at])]:
-            frame[odd] = self._read(odd, dtype=object)
-        columns = [_column(frame[at], self.layout.decimal) for at in positions]
-        named = dict(zip(self.layout.names, columns, strict=True))
-        return Chunk(source, named, lines, notes, self.layout, self.cells)
+        if odd := [at for at in layout.positions if not _is_plain(frame[at])]:
+            frame[odd] = self._read(usecols=odd, dtype=object)
+        columns = (_column(frame[at], layout.decimal) for at in layout.positions)
+        return dict(zip(layout.names, columns, strict=True))
 
     def cells(self) -> NDArray[np.object_]:
-        return self._read(range(self.layout.positions.stop), dtype=object, na_filter=False).to_numpy(
-            copy=True
-        )
+        frame = self._read(usecols=range(self.layout.positions.stop), dtype=object, na_filter=False)
+        return frame.to_numpy(copy=True)
 
-    def _read(self, positions: Sequence[int], **how: Any) -> pd.DataFrame:
+    def _read(self, **how: Any) -> pd.DataFrame:
         frame: pd.DataFrame = pd.read_csv(
             io.BytesIO(self.text),
             sep=r"\s+" if self.separator == SPACES else self.separator,
             header=None,
-            usecols=list(positions),
             keep_default_na=False,
-            skipinitialspace=True,
+            skipinitialspace=b" " in self.text,  # which halves pandas' speed
             skip_blank_lines=False,
             low_memory=False,
             **how,
@@ -63,42 +67,59 @@ class _Grid:
         return frame
 
 
-def parse_block(
-    block: bytes, line: int, layout: Layout, source: str, *, keep_blank_rows: bool
-) -> tuple[Chunk | None, int]:
-    """The rows of a block that starts on `line`, if it has any, and the line on which the next starts."""
-    lengths = _line_lengths(block, layout.separator)
-    lines = line + np.arange(len(lengths))
-    chunk = None
-    if np.all(lengths == layout.length) and layout.length == layout.positions.stop:
-        with suppress(ValueError):  # pandas' errors in parsing
-            chunk = _Grid(block, layout.separator, layout).chunk(lines, source)
-    if chunk is None or not _is_row_for_line(chunk, block):
-        rows = list(split_rows(block, layout.separator, source, start=line))
-        chunk = _tidied(rows, layout, source, keep_blank_rows)
-    return chunk, line + len(lengths)
+def parse_blocks(
+    blocks: Iterable[bytes], layout: Layout, source: str, *, threads: int, keep_blank_rows: bool
+) -> Iterator[Chunk]:
+    """A chunk for each block that has rows. The first block starts on the layout's first line."""
+    line = layout.first_line
+    grids = (_Grid(block, layout.separator, layout.length, layout) for block in blocks)
+    for grid, columns in _parsed_ahead(grids, threads):
+        if columns:
+            first, line = line, line + len(columns[layout.names[0]].values)
+            yield Chunk(source, columns, np.arange(first, line), (), layout, grid.cells)
+        else:
+            rows = list(split_rows(grid.text, layout.separator, source, start=line))
+            line += grid.text.count(b"\n")
+            if chunk := _tidied(rows, layout, source, keep_blank_rows):
+                yield chunk
 
 
-def _line_lengths(text: bytes, separator: str) -> Indices:
-    """The number of cells on each line, taking no account of quotes."""
-    if separator == SPACES:
-        return np.array([len(line.split()) for line in io.BytesIO(text)], dtype=np.int64)
-    others = bytes(range(256)).translate(None, f"{separator}\n".encode())
-    marks = text.translate(None, others) + (b"" if text.endswith(b"\n") else b"\n")
-    return np.diff(np.flatnonzero(np.frombuffer(marks, np.uint8) == ord("\n")), prepend=-1)
+def _parsed_ahead(grids: Iterable[_Grid], threads: int) -> Iterator[tuple[_Grid, _Columns | None]]:
+    """The grids in order, read only as far ahead as keeps the threads busy."""
+    ahead: deque[Future[tuple[_Grid, _Columns | None]]] = deque()
+    with ThreadPoolExecutor(threads) as executor:
+        for grid in grids:
+            ahead.append(executor.submit(_if_regular, grid))
+            if len(ahead) > threads or threads == 1:
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)
 
 
-def _is_row_for_line(chunk: Chunk, block: bytes) -> bool:
-    """An empty row ends in a blank, and so does a short row that a quoted separator has hidden."""
-    *others, last = chunk.columns.values()
-    if len(last.values) != chunk.n_rows:
+def _if_regular(grid: _Grid) -> tuple[_Grid, _Columns | None]:
+    if grid.length == grid.layout.positions.stop:
+        with suppress(ValueError):
+            columns = grid.columns()
+            if _is_row_for_line(list(columns.values()), grid):
+                return grid, columns
+    return grid, None
+
+
+def _is_row_for_line(columns: Sequence[Column], grid: _Grid) -> bool:
+    """Whether no row spans lines, is short or is empty. The last two would end in a blank."""
+    text, mark, n_rows = grid.text, grid.separator.encode(), len(columns[0].values)
+    has_quotes = b'"' in text
+    if has_quotes and n_rows != text.count(b"\n") + (not text.endswith(b"\n")):
         return False
-    rows = np.flatnonzero(last.blanks)
-    if rows.size == 0:
+    suspects = np.flatnonzero(columns[-1].blanks)
+    if suspects.size == 0:
         return True
-    mark = chunk.layout.separator.encode()
-    has_quoted_mark = b'"' in block and any(mark in part for part in block.split(b'"')[1::2])
-    return not has_quoted_mark and not np.all([column.blanks[rows] for column in others], axis=0).any()
+    if grid.separator == SPACES:
+        return False
+    # No row is too long, so if the total is right, none is short.
+    n_marks = np.count_nonzero(np.frombuffer(text, np.uint8) == ord(mark))
+    if n_marks != n_rows * (grid.length - 1) or (has_quotes and mark in b"".join(text.split(b'"')[1::2])):
+        return False
+    return not np.all([column.blanks[suspects] for column in columns], axis=0).any()
 
 
 def _tidied(rows: Sequence[Row], layout: Layout, source: str, keep_blank_rows: bool) -> Chunk | None:
@@ -119,10 +140,11 @@ def _tidied(rows: Sequence[Row], layout: Layout, source: str, keep_blank_rows: b
         else:
             lines.append(row.line)
             writer.writerow([*row.cells[:width], 0])  # with a last cell, no row looks empty
+    if not lines:
+        return None
     notes = tuple(f"{source}: skipped {len(skipped)} empty row(s), from line {at}." for at in skipped[:1])
-    return (
-        _Grid(tidy.getvalue().encode(), ";", layout).chunk(np.array(lines), source, notes) if lines else None
-    )
+    grid = _Grid(tidy.getvalue().encode(), ";", width + 1, layout)
+    return Chunk(source, grid.columns(), np.array(lines), notes, layout, grid.cells)
 
 
 def _is_plain(cells: pd.Series) -> bool:

@@ -1,5 +1,4 @@
 import gzip
-import hashlib
 import io
 import os
 import zipfile
@@ -186,14 +185,13 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
         read_table(tmp_path)
 
 
-def test_a_pipe_is_read_and_hashed():
+def test_a_pipe_is_read():
     out, into = os.pipe()
     os.write(into, CLEAN.encode())
     os.close(into)
     table = read_table(Path(f"/dev/fd/{out}"))
     os.close(out)
     assert table.numbers(table.names).tolist() == VALUES
-    assert table.sha256 == hashlib.sha256(CLEAN.encode()).hexdigest()
 
 
 def test_a_typo_far_down_a_long_file_is_found(read):
