@@ -196,25 +196,26 @@ def _integrate(path: Path, invert: bool) -> None:
 
     With `invert`, A becomes -inv(A) and b becomes inv(A) b.
     """
-    gram, ratio = path.gram[-1], path.scratch[0]
+    gram, volume = path.gram[-1], path.scratch[0]
     m = len(gram) - 1
     deviance = gram[m, m]
     for s in range(m):
         pivot, start = gram[s, s], 0 if invert else s + 1
         for row in range(len(pivot)):
-            deviance[row] += log(pivot[row] * (0.5 / math.pi))
+            volume[row] = (volume[row] if s % 8 else 1.0) * pivot[row] * (0.5 / math.pi)
             pivot[row] = -1 / pivot[row]
+        if s % 8 == 7 or s == m - 1:  # logarithms are dear, but a longer product could overflow
+            for row in range(len(pivot)):
+                deviance[row] += log(volume[row])
         for i in range(m, start - 1, -1):
             if i != s:
                 cross = gram[max(i, s), min(i, s)]
-                for row in range(len(ratio)):
-                    ratio[row] = -cross[row] * pivot[row]
                 for j in range(start, i + 1):
                     target, other = gram[i, j], gram[max(j, s), min(j, s)]
-                    for row in range(len(ratio) if j != s else 0):
-                        target[row] -= ratio[row] * other[row]
-                for row in range(len(ratio) if invert else 0):
-                    cross[row] = ratio[row]
+                    for row in range(len(pivot) if j != s else 0):
+                        target[row] += cross[row] * pivot[row] * other[row]
+                for row in range(len(pivot) if invert else 0):
+                    cross[row] *= -pivot[row]
 
 
 @inlined

@@ -37,31 +37,36 @@ class Predictive:
             for first in range(0, len(live[0]), _GAUSSIANS_AT_ONCE):
                 at = tuple(axis[first : first + _GAUSSIANS_AT_ONCE] for axis in live)
                 means[at], variances[at] = _undone_moments(self.margin, self.means[at], self.sds[at])
-        mean = np.vecdot(self.weights, means)
-        variance = np.vecdot(self.weights, variances + (means - mean[:, None]) ** 2)
-        return self.centre + self.scale * mean, self.scale * np.sqrt(variance)
+        mean, sd = _pooled(self.weights, means, variances)
+        return self.centre + self.scale * mean, self.scale * sd
 
     def cdf(self, errors: Vector) -> Vector:
         x = (errors - self.centre) / self.scale
         return self._latent_cdf(self.margin.apply(x) if self.margin else x, np.arange(len(x)))
 
     def quantile(self, probability: float) -> Vector:
-        """(n_rows,). A mixture's quantile lies among those of its parts, and T keeps quantiles."""
-        own, slack = self.means + self.sds * ndtri(probability), 0.1 * self.sds + 1e-12 * np.abs(self.means)
-        live = self.weights > 0
-        low = np.where(live, own - slack, np.inf).min(axis=1)
-        high = np.where(live, own + slack, -np.inf).max(axis=1)
+        """(n_rows,). T keeps quantiles, and Chebyshev's inequality brackets those of z."""
 
         def excess(z: Vector, rows: Indices) -> Vector:
-            return self._latent_cdf(z, rows) - probability
+            """On the normal scale, where it is nearly linear."""
+            return ndtri(np.clip(self._latent_cdf(z, rows), 1e-300, 1 - 1e-16)) - ndtri(probability)
 
-        z: Vector = find_root(excess, (low, high), args=(np.arange(len(own)),)).x
+        mean, sd = _pooled(self.weights, self.means, self.sds**2)
+        reach = sd / np.sqrt(min(probability, 1 - probability)) + 1e-12 * np.abs(mean)
+        bracket, rows = (mean - reach, mean + reach), np.arange(len(mean))
+        z: Vector = find_root(excess, bracket, args=(rows,), tolerances={"fatol": 1e-10}).x
         return self.centre + self.scale * (self.margin.undo(z) if self.margin else z)
 
     def _latent_cdf(self, z: Vector, rows: Indices) -> Vector:
         below = ndtr((z[:, None] - self.means[rows]) / self.sds[rows])
         probabilities: Vector = np.minimum(np.vecdot(self.weights[rows], below), 1.0)
         return probabilities
+
+
+def _pooled(weights: Matrix, means: Matrix, variances: Matrix) -> tuple[Vector, Vector]:
+    """The mean and standard deviation of each row's mixture."""
+    mean = np.vecdot(weights, means)
+    return mean, np.sqrt(np.vecdot(weights, variances + (means - mean[:, None]) ** 2))
 
 
 def _undone_moments(margin: Margin, means: Vector, sds: Vector) -> tuple[Vector, Vector]:
