@@ -43,23 +43,25 @@ def named_once(flag: str, names: Iterable[str], known: Sequence[str]) -> list[st
 
 
 def answer_table(
+    answer: Callable[[Density, Chunk], str],
     model: Path,
     table: Path,
     table_format: TableFormat,
-    answer: Callable[[Chunk], str],
     output: Path | None,
-    console: Console,
+    quiet: bool,
 ) -> None:
-    """Write the `answer` to each chunk of the table, holding one chunk at a time."""
+    """Write the model's `answer` to each chunk of the table, holding one chunk at a time."""
     if output:
         check_writable(output, [model, table])
+    console = Console(quiet)
+    density = open_model(model, console)
 
     def answers() -> Iterator[str]:
         with console.progress(None, None, "Rows") as progress:
             for chunk in read_chunks(table, table_format):
                 console.note(*chunk.notes)
                 try:
-                    yield answer(chunk)
+                    yield answer(density, chunk)
                 except RowError as error:
                     raise InputError(f"{chunk.source}, line {chunk.lines[error.row]}: {error}") from error
                 progress.update(chunk.n_rows)

@@ -1,6 +1,5 @@
 """fmog predict"""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -19,46 +18,36 @@ _QUANTILES = {"q05": 0.05, "q50": 0.5, "q95": 0.95}
 @options.csv_output
 @options.jobs
 @options.quiet
-def command(
-    model: Path,
-    table: Path,
-    target: tuple[str, ...],
-    table_format: Any,
-    output: Path | None,
-    jobs: int,
-    quiet: bool,
-) -> None:
+def command(target: tuple[str, ...], jobs: int, **flags: Any) -> None:
     """Give the mean, standard deviation and quantiles of some columns, given the rest of each row."""
     import numpy as np
     import pandas as pd
 
-    from fmog_cli.commands.answering import answer_table, items, named_once, open_model
+    from fmog_cli.commands.answering import answer_table, items, named_once
     from fmog_cli.commands.console import Console
     from fmog_cli.inference.prediction import N_DRAWS, predict
+    from fmog_cli.model.density import Density
     from fmog_cli.tables.chunk import Chunk
     from fmog_cli.tables.writing import csv_text
 
-    console = Console(quiet)
-    density = open_model(model, console)
-    targets = named_once("--target", items(target) or [""], density.inputs)
-    for name in targets:
-        if name not in density.columns:
-            raise InputError(f"--target: {name!r} is a covariate, which the model cannot predict. Remove it.")
-    others = [name for name in density.inputs if name not in targets]
-    header = [f"{name}_{part}" for name in targets for part in ("mean", "sd", *_QUANTILES)]
     simulated: list[int] = []
 
-    def answer(chunk: Chunk) -> str:
+    def answer(density: Density, chunk: Chunk) -> str:
+        targets = named_once("--target", items(target) or [""], density.inputs)
+        for name in (name for name in targets if name not in density.columns):
+            raise InputError(f"--target: {name!r} is a covariate, which the model cannot predict. Remove it.")
+        others = [name for name in density.inputs if name not in targets]
         values = np.full((chunk.n_rows, len(density.inputs)), np.nan)
         values[:, [density.inputs.index(name) for name in others]] = chunk.numbers(others)
         found = predict(density, values, targets, list(_QUANTILES.values()), jobs)
         simulated.append(int(found.is_simulated.any(axis=1).sum()))
+        header = [f"{name}_{part}" for name in targets for part in ("mean", "sd", *_QUANTILES)]
         cells = np.dstack([found.mean, found.sd, found.quantiles]).reshape(chunk.n_rows, -1)
         return csv_text(pd.DataFrame(cells, columns=header), header=chunk.is_first)
 
-    answer_table(model, table, table_format, answer, output, console)
+    answer_table(answer, **flags)
     if any(simulated):
-        console.note(
+        Console(flags["quiet"]).note(
             f"Where a target's parent is unknown too (rows: {sum(simulated)}), its standard deviation and "
             f"quantiles come from {N_DRAWS} seeded draws."
         )

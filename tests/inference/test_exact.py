@@ -24,6 +24,7 @@ def score(mixture, rows, threads=1):
 
 @given(layouts, rngs, st.sampled_from([(1, 0), (17, 0), (300, 0), (1, 0.5), (17, 0.3), (17, 0.8)]))
 @example(Layout((2, 1), (2, 3)), np.random.default_rng(0), (700, 0.4))
+@example(Layout((20, 3), (2, 1)), np.random.default_rng(0), (17, 0.7))
 def test_scores_and_posterior_masses_equal_enumeration(layout, rng, table):
     mixture, (n_rows, blank) = oracles.random_mixture(layout, rng), table
     rows = oracles.with_blanks(rng.normal(0, 2, (n_rows, layout.n_vars)), blank, rng)

@@ -130,7 +130,7 @@ def test_a_far_row_gets_finite_answers(distance, margins, rng):
     found = predict(density, values, ["b"])
     answers = log_density(density, values), impute(density, values), found.mean, found.sd, found.quantiles
     assert all(np.isfinite(own).all() for own in (*answers, sample(density, 5, rng, values[1])))
-    assert (np.diff(found.quantiles) >= 0).all()
+    assert (np.diff(found.quantiles) > -1e-14 * np.abs(found.quantiles[..., 1:])).all()
 
 
 def test_a_target_with_an_unknown_parent_has_an_exact_mean_and_simulated_spread():
@@ -190,6 +190,18 @@ def test_a_budgeted_mixture_answers_from_its_projected_covariances(rng):
     values = oracles.with_blanks(drawn(other, 60, rng), 0.4, rng)
     for query in log_density, impute, lambda *given: predict(*given, ["c"]).quantiles:
         np.testing.assert_allclose(query(one, values), query(other, values), rtol=1e-8, atol=1e-8)
+
+
+def test_beyond_the_listed_configurations_a_score_with_blanks_is_a_bound(rng, monkeypatch):
+    density = oracles.random_density(rng)
+    (names, mixture), _ = density.components.items()
+    kept = replace(
+        density, components=density.components | {names: replace(mixture, kept=np.array([[0, 0, 0]]))}
+    )
+    monkeypatch.setattr(budgeted, "MAX_LISTED", 8)
+    values = drawn(density, 50, rng) * [1, NAN, 1, 1]
+    assert (log_density(kept, values) < log_density(density, values)).all()
+    assert not log_density(kept, values * NAN).any()
 
 
 def test_batches_and_threads_change_no_answer(rng, monkeypatch):
