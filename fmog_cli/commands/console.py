@@ -1,9 +1,11 @@
 """Results go to standard output or a file. Progress, notes and warnings go to standard error."""
 
+import os
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 from tqdm import tqdm
@@ -17,11 +19,11 @@ class Console:
 
     def note(self, *messages: str) -> None:
         for message in () if self.quiet else messages:
-            click.echo(message, err=True)
+            _log(message)
 
     def warn(self, place: str, messages: Iterable[str]) -> None:
         for message in messages:
-            click.echo(f"Warning: {place}: {message}", err=True)
+            _log(f"Warning: {place}: {message}")
 
     def progress(self, items: Iterable[Any] | None, total: int | None, title: str) -> "tqdm[Any]":
         """A bar, on a terminal only."""
@@ -33,10 +35,29 @@ def deliver(text: str | Iterable[str], output: Path | None) -> None:
     if output is not None:
         write_atomically(output, text)
         return
+    for piece in [text] if isinstance(text, str) else text:
+        show(piece.encode(), end_line=False)
+
+
+def show(result: str | bytes, *, end_line: bool = True) -> None:
+    """Write to standard output, which may be a file on a full disk."""
     try:
-        for piece in [text] if isinstance(text, str) else text:
-            click.echo(piece.encode(), nl=False)
+        click.echo(result, nl=end_line)
     except BrokenPipeError:
         raise
     except OSError as error:
+        _discard(sys.stdout)
         raise write_refusal("to standard output", error) from error
+
+
+def _log(message: str) -> None:
+    """A log that cannot be written is no reason to stop the work."""
+    try:
+        click.echo(message, err=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
+def _discard(stream: TextIO) -> None:
+    """Or Python would try the buffered text again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

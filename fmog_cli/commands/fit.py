@@ -18,7 +18,7 @@ from fmog_cli.errors import InputError
 def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     """Fit a density that keeps the graph's independences, and save it."""
     from fmog_cli.commands import steps
-    from fmog_cli.commands.console import Console
+    from fmog_cli.commands.console import Console, show
     from fmog_cli.experiment.folder import graph_path, model_path
     from fmog_cli.fitting.fit import fit_model
     from fmog_cli.fitting.problem import Runtime
@@ -55,4 +55,4 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
         console.warn(title, model.record.warnings)
         console.note(f"Wrote {path}")
         summaries.append(fit_summary(title, model))
-    click.echo("\n".join(summaries))
+    show("\n".join(summaries))

@@ -23,7 +23,7 @@ from fmog_cli.commands import options
 def command(outputs: tuple[Path, ...], jobs: int, quiet: bool, **flags: Any) -> None:
     """Test every pair of columns for independence, and list the pairs."""
     from fmog_cli.commands import steps
-    from fmog_cli.commands.console import Console
+    from fmog_cli.commands.console import Console, show
     from fmog_cli.experiment.folder import graph_path
     from fmog_cli.report.graph_formats import check_graph_path, export_graph
     from fmog_cli.report.graph_pairs import pair_listing
@@ -49,4 +49,4 @@ def command(outputs: tuple[Path, ...], jobs: int, quiet: bool, **flags: Any) -> 
             console.note(f"Wrote {path}")
         heading = f"{printable(dataset.name)}\n" if flags["config"] else ""
         listings.append(heading + pair_listing(learnt))
-    click.echo("\n\n".join(listings))
+    show("\n\n".join(listings))

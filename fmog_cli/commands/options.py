@@ -60,7 +60,9 @@ table_format = _together(
     _format_option("--decimal", metavar="MARK", help="The decimal mark, '.' or ','. Default: detect."),
     _format_option("--header", metavar="yes|no|LINE", help="Where the column names are. Default: detect."),
     _format_option("--encoding", metavar="NAME", help="Such as utf-8 or cp1250. Default: detect."),
-    _format_option("--sheet", metavar="NAME", help="The sheet of a workbook. Default: the first with cells."),
+    _format_option(
+        "--sheet", metavar="NAME", help="The sheet of a workbook. Default: the first with numbers."
+    ),
 )
 
 # These fill a `Request`, field for field.

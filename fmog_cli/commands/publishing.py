@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from fmog_cli.commands.console import Console
+from fmog_cli.commands.console import Console, show
 from fmog_cli.experiment.folder import LATEX, MARKDOWN, save_run, save_scores, with_saved_tasks
 from fmog_cli.experiment.record import RunRecord
 from fmog_cli.report.comparison import compare
@@ -32,7 +32,7 @@ def publish(folder: Path, outline: RunRecord, console: Console, shard: Container
     else:
         console.note(f"Wrote the scores and tables to {folder}")
         width = shutil.get_terminal_size(fallback=(120, 24)).columns
-        click.echo(as_terminal(compare(run), width, partial(click.style, bold=True)))
+        show(as_terminal(compare(run), width, partial(click.style, bold=True)))
     if not all(outcome.is_done for outcome in outcomes if shard is None or outcome.task in shard):
         raise SystemExit(1)
 

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import click
-
-from fmog_cli.commands.console import Console
+from fmog_cli.commands.console import Console, show
 from fmog_cli.experiment.cluster import cluster_workers
 from fmog_cli.experiment.crossval import CrossValidation, Graphs, run_tasks
 from fmog_cli.experiment.folder import save_run, save_task, with_saved_tasks
@@ -21,7 +19,7 @@ def list_tasks(
 ) -> None:
     so_far = with_saved_tasks(folder, validation.outline) if folder else validation.outline
     graphs = _find_graphs(validation, tasks, so_far, ThisProcess(1), console)
-    click.echo(task_listing(tasks, graphs, so_far.done))
+    show(task_listing(tasks, graphs, so_far.done))
 
 
 def finish_tasks(

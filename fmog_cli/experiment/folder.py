@@ -1,5 +1,6 @@
 """The output folder: where each file goes, and the run's own files."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,7 +31,7 @@ def check_run_folder(folder: Path, inputs: Sequence[Path]) -> None:
     """Refuse a folder that cannot take a run, or in which one would replace a file that no run wrote."""
     for path in (*(folder / name for name in RUN_FILES), _task_path(folder, "any")):
         check_writable(path, inputs)
-    taken = [folder / name for name in RUN_FILES if (folder / name).exists()]
+    taken = [folder / name for name in RUN_FILES if os.path.lexists(folder / name)]
     if taken and not any(folder.glob(f"{_TASKS}/{'[0-9a-f]' * KEY_DIGITS}.json")):
         try:
             load_run(folder)

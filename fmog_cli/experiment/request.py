@@ -1,5 +1,6 @@
 """What a command line asks for, gathered into one validated config."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,7 +77,7 @@ def _anchor_paths(source: Source, folder: Path) -> None:
     for holders, key in ((datasets, "path"), (graphs, "file")):
         for holder in holders:
             if isinstance(holder, dict) and isinstance(holder.get(key), str):
-                holder[key] = folder / Path(holder[key]).expanduser()
+                holder[key] = folder / os.path.expanduser(holder[key])  # noqa: PTH111 (it never raises)
 
 
 def _apply_flags(source: Source, request: Request) -> None:

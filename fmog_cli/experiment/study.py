@@ -19,7 +19,7 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.structure import learning
 from fmog_cli.structure.learnt import LearntGraph
-from fmog_cli.tables.columns import choose_columns
+from fmog_cli.tables.columns import choose_columns, refuse_totals
 from fmog_cli.tables.reading import read_table
 from fmog_cli.tables.table import Table
 from fmog_cli.tables.text import STDIN
@@ -161,6 +161,8 @@ def _open_dataset(name: str, entry: DatasetConfig, config: Config, cores: int) -
             f"{table.source}: {len(choice.names):,} columns would be modelled, and the limit is "
             f"{MAX_COLUMNS:,}. Choose fewer with --columns."
         )
+    values = table.numbers(choice.names)
+    refuse_totals(table, values)
 
     with refusals_in(f"datasets.{name}.steps"):
         steps = {table.resolve(column): step for column, step in entry.steps.items()}
@@ -170,7 +172,7 @@ def _open_dataset(name: str, entry: DatasetConfig, config: Config, cores: int) -
         name=name,
         place=f"Dataset {name!r}",
         columns=choice.names,
-        values=table.numbers(choice.names),
+        values=values,
         steps=steps,
         graph=graph,
         given_graph=given,

@@ -4,6 +4,7 @@ Scalars stay text, and the schema says which are numbers. So `1e-3` is a number 
 `NO`, `on` and `010` are names where names are.
 """
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from fmog_cli.errors import InputError
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # with aliases expanded
 MAX_DEPTH = 20
+
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # which no path or file can hold
 
 Keys = tuple[str | int, ...]
 
@@ -107,6 +110,10 @@ class _Reader:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, keys)
         assert isinstance(node, yaml.ScalarNode)
+        if _NOT_TEXT.search(node.value):
+            raise InputError(
+                f"{self._place(node.start_mark)}: {node.value!a:.80} is not text. Remove the escape."
+            )
         in_list = bool(keys) and isinstance(keys[-1], int)
         return None if node.value in ("", "~", "null") and not node.style and not in_list else node.value
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 # Case matters: `NA` is a blank, and `Na` is sodium.
 BLANKS = frozenset(
@@ -23,6 +24,7 @@ def to_number(cell: str, decimal: str) -> float:
     return float(cell.replace(",", ".")) if _NUMBER[decimal].fullmatch(cell) else math.nan
 
 
+@lru_cache(maxsize=2**14)  # finding a layout asks about each cell several times
 def is_number(cell: str) -> bool:
     """Whether the cell is a number with either decimal mark."""
     return not math.isnan(to_number(cell, "," if "," in cell else "."))

@@ -9,7 +9,7 @@ from enum import Enum
 import numpy as np
 import pandas as pd
 
-from fmog_cli.arrays import Vector
+from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError, listing
 from fmog_cli.tables.cells import may_group_thousands
 from fmog_cli.tables.table import Column, Table
@@ -62,6 +62,18 @@ def choose_columns(
     return _as_requested(table, names)
 
 
+def refuse_totals(table: Table, values: Matrix) -> None:
+    """Refuse `values` (n_rows, n_vars) whose last row is a spreadsheet's sums, which no model should see."""
+    with np.errstate(all="ignore"):
+        sums = np.nansum(values[:-1], axis=0)
+        is_total = np.isclose(values[-1], sums, rtol=1e-6, atol=0) & (sums != 0)
+    has_many_terms = np.count_nonzero(np.nan_to_num(values[:-1, is_total]), axis=0) >= MIN_DISTINCT
+    if has_many_terms.sum() >= 2:
+        raise InputError(
+            f"{table.source}, line {table.lines[-1]} holds the columns' totals. Delete that row."
+        )
+
+
 def _continuous(table: Table, names: Sequence[str]) -> ColumnChoice:
     groups = _by_kind(table, names)
     chosen = groups.pop(_Kind.CONTINUOUS, [])
@@ -109,7 +121,7 @@ def _kind(table: Table, name: str) -> _Kind:
         return _Kind.CONSTANT if n_distinct else _Kind.EMPTY
     if n_distinct < MIN_DISTINCT:
         return _Kind.FEW_VALUES
-    if n_distinct == table.n_rows and _counts_rows(numbers, name):
+    if n_distinct == len(numbers) and _counts_rows(numbers, name):
         return _Kind.COUNTER
     return _Kind.CONTINUOUS
 

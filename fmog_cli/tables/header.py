@@ -63,7 +63,7 @@ def _wordiest(candidates: Sequence[Row], width: int, source: str) -> Row:
         if row.line == header.line - 1 and n_words(row) == n_words(header) and not row.is_comment:
             raise InputError(
                 f"{source}: line {row.line} ({row.excerpt}) and line {header.line} ({header.excerpt}) could "
-                "each be the header. Keep one row of names, and delete any row of titles or units."
+                "each be the header. Delete any row of units, or give the header's line with --header."
             )
     return header
 

@@ -53,6 +53,7 @@ def find_layout(text: bytes, given: TableFormat, source: str) -> Layout:
     )
     titles = rows[: rows.index(header)] if header else list(takewhile(lambda row: row.is_comment, rows))
     data = rows[len(titles) + bool(header) :]
+    dashes = data.pop(0) if header and data and {*data[0].cells, ""} == {"-", ""} else None
     if not data:
         raise InputError(f"{source} has no rows of data below line {rows[-1].line}. Add the rows.")
 
@@ -62,11 +63,13 @@ def find_layout(text: bytes, given: TableFormat, source: str) -> Layout:
     names = _names(labels[has_index:], source)
     decimal = given.decimal or decimal_mark((cell for row in data for cell in row.cells), separator)
     notes = [*_header_decisions(titles, header, names)] if given.header is None else []
+    if dashes:
+        notes.append(f"skipped the dashes on line {dashes.line} as a row of units")
     if has_index:
         notes.append("skipped the first column, which has no name, as a row index")
     if decimal == "," and not given.decimal:
         notes.append("read the commas in numbers as decimal marks")
-    first_line = header.last_line + 1 if header else data[0].line
+    first_line = (dashes or header).last_line + 1 if header else data[0].line
     placed = tuple(f"{source}: {note}." for note in notes)
     return Layout(separator, decimal, first_line, length, header is not None, has_index, names, placed)
 

@@ -128,10 +128,11 @@ def _tidied(rows: Sequence[Row], layout: Layout, source: str, keep_blank_rows: b
     writer = csv.writer(tidy, delimiter=";", lineterminator="\n")
     end = max((row.line for row in rows if any(row.cells)), default=0)
     lines, skipped = [], []
-    for row in (row for row in rows if row.line <= end):
+    for row in rows:
         is_full = len(row.cells) == layout.length
-        if not any(row.cells) and not (keep_blank_rows and is_full):
-            skipped.append(row.line)
+        if not any(row.cells) and not (keep_blank_rows and is_full and row.line < end):
+            if row.line < end or (keep_blank_rows and is_full):
+                skipped.append(row.line)
         elif row.extent > width or (row.extent < width and not is_full):
             raise InputError(
                 f"{source}, line {row.line} ({row.excerpt}) has {row.extent} cell(s), but the table has "

@@ -82,10 +82,10 @@ def _blocks(text: IO[str], source: str) -> Iterator[bytes]:
 
 
 def _rest_of_row(text: IO[str], block: str) -> Iterator[str]:
-    """The lines up to the next that ends outside quotes."""
+    """The lines up to the next that ends outside quotes and is not empty: empty last rows are dropped."""
     n_quotes = block.count('"') if '"' in block else 0
     for line in islice(text, _MOST_LINES_IN_A_CELL):
         yield line
         n_quotes += line.count('"')
-        if n_quotes % 2 == 0:
+        if n_quotes % 2 == 0 and any(map(str.isalnum, line)):
             return

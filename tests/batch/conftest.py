@@ -34,13 +34,13 @@ def start(tmp_path):
     """Start `python -m` a command line in a process group of its own, and end it after the test."""
     processes = []
 
-    def start(line, cwd=tmp_path, **environment):
+    def start(line, cwd=tmp_path, output=subprocess.PIPE, **environment):
         process = psutil.Popen(
             [sys.executable, "-m", *line.split()],
             cwd=cwd,
             env=os.environ | {"PYTHONPATH": str(ROOT)} | environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
             text=True,
             start_new_session=True,
         )

@@ -102,3 +102,10 @@ def test_the_default_is_the_cores_that_the_job_may_use(fmog, expected, monkeypat
     finally:
         os.sched_setaffinity(0, allowed)
     assert asked == [(1, 3)]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_under_the_log_and_the_table_loses_no_work(expected, start):
+    with Path("/dev/full").open("w") as full:
+        assert start(f"fmog_cli {RUN} --jobs 1", output=full).wait() == 2
+    assert Path("out/scores.csv").read_bytes() == expected

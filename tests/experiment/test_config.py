@@ -118,6 +118,7 @@ def test_anchors_and_merges_work(load):
         ("  u: {path: u, format: {separator: ab}}", r"line 3: .*separator: .*one mark"),
         ("graph: {test: hyppo, edges: []}", "Keep one"),
         ("graph: {alpha: 5}", r"graph\.alpha: .*less than 1"),
+        ('output: "a\\0b"', "line 3: .* is not text"),
         ("folds: 1", r"line 3: folds\.n"),
         ("folds: {column: f, n: 3}", "Give column, or n"),
         ("folds: [1,\n", "line 4: invalid YAML"),

@@ -23,3 +23,14 @@ def test_a_link_is_written_through(tmp_path):
     write_atomically(tmp_path / "link", "text")
     assert (tmp_path / "link").is_symlink()
     assert (tmp_path / "real").read_text() == "text"
+
+
+def test_pieces_that_end_in_a_refusal_leave_the_old_file(tmp_path):
+    def pieces():
+        yield "new"
+        raise InputError("a typo further down")
+
+    write_atomically(tmp_path / "out", iter(["o", "ld"]))
+    with pytest.raises(InputError, match="typo"):
+        write_atomically(tmp_path / "out", pieces())
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out": "old"}

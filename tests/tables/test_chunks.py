@@ -19,7 +19,7 @@ def filled(path, names):
 
 def test_chunks_hold_every_row_once_with_its_line(path):
     path.write_text("Title\nnote,a\n" + "".join(f'"two,\nlines",{row}.5\n' for row in range(100)))
-    chunks, whole = list(read_chunks(path)), read_table(path)
+    chunks, whole = list(read_chunks(path)), read_table(path, cores=3)
     assert len(chunks) > 5
     assert np.concatenate([chunk.numbers(["a"]) for chunk in chunks])[:, 0].tolist() == [
         *np.arange(100) + 0.5
@@ -38,6 +38,19 @@ def test_a_fault_in_a_later_chunk_is_refused_with_its_line(path, row, message):
         [chunk.numbers(["a"]) for chunk in read_chunks(path)]
     with pytest.raises(InputError, match=message):
         read_table(path).numbers(["a"])
+
+
+def test_rows_of_blanks_keep_their_place_wherever_a_chunk_ends(path):
+    path.write_text("a,b\n" + "1.5,2\n,\n,\n" * 200 + "3,4\n,\n")
+    chunks = list(read_chunks(path))
+    assert np.concatenate([chunk.lines for chunk in chunks]).tolist() == [*range(2, 603)]
+    assert "skipped 1 empty row(s), from line 603" in chunks[-1].notes[0]
+
+
+def test_a_second_encoding_further_down_is_refused(path):
+    path.write_bytes(("a,b\n" + "1,x\n" * 200 + "2,é\n").encode("cp1252"))
+    with pytest.raises(InputError, match="--encoding"):
+        read_table(path)
 
 
 def test_filling_changes_only_the_blanks_of_the_named_columns(path):

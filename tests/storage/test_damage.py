@@ -1,0 +1,70 @@
+"""Whatever is done to a config or to a file that fmog wrote, a command that reads it answers or refuses."""
+
+import json
+from copy import deepcopy
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from fmog_cli.commands.main import main
+from tests.fits import SAMPLES, uci
+
+VALUES = [None, True, 0, -1, 1, 3, 0.5, 1e-320, 1e308, -1e308, 10**30, "", "age", "x", [], [[]], [1], {}]
+VALUES += ["a\0b", "~nobody-at-all/t.csv", "x" * 300, "\ud800", "²"]
+READERS = {path.name: "score run.json t.csv" for path in sorted(SAMPLES.glob("*-v1.json"))} | {
+    "graph-v1.json": "learn-graph t.csv --set graph.file=run.json",
+    "run-v1/run.json": "report .",
+}
+CONFIG = {
+    "seed": 1,
+    "output": "out",
+    "folds": {"n": 2, "repeats": 1},
+    "graph": {"test": "lowrank", "alpha": 0.05},
+    "datasets": {
+        "t": {
+            "path": "t.csv",
+            "columns": ["age", "chol"],
+            "steps": {"age": 1},
+            "graph": {"edges": [["age", "chol"]]},
+        },
+        "u": {
+            "path": "t.csv",
+            "format": {"separator": ",", "header": 1, "encoding": "utf-8"},
+            "graph": {"file": None},
+        },
+    },
+    "models": {"m": {"k": {"age": 3}, "prior": {"kind": "experts"}}, "gmm": {"k": [2, 3], "tol": 0.1}},
+}
+READERS["config"] = "crossval --config run.json --dry-run"
+
+
+def slots(holder):
+    """Every place that holds a value, as its holder and key."""
+    for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder[:3]):
+        yield holder, key
+        if isinstance(value, dict | list):
+            yield from slots(value)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("name", READERS)
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(rng=st.randoms(use_true_random=True))
+def test_an_edited_file_gives_no_traceback(tmp_path, monkeypatch, name, rng):
+    monkeypatch.chdir(tmp_path)
+    uci("heart", "age trestbps chol thalach oldpeak")[:40].to_csv("t.csv", index=False)
+    document = deepcopy(CONFIG) if name == "config" else json.loads((SAMPLES / name).read_text())
+    places = list(slots(document))
+    (holder, key), (other, other_key) = rng.choice(places), rng.choice(places)
+    if rng.random() < 0.2:
+        del holder[key]
+    else:
+        holder[key] = deepcopy(rng.choice([*VALUES, other[other_key]]))
+    Path("run.json").write_text(json.dumps(document))
+
+    result = CliRunner().invoke(main, READERS[name].split(), catch_exceptions=False)
+    assert result.exit_code in (0, 2), result.output
+    assert "nan" not in result.stdout.split()
