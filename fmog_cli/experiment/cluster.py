@@ -53,11 +53,14 @@ class Cluster:
 def cluster_workers(address: str, note: Callable[[str], None]) -> Iterator[Workers]:
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError("--scheduler needs Dask. Install it with: pip install 'fmog-cli[dask]'") from None
 
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its tracebacks only repeat our messages
+    for name in ("distributed", "distributed.client"):  # whose tracebacks only repeat our messages
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
+        get_address_host_port(address)  # a client with a malformed address hangs as it is discarded
         client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(

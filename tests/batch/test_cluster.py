@@ -66,6 +66,11 @@ def test_a_scheduler_that_does_not_answer_is_refused(fmog, expected, deaf_addres
     assert not Path("out").exists()
 
 
+@pytest.mark.parametrize("address", ["foo://127.0.0.1:1", "127.0.0.1", "127.0.0.1:port"])
+def test_a_malformed_address_is_refused(fmog, expected, address):
+    assert "such as tcp://host:8786" in fmog(f"{RUN} {address}", 2).stderr
+
+
 def test_without_dask_the_extra_is_named(fmog, expected, deaf_address, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "fmog-cli[dask]" in fmog(f"{RUN} {deaf_address}", 2).stderr
