@@ -34,8 +34,10 @@ def command(target: tuple[str, ...], jobs: int, **flags: Any) -> None:
 
     def answer(density: Density, chunk: Chunk) -> str:
         targets = named_once("--target", items(target) or [""], density.inputs)
-        for name in (name for name in targets if name not in density.columns):
-            raise InputError(f"--target: {name!r} is a covariate, which the model cannot predict. Remove it.")
+        if covariates := [name for name in targets if name not in density.columns]:
+            raise InputError(
+                f"--target: {covariates[0]!r} is a covariate, which has no prediction. Remove it."
+            )
         others = [name for name in density.inputs if name not in targets]
         values = np.full((chunk.n_rows, len(density.inputs)), np.nan)
         values[:, [density.inputs.index(name) for name in others]] = chunk.numbers(others)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import logsumexp
 
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
 from fmog_cli.model.density import Mixture
@@ -39,12 +38,8 @@ class Listed:
         """(n_configs, n_rows)."""
         return np.concatenate([log_joint for _, log_joint in self._batches(rows)], axis=1)
 
-    def log_density(self, rows: Matrix) -> Vector:
-        """(n_rows,), the log of the sum over the listed configurations."""
-        return np.concatenate([logsumexp(log_joint, axis=0) for _, log_joint in self._batches(rows)])
-
     def expect(self, rows: Matrix) -> tuple[float, Stack]:
-        """The E-step: the sum of `log_density`, and the moments sum_y q(c | y) (y, 1)(y, 1)' of each c."""
+        """The E-step: the log-likelihood, and the moments sum_y q(c | y) (y, 1)(y, 1)' of each c."""
         n_configs, _, size = self.whiten.shape
         total, moments = 0.0, np.zeros((n_configs, size * size))
         for batch, log_joint in self._batches(rows):

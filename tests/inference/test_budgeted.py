@@ -50,7 +50,7 @@ def test_the_bound_rises_with_the_budget_and_meets_the_exact_score_when_that_is_
     bounds = []
     for budget in range(1, 9):
         kept = budgeted.revise(mixture, np.zeros(3), rows, budgeted.first_choice(mixture, rows, 1), budget)
-        bounds.append(Listed.of(mixture, kept).log_density(rows).mean())
+        bounds.append(Listed.of(mixture, kept).expect(rows)[0] / len(rows))
     assert np.diff(bounds).min() > 0.01
     assert bounds[-1] == pytest.approx(oracles.log_density(mixture, rows).mean(), abs=1e-10)
 
