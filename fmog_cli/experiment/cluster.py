@@ -53,7 +53,7 @@ class Cluster:
 def cluster_workers(address: str, note: Callable[[str], None]) -> Iterator[Workers]:
     try:
         from distributed import Client
-        from distributed.comm import get_address_host_port
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
         raise InputError("--scheduler needs Dask. Install it with: pip install 'fmog-cli[dask]'") from None
 

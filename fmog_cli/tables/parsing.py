@@ -119,7 +119,9 @@ def _is_row_for_line(columns: Sequence[Column], grid: _Grid) -> bool:
     n_marks = np.count_nonzero(np.frombuffer(text, np.uint8) == ord(mark))
     if n_marks != n_rows * (grid.length - 1) or (has_quotes and mark in b"".join(text.split(b'"')[1::2])):
         return False
-    return not np.all([column.blanks[suspects] for column in columns], axis=0).any()
+    for column in columns:
+        suspects = suspects[column.blanks[suspects]] if suspects.size else suspects
+    return suspects.size == 0
 
 
 def _tidied(rows: Sequence[Row], layout: Layout, source: str, keep_blank_rows: bool) -> Chunk | None:
