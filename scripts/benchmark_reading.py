@@ -22,8 +22,7 @@ MOST_RATIO = 1.5
 
 def compare(title: str, frame: pd.DataFrame, path: Path) -> bool:
     write_csv(pa.table(frame), path)
-    names = list(frame)
-    exact = np.array_equal(read_table(path).numbers(names), frame.to_numpy(), equal_nan=True)
+    exact = np.array_equal(read_table(path).numbers(list(frame)), frame.to_numpy(), equal_nan=True)
     ours, theirs = best_seconds(lambda: read_table(path, cores=cpu_count()), lambda: pd.read_csv(path))
     print(f"{title:<14}{ours:.2f} s; pandas {theirs:.2f} s; ratio {ours / theirs:.2f}; exact: {exact}")
     return exact and ours <= MOST_RATIO * theirs

@@ -1,6 +1,7 @@
 """Reading a table, whole or in chunks. Every command reads through here."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -19,13 +20,17 @@ _MOST_THREADS = 8
 
 def read_table(path: Path, table_format: TableFormat = AUTOMATIC, cores: int = 1) -> Table:
     """Read a table, or standard input for `-`, or raise `InputError` with the reason it cannot be read."""
+    threads = min(cores, _MOST_THREADS)
     parts = [
         Table(chunk.source, chunk.columns, chunk.lines, chunk.notes)  # without its text
-        for chunk in _chunks(path, table_format, min(cores, _MOST_THREADS), keep_blank_rows=False)
+        for chunk in _chunks(path, table_format, threads, keep_blank_rows=False)
     ]
+    names = parts[0].names
+    with ThreadPoolExecutor(threads) as executor:
+        columns = executor.map(_joined, ([part.columns[name] for part in parts] for name in names))
     return Table(
         parts[0].source,
-        {name: _joined([part.columns[name] for part in parts]) for name in parts[0].names},
+        dict(zip(names, columns, strict=True)),
         np.concatenate([part.lines for part in parts]),
         tuple(note for part in parts for note in part.notes),
     )

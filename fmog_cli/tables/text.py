@@ -1,7 +1,9 @@
 """From a file to its text, a block of rows at a time."""
 
+import codecs
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -17,7 +19,7 @@ from fmog_cli.tables.binary import parquet_as_csv, workbook_as_csv
 from fmog_cli.tables.format import TableFormat
 
 STDIN = Path("-")
-BLOCK_SIZE = 2**23
+BLOCK_SIZE = 2**22
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _MOST_LINES_IN_A_CELL = 1000
@@ -59,21 +61,38 @@ def text_of(file: Any, given: TableFormat, source: str) -> Text:
         return Text(blocks, TableFormat(separator=",", decimal=given.decimal, header=1))
     if head.startswith(b"PK\x03\x04"):
         sheet, notes = workbook_as_csv(io.BytesIO(stream.read()), given.sheet, source)
-        return Text(_blocks(sheet, source), given.model_copy(update={"separator": ","}), notes)
+        return Text(_blocks(_Recoded(sheet), source), given.model_copy(update={"separator": ","}), notes)
     encoding = given.encoding or ("utf-8" if head.isascii() else _detect(head))
-    return Text(_blocks(io.TextIOWrapper(stream, encoding), source), given)
+    utf8 = stream if encoding == "utf-8" else _Recoded(io.TextIOWrapper(stream, encoding))
+    return Text(_blocks(utf8, source), given)
 
 
 def _detect(head: bytes) -> str:
     return chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=len(head))["encoding"] or "utf-8"
 
 
-def _blocks(text: IO[str], source: str) -> Iterator[bytes]:
+class _Recoded:
+    """Text that is read as UTF-8 bytes."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self._text = text
+
+    def read(self, size: int) -> bytes:
+        return self._text.read(size).encode()
+
+    def readline(self) -> bytes:
+        return self._text.readline().encode()
+
+
+def _blocks(stream: IO[bytes] | _Recoded, source: str) -> Iterator[bytes]:
     try:
-        while block := text.read(BLOCK_SIZE).removeprefix("\ufeff"):
-            if "\0" in block:
+        while block := stream.read(BLOCK_SIZE).removeprefix(codecs.BOM_UTF8):
+            block += b"".join(_rest_of_row(stream, block))
+            if not block.isascii():
+                block.decode()
+            if b"\0" in block:
                 raise UnicodeError
-            yield (block + "".join(_rest_of_row(text, block))).encode()
+            yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
     except UnicodeError:
         raise InputError(
             f"{source} is not plain text in the encoding that it starts in or was given. Name the right one "
@@ -81,11 +100,11 @@ def _blocks(text: IO[str], source: str) -> Iterator[bytes]:
         ) from None
 
 
-def _rest_of_row(text: IO[str], block: str) -> Iterator[str]:
+def _rest_of_row(stream: IO[bytes] | _Recoded, block: bytes) -> Iterator[bytes]:
     """The lines up to the next that ends outside quotes and is not empty: empty last rows are dropped."""
-    n_quotes = block.count('"') if '"' in block else 0
-    for line in islice(text, _MOST_LINES_IN_A_CELL):
+    n_quotes = block.count(b'"') if b'"' in block else 0
+    for line in islice(iter(stream.readline, b""), _MOST_LINES_IN_A_CELL):
         yield line
-        n_quotes += line.count('"')
-        if n_quotes % 2 == 0 and any(map(str.isalnum, line)):
+        n_quotes += line.count(b'"')
+        if n_quotes % 2 == 0 and re.search(rb"\w", line):
             return
