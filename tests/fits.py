@@ -7,8 +7,9 @@ import pandas as pd
 
 from fmog_cli.fitting.fit import fit_model
 from fmog_cli.fitting.plan import resolve
-from fmog_cli.fitting.problem import Runtime
+from fmog_cli.fitting.problem import Problem, Runtime
 from fmog_cli.fitting.settings import ModelSettings
+from fmog_cli.fitting.warp import Warp
 from fmog_cli.inference import queries
 from fmog_cli.model.density import Density, Mixture, Scaling
 from fmog_cli.model.graph import Graph
@@ -25,11 +26,25 @@ def uci(name, columns):
     return pd.read_csv(ROOT / "data" / f"{name}.csv")[columns.split()].astype(float)
 
 
-def fit(frame, edges=None, steps=None, seed=0, **settings):
-    """A fit on the given edges, or else on the complete graph."""
-    graph = Graph.complete(list(frame)) if edges is None else Graph.of(list(frame), edges)
+def auto(frame, edges=None, steps=None, seed=0, arrows=None, **settings):
+    """A fit on the given edges, or else on the complete graph. Settings that are left out are chosen."""
+    columns = arrows.columns if arrows else list(frame)
+    graph = Graph.complete(columns) if edges is None else Graph.of(columns, edges)
     plan = resolve(ModelSettings(**settings))
-    return fit_model(frame.to_numpy(dtype=float), graph, plan, steps or {}, seed, Runtime())
+    return fit_model(frame.to_numpy(dtype=float), graph, plan, steps or {}, seed, Runtime(), arrows)
+
+
+def fit(frame, edges=None, **settings):
+    """The same, but what is left out is as in the paper."""
+    papers = {"k": 2, "indicators": "independent", "margins": "none"}
+    if settings.get("estimator") != "ml" and settings.get("algorithm") != "relaxed":
+        papers["prior"] = "experts"
+    return auto(frame, edges, **(papers | settings if settings.get("kind", "fmog") == "fmog" else settings))
+
+
+def problem(graph, layout, rows, floor, prior=None, **more):
+    warp = Warp(rows, np.empty((*rows.shape, 0)))
+    return Problem(graph, layout, warp, floor, prior, 50, 1e-8, Runtime(), **more)
 
 
 def planted():

@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 from fmog_cli.arrays import Indices, Matrix
 from fmog_cli.errors import InputError, refusals_in, suggest
 from fmog_cli.experiment.config import Config, DatasetConfig, GraphConfig
-from fmog_cli.fitting.plan import Plan, check_rows, check_size, resolve
+from fmog_cli.fitting.limits import check_rows, check_size
+from fmog_cli.fitting.plan import Plan, resolve
 from fmog_cli.model.graph import Graph
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.structure import learning

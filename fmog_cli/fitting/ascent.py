@@ -5,15 +5,14 @@ needs both.
 """
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.arrays import Vector
+from fmog_cli.fitting.curvature import Solve
 from fmog_cli.fitting.objective import Probe
 from fmog_cli.fitting.problem import Problem, Status
 from fmog_cli.inference.elimination import NotPositiveDefiniteError
@@ -29,15 +28,13 @@ _REFRESH = 5  # full steps between preconditioners
 _SUFFICIENT_RISE = 1e-4
 _SHORTEST_STEP = 1e-12
 
-Solve = Callable[[Vector], Vector]
-
 
 class Surface(Protocol):
     problem: Problem
 
     def probe(self, point: Vector, nu: float) -> Probe | None: ...
 
-    def curvature(self, probe: Probe) -> Matrix: ...
+    def solver(self, probe: Probe) -> Solve: ...
 
 
 @dataclass(frozen=True)
@@ -74,7 +71,7 @@ def _climb(surface: Surface, probe: Probe, least_gain: float, values: list[float
     It has converged when a quasi-Newton step and a plain scoring step both promise under `least_gain`.
     """
     memory: deque[tuple[Vector, Vector]] = deque(maxlen=_MEMORY)
-    solve, age = _solver(surface.curvature(probe)), 0
+    solve, age = surface.solver(probe), 0
     while len(values) <= surface.problem.max_iter:
         direction = _direction(probe.gradient, memory, solve)
         if (
@@ -98,7 +95,7 @@ def _climb(surface: Surface, probe: Probe, least_gain: float, values: list[float
         else:
             return probe, "stalled"
         if age >= _REFRESH:
-            solve, age = _solver(surface.curvature(probe)), 0
+            solve, age = surface.solver(probe), 0
     return probe, "iteration_limit"
 
 
@@ -132,14 +129,3 @@ def _line_search(surface: Surface, probe: Probe, direction: Vector) -> tuple[Pro
         else:
             length *= 0.4
     return best
-
-
-def _solver(curvature: Matrix) -> Solve:
-    """Multiplication by the inverse. Damping changes the path to a maximum and not where it is."""
-    for damping in (1e-13, 1e-10, 1e-7, 1e-4):
-        try:
-            factor = cho_factor(curvature + np.diag(damping * np.diag(curvature)), check_finite=False)
-        except LinAlgError:
-            continue
-        return partial(cho_solve, factor, check_finite=False)
-    return partial(np.multiply, 1 / np.diag(curvature))

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
-from fmog_cli.fitting.priors import ExpertsPrior, Penalty, penalty
+from fmog_cli.fitting.priors import Penalty, Prior, penalty
 from fmog_cli.fitting.problem import Problem
 from fmog_cli.model.pool import Pool
 
@@ -40,7 +40,7 @@ class Conditional:
     start: Vector  # (n_beta + 1,)
     floor: float
     raised_floor: Vector  # (n_configs,)
-    prior: ExpertsPrior | None
+    prior: Prior | None
     mass: Vector  # (n_configs,)
     square: Vector  # (n_configs,), the moment of Y_i^2
     cross: Matrix  # (n_configs, n_beta), of Y_i (1, Z)

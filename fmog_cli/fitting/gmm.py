@@ -4,14 +4,12 @@ scikit-learn's mixture adds a ridge to every covariance, which is another estima
 Sigma - D positive definite.
 """
 
-import warnings
-
 import numpy as np
-from scipy.cluster.vq import kmeans2
 from scipy.linalg import block_diag, solve_triangular
 from scipy.special import logsumexp
 
 from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.fitting.clusters import labels
 from fmog_cli.fitting.convergence import gain_to_come
 from fmog_cli.fitting.problem import Problem, Solution, Status
 from fmog_cli.model.density import Mixture
@@ -25,9 +23,7 @@ _LEAST_SHARE = 1e-100  # of each row, so that an empty level stays defined
 def fit(problem: Problem, rng: np.random.Generator) -> Solution:
     """Start from a k-means clustering seeded by `rng`."""
     rows, (k,) = problem.rows, problem.layout.levels
-    with warnings.catch_warnings(action="ignore"):  # about empty clusters
-        labels = kmeans2(rows, k, minit="++", rng=rng)[1]
-    resp = np.eye(k)[:, labels]
+    resp = np.eye(k)[:, labels(rows, k, rng)]
 
     status: Status = "iteration_limit"
     trace: list[float] = []

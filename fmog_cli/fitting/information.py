@@ -1,13 +1,16 @@
-"""The complete-data Fisher information and the barrier's curvature, which precondition a fit.
+"""The complete-data Fisher information and the barriers' curvature, which precondition a fit.
 
 With W = inv(Sigma^c), V = inv(Sigma^c - D), N_c rows in configuration c, and changes m in its mean and
 E in its covariance, configuration c contributes
 
-    N_c (m' W m + tr(W E W E) / 2)  +  nu tr(V E V V E) / n_configs
+    N_c (m' W m + tr(W E W E) / 2)  +  (soft tr(V E V E) / 2 + hard tr(V E V U V E)) / n_configs
 
-The last term is what tells the optimiser about configurations that have no rows but sit at the boundary.
+The last terms are what tell the optimiser about configurations that have no rows but sit at the boundary.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,39 +24,93 @@ _MOST_CONFIGS = 512
 _LEAST_SHARE = 1e-3
 
 
+class Walls(NamedTuple):
+    """The weights of the barriers' two terms, and the diagonal of U (n_entries,)."""
+
+    soft: float
+    hard: float
+    units: Vector
+
+
 class _Terms(NamedTuple):
-    """The configurations in the sum."""
+    """The configurations in the sum, and where their parameters are in the matrix."""
 
     picked: Indices  # (n_terms, n_vars)
     mass: Vector  # (n_terms,) N_c
-    barrier: Vector  # (n_terms,) nu / n_configs
+    share: Vector  # (n_terms,) of all configurations
+    mean_places: Unsigned  # (n_terms, n_vars)
+    places: Unsigned  # (n_terms, n_pairs)
 
 
-def information(
-    coordinates: Coordinates, pool: Pool, floor: Vector, mass: Vector, strain: Vector, nu: float
-) -> Matrix:
-    """(size, size), zero for the logits. `mass` is N_c, and `strain` grows as c nears the boundary."""
-    layout = pool.layout
-    configs, stands_for = _representatives(mass / mass.sum() + (strain + 1) / (strain + 1).sum())
-    picked = layout.picked(layout.config_levels(configs))
-    terms = _Terms(picked, mass[configs] * stands_for, stands_for * nu / layout.n_configs)
+@dataclass(frozen=True)
+class Information:
+    """The matrix over the pool's means and covariances, in parts.
 
-    lower = np.zeros((coordinates.size, coordinates.size))
-    pairs = coordinates.pairs.astype(np.uint32)
-    places = coordinates.place[picked[:, pairs[:, 0]], picked[:, pairs[:, 1]]].astype(np.uint32, order="C")
-    _accumulate(
-        pool.covariance, floor, terms, pairs, places, np.empty((4, layout.n_vars, layout.n_vars)), lower
-    )
-    halved = np.ones(coordinates.size)
-    halved[coordinates.covariances][coordinates.is_variance] = 0.5  # a variance has no mirror image
-    matrix = (lower + lower.T - np.diag(np.diag(lower))) * np.outer(halved, halved)
+    Two levels of one indicator never meet. So when the first block has several columns, and with them most
+    of the parameters, there is a part for each of its levels. Otherwise one part is the whole.
+    """
 
-    # Even a parameter that no term touched gets a little of what independent columns would give it.
-    precision = (layout.level_totals(mass) + nu) / np.diag(pool.covariance)
-    of_pairs = precision[coordinates.first] * precision[coordinates.second] / mass.sum()
-    least = np.concatenate([precision, of_pairs / 2, np.zeros_like(precision)])
-    np.fill_diagonal(matrix, np.maximum(np.diag(matrix), _LEAST_SHARE * least))
-    return matrix
+    coordinates: Coordinates
+    pool: Pool
+    floor: Vector
+    mass: Vector  # (n_configs,) N_c
+    strain: Vector  # (n_configs,), which grows as c nears the boundary
+    walls: Walls
+    extra: Vector  # (n_covariances,), added to the diagonal
+
+    @property
+    def common(self) -> Indices:
+        return np.flatnonzero(self._part < 0)
+
+    def parts(self) -> Iterator[tuple[Indices, Matrix]]:
+        """Each part's own coordinates, and its matrix over those and then the common ones."""
+        coordinates, n_parts = self.coordinates, self._part.max() + 1
+        halved = np.append(
+            np.ones(len(self.pool.mean)), 1 - coordinates.is_variance / 2
+        )  # a variance has no mirror image
+        least, extra = self._least(), np.append(np.zeros(len(self.pool.mean)), self.extra)
+        importance = self.mass / self.mass.sum() + (self.strain + 1) / (self.strain + 1).sum()
+        for part, configs in enumerate(np.split(np.arange(len(self.mass)), n_parts)):
+            own = np.flatnonzero(self._part == part)
+            local = np.append(own, self.common)
+            chosen, stands_for = _representatives(importance[configs])
+            lower = self._sum(configs[chosen], stands_for, local)
+            matrix = lower + lower.T
+            matrix *= halved[local]
+            matrix *= halved[local, None]
+            share = np.where(self._part[local] < 0, 1 / n_parts, 1)
+            np.fill_diagonal(
+                matrix, np.maximum(np.diag(matrix) / 2, share * least[local]) + share * extra[local]
+            )
+            yield own, matrix
+
+    @cached_property
+    def _part(self) -> Indices:
+        levels = self.coordinates.leading_levels()
+        return levels if self.pool.layout.sizes[0] > 1 and levels.max() > 0 else np.zeros_like(levels)
+
+    def _sum(self, configs: Indices, stands_for: Vector, local: Indices) -> Matrix:
+        layout, pairs = self.pool.layout, self.coordinates.pairs.astype(np.uint32)
+        position = np.zeros(len(self._part), dtype=np.uint32)
+        position[local] = np.arange(len(local))
+        picked = np.ascontiguousarray(layout.picked(layout.config_levels(configs)))
+        places = np.ascontiguousarray(
+            position[self.coordinates.place[picked[:, pairs[:, 0]], picked[:, pairs[:, 1]]]]
+        )
+        terms = _Terms(
+            picked, self.mass[configs] * stands_for, stands_for / layout.n_configs, position[picked], places
+        )
+        lower, work = np.zeros((len(local), len(local))), np.empty((4, layout.n_vars, layout.n_vars))
+        _accumulate(self.pool.covariance, self.floor, self.walls, terms, pairs, work, lower)
+        return lower
+
+    def _least(self) -> Vector:
+        """Even a parameter that no term touched gets a little of what independent columns would give it."""
+        layout, coordinates = self.pool.layout, self.coordinates
+        level_mass = np.repeat(layout.level_totals(self.mass), np.repeat(layout.sizes, layout.levels))
+        precision = (level_mass + self.walls.hard) / np.diag(self.pool.covariance)
+        of_pairs = precision[coordinates.first] * precision[coordinates.second] / self.mass.sum()
+        return _LEAST_SHARE * np.append(precision, of_pairs / 2)
 
 
 def _representatives(importance: Vector) -> tuple[Indices, Vector]:
@@ -72,35 +129,37 @@ def _representatives(importance: Vector) -> tuple[Indices, Vector]:
 def _accumulate(
     covariance: Matrix,
     floor: Vector,
+    walls: Walls,
     terms: _Terms,
     pairs: Unsigned,
-    places: Unsigned,
     work: Stack,
     lower: Matrix,
 ) -> None:
-    """Add every term to one side of the diagonal. `places` (n_terms, n_pairs) locates the parameters."""
+    """Add every term to one side of the diagonal."""
     w, v, vv, product = work[0], work[1], work[2], work[3]
     for term in range(len(terms.mass)):
-        picked, mass, barrier = terms.picked[term], terms.mass[term], terms.barrier[term]
-        _load_inverses(covariance, floor, picked, w, v, vv)
+        picked, mass, share = terms.picked[term], terms.mass[term], terms.share[term]
+        mean_places, places = terms.mean_places[term], terms.places[term]
+        _load_inverses(covariance, floor, walls, picked, w, v, vv)
         for i in range(len(picked)):
             for j in range(i + 1):
-                lower[picked[i], picked[j]] += mass * w[i, j]
+                lower[mean_places[i], mean_places[j]] += mass * w[i, j]
         for a in range(len(pairs)):
             i, j = pairs[a, 0], pairs[a, 1]
             for m in range(i + 1):  # the terms' traces, for an E that is 1 at (i, j) and another at (m, n)
-                of_w, of_v, of_vv = mass * w[i, m], barrier * v[i, m], barrier * vv[i, m]
+                of_w, of_v, of_vv = mass * w[i, m], share * v[i, m], share * vv[i, m]
                 for n in range(i + 1):
                     product[m, n] = of_w * w[j, n] + of_v * vv[j, n] + of_vv * v[j, n]
-            row = lower[places[term, a]]
+            row = lower[places[a]]
             for b in range(a + 1):
-                row[places[term, b]] += product[pairs[b, 0], pairs[b, 1]] + product[pairs[b, 1], pairs[b, 0]]
+                row[places[b]] += product[pairs[b, 0], pairs[b, 1]] + product[pairs[b, 1], pairs[b, 0]]
 
 
 @inlined
 def _load_inverses(
-    covariance: Matrix, floor: Vector, picked: Indices, w: Matrix, v: Matrix, vv: Matrix
+    covariance: Matrix, floor: Vector, walls: Walls, picked: Indices, w: Matrix, v: Matrix, vv: Matrix
 ) -> None:
+    """W, V, and soft V / 2 + hard V U V."""
     n_vars = len(picked)
     for i in range(n_vars):
         for j in range(n_vars):
@@ -112,8 +171,8 @@ def _load_inverses(
         for j in range(n_vars):
             total = 0.0
             for k in range(n_vars):
-                total += v[i, k] * v[j, k]
-            vv[i, j] = total
+                total += v[i, k] * walls.units[picked[k]] * v[j, k]
+            vv[i, j] = walls.soft * v[i, j] / 2 + walls.hard * total
 
 
 @inlined

@@ -3,21 +3,25 @@
     log-likelihood + log-prior + nu mean_c(log Pi(c) - log|A^c| / 2 - tr(inv(A^c)) / 2 + constant)
 
 with A^c = Sigma^c - D. The barrier is worth nu rows. Its constant makes its greatest value zero, so
-lowering nu never lowers the objective.
+lowering nu never lowers the objective. The shrinkage prior is a barrier itself, and needs no other.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.fitting.coordinates import Coordinates
-from fmog_cli.fitting.information import information
-from fmog_cli.fitting.priors import Penalty, penalty
-from fmog_cli.fitting.problem import Problem
+from fmog_cli.fitting.curvature import Solve, arrow_solver, dense_solver
+from fmog_cli.fitting.information import Information, Walls
+from fmog_cli.fitting.priors import Penalty, ShrinkagePrior, penalty
+from fmog_cli.fitting.problem import Problem, Start
+from fmog_cli.fitting.shrinkage import Pull, Shrinkage, closeness, mean_precision
+from fmog_cli.fitting.warp import Warped
 from fmog_cli.inference import exact
-from fmog_cli.inference.elimination import NotPositiveDefiniteError
 from fmog_cli.model.pool import Pool
+
+_ROWS_A_WEIGHT = 1.0  # the shrinkage prior's pseudo-count
 
 
 @dataclass(frozen=True)
@@ -29,67 +33,106 @@ class Probe:
     value: float
     gradient: Vector
     plain_value: float  # without the barrier
-    d_covariance: Matrix  # (n_entries, n_entries), the gradient in the pool's matrix, without the prior
+    d_covariance: Matrix  # (n_entries, n_entries), the gradient in the pool's matrix, without the experts
     config_mass: Vector  # (n_configs,), the rows that each configuration explains
-    config_strain: Vector  # (n_configs,), (log|A^c| + tr(inv(A^c)) - n_vars) / 2
+    config_strain: Vector  # (n_configs,), which grows as a configuration nears the boundary
+    logit_curvature: Vector
+    warped: Warped
 
 
 class Objective:
-    """A problem's objective in its `Coordinates`."""
+    """A problem's objective. A point has the mixture's `Coordinates`, and then the warp's shape."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.coordinates = Coordinates(problem.layout, problem.graph.adjacency())
-        self._even_weights = 1 / np.array(problem.layout.levels)[problem.layout.column]
+        self.problem, prior = problem, problem.prior
+        self.coordinates = Coordinates(
+            problem.layout, problem.graph.adjacency(), problem.coupled, problem.n_classes
+        )
+        self._shrinkage = (
+            Shrinkage(problem.layout, *prior.numbers()) if isinstance(prior, ShrinkagePrior) else None
+        )
+
+    def point(self, start: Start) -> Vector:
+        shape = self.problem.warp.origin if start.shape is None else start.shape
+        return np.append(self.coordinates.point(start.mixture), shape)
+
+    def shape(self, point: Vector) -> Matrix:
+        return point[self.coordinates.size :].reshape(self.problem.warp.origin.shape)
 
     def probe(self, point: Vector, nu: float) -> Probe | None:
         """The value and gradient, or None outside the feasible set."""
-        problem, coordinates = self.problem, self.coordinates
+        problem, coordinates, weights = self.problem, self.coordinates, self.coordinates.weights
         mixture = coordinates.mixture(point)
         try:
-            barrier = _covariance_barrier(mixture.pool.above(problem.floor))
-            log_prior = mixture.indicators.log_prior()
-            data = exact.log_likelihood(mixture.pool, log_prior, problem.rows, problem.runtime.threads)
-        except NotPositiveDefiniteError:
+            walls = self._walls(mixture.pool.above(problem.floor), nu)
+            warped, log_prior = problem.warp.at(self.shape(point)), mixture.indicators.log_prior()
+            data = exact.log_likelihood(mixture.pool, log_prior, warped.rows, problem.runtime.threads)
+        except (ArithmeticError, np.linalg.LinAlgError):
             return None
-        prior = self._prior(point)
-        log_weights, even = coordinates.log_weights(point), self._even_weights
+        experts, log_weights = self._penalty(point), weights.normalised(point[coordinates.logits])
+        pseudo_counts = np.full(weights.size, _ROWS_A_WEIGHT) if self._shrinkage else nu * weights.even
+        counts = weights.counts(mixture.indicators, data.leaves) + pseudo_counts
+        expected_counts = weights.totals(counts) * np.exp(log_weights)
 
-        d_covariance = data.covariance + nu * barrier.covariance
-        level_mass = problem.layout.level_totals(data.leaves) + nu * even
-        d_logits = level_mass - (len(problem.rows) + nu) * np.exp(log_weights)
-        gradient = np.concatenate([data.mean, coordinates.tied(d_covariance) + prior.gradient, d_logits])
+        d_covariance = data.covariance + walls.d_covariance
+        d_pool = data.mean, coordinates.tied(d_covariance) + experts.gradient
+        gradient = np.concatenate([*d_pool, counts - expected_counts, warped.gradient(data.rows).ravel()])
 
-        plain_value = data.value + prior.value
-        value = plain_value + nu * (barrier.value + float(even @ (log_weights - np.log(even))))
-        return Probe(point, nu, value, gradient, plain_value, d_covariance, data.leaves, -barrier.leaves)
-
-    def curvature(self, probe: Probe) -> Matrix:
-        """A positive stand-in for minus the Hessian: what it would be if the indicators were observed."""
-        problem, coordinates = self.problem, self.coordinates
-        pool = coordinates.mixture(probe.point).pool
-        matrix = information(
-            coordinates, pool, problem.floor, probe.config_mass, probe.config_strain, probe.nu
+        plain = data.value + warped.value + experts.value
+        value = plain + walls.value + float(pseudo_counts @ (log_weights - np.log(weights.even)))
+        return Probe(
+            point=point,
+            nu=nu,
+            value=value,
+            gradient=gradient,
+            plain_value=value if self._shrinkage else plain,
+            d_covariance=d_covariance,
+            config_mass=data.leaves,
+            config_strain=walls.strain,
+            logit_curvature=np.maximum(counts, expected_counts),
+            warped=warped,
         )
 
-        expected_mass = (len(problem.rows) + probe.nu) * np.exp(coordinates.log_weights(probe.point))
-        diagonal = np.einsum("ii->i", matrix)
-        diagonal[coordinates.covariances] += self._prior(probe.point).curvature
-        diagonal[coordinates.logits] = expected_mass + np.maximum(probe.gradient[coordinates.logits], 0)
-        return matrix
+    def solver(self, probe: Probe) -> Solve:
+        """The inverse of a positive stand-in for minus the Hessian, as if the indicators were observed."""
+        information = self.information(probe)
+        parts, common = information.parts(), information.common
+        if self.problem.leading_only:
+            parts, common = ((own, matrix[: len(own), : len(own)]) for own, matrix in parts), common[:0]
+        return self.completed(arrow_solver(parts, common), probe, information.pool)
 
-    def _prior(self, point: Vector) -> Penalty:
+    def completed(self, of_pool: Solve, probe: Probe, pool: Pool) -> Solve:
+        """A solver for the pool's coordinates, extended to the logits and the shape that follow them."""
+        logit_curvature, n_shape = probe.logit_curvature.copy(), self.problem.warp.origin.size
+        if self.problem.leading_only:
+            logit_curvature[pool.layout.levels[0] :] = np.inf
+        of_shape: Solve = np.copy
+        if n_shape:
+            precision = mean_precision(pool, probe.config_mass / probe.config_mass.sum())
+            of_shape = dense_solver(probe.warped.curvature(precision))
+
+        def solve(gradient: Vector) -> Vector:
+            end = len(gradient) - n_shape
+            d_pool, d_logits, d_shape = np.split(gradient, [end - len(logit_curvature), end])
+            return np.concatenate([of_pool(d_pool), d_logits / logit_curvature, of_shape(d_shape)])
+
+        return solve
+
+    def information(self, probe: Probe) -> Information:
+        coordinates, floor = self.coordinates, self.problem.floor
+        pool, extra = coordinates.mixture(probe.point).pool, self._penalty(probe.point).curvature
+        walls = Walls(0.0, probe.nu, np.ones(len(pool.mean)))
+        if self._shrinkage:
+            variances = np.diag(pool.above(floor).covariance)
+            walls = Walls(self._shrinkage.nu, self._shrinkage.ridge, self._shrinkage.units(variances))
+            extra[coordinates.is_variance] += np.diag(self._shrinkage.variance_precision) / variances**2
+        return Information(coordinates, pool, floor, probe.config_mass, probe.config_strain, walls, extra)
+
+    def _walls(self, excess: Pool, nu: float) -> Pull:
+        if self._shrinkage:
+            return self._shrinkage.at(excess)
+        barrier = closeness(excess, np.eye(excess.layout.n_vars))
+        return Pull(nu * barrier.value, nu * barrier.covariance, -barrier.leaves)
+
+    def _penalty(self, point: Vector) -> Penalty:
         return penalty(self.problem.prior, point[self.coordinates.covariances], self.coordinates.is_variance)
-
-
-def _covariance_barrier(excess: Pool) -> exact.Gradient:
-    """mean_c of (n_vars - log|A^c| - tr(inv(A^c))) / 2, with each configuration's term as the `leaves`.
-
-    But for a constant, the term is the mean log density of n_vars pseudo-rows, sqrt(n_vars) along each axis.
-    """
-    n_vars, n_configs = excess.layout.n_vars, excess.layout.n_configs
-    centred = replace(excess, mean=np.zeros_like(excess.mean))
-    log_shares = np.full(n_configs, -np.log(n_configs * n_vars))
-    found = exact.expected_log_likelihood(centred, log_shares, np.sqrt(n_vars) * np.eye(n_vars))
-    constant = n_vars * np.log(2 * np.pi * np.e) / 2
-    return replace(found, value=found.value + constant, leaves=found.leaves / n_vars + constant)

@@ -1,32 +1,35 @@
-"""Settings resolved into a plan, and the refusal of plans that are undefined or too large."""
+"""Settings resolved into a plan, and the refusal of those that are undefined."""
 
-from collections.abc import Sequence
 from typing import Literal
 
-from fmog_cli.errors import InputError, listing
-from fmog_cli.fitting.priors import ExpertsPrior
-from fmog_cli.fitting.settings import AlgorithmName, Estimator, Init, Kind, ModelSettings
-from fmog_cli.inference.exact import MAX_CONFIGS, MAX_ENTRIES
-from fmog_cli.inference.listed import MAX_LISTED
+from fmog_cli.errors import InputError
+from fmog_cli.fitting.choice import Choice, Family, Margins, arrange
+from fmog_cli.fitting.priors import Auto, ExpertsPrior, Prior, ShrinkagePrior
+from fmog_cli.fitting.settings import AlgorithmName, Effort, Estimator, Init, Kind, ModelSettings
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
 from fmog_cli.schema import Schema
 
 DEFAULT_LEVELS = 2
+DEFAULT_CLASSES = 3
 DEFAULT_BUDGET = 64
 DEFAULT_MAX_ITER = 5000
-MAX_COVARIANCES = 5000  # the preconditioner is a dense matrix over them
+FIRST_STRENGTH, FIRST_RIDGE = 20.0, 0.3
 
-_OF_BASELINE = {"lvm": ("direct",), "gaussian": ("icf", "direct"), "gmm": (None,)}
+_OF_BASELINE = {"lvm": ("direct",), "gaussian": ("icf", "direct"), "gmm": (None, "direct")}
 
 
 class Plan(Schema):
-    """Every choice that a fit makes. The plain mixture has EM of its own, and so no `algorithm`."""
+    """All that a fit does, with `auto` for what it chooses. The plain mixture's own EM has no `algorithm`."""
 
     kind: Kind
-    k: int | dict[str, int]
+    k: int | dict[str, int] | Auto
+    indicators: Literal[Family, Auto] = "independent"
+    classes: int | None = None
+    margins: Literal[Margins, Auto] = "none"
     estimator: Estimator
-    prior: ExpertsPrior | None = None
+    prior: Prior | None = None
+    effort: Effort | None = None
     algorithm: AlgorithmName | None = None
     inference: Literal["exact", "budgeted"] = "exact"
     budget: int | None = None
@@ -36,22 +39,31 @@ class Plan(Schema):
     tol: float
 
     def levels(self, column: str) -> int:
-        return self.k if isinstance(self.k, int) else self.k.get(column, DEFAULT_LEVELS)
+        """In the simplest model that the plan allows."""
+        if isinstance(self.k, dict):
+            return self.k.get(column, DEFAULT_LEVELS)
+        return 1 if self.k == "auto" else self.k
 
     def graph_of(self, given: Graph) -> Graph:
         """The graph that the fitted density obeys."""
         return Graph.complete(given.nodes) if self.kind == "gmm" else given
 
+    def first_choice(self, component: Graph) -> Choice:
+        """Where a search starts. If nothing is `auto`, it is the model."""
+        shrinkage = self.prior if isinstance(self.prior, ShrinkagePrior) else None
+        return Choice(
+            indicators="shared" if self.indicators == "auto" or self.kind == "gmm" else self.indicators,
+            k={name: k for name in component.nodes if (k := self.levels(name)) > 1},
+            classes=self.classes or DEFAULT_CLASSES if self.indicators == "coupled" else None,
+            margins="flexible" if self.margins == "auto" else self.margins,
+            strength=shrinkage and (FIRST_STRENGTH if shrinkage.strength == "auto" else shrinkage.strength),
+            ridge=shrinkage and (FIRST_RIDGE if shrinkage.ridge == "auto" else shrinkage.ridge),
+        )
+
     def parts(self, given: Graph) -> list[tuple[Graph, Layout]]:
-        """The connected components, which are fitted apart, each with its columns in the tree's order."""
-        parts = []
-        for component in self.graph_of(given).components():
-            # Columns with one level come first, where the tree has not yet branched.
-            names = sorted(component.nodes, key=lambda name: (self.levels(name) > 1, name))
-            levels = [self.levels(name) for name in names]
-            layout = Layout((len(names),), (levels[0],)) if self.kind == "gmm" else Layout.factorial(*levels)
-            parts.append((component.subgraph(names), layout))
-        return parts
+        """The connected components, each as its first choice puts it on the tree."""
+        arranged = (arrange(part, self.first_choice(part)) for part in self.graph_of(given).components())
+        return [(arrangement.graph, arrangement.layout) for arrangement in arranged]
 
 
 def resolve(settings: ModelSettings) -> Plan:
@@ -60,19 +72,38 @@ def resolve(settings: ModelSettings) -> Plan:
     algorithm = settings.algorithm or _default_algorithm(settings)
     estimator = settings.estimator or ("map" if kind == "fmog" and algorithm != "relaxed" else "ml")
     _refuse_conflicts(settings, algorithm, estimator)
+    free = (kind, algorithm) == ("fmog", "direct") and settings.init != "lvm"  # of the paper's own choices
+    prior = settings.prior or (ShrinkagePrior() if free else ExpertsPrior())
+    max_iter, tol = _stopping(
+        kind, algorithm, shrinks=estimator == "map" and isinstance(prior, ShrinkagePrior)
+    )
     return Plan(
         kind=kind,
-        k=1 if kind == "gaussian" else settings.k or DEFAULT_LEVELS,
+        k=1 if kind == "gaussian" else settings.k or ("auto" if free else DEFAULT_LEVELS),
+        indicators=settings.indicators
+        or ("coupled" if settings.classes else "auto" if free else "independent"),
+        classes=settings.classes,
+        margins=settings.margins or ("auto" if free else "none"),
         estimator=estimator,
-        prior=settings.prior or ExpertsPrior() if estimator == "map" else None,
+        prior=prior if estimator == "map" else None,
+        effort=settings.effort or "normal" if free else None,
         algorithm=algorithm,
         inference="budgeted" if budgeted else "exact",
         budget=settings.budget or DEFAULT_BUDGET if budgeted else None,
         init=settings.init or "auto",
         starts=settings.starts or (1 if kind == "gaussian" else 2),
-        max_iter=settings.max_iter or (200 if kind == "fmog" and algorithm != "direct" else DEFAULT_MAX_ITER),
-        tol=settings.tol or (1e-14 if (kind, algorithm) == ("gaussian", "icf") else 1e-8),
+        max_iter=settings.max_iter or max_iter,
+        tol=settings.tol or tol,
     )
+
+
+def _stopping(kind: Kind, algorithm: AlgorithmName | None, shrinks: bool) -> tuple[int, float]:
+    """The default `max_iter` and `tol`."""
+    if shrinks:
+        return 1000, 1e-6
+    if kind == "fmog" and algorithm != "direct":
+        return 200, 1e-8
+    return DEFAULT_MAX_ITER, 1e-14 if (kind, algorithm) == ("gaussian", "icf") else 1e-8
 
 
 def _default_algorithm(settings: ModelSettings) -> AlgorithmName | None:
@@ -81,9 +112,23 @@ def _default_algorithm(settings: ModelSettings) -> AlgorithmName | None:
     return "icf" if settings.kind == "gaussian" or settings.inference == "budgeted" else "direct"
 
 
+def _beyond_the_paper(settings: ModelSettings) -> str | None:
+    """The first setting, if any, that only kind: fmog by algorithm: direct can follow."""
+    prior = settings.prior
+    asked = {
+        "k: auto": settings.k == "auto",
+        f"indicators: {settings.indicators}": settings.indicators not in (None, "independent"),
+        f"classes: {settings.classes}": settings.classes is not None,
+        f"margins: {settings.margins}": settings.margins not in (None, "none"),
+        "the shrinkage prior": isinstance(prior, ShrinkagePrior),
+        f"effort: {settings.effort}": settings.effort is not None,
+    }
+    return next((setting for setting, found in asked.items() if found), None)
+
+
 def _refuse_conflicts(settings: ModelSettings, algorithm: AlgorithmName | None, estimator: Estimator) -> None:
     kind, budgeted = settings.kind, settings.inference == "budgeted"
-    baseline = kind != "fmog"
+    baseline, beyond = kind != "fmog", _beyond_the_paper(settings)
     conflicts = {
         f"kind: {kind} is a maximum likelihood baseline. Use estimator: ml, or kind: fmog.": (
             baseline and estimator == "map"
@@ -113,38 +158,18 @@ def _refuse_conflicts(settings: ModelSettings, algorithm: AlgorithmName | None, 
         "Only inference: budgeted takes a budget. Set that, or remove budget.": (
             not budgeted and settings.budget is not None
         ),
+        f"kind: {kind} is a plain baseline, and does not take {beyond}. Remove that, or use kind: fmog.": (
+            baseline and beyond
+        ),
+        f"algorithm: {algorithm} fits the paper's model, without {beyond}. Remove that, or use "
+        "algorithm: direct with exact inference.": (algorithm != "direct" and beyond),
+        f"init: lvm starts the paper's model, without {beyond}. Remove that, or use init: auto.": (
+            settings.init == "lvm" and beyond
+        ),
+        "Only indicators: coupled has classes. Set that, or remove classes.": (
+            settings.classes and settings.indicators not in (None, "coupled")
+        ),
     }
     for message, found in conflicts.items():
         if found:
             raise InputError(message)
-
-
-def check_rows(plan: Plan, columns: Sequence[str], n_rows: int) -> None:
-    most = max(map(plan.levels, columns))
-    if n_rows < most:
-        raise InputError(f"{most} levels cannot be fitted to {n_rows} rows. Use a smaller k, or more rows.")
-
-
-def check_size(plan: Plan, graph: Graph) -> None:
-    """Refuse a plan that is past a limit on this graph."""
-    on_tree = plan.algorithm == "direct" or plan.init == "lvm"
-    listed = plan.kind == "fmog" and plan.algorithm != "direct" and plan.budget is None
-    for component, layout in plan.parts(graph):
-        n_covariances = sum(plan.levels(a) * plan.levels(b) for a, b in component.edges)
-        for applies, count, most, noun in (
-            (listed, layout.n_configs, MAX_LISTED, "configurations"),
-            (on_tree, layout.n_configs, MAX_CONFIGS, "configurations"),
-            (on_tree, n_covariances, MAX_COVARIANCES, "covariances"),
-            (True, layout.n_entries, MAX_ENTRIES, "levels in all"),
-        ):
-            if applies and count > most:
-                budget = " Or, for kind: fmog, use inference: budgeted with init: auto." * (
-                    most != MAX_ENTRIES
-                )
-                raise InputError(
-                    f"The {layout.n_vars} connected columns {listing(component.nodes, 4)} have {count:,} "
-                    f"{noun}, and the limit is {most:,}. Use fewer columns (--columns) or a smaller k: "
-                    f"-k 1 for all columns, or k: {{column: 1}} for some.{budget}"
-                )
-        if "lvm" in (plan.kind, plan.init):
-            component.cliques()

@@ -1,6 +1,6 @@
 """Priors on the pool of the standardised columns."""
 
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -39,8 +39,27 @@ class ExpertsPrior(Schema):
         return Penalty(float(value), gradient, curvature)
 
 
-def penalty(prior: ExpertsPrior | None, entries: Vector, is_variance: Mask) -> Penalty:
-    """The prior's terms for some variances and covariances. Maximum likelihood has none."""
-    if prior is None:
+Auto = Literal["auto"]
+_Rows = Annotated[float, Field(ge=1e-6, le=1e6)]
+
+
+class ShrinkagePrior(Schema):
+    """Pseudo-rows that make the levels alike, `strength` for each, and `ridge` that decorrelate columns."""
+
+    kind: Literal["shrinkage"] = "shrinkage"
+    strength: _Rows | Auto = "auto"
+    ridge: _Rows | Auto = "auto"
+
+    def numbers(self) -> tuple[float, float]:
+        """The strength and the ridge, once they have been chosen."""
+        return float(self.strength), float(self.ridge)
+
+
+Prior = ExpertsPrior | ShrinkagePrior
+
+
+def penalty(prior: Prior | None, entries: Vector, is_variance: Mask) -> Penalty:
+    """The experts' terms for some variances and covariances. Other priors have none."""
+    if not isinstance(prior, ExpertsPrior):
         return Penalty(0.0, np.zeros(len(entries)), np.zeros(len(entries)))
     return prior.at(entries, is_variance)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from fmog_cli.arrays import Matrix, Vector
-from fmog_cli.fitting.priors import ExpertsPrior
+from fmog_cli.fitting.priors import Prior
+from fmog_cli.fitting.warp import Warp
 from fmog_cli.model.density import Mixture
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
@@ -33,19 +34,27 @@ class Runtime:
 class Problem:
     """Maximise log-likelihood plus log-prior on a connected component, keeping Sigma^c - D definite.
 
-    `rows` (n_rows, n_vars) are standardised and `floor` (n_vars,) is the diagonal of D, both in the order
-    of `graph.nodes`. A fit has converged when it can expect to gain less than `tol` nats a row.
+    The `warp` has the rows, and `floor` (n_vars,) is the diagonal of D, both in the order of
+    `graph.nodes`. A fit has converged when it can expect to gain less than `tol` nats a row.
     """
 
     graph: Graph
     layout: Layout
-    rows: Matrix
+    warp: Warp
     floor: Vector
-    prior: ExpertsPrior | None
+    prior: Prior | None
     max_iter: int
     tol: float
     runtime: Runtime
     budget: int | None = None  # how many configurations may have posterior weight
+    coupled: tuple[tuple[int, ...], ...] = ()  # the groups of blocks that have a hidden class
+    n_classes: int = 1
+    leading_only: bool = False  # whether all but the first block is held where it starts
+
+    @property
+    def rows(self) -> Matrix:
+        """(n_rows, n_vars), standardised, and not yet warped."""
+        return self.warp.rows
 
 
 @dataclass(frozen=True)
@@ -68,6 +77,7 @@ class Solution:
     status: Status
     trace: tuple[float, ...]
     tally: Tally = Tally()
+    shape: Matrix | None = None  # of the warp, if that was fitted
 
 
 @dataclass(frozen=True)
@@ -76,6 +86,7 @@ class Start:
 
     mixture: Mixture
     fitted: bool = False
+    shape: Matrix | None = None
 
 
 Algorithm = Callable[[Problem, Start], Solution]

@@ -13,11 +13,21 @@ def start(problem: Problem, number: int, rng: np.random.Generator) -> Mixture:
     """Even numbers leave it to the data to part the levels. Odd numbers part them from the outset."""
     levels_of = _parted if number % 2 else _together
     columns = [
-        levels_of(values, k, rng) for values, k in zip(problem.rows.T, problem.layout.levels, strict=True)
+        levels_of(values[~np.isnan(values)], k, rng)
+        for values, k in zip(problem.rows.T, problem.layout.levels, strict=True)
     ]
     _, mean, variance = np.concatenate(columns, axis=1)
     pool = Pool(problem.layout, mean, np.diag(variance + problem.floor[problem.layout.column]))
     return Mixture(pool, Indicators.independent(np.log(weights) for weights, _, _ in columns))
+
+
+def gaussian(problem: Problem) -> Mixture:
+    """For one level: the sample covariance with zeros off the edges, and a diagonal that clears the floor."""
+    rows = np.nan_to_num(problem.warp.at(problem.warp.origin).rows)
+    excess = rows.T @ rows / len(rows) * (problem.graph.adjacency() | np.eye(rows.shape[1], dtype=bool))
+    excess += (max(-1.5 * np.linalg.eigvalsh(excess)[0], 0) + 1e-3) * np.eye(len(excess))
+    pool = Pool(problem.layout, rows.mean(axis=0), excess).above(-problem.floor)
+    return Mixture(pool, Indicators.independent(np.zeros((len(problem.layout.levels), 1))))
 
 
 def _together(values: Vector, k: int, rng: np.random.Generator) -> Matrix:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, islice
 from typing import Self
 
@@ -12,6 +13,7 @@ from fmog_cli.arrays import Mask
 from fmog_cli.errors import InputError, suggest
 
 MAX_CLIQUES = 200
+_MOST_SEARCHED = 50_000
 
 Edge = tuple[str, str]
 
@@ -73,6 +75,23 @@ class Graph:
                 "model. Use fewer columns, or kind: fmog with init: auto."
             )
         return cliques
+
+    @cached_property
+    def partition(self) -> tuple[tuple[str, ...], ...]:
+        """Cliques that hold each column once: the largest first, and of equals the first by name.
+
+        Each is the largest among the first `_MOST_SEARCHED` maximal cliques of what is left.
+        """
+        names = sorted(self.nodes)
+        left: nx.Graph[int] = nx.from_numpy_array(
+            self.subgraph(names).adjacency()
+        )  # numbers hash the same in every run
+        cliques = []
+        while left:
+            found = map(sorted, islice(nx.find_cliques(left), _MOST_SEARCHED))
+            cliques.append(min(found, key=lambda clique: (-len(clique), clique)))
+            left.remove_nodes_from(cliques[-1])
+        return tuple(tuple(names[at] for at in clique) for clique in cliques)
 
     def to_networkx(self) -> "nx.Graph[str]":
         graph: nx.Graph[str] = nx.Graph()

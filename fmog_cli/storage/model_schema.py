@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
-from fmog_cli.fitting.fit import FitRecord
 from fmog_cli.fitting.plan import Plan
+from fmog_cli.fitting.record import FitRecord
 from fmog_cli.inference.listed import MAX_LISTED
 from fmog_cli.schema import Schema
 

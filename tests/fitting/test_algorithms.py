@@ -14,7 +14,6 @@ from fmog_cli.fitting import em
 from fmog_cli.fitting.algorithms import icf, relaxed
 from fmog_cli.fitting.conditional import Conditional, conditionals
 from fmog_cli.fitting.priors import ExpertsPrior
-from fmog_cli.fitting.problem import Problem, Runtime
 from fmog_cli.inference.listed import Listed
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
@@ -36,7 +35,7 @@ def make(prior=None):
     """A problem, a mixture, and its posterior by enumeration."""
     rng = np.random.default_rng(0)
     graph = Graph.of("abcd", [("abcd"[i], "abcd"[j]) for i, j in EDGES])
-    problem = Problem(graph, LAYOUT, rng.normal(size=(300, 4)), np.full(4, 0.01), prior, 50, 1e-8, Runtime())
+    problem = fits.problem(graph, LAYOUT, rng.normal(size=(300, 4)), np.full(4, 0.01), prior)
     mixture = oracles.random_mixture(LAYOUT, rng, EDGES)
     return problem, mixture, softmax(oracles.log_joint(mixture, problem.rows), axis=0)
 
@@ -95,7 +94,7 @@ def test_the_relaxed_point_is_the_regression_with_the_best_tied_variance():
 def test_the_m_step_needs_no_rows():
     problem, mixture, _ = make()
     moments = Listed.of(mixture, LAYOUT.all_levels()).expect(problem.rows)[1]
-    after, _ = em.maximise(replace(problem, rows=None), mixture, LAYOUT.all_levels(), moments, relaxed.step)
+    after, _ = em.maximise(replace(problem, warp=None), mixture, LAYOUT.all_levels(), moments, relaxed.step)
     assert (
         oracles.log_density(after, problem.rows).sum() > oracles.log_density(mixture, problem.rows).sum() + 1
     )

@@ -9,7 +9,6 @@ from sklearn.mixture import GaussianMixture
 
 from fmog_cli.fitting import ascent
 from fmog_cli.fitting.objective import Objective
-from fmog_cli.fitting.problem import Problem, Runtime
 from fmog_cli.inference.queries import log_density
 from tests import fits, oracles
 
@@ -74,11 +73,10 @@ def test_another_optimiser_cannot_improve_a_converged_fit(wine, estimator):
     density, ((names, mixture),) = model.density, model.density.components.items()
     own, rows = density.graph.positions(names), density.scaling.apply(wine.to_numpy())
     graph, layout = density.graph.subgraph(names), mixture.pool.layout
-    objective = Objective(
-        Problem(graph, layout, rows[:, own], density.floor[own], model.plan.prior, 1, 1, Runtime())
-    )
+    objective = Objective(fits.problem(graph, layout, rows[:, own], density.floor[own], model.plan.prior))
     start = objective.probe(objective.coordinates.point(mixture), ascent.STAGES[-1] / 100)
-    whiten = np.linalg.inv(np.linalg.cholesky(objective.curvature(start))).T
+    solve = objective.solver(start)
+    whiten = np.linalg.cholesky([solve(axis) for axis in np.eye(len(start.point))])
 
     def loss(step):
         probe = objective.probe(start.point + whiten @ step, start.nu)
@@ -132,6 +130,7 @@ def test_more_starts_find_other_maxima_and_keep_the_best(wine):
     [
         {},
         {"init": "lvm"},
+        {"indicators": "shared", "margins": "flexible", "prior": {"strength": 5, "ridge": 1}},
         {"kind": "lvm"},
         {"kind": "gmm"},
         {"algorithm": "icf"},

@@ -46,7 +46,7 @@ def _part(problem: Problem, columns: list[int]) -> Problem:
         problem,
         graph=problem.graph.subgraph([problem.graph.nodes[column] for column in columns]),
         layout=Layout.factorial(*(problem.layout.levels[column] for column in columns)),
-        rows=problem.rows[:, columns],
+        warp=problem.warp.reordered(columns),
         floor=problem.floor[columns],
     )
 
