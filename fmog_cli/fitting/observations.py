@@ -1,0 +1,133 @@
+"""Rows in memory, and the three things done with them: check them, learn their graph, and fit it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from graphlib import CycleError
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from fmog_cli.arrays import Matrix
+from fmog_cli.errors import InputError, listing, suggest
+from fmog_cli.fitting.fit import FittedModel, fit_model
+from fmog_cli.fitting.least_squares import least_squares
+from fmog_cli.fitting.limits import check_rows, check_size, for_table
+from fmog_cli.fitting.plan import Plan
+from fmog_cli.fitting.problem import Runtime
+from fmog_cli.inference.queries import check_regressors
+from fmog_cli.model.graph import Edge, Graph
+from fmog_cli.model.regression import Arrows
+from fmog_cli.structure import learning
+from fmog_cli.structure.learnt import LearntGraph
+from fmog_cli.structure.settings import IndependenceSettings
+
+_SCALES = (1e-100, 1e100)  # the ranges whose squares neither vanish nor overflow
+_LARGEST_STEP = 1000  # times the column's range
+
+
+def checked_arrows(
+    columns: Sequence[str], covariates: Sequence[str], parents: Mapping[str, Sequence[str]]
+) -> Arrows:
+    """The directed part of a graph, which may be empty. Unknown names and cycles are refused."""
+    for name in covariates:
+        if name in columns or covariates.count(name) > 1:
+            raise InputError(f"{name!r} is named twice among the columns and covariates. Name it once.")
+    for name in (name for child, own in parents.items() for name in (child, *own)):
+        if name in covariates:
+            raise InputError(
+                f"{name!r} is a covariate, and so a regressor of every column. Take it out of parents."
+            )
+        if name not in columns:
+            raise InputError(
+                f"parents names {name!r}, which is not a modelled column. {suggest(name, columns)}"
+            )
+    arrows = Arrows(
+        tuple(columns), tuple(covariates), {child: tuple(own) for child, own in parents.items() if own}
+    )
+    try:
+        arrows.order()
+    except CycleError as error:
+        raise InputError(
+            f"The parents form a cycle, {' -> '.join(error.args[1])}. Remove one arrow."
+        ) from None
+    return arrows
+
+
+@dataclass(frozen=True)
+class Observations:
+    """`values` (n_rows, n_inputs) have the columns `arrows.inputs`, and NaN at blanks."""
+
+    arrows: Arrows
+    values: Matrix
+    steps: dict[str, float]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.arrows.columns
+
+    def check_values(self) -> None:
+        """Refuse rows that no graph or model can be found from."""
+        for name, column in zip(self.arrows.inputs, self.values.T, strict=True):
+            if np.isnan(column).all():
+                raise InputError(f"column {name!r} is all blank. Leave it out.")
+            spread = float(np.nanmax(column)) - float(np.nanmin(column))
+            if spread == 0:
+                raise InputError(f"column {name!r} is constant. Leave it out.")
+            if not _SCALES[0] < spread < _SCALES[1]:
+                raise InputError(f"column {name!r} spans {spread:g}, too extreme to square. Rescale it.")
+            if self.steps.get(name, 0) > _LARGEST_STEP * spread:
+                raise InputError(
+                    f"the step of {name!r} dwarfs its range, {spread:g}. Give it in the column's units."
+                )
+        if self._is_mixed:
+            check_regressors(self.arrows, self.values)
+            least_squares(self.arrows, self.values)
+
+    def check_graph(self, graph: Graph) -> None:
+        if bows := [edge for edge in graph.edges if self._has_arrow(edge)]:
+            raise InputError(
+                f"{_named(bows)} would join a column to its parent, and then the coefficient is not "
+                "identified. Remove the edge or the arrow."
+            )
+
+    def check_plan(self, plan: Plan, graph: Graph) -> None:
+        check_rows(plan, self.columns, len(self.values))
+        check_size(for_table(plan, bool(np.isnan(self.values).any()), self._is_mixed), graph)
+
+    def learn_graph(
+        self, settings: IndependenceSettings, progress: Callable[[int], object] | None = None
+    ) -> LearntGraph:
+        """Of the least squares residuals, with no edge where there is an arrow."""
+        with threadpool_limits(1):
+            errors = (
+                least_squares(self.arrows, self.values).errors(self.values) if self._is_mixed else self.values
+            )
+            learnt = learning.learn_graph(errors, self.columns, settings, progress)
+        edges = [edge for edge in learnt.graph.edges if not self._has_arrow(edge)]
+        return replace(learnt, graph=Graph.of(self.columns, edges))
+
+    def graph_warnings(self, learnt: LearntGraph) -> list[str]:
+        alpha = learnt.settings.alpha if learnt.settings else 0
+        dropped = [(t.a, t.b) for t in learnt.tests if t.p_adjusted <= alpha and self._has_arrow((t.a, t.b))]
+        warning = (
+            f"Dropped {_named(dropped)}: the residuals are dependent, but an edge beside an arrow would "
+            "leave the coefficient unidentified."
+        )
+        return learnt.warnings() + [warning] * bool(dropped)
+
+    def fit(self, graph: Graph, plan: Plan, seed: int, runtime: Runtime) -> FittedModel:
+        self.check_graph(graph)
+        self.check_plan(plan, graph)
+        return fit_model(self.values, graph, plan, self.steps, seed, runtime, self.arrows)
+
+    @property
+    def _is_mixed(self) -> bool:
+        return bool(self.arrows.covariates or self.arrows.parents)
+
+    def _has_arrow(self, edge: Edge) -> bool:
+        a, b = edge
+        return a in self.arrows.parents.get(b, ()) or b in self.arrows.parents.get(a, ())
+
+
+def _named(edges: Sequence[Edge]) -> str:
+    return listing(f"{a} <-> {b}" for a, b in edges)
