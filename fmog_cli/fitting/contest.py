@@ -10,23 +10,13 @@ from fmog_cli.errors import InputError
 from fmog_cli.fitting.choice import Choice, arrange
 from fmog_cli.fitting.effort import Allowance, work
 from fmog_cli.fitting.limits import check_layout
+from fmog_cli.fitting.record import Trial
 from fmog_cli.fitting.solver import Solver
-from fmog_cli.schema import Schema
 
 _FOLDS = 5
 _TOL, _MAX_ITER = 1e-3, 150  # enough to rank candidates
 _HOPELESS = 2.5  # standard errors behind, at which a candidate sees no further fold
 _ROWS_A_LEVEL = 8
-
-
-class Trial(Schema):
-    """`score` is the mean log density of `n_rows` held-out rows, and `lead` its excess over the winner's."""
-
-    choice: Choice
-    score: float | None = None
-    lead: float | None = None
-    n_rows: int | None = None
-    failure: str | None = None
 
 
 class Contest:

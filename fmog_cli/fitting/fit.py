@@ -12,7 +12,7 @@ from fmog_cli.fitting.limits import check_size, for_table
 from fmog_cli.fitting.plan import Plan
 from fmog_cli.fitting.problem import Runtime, Solution, Status, Tally, worst
 from fmog_cli.fitting.projection import projections
-from fmog_cli.fitting.record import FitRecord, Search
+from fmog_cli.fitting.record import FitRecord, FittedModel, Search
 from fmog_cli.fitting.search import choose
 from fmog_cli.fitting.solver import Solver
 from fmog_cli.fitting.training import Piece, Training
@@ -25,13 +25,6 @@ _UNFINISHED: dict[Status, str] = {
     "iteration_limit": "The fit reached max_iter before it converged. Raise max_iter.",
     "stalled": "The fit stalled before it converged. Try more starts, or a larger tol.",
 }
-
-
-@dataclass(frozen=True)
-class FittedModel:
-    density: Density
-    plan: Plan
-    record: FitRecord
 
 
 @dataclass(frozen=True)

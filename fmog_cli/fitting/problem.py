@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.fitting.priors import Prior
-from fmog_cli.fitting.warp import Warp
 from fmog_cli.model.density import Mixture
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
+
+if TYPE_CHECKING:  # model files hold a `Status`, and opening one should not load the splines
+    from fmog_cli.fitting.warp import Warp
 
 Status = Literal["converged", "iteration_limit", "stalled"]  # from best to worst
 
@@ -40,7 +42,7 @@ class Problem:
 
     graph: Graph
     layout: Layout
-    warp: Warp
+    warp: "Warp"
     floor: Vector
     prior: Prior | None
     max_iter: int

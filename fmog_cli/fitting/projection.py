@@ -2,34 +2,9 @@
 
 import numpy as np
 
-from fmog_cli.errors import listing
+from fmog_cli.fitting.record import Projection
 from fmog_cli.inference import budgeted
 from fmog_cli.model.density import Density
-from fmog_cli.schema import Schema
-
-
-class Projection(Schema):
-    """One budgeted component. The counts are over the configurations that its scores sum."""
-
-    columns: tuple[str, ...]
-    n_kept: int
-    n_scored: int
-    n_projected: int
-    projected_probability: float  # under Pi
-    largest_change: float  # in the Frobenius norm, on z-scored columns
-    scores_are_bounds: bool
-
-    def warnings(self) -> list[str]:
-        warnings, names = [], listing(self.columns, 4)
-        if self.n_projected:
-            warnings.append(
-                f"{self.n_projected} of the {self.n_scored} covariances scored for {names}, with probability "
-                f"{self.projected_probability:.2g} in all, are projected above the floor, by up to "
-                f"{self.largest_change:.2g}. The graph's independences then hold only roughly."
-            )
-        if self.scores_are_bounds:
-            warnings.append(f"Scores are lower bounds: {names} have too many configurations to sum.")
-        return warnings
 
 
 def projections(density: Density) -> tuple[Projection, ...]:

@@ -1,10 +1,47 @@
-"""How a fit went, as its model file holds it."""
+"""How a fit went, as its model file holds it. Opening a model must not load the machinery of fitting."""
 
+from dataclasses import dataclass
+
+from fmog_cli.errors import listing
 from fmog_cli.fitting.choice import Choice
-from fmog_cli.fitting.contest import Trial
+from fmog_cli.fitting.plan import Plan
 from fmog_cli.fitting.problem import Status
-from fmog_cli.fitting.projection import Projection
+from fmog_cli.model.density import Density
 from fmog_cli.schema import Schema
+
+
+class Trial(Schema):
+    """`score` is the mean log density of `n_rows` held-out rows, and `lead` its excess over the winner's."""
+
+    choice: Choice
+    score: float | None = None
+    lead: float | None = None
+    n_rows: int | None = None
+    failure: str | None = None
+
+
+class Projection(Schema):
+    """One budgeted component. The counts are over the configurations that its scores sum."""
+
+    columns: tuple[str, ...]
+    n_kept: int
+    n_scored: int
+    n_projected: int
+    projected_probability: float  # under Pi
+    largest_change: float  # in the Frobenius norm, on z-scored columns
+    scores_are_bounds: bool
+
+    def warnings(self) -> list[str]:
+        warnings, names = [], listing(self.columns, 4)
+        if self.n_projected:
+            warnings.append(
+                f"{self.n_projected} of the {self.n_scored} covariances scored for {names}, with probability "
+                f"{self.projected_probability:.2g} in all, are projected above the floor, by up to "
+                f"{self.largest_change:.2g}. The graph's independences then hold only roughly."
+            )
+        if self.scores_are_bounds:
+            warnings.append(f"Scores are lower bounds: {names} have too many configurations to sum.")
+        return warnings
 
 
 class Search(Schema):
@@ -27,3 +64,10 @@ class FitRecord(Schema):
     warnings: tuple[str, ...]
     searches: tuple[Search, ...] | None = None
     trace: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    density: Density
+    plan: Plan
+    record: FitRecord

@@ -5,11 +5,12 @@ from functools import partial
 from typing import TypeVar
 
 from fmog_cli.fitting.choice import Choice, Family, Margins, arrange
-from fmog_cli.fitting.contest import Contest, Trial
+from fmog_cli.fitting.contest import Contest
 from fmog_cli.fitting.effort import ALLOWANCES
 from fmog_cli.fitting.plan import DEFAULT_CLASSES, DEFAULT_LEVELS, FIRST_RIDGE, FIRST_STRENGTH
 from fmog_cli.fitting.pooling import member_levels
 from fmog_cli.fitting.priors import ShrinkagePrior
+from fmog_cli.fitting.record import Trial
 from fmog_cli.fitting.solver import Solver
 
 _LEVELS = (1, 2, 3, 4, 6, 8, 12, 16, 24)

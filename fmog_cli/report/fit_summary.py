@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 
 from fmog_cli.errors import listing
 from fmog_cli.fitting.choice import Choice
-from fmog_cli.fitting.fit import FittedModel
-from fmog_cli.fitting.record import Search
+from fmog_cli.fitting.record import FittedModel, Search
 from fmog_cli.model.graph import Graph
 from fmog_cli.report.wording import counted, printable
 

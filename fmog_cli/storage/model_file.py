@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from fmog_cli.fitting.fit import FittedModel
+from fmog_cli.fitting.record import FittedModel
 from fmog_cli.model.density import Density, Mixture
 from fmog_cli.storage.model_decoding import decode
 from fmog_cli.storage.model_schema import (

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -68,3 +70,17 @@ def test_a_truncated_model_is_refused(tmp_path):
     (tmp_path / "m.json").write_text(FROZEN.read_text()[:-200])
     with pytest.raises(InputError, match="not a valid model file"):
         load_model(tmp_path / "m.json")
+
+
+def test_opening_a_model_loads_no_machinery_of_fitting():
+    code = "import sys, fmog_cli.commands.answering; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    heavy = {
+        "sklearn",
+        "fmog_cli.fitting.solver",
+        "scipy.optimize",
+        "scipy.stats",
+        "scipy.sparse",
+        "scipy.cluster",
+    }
+    assert not heavy & set(loaded.split())
