@@ -9,11 +9,12 @@ from threadpoolctl import threadpool_limits
 
 from fmog_cli.arrays import Matrix
 from fmog_cli.errors import InputError, listing, suggest
+from fmog_cli.fitting.fit import fit_model
 from fmog_cli.fitting.least_squares import least_squares
 from fmog_cli.fitting.limits import check_rows, check_size, for_table
 from fmog_cli.fitting.plan import Plan
 from fmog_cli.fitting.problem import Runtime
-from fmog_cli.fitting.record import FittedModel, fit_model
+from fmog_cli.fitting.record import FittedModel
 from fmog_cli.inference.queries import check_regressors
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.regression import Arrows
