@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,19 @@ from fmog_cli.tables.rows import SPACES, Row, split_rows
 from fmog_cli.tables.table import Column
 
 _Columns = dict[str, Column]
+
+
+class _AllAtOnce:
+    """A file whose first read gives it all. pandas would decode a `BytesIO` piecemeal, holding the GIL."""
+
+    def __init__(self, text: bytes) -> None:
+        self._pieces = iter([text])
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._pieces
+
+    def read(self, _size: int) -> bytes:
+        return next(self._pieces, b"")
 
 
 @dataclass(frozen=True)
@@ -44,9 +57,11 @@ class _Grid:
         if frame.shape[1] != self.length:
             raise ValueError("the first row has another length")
         # Where pandas made booleans or huge integers, go back to the cells as typed.
-        if odd := [at for at in layout.positions if not _is_plain(frame[at])]:
-            frame[odd] = self._read(usecols=odd, dtype=object)
-        columns = (_column(frame[at], layout.decimal) for at in layout.positions)
+        cells = {at: frame[at] for at in layout.positions}
+        if odd := [at for at, own in cells.items() if not _is_plain(own)]:
+            typed = self._read(usecols=odd, dtype=object)
+            cells |= {at: typed[at] for at in odd}
+        columns = (_column(own, layout.decimal) for own in cells.values())
         return dict(zip(layout.names, columns, strict=True))
 
     def cells(self) -> NDArray[np.object_]:
@@ -55,7 +70,7 @@ class _Grid:
 
     def _read(self, **how: Any) -> pd.DataFrame:
         frame: pd.DataFrame = pd.read_csv(
-            io.BytesIO(self.text),
+            cast(IO[bytes], _AllAtOnce(self.text)),
             sep=r"\s+" if self.separator == SPACES else self.separator,
             header=None,
             keep_default_na=False,
