@@ -3,7 +3,7 @@
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from fmog_cli.arrays import Mask, Vector
 from fmog_cli.schema import Schema
@@ -40,15 +40,18 @@ class ExpertsPrior(Schema):
 
 
 Auto = Literal["auto"]
-_Rows = Annotated[float, Field(ge=1e-6, le=1e6)]
+_Rows = Annotated[
+    Annotated[float, Field(ge=1e-6, le=1e6), Tag("[all]")] | Annotated[Auto, Tag("[auto]")],
+    Discriminator(lambda value: "[auto]" if value == "auto" else "[all]"),
+]
 
 
 class ShrinkagePrior(Schema):
     """Pseudo-rows that make the levels alike, `strength` for each, and `ridge` that decorrelate columns."""
 
     kind: Literal["shrinkage"] = "shrinkage"
-    strength: _Rows | Auto = "auto"
-    ridge: _Rows | Auto = "auto"
+    strength: _Rows = "auto"
+    ridge: _Rows = "auto"
 
     def numbers(self) -> tuple[float, float]:
         """The strength and the ridge, once they have been chosen."""
