@@ -20,7 +20,6 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     from fmog_cli.commands import steps
     from fmog_cli.commands.console import Console, show
     from fmog_cli.experiment.folder import graph_path, model_path
-    from fmog_cli.fitting.fit import fit_model
     from fmog_cli.fitting.problem import Runtime
     from fmog_cli.report.fit_summary import fit_summary
     from fmog_cli.storage.atomic import check_writable
@@ -47,10 +46,7 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     for (dataset, name), path in zip(fits, paths, strict=True):
         graph, title = graphs[dataset.name].graph, f"{dataset.name}, {name}"
         with console.progress(None, None, title) as bar:
-            runtime = Runtime(jobs, bar.update)
-            model = fit_model(
-                dataset.values, graph, study.plans[name], dataset.steps, study.config.seed, runtime
-            )
+            model = dataset.fit(graph, study.plans[name], study.config.seed, Runtime(jobs, bar.update))
         save_model(path, model)
         console.warn(title, model.record.warnings)
         console.note(f"Wrote {path}")

@@ -70,6 +70,7 @@ request = _together(
     click.argument("table", required=False, type=PATH),
     click.option("--config", type=PATH, help="A YAML config, in place of TABLE."),
     click.option("--columns", metavar="A,B,C", callback=_names, help="Default: every continuous column."),
+    click.option("--covariates", metavar="A,B", callback=_names, help="Regressors of every column."),
     click.option("--test", type=click.Choice(["lowrank", "hyppo"]), help="The HSIC test. Default: lowrank."),
     click.option("--alpha", type=float, help="The level of the tests. Default: 0.05."),
     click.option(

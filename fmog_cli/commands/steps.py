@@ -30,4 +30,6 @@ def destination(output: Path | None, study: Study, example: str) -> Path:
 
 def find_graph(dataset: Dataset, console: Console) -> LearntGraph:
     with console.progress(None, comb(len(dataset.columns), 2), f"{dataset.name} pairs") as bar:
-        return dataset.find_graph(bar.update)
+        learnt = dataset.find_graph(bar.update)
+    console.warn(dataset.name, dataset.graph_warnings(learnt))
+    return learnt

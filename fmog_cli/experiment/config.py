@@ -48,6 +48,8 @@ class DatasetConfig(Schema):
     path: Path
     format: TableFormat = AUTOMATIC
     columns: tuple[str, ...] | None = None
+    covariates: tuple[str, ...] = ()
+    parents: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     steps: dict[str, PositiveFloat] = Field(default_factory=dict)
     graph: GraphConfig = GraphConfig()
 

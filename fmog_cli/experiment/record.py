@@ -40,6 +40,7 @@ class Outcome(Schema):
 
 class FoldGraph(Schema):
     edges: tuple[Edge, ...]
+    warnings: tuple[str, ...] = ()
     seconds: float
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from fmog_cli.tables.format import AUTOMATIC, TableFormat
 from fmog_cli.tables.text import STDIN
 
 _MOST_FAULTS = 5
+_TAGS = ("[all]", "[each]", "[auto]", "[key]")  # what pydantic adds to a place, and no user wrote
+_PRIOR_TAGS = (("prior", "experts"), ("prior", "shrinkage"))
 _PLAINER = {
     "missing": "This key is required. Add it.",
     "too_short": "Too few entries",
@@ -25,6 +28,7 @@ _PLAINER = {
     "dict_type": "Input should be a mapping of keys to values",
     "tuple_type": "Input should be a list, such as [a, b]",
     "path_type": "Input should be a path",
+    "union_tag_invalid": "The kind should be shrinkage or experts",
     "int_parsing": "Input should be a whole number",
     "float_parsing": "Input should be a number",
 }
@@ -37,6 +41,7 @@ class Request:
     table: Path | None = None
     config: Path | None = None
     columns: tuple[str, ...] | None = None
+    covariates: tuple[str, ...] | None = None
     seed: int | None = None
     test: str | None = None
     alpha: float | None = None
@@ -86,8 +91,9 @@ def _apply_flags(source: Source, request: Request) -> None:
         if (value := getattr(request, key)) is not None:
             source.set((key,), value, f"--{key}")
     for name, _ in _sections(source, "datasets"):
-        if request.columns is not None:
-            source.set(("datasets", name, "columns"), request.columns, "--columns")
+        for key in ("columns", "covariates"):
+            if (value := getattr(request, key)) is not None:
+                source.set(("datasets", name, key), value, f"--{key}")
         for key, value in request.table_format.model_dump(exclude_none=True).items():
             source.set(("datasets", name, "format", key), value, f"--{key}")
         if request.graph is not None:
@@ -109,7 +115,8 @@ def _sections(source: Source, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _describe(fault: ErrorDetails, source: Source) -> str:
-    keys = tuple(key for key in fault["loc"] if key not in ("[all]", "[each]", "[key]"))
+    steps = pairwise(("", *fault["loc"]))
+    keys = tuple(key for before, key in steps if key not in _TAGS and (before, key) not in _PRIOR_TAGS)
     message = _PLAINER.get(fault["type"], fault["msg"].removeprefix("Value error, "))
     if not message.endswith((".", "?")):
         found = "nothing" if fault["input"] is None else f"{fault['input']!r:.80}"

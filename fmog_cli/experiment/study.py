@@ -8,15 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-from threadpoolctl import threadpool_limits
-
-from fmog_cli.arrays import Indices, Matrix
+from fmog_cli.arrays import Indices
 from fmog_cli.errors import InputError, refusals_in, suggest
 from fmog_cli.experiment.config import Config, DatasetConfig, GraphConfig
-from fmog_cli.fitting.limits import check_rows, check_size
+from fmog_cli.fitting.observations import Observations, checked_arrows
 from fmog_cli.fitting.plan import Plan, resolve
+from fmog_cli.inference.queries import RowError, check_regressors
 from fmog_cli.model.graph import Graph
+from fmog_cli.model.regression import Arrows
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.structure import learning
 from fmog_cli.structure.learnt import LearntGraph
@@ -27,19 +26,13 @@ from fmog_cli.tables.text import STDIN
 
 MAX_COLUMNS = 2000
 
-_SCALES = (1e-100, 1e100)  # the ranges whose squares neither vanish nor overflow
-_LARGEST_STEP = 1000  # times the column's range
-
 
 @dataclass(frozen=True)
-class Dataset:
-    """Rows of the modelled columns, and how their graph is found. `place` names them in messages."""
+class Dataset(Observations):
+    """A table's rows, and how their graph is found. `place` names them in messages."""
 
     name: str
     place: str
-    columns: tuple[str, ...]
-    values: Matrix  # (n_rows, n_vars)
-    steps: dict[str, float]
     graph: GraphConfig
     given_graph: LearntGraph | None
     fold_labels: tuple[str, ...] | None
@@ -53,7 +46,13 @@ class Dataset:
             if self.given_graph
             else self.graph.independence.model_dump()
         )
-        return {"columns": list(self.columns), "steps": self.steps, "graph": graph}
+        return {
+            "columns": list(self.columns),
+            "covariates": list(self.arrows.covariates),
+            "parents": {child: list(own) for child, own in self.arrows.parents.items()},
+            "steps": self.steps,
+            "graph": graph,
+        }
 
     @cached_property
     def fingerprint(self) -> bytes:
@@ -65,28 +64,15 @@ class Dataset:
         return replace(self, values=self.values[rows], place=place, fold_labels=None)
 
     def check(self) -> None:
-        """Refuse rows that no graph or model can be found from."""
-        with refusals_in(self.place), np.errstate(over="ignore"):
-            for name, column in zip(self.columns, self.values.T, strict=True):
-                if np.isnan(column).all():
-                    raise InputError(f"column {name!r} is all blank. Leave it out, or use other folds.")
-                spread = np.nanmax(column) - np.nanmin(column)
-                if spread == 0:
-                    raise InputError(f"column {name!r} is constant. Leave it out, or use other folds.")
-                if not _SCALES[0] < spread < _SCALES[1]:
-                    raise InputError(f"column {name!r} spans {spread:g}, too extreme to square. Rescale it.")
-                if self.steps.get(name, 0) > _LARGEST_STEP * spread:
-                    raise InputError(
-                        f"the step of {name!r} dwarfs its range, {spread:g}. Give it in the column's units."
-                    )
-            if self.given_graph is None:
+        with refusals_in(self.place):
+            self.check_values()
+            if self.given_graph:
+                self.check_graph(self.given_graph.graph)
+            else:
                 learning.check_size(len(self.values), len(self.columns), self.graph)
 
     def find_graph(self, progress: Callable[[int], object] | None = None) -> LearntGraph:
-        with threadpool_limits(1):
-            return self.given_graph or learning.learn_graph(
-                self.values, self.columns, self.graph.independence, progress
-            )
+        return self.given_graph or self.learn_graph(self.graph.independence, progress)
 
 
 @dataclass(frozen=True)
@@ -133,8 +119,7 @@ class Study:
     def check_plans(self, dataset: Dataset, graph: Graph) -> None:
         for name, plan in self.plans.items():
             with refusals_in(f"{dataset.place}, model {name!r}"):
-                check_rows(plan, dataset.columns, len(dataset.values))
-                check_size(plan, graph)
+                dataset.check_plan(plan, graph)
 
 
 def open_study(config: Config, cores: int = 1) -> Study:
@@ -156,14 +141,22 @@ def _open_dataset(name: str, entry: DatasetConfig, config: Config, cores: int) -
     graph, fold_column = config.graph.overridden_by(entry.graph), config.folds.column
     saved = load_graph(graph.file) if graph.file else None
     requested = saved.graph.nodes if saved and entry.columns is None else entry.columns
-    choice = choose_columns(table, requested, [] if fold_column is None else [fold_column])
+    reserved = [*filter(None, [fold_column]), *(entry.covariates if requested is None else ())]
+    choice = choose_columns(table, requested, reserved)
     if len(choice.names) > MAX_COLUMNS:
         raise InputError(
             f"{table.source}: {len(choice.names):,} columns would be modelled, and the limit is "
             f"{MAX_COLUMNS:,}. Choose fewer with --columns."
         )
-    values = table.numbers(choice.names)
+    with refusals_in(f"Dataset {name!r}"):
+        arrows = _arrows(entry, table, choice.names)
+    values = table.numbers(arrows.inputs)
     refuse_totals(table, values)
+    try:
+        if arrows.mask().any():
+            check_regressors(arrows, values)
+    except RowError as error:
+        raise InputError(f"{table.source}, line {table.lines[error.row]}: {error}") from error
 
     with refusals_in(f"datasets.{name}.steps"):
         steps = {table.resolve(column): step for column, step in entry.steps.items()}
@@ -172,7 +165,7 @@ def _open_dataset(name: str, entry: DatasetConfig, config: Config, cores: int) -
     return Dataset(
         name=name,
         place=f"Dataset {name!r}",
-        columns=choice.names,
+        arrows=arrows,
         values=values,
         steps=steps,
         graph=graph,
@@ -180,6 +173,12 @@ def _open_dataset(name: str, entry: DatasetConfig, config: Config, cores: int) -
         fold_labels=None if fold_column is None else tuple(table.labels(fold_column)),
         notes=table.notes + choice.notes,
     )
+
+
+def _arrows(entry: DatasetConfig, table: Table, columns: tuple[str, ...]) -> Arrows:
+    """With names spelt as in the table."""
+    parents = {table.resolve(child): list(map(table.resolve, own)) for child, own in entry.parents.items()}
+    return checked_arrows(columns, list(map(table.resolve, entry.covariates)), parents)
 
 
 def _given_graph(

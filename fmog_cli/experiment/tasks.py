@@ -8,14 +8,16 @@ from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fmog_cli.arrays import Matrix
 from fmog_cli.experiment.folds import Fold
 from fmog_cli.experiment.record import KEY_DIGITS, FoldGraph, Outcome
-from fmog_cli.fitting.fit import fit_model
 from fmog_cli.fitting.plan import Plan
 from fmog_cli.fitting.problem import Runtime
 from fmog_cli.inference.queries import log_density
+from fmog_cli.model.density import Scaling
 from fmog_cli.model.graph import Graph
 
 
@@ -39,15 +41,16 @@ class Task:
     def run(self, graph: Graph, threads: int) -> Outcome:
         """Fit the training rows and score the test rows."""
         began, training = perf_counter(), self.fold.training()
+        model, test = training.fit(graph, self.plan, self.seed, Runtime(threads)), self.fold.test_values()
         with threadpool_limits(1):
-            model = fit_model(training.values, graph, self.plan, training.steps, self.seed, Runtime(threads))
-            test_loglik_raw = float(log_density(model.density, self.fold.test_values(), threads).mean())
-        log_jacobian = model.density.scaling.log_jacobian
+            test_loglik_raw = float(log_density(model.density, test, threads).mean())
+        own = slice(len(training.columns))
+        scaling = Scaling.of(training.values[:, own])
         return Outcome(
             task=self.key,
             status=model.record.status,
-            train_loglik=model.record.train_loglik - log_jacobian,
-            test_loglik=test_loglik_raw - log_jacobian,
+            train_loglik=model.record.train_loglik - _shift(scaling, training.values[:, own]),
+            test_loglik=test_loglik_raw - _shift(scaling, test[:, own]),
             test_loglik_raw=test_loglik_raw,
             acceptance_rate=model.record.acceptance_rate,
             warnings=model.record.warnings,
@@ -55,10 +58,17 @@ class Task:
         )
 
 
+def _shift(scaling: Scaling, values: Matrix) -> float:
+    """A mean score in the table's own units, less the same on z-scored columns. Blanks have no part in it."""
+    return -float(np.log(scaling.scale) @ np.mean(~np.isnan(values), axis=0))
+
+
 def find_graph(fold: Fold) -> FoldGraph:
     """The graph of the fold's training rows, which its tasks share."""
-    began = perf_counter()
-    return FoldGraph(edges=fold.training().find_graph().graph.edges, seconds=perf_counter() - began)
+    began, training = perf_counter(), fold.training()
+    learnt = training.find_graph()
+    warnings = tuple(training.graph_warnings(learnt))
+    return FoldGraph(edges=learnt.graph.edges, warnings=warnings, seconds=perf_counter() - began)
 
 
 @cache
