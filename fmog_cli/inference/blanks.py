@@ -2,7 +2,7 @@
 
 Let x be the m blank cells of a row, less their means. Every residual is linear in the cells, so a node's is
 e = u . (x, 1), where u has the residuals of the blank columns' unit vectors, and last that of the row at
-x = 0. The unit vectors walk the tree beside the block of rows, and each row gathers its own. The path adds
+x = 0. The path adds
 
     G = sum u u' / d = [[A, b], [b', q]]
 
@@ -22,9 +22,14 @@ import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix, Stack, Unsigned, Vector
 from fmog_cli.compiled import inlined, kernel
+from fmog_cli.inference import walk
 from fmog_cli.inference.elimination import Factors
 from fmog_cli.inference.exponential import exp, log
-from fmog_cli.inference.walk import Sums, Tree, aligned_zeros, carry_down, carry_up, pivot_line
+from fmog_cli.inference.lanes import WIDTH, Lanes, across, full, larger, lines, load, store, where_known
+from fmog_cli.inference.units import unit_residuals
+from fmog_cli.inference.walk import PEAK, SCALE, SHIFT, TOTAL, Sums, Tree
+
+_LOOK_UP_COST = 6  # of fetching a line lane by lane, in lines carried down
 
 
 def alike(rows: Matrix, most: Callable[[int], int]) -> Iterator[Indices]:
@@ -36,211 +41,207 @@ def alike(rows: Matrix, most: Callable[[int], int]) -> Iterator[Indices]:
 
 
 class Path(NamedTuple):
-    """One thread's working memory. Symmetric matrices keep their lower triangles, with the rows innermost."""
+    """One thread's working memory, in lines. Symmetric matrices keep their lower triangles, row by row.
+
+    The last sheet of residuals is the block's. Where nodes have few gains, each blank i has a sheet too, with
+    the unit vector of each row's own blank i. Otherwise the rows look their unit vectors up in `units`.
+    """
 
     nodes: Indices  # (n_vars,) the node at each depth
-    stage: Indices  # (n_vars + 1,) nodes with no branching between them share one G
-    residual: Matrix  # (n_live, block + n_units) of the rows, then of the unit vectors
-    d_residual: Matrix  # like residual, summed over the children that are done
-    lanes: Unsigned  # (m + 1, block) where each row finds its u in a line of `residual`
-    u: Matrix  # (m + 1, block)
-    gram: Stack  # (n_stages, m + 1, m + 1, block) G, with sum log(2 pi d) added to q
-    moments: Stack  # like gram: E (x, 1)(x, 1)' times the posterior, over the leaves that are done
-    scratch: Matrix  # (3, block)
+    stage: Unsigned  # (n_vars + 1,) where each depth's G starts: an only child takes its parent's
+    blanks: Unsigned  # (m, WIDTH) each row's blank columns
+    cells: Matrix  # (n_vars,) the block, or the gradient in it
+    residual: Stack  # (n_sheets, n_live)
+    d_residual: Stack  # like residual, summed over the children that are done
+    u: Matrix  # (m + 1,)
+    gram: Matrix  # each stage's G, with sum log(2 pi d) added to q
+    moments: Matrix  # like gram: E (x, 1)(x, 1)' times the posterior, over the leaves that are done
+    units: Matrix  # `unit_residuals`, or empty
+    pulls: Matrix  # minus the gradient in them
+    pull: Matrix  # (1,)
+    tally: Matrix  # (4,)
 
     @classmethod
-    def empty(cls, tree: Tree, m: int, block: int, n_units: int) -> Self:
-        tour, n_entries = tree.tour, len(tree.mean)
-        stage = np.append(0, 1 + np.cumsum(tour.branches > 1) - (tour.branches[0] > 1))
-        residual, d_residual = aligned_zeros(2, int(tour.base[-1]), block + n_units)
-        residual[np.arange(n_entries), block + tree.column] = 1.0
-        lanes = np.empty((m + 1, block), dtype=np.uint32)
-        lanes[:m], lanes[m] = block + np.arange(m)[:, None], np.arange(block)
-        gram, moments = aligned_zeros(2, stage[-1] + 1, m + 1, m + 1, block)
-        u, scratch = aligned_zeros(m + 1, block), aligned_zeros(3, block)
-        return cls(np.zeros_like(stage[1:]), stage, residual, d_residual, lanes, u, gram, moments, scratch)
+    def empty(cls, tree: Tree, m: int) -> Self:
+        tour, n_vars, size = tree.tour, len(tree.tour.branches), (m + 1) * (m + 2) // 2
+        look_up = len(tour.kept) > _LOOK_UP_COST * len(tour.pivot)
+        units = unit_residuals(tree) if look_up else lines(0)
+        stage = np.zeros(n_vars + 1, dtype=np.uint32)
+        stage[1:] = size * (1 + np.cumsum(tour.branches > 1) - (tour.branches[0] > 1))
+        residual, d_residual = lines(2, 1 if look_up else m + 1, int(tour.base[-1]))
+        gram, moments = lines(2, int(stage[-1]) + size)
+        nodes, blanks = np.zeros(n_vars, dtype=np.int64), np.zeros((m, WIDTH), dtype=np.uint32)
+        work = lines(n_vars), residual, d_residual, lines(m + 1), gram, moments
+        return cls(nodes, stage, blanks, *work, units, np.zeros(units.shape), lines(1), lines(4))
 
 
 @kernel
 def score(tree: Tree, log_prior: Vector, rows: Matrix, path: Path, log_density: Vector) -> None:
     """log_density[i] = log sum_c exp(log_prior[c]) N(the known cells of rows[i]; mu^c, Sigma^c)."""
-    tour, total, peak = tree.tour, path.scratch[1], path.scratch[2]
-    for first in range(0, len(rows), len(total)):
-        n_filled = _load(tree, rows, first, path)
-        for row in range(len(total)):
-            total[row], peak[row] = 0.0, -1e300
-        leaf = 0
-        for node in range(len(tour.pivot)):
-            _descend(tree, node, path)
-            if tour.depth[node] == rows.shape[1] - 1:
-                _integrate(path, False)
-                _add_leaf(path.gram[-1, -1, -1], log_prior[leaf], total, peak)
-                leaf += 1
-        for row in range(n_filled):
-            log_density[first + row] = peak[row] + math.log(total[row])
+    for first in range(0, len(rows), WIDTH):
+        _load(tree, rows[first : first + WIDTH], path)
+        store(path.tally, SHIFT, 0.0)
+        for _ in range(2):
+            _sum_leaves(tree, log_prior, path)
+            if walk.settle(path.tally, log_density[first : first + WIDTH]):
+                break
 
 
 @kernel
 def differentiate(
     tree: Tree, log_prior: Vector, rows: Matrix, log_density: Vector, path: Path, sums: Sums, d_rows: Matrix
 ) -> None:
-    """Given the rows' `log_density`, add the gradient of its sum to `sums` and `d_rows`."""
+    """Fill in the rows' `log_density`, and add the gradient of its sum to `sums` and `d_rows`."""
     tour, last = tree.tour, rows.shape[1] - 1
-    for first in range(0, len(rows), path.u.shape[1]):
-        own = slice(first, first + _load(tree, rows, first, path))
-        leaf = 0
+    for first in range(0, len(rows), WIDTH):
+        own, leaf = slice(first, first + WIDTH), 0
+        score(tree, log_prior, rows[own], path, log_density[own])
         for node in range(len(tour.pivot)):
             _descend(tree, node, path)
             if tour.depth[node] == last:
-                _integrate(path, True)
-                sums.leaves[leaf] += _weigh(log_prior[leaf], log_density[own], path)
+                term = log_prior[leaf] + _integrate(path, True)
+                mass = exp(term - load(path.tally, SHIFT)) * load(path.tally, SCALE)
+                _set_moments(mass, path)
+                sums.leaves[leaf] += across(mass)
                 leaf += 1
                 for depth in range(last, tour.depth[node + 1] - 1, -1):  # the nodes that this leaf ends
                     _ascend(tree, path.nodes[depth], path, sums.d_factors)
-        _unload(tree, rows[own], path, sums.d_mean, d_rows[own])
+        _forget_blanks(tree, path.cells, path.d_residual[-1])
+        walk.unload(tree, path.d_residual[-1], path.cells, sums.d_mean, d_rows[own])
 
 
 @inlined
-def _load(tree: Tree, rows: Matrix, first: int, path: Path) -> int:
-    """Put the block that starts at row `first` at the root, and return how many rows it has."""
-    block = path.u.shape[1]
-    n_filled = min(block, len(rows) - first)
-    for entry in range(len(tree.mean)):
-        for row in range(n_filled):
-            residual = rows[first + row, tree.column[entry]] - tree.mean[entry]
-            path.residual[entry, row] = 0.0 if math.isnan(residual) else residual
-    for row in range(n_filled):
+def _load(tree: Tree, block: Matrix, path: Path) -> None:
+    walk.transpose(block, path.cells)
+    walk.centre(tree, path.cells, path.residual[-1])
+    _forget_blanks(tree, path.cells, path.residual[-1])
+    for row in range(WIDTH):
         found = 0
-        for column in range(rows.shape[1]):
-            if math.isnan(rows[first + row, column]):
-                path.lanes[found, row] = block + column
-                found += 1
-    return n_filled
+        for column in range(len(path.cells)):
+            path.blanks[found, row] = column
+            found += math.isnan(path.cells[column, row])
+            if found == len(path.blanks):
+                break
+    for i in range(len(path.residual) - 1):
+        for entry, column in enumerate(tree.column):
+            for row in range(WIDTH):
+                path.residual[i, entry, row] = path.blanks[i, row] == column
 
 
 @inlined
-def _unload(tree: Tree, rows: Matrix, path: Path, d_mean: Vector, d_rows: Matrix) -> None:
+def _forget_blanks(tree: Tree, cells: Matrix, residual: Matrix) -> None:
     for entry, column in enumerate(tree.column):
-        for row in range(len(rows)):
-            slope = 0.0 if math.isnan(rows[row, column]) else path.d_residual[entry, row]
-            d_rows[row, column] += slope
-            d_mean[entry] -= slope
-            path.d_residual[entry, row] = 0.0
+        store(residual, entry, where_known(load(cells, column), load(residual, entry)))
 
 
 @inlined
-def _gather(e: Vector, path: Path) -> None:
-    m, block = len(path.u) - 1, path.u.shape[1]
-    for i in range(m):
-        for row in range(block):
-            path.u[i, row] = e[path.lanes[i, row]]
-    for row in range(block):
-        path.u[m, row] = e[row]
+def _sum_leaves(tree: Tree, log_prior: Vector, path: Path) -> None:
+    total, peak, leaf = full(0.0), full(-np.inf), 0
+    for node in range(len(tree.tour.pivot)):
+        _descend(tree, node, path)
+        if tree.tour.depth[node] == len(path.nodes) - 1:
+            term = log_prior[leaf] + _integrate(path, False) - load(path.tally, SHIFT)
+            total, peak, leaf = total + exp(term), larger(term, peak), leaf + 1
+    store(path.tally, TOTAL, total)
+    store(path.tally, PEAK, peak)
+
+
+@inlined
+def _gather(tree: Tree, node: int, path: Path) -> None:
+    """Set u."""
+    line = walk.pivot_line(tree.tour, node)
+    for i in range(len(path.blanks)):
+        if len(path.units):
+            units, columns, u = path.units[node], path.blanks[i], path.u[i]
+            for row in range(WIDTH):
+                u[row] = units[columns[row]]
+        else:
+            store(path.u, i, load(path.residual[i], line))
+    store(path.u, len(path.blanks), load(path.residual[-1], line))
+
+
+@inlined
+def _at(i: int, j: int) -> int:
+    """Where a symmetric matrix keeps an entry."""
+    return (max(i, j) * (max(i, j) + 1) >> 1) + min(i, j)
 
 
 @inlined
 def _descend(tree: Tree, node: int, path: Path) -> None:
     """G' = G + u u' / d."""
-    depth, u = tree.tour.depth[node], path.u
+    depth, gram = tree.tour.depth[node], path.gram
     path.nodes[depth] = node
-    _gather(path.residual[pivot_line(tree.tour, node)], path)
-    above, here, precision = path.stage[depth], path.stage[depth + 1], 2 * tree.half_precisions[node]
-    for i in range(len(u)):
+    _gather(tree, node, path)
+    above, here, at = path.stage[depth], path.stage[depth + 1], 0
+    for i in range(len(path.u)):
+        scaled = 2 * tree.half_precisions[node] * load(path.u, i)
         for j in range(i + 1):
-            before, after = path.gram[above, i, j], path.gram[here, i, j]
-            log_norm = 2 * tree.log_norms[node] if j == len(u) - 1 else 0.0
-            if above == here:  # a loop does not vectorise if it has two names for one line
-                for row in range(len(after)):
-                    after[row] += log_norm + precision * u[i, row] * u[j, row]
-            else:
-                for row in range(len(after)):
-                    after[row] = before[row] + log_norm + precision * u[i, row] * u[j, row]
-    carry_down(tree, node, path.residual)
+            store(gram, here + at, load(gram, above + at) + scaled * load(path.u, j))
+            at += 1
+    store(gram, here + at - 1, load(gram, here + at - 1) + 2 * tree.log_norms[node])
+    if depth < len(path.nodes) - 1:
+        for sheet in range(len(path.residual)):
+            walk.carry_down(tree, node, path.residual[sheet])
 
 
 @inlined
 def _ascend(tree: Tree, node: int, path: Path, d_factors: Factors) -> None:
     """`_descend` backwards: hand the node's sums to its parent, and clear them for its next sibling."""
-    depth, u, pull = tree.tour.depth[node], path.u, path.scratch[0]
-    above, here, m = path.stage[depth], path.stage[depth + 1], len(u) - 1
-    _gather(path.residual[pivot_line(tree.tour, node)], path)
-    d_e, moments = path.d_residual[pivot_line(tree.tour, node)], path.moments[here]
-    precision, excess = 2 * tree.half_precisions[node], 0.0
-    for row in range(len(pull)):
-        excess -= moments[m, m, row]
+    depth, m = tree.tour.depth[node], len(path.blanks)
+    above, here, precision = path.stage[depth], path.stage[depth + 1], 2 * tree.half_precisions[node]
+    _gather(tree, node, path)
+    excess = 0.0 - load(path.moments, here + _at(m, m))
     for i in range(m + 1):
-        for row in range(len(pull)):
-            pull[row] = 0.0
+        pull = full(0.0)
         for j in range(m + 1):
-            moment = moments[max(i, j), min(i, j)]
-            for row in range(len(pull)):
-                pull[row] += precision * moment[row] * u[j, row]
-        for row in range(len(pull)):
-            excess += pull[row] * u[i, row]
-        for row in range(len(pull)):
-            d_e[path.lanes[i, row]] -= pull[row]
-    d_factors.pivots[node] += 0.5 * precision * excess
-    carry_up(tree, node, path.residual, path.d_residual, d_factors)
-
-    for i in range(m + 1 if above < here else 0):
-        for j in range(i + 1):
-            parent, child = path.moments[above, i, j], moments[i, j]
-            for row in range(len(child)):
-                parent[row] += child[row]
-                child[row] = 0.0
+            pull += load(path.moments, here + _at(i, j)) * load(path.u, j)
+        pull *= precision
+        excess += pull * load(path.u, i)
+        if len(path.units) and i < m:
+            store(path.pull, 0, pull)
+            for row in range(WIDTH):
+                path.pulls[node, path.blanks[i, row]] += path.pull[0, row]
+        else:
+            sheet = i if i < m else -1
+            walk.carry_up(tree, node, pull, path.residual[sheet], path.d_residual[sheet], d_factors)
+    d_factors.pivots[node] += 0.5 * precision * across(excess)
+    for at in range(_at(m, m) + 1 if above < here else 0):
+        walk.move(path.moments, here + at, path.moments, above + at)
 
 
 @inlined
-def _integrate(path: Path, invert: bool) -> None:
-    """Sweep the blanks out of a leaf's G, which leaves -2 log N(known) in place of q.
+def _integrate(path: Path, invert: bool) -> Lanes:
+    """log N(known) at a leaf, by sweeping the blanks out of its G.
 
     With `invert`, A becomes -inv(A) and b becomes inv(A) b.
     """
-    gram, volume = path.gram[-1], path.scratch[0]
-    m = len(gram) - 1
-    deviance = gram[m, m]
+    gram, m = path.gram[path.stage[-1] :], len(path.blanks)
+    volume, log_volume = full(1.0), full(0.0)
     for s in range(m):
-        pivot, start = gram[s, s], 0 if invert else s + 1
-        for row in range(len(pivot)):
-            volume[row] = (volume[row] if s % 8 else 1.0) * pivot[row] * (0.5 / math.pi)
-            pivot[row] = -1 / pivot[row]
+        pivot, start = load(gram, _at(s, s)), 0 if invert else s + 1
+        volume, inverse = volume * pivot * (0.5 / math.pi), 1.0 / pivot
         if s % 8 == 7 or s == m - 1:  # logarithms are dear, but a longer product could overflow
-            for row in range(len(pivot)):
-                deviance[row] += log(volume[row])
+            volume, log_volume = full(1.0), log_volume + log(volume)
         for i in range(m, start - 1, -1):
             if i != s:
-                cross = gram[max(i, s), min(i, s)]
+                ratio = load(gram, _at(i, s)) * inverse
                 for j in range(start, i + 1):
-                    target, other = gram[i, j], gram[max(j, s), min(j, s)]
-                    for row in range(len(pivot) if j != s else 0):
-                        target[row] += cross[row] * pivot[row] * other[row]
-                for row in range(len(pivot) if invert else 0):
-                    cross[row] *= -pivot[row]
+                    if j != s:
+                        store(gram, _at(i, j), load(gram, _at(i, j)) - ratio * load(gram, _at(j, s)))
+                if invert:
+                    store(gram, _at(i, s), ratio)
+        if invert:
+            store(gram, _at(s, s), 0.0 - inverse)
+    return -0.5 * (load(gram, _at(m, m)) + log_volume)
 
 
 @inlined
-def _add_leaf(deviance: Vector, log_prior: float, total: Vector, peak: Vector) -> None:
-    """Add to a sum that is kept as `total` times exp(`peak`), the largest term so far."""
-    for row in range(len(total)):
-        term, so_far, top = log_prior - 0.5 * deviance[row], total[row], peak[row]
-        ratio = exp(-abs(term - top))
-        total[row] = so_far * ratio + 1 if term > top else so_far + ratio
-        peak[row] = max(term, top)
-
-
-@inlined
-def _weigh(log_prior: float, log_density: Vector, path: Path) -> float:
-    """Set a leaf's moments from its swept G, and return its posterior mass."""
-    swept, moments = path.gram[-1], path.moments[-1]
-    m, total = len(swept) - 1, 0.0
-    mass = moments[m, m]
-    for row in range(len(log_density)):
-        mass[row] = exp(min(log_prior - 0.5 * swept[m, m, row] - log_density[row], 0.0))
-        total += mass[row]
+def _set_moments(mass: Lanes, path: Path) -> None:
+    """Set a leaf's moments from its swept G and its posterior mass."""
+    swept, moments, m = path.gram[path.stage[-1] :], path.moments[path.stage[-1] :], len(path.blanks)
+    store(moments, _at(m, m), mass)
     for i in range(m):
-        for row in range(len(mass)):
-            moments[m, i, row] = -mass[row] * swept[m, i, row]
+        centre = load(swept, _at(m, i))
+        store(moments, _at(m, i), 0.0 - mass * centre)
         for j in range(i + 1):
-            for row in range(len(mass)):
-                moments[i, j, row] = mass[row] * (swept[m, i, row] * swept[m, j, row] - swept[i, j, row])
-    return total
+            store(moments, _at(i, j), mass * (centre * load(swept, _at(m, j)) - load(swept, _at(i, j))))

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from math import ceil
 from types import ModuleType
-from typing import Self, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,15 +18,17 @@ from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.inference import blanks, walk
 from fmog_cli.inference.elimination import Factors, eliminate, pull_back
 from fmog_cli.inference.tour import tour_of
+from fmog_cli.inference.units import pull_back_units
 from fmog_cli.model.pool import Pool
 
 MAX_CONFIGS = 2**20
 MAX_ENTRIES = 2000
 
-_BLOCK_ROWS = 128  # keeps the last few depths of the path in the first-level cache
-_BLOCK_CELLS = 2**15  # bounds the Gram matrices of a block of rows with many blanks
-_VECTOR_ROWS = 16  # what one turn of a vectorised loop takes
-_SHARE_WORK = 2**19  # rows times configurations that repay handing them to a thread
+_KEPT_LEAVES = (
+    2**14
+)  # 8 MB of exponentials: beyond the cache, reading them back is no faster than taking them
+_SHARE_ROWS = 256  # the fewest that repay a share's own sums
+_SHARE_WORK = 2**21  # rows times configurations that repay handing them to a thread
 
 Result = TypeVar("Result")
 
@@ -57,10 +59,13 @@ def log_density(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -
     scores = np.empty(len(rows))
 
     def score(share: Indices) -> None:
-        scores[share] = _Walker.of(tree, log_prior, rows[share]).scores()
+        own, found = np.ascontiguousarray(rows[share]), np.empty(len(share))
+        kernels, path = _walker(tree, own, 0)
+        kernels.score(tree, log_prior, own, path, found)
+        scores[share] = 0.0 if np.isnan(own[0]).all() else found
 
     list(_over_shares(score, rows, len(log_prior), threads))
-    return np.where(np.isnan(rows).all(axis=1), 0.0, scores)
+    return scores
 
 
 def log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -> Gradient:
@@ -68,9 +73,8 @@ def log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1
     tree, d_rows = _grow(pool), np.zeros(rows.shape)
 
     def differentiate(share: Indices) -> tuple[float, walk.Sums]:
-        walker = _Walker.of(tree, log_prior, rows[share])
-        scores = walker.scores()
-        sums, d_rows[share] = walker.gradient(scores)
+        scores = np.empty(len(share))
+        sums, d_rows[share] = _differentiate(tree, log_prior, rows[share], scores)
         return float(scores.sum()), sums
 
     shares = _over_shares(differentiate, rows, len(log_prior), threads)
@@ -88,7 +92,7 @@ def expected_log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix) -> Grad
     Its gradient in Pi(c) is the inner sum.
     """
     tree = _grow(pool)
-    sums, d_rows = _Walker.of(tree, log_prior, rows).gradient(np.empty(0))
+    sums, d_rows = _differentiate(tree, log_prior, rows, np.empty(0))
     return _gradient(tree, float(np.exp(log_prior) @ sums.leaves), sums, d_rows)
 
 
@@ -101,41 +105,23 @@ def _grow(pool: Pool) -> walk.Tree:
     )
 
 
-@dataclass(frozen=True)
-class _Walker:
-    """Rows that have the same number of blanks, with the kernels and working memory for that number."""
-
-    tree: walk.Tree
-    log_prior: Vector
-    rows: Matrix
-    kernels: ModuleType
-    path: walk.Path | blanks.Path
-
-    @classmethod
-    def of(cls, tree: walk.Tree, log_prior: Vector, rows: Matrix) -> Self:
-        """Blocks split the rows evenly, in whole vectors."""
-        rows, n_blanks = np.ascontiguousarray(rows), int(np.isnan(rows[0]).sum())
-        most = min(_BLOCK_ROWS, max(_BLOCK_CELLS // (n_blanks + 1) ** 2, _VECTOR_ROWS))
-        block = _whole_vectors(len(rows) / ceil(len(rows) / most))
-        if not n_blanks:
-            return cls(tree, log_prior, rows, walk, walk.Path.empty(tree.tour, block))
-        path = blanks.Path.empty(tree, n_blanks, block, _whole_vectors(rows.shape[1]))
-        return cls(tree, log_prior, rows, blanks, path)
-
-    def scores(self) -> Vector:
-        scores = np.empty(len(self.rows))
-        self.kernels.score(self.tree, self.log_prior, self.rows, self.path, scores)
-        return scores
-
-    def gradient(self, scores: Vector) -> tuple[walk.Sums, Matrix]:
-        tree, d_rows = self.tree, np.zeros(self.rows.shape)
-        sums = walk.Sums(Factors.zeros(tree.tour), np.zeros(len(tree.mean)), np.zeros(len(self.log_prior)))
-        self.kernels.differentiate(tree, self.log_prior, self.rows, scores, self.path, sums, d_rows)
-        return sums, d_rows
+def _walker(tree: walk.Tree, rows: Matrix, n_kept: int) -> tuple[ModuleType, walk.Path | blanks.Path]:
+    """The kernels and the working memory for rows that have the same number of blanks."""
+    if n_blanks := np.count_nonzero(np.isnan(rows[0])):
+        return blanks, blanks.Path.empty(tree, int(n_blanks))
+    return walk, walk.Path.empty(tree.tour, n_kept)
 
 
-def _whole_vectors(n_rows: float) -> int:
-    return _VECTOR_ROWS * ceil(n_rows / _VECTOR_ROWS)
+def _differentiate(
+    tree: walk.Tree, log_prior: Vector, rows: Matrix, scores: Vector
+) -> tuple[walk.Sums, Matrix]:
+    kernels, path = _walker(tree, rows, min(len(log_prior), _KEPT_LEAVES) if len(scores) else 0)
+    sums = walk.Sums(Factors.zeros(tree.tour), np.zeros(len(tree.mean)), np.zeros(len(log_prior)))
+    d_rows = np.empty(rows.shape)
+    kernels.differentiate(tree, log_prior, np.ascontiguousarray(rows), scores, path, sums, d_rows)
+    if isinstance(path, blanks.Path) and len(path.units):
+        pull_back_units(tree, path.pulls, sums.d_factors)
+    return sums, d_rows
 
 
 def _gradient(tree: walk.Tree, value: float, sums: walk.Sums, d_rows: Matrix) -> Gradient:
@@ -147,7 +133,7 @@ def _over_shares(
     task: Callable[[Indices], Result], rows: Matrix, n_configs: int, threads: int
 ) -> Iterator[Result]:
     """Run `task` on each share of the rows, in order, holding only a few results at a time."""
-    size = _BLOCK_ROWS * min(ceil(_SHARE_WORK / (_BLOCK_ROWS * n_configs)), 256)
+    size = _SHARE_ROWS * min(ceil(_SHARE_WORK / (_SHARE_ROWS * n_configs)), 128)
     shares = list(blanks.alike(rows, lambda _: size))
     if min(threads, len(shares)) <= 1 or len(rows) <= size:
         yield from map(task, shares)

@@ -5,7 +5,7 @@ far. The child that eliminates entry a, with pivot d and gains g, has
 
     e = r[a]      r' = r[rest] - g e      w' = w - log(2 pi d) / 2 - e^2 / (2 d)
 
-Only the current path is in memory. The rows of the block are the innermost loop, which vectorises.
+Only the current path is in memory, and each of its lines has a lane for each row of the block.
 """
 
 import math
@@ -17,7 +17,12 @@ from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.compiled import inlined, kernel
 from fmog_cli.inference.elimination import Factors
 from fmog_cli.inference.exponential import LEAST, exp
+from fmog_cli.inference.lanes import WIDTH, Lanes, across, full, larger, lines, load, store
 from fmog_cli.inference.tour import Tour
+
+# The lines of a tally, which sums exp(term) over the leaves, with SHIFT taken off every term. PEAK is the
+# largest term, and SCALE is 1 / TOTAL, or 0 in a lane that has no row.
+SHIFT, TOTAL, PEAK, SCALE = range(4)
 
 _REACH = -LEAST - 100  # a sum of exponentials is exact if the log of its largest term is this near 0
 
@@ -34,30 +39,24 @@ class Tree(NamedTuple):
 
 
 class Path(NamedTuple):
-    """One thread's working memory. Index 0 of each depth axis is the root."""
+    """One thread's working memory, in lines. Index 0 of each depth axis is the root."""
 
     nodes: Indices  # (n_vars,) the node at each depth
-    residual: Matrix  # (n_live, block) the live entries of each depth, laid out by `Tour.base`
-    log_weight: Matrix  # (n_vars + 1, block)
+    cells: Matrix  # (n_vars,) the block, or the gradient in it
+    residual: Matrix  # (n_live,) the live entries of each depth, laid out by `Tour.base`
     d_residual: Matrix  # like residual, summed over the children that are done
+    log_weight: Matrix  # (n_vars,)
     mass: Matrix  # like log_weight: the weight of the leaves that are done
-    total: Vector  # (block,) the sum of exp(w + log Pi(c)) over the leaves so far
-    peak: Vector  # (block,) the log of its largest term
+    tally: Matrix  # (4,)
+    kept: Matrix  # the exponentials of the first leaves, which the way back need not take again
 
     @classmethod
-    def empty(cls, tour: Tour, block: int) -> Self:
+    def empty(cls, tour: Tour, n_kept: int) -> Self:
         n_vars = len(tour.branches)
-        residual, d_residual = aligned_zeros(2, int(tour.base[-1]), block)
-        log_weight, mass = aligned_zeros(2, n_vars + 1, block)
+        residual, d_residual = lines(2, int(tour.base[-1]))
+        cells, log_weight, mass = lines(3, n_vars)
         nodes = np.zeros(n_vars, dtype=np.int64)
-        return cls(nodes, residual, log_weight, d_residual, mass, *aligned_zeros(2, block))
-
-
-def aligned_zeros(*shape: int) -> Matrix:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    buffer = np.zeros(math.prod(shape) + 8)
-    start = -buffer.ctypes.data % 64 // 8
-    return buffer[start : start - 8].reshape(shape)
+        return cls(nodes, cells, residual, d_residual, log_weight, mass, lines(4), lines(n_kept))
 
 
 class Sums(NamedTuple):
@@ -71,23 +70,14 @@ class Sums(NamedTuple):
 @kernel
 def score(tree: Tree, log_prior: Vector, rows: Matrix, path: Path, log_density: Vector) -> None:
     """log_density[i] = log sum_c exp(log_prior[c]) N(rows[i]; mu^c, Sigma^c)."""
-    root = path.log_weight[0]
-    for first in range(0, len(rows), len(root)):
-        n_filled = _load(tree, rows, first, path)
-        for _ in range(2):  # if a row's sum is out of range, walk again with its largest term taken off
+    for first in range(0, len(rows), WIDTH):
+        transpose(rows[first : first + WIDTH], path.cells)
+        centre(tree, path.cells, path.residual)
+        store(path.tally, SHIFT, 0.0)
+        for _ in range(2):
             _sum_leaves(tree, log_prior, path)
-            done = True
-            for row in range(n_filled):
-                exact = abs(path.peak[row]) < _REACH
-                log_density[first + row] = (math.log(path.total[row]) if exact else path.peak[row]) - root[
-                    row
-                ]
-                root[row] -= 0.0 if exact else path.peak[row]
-                done &= exact
-            if done:
+            if settle(path.tally, log_density[first : first + WIDTH]):
                 break
-        for row in range(n_filled):
-            root[row] = 0.0
 
 
 @kernel
@@ -96,63 +86,110 @@ def differentiate(
 ) -> None:
     """Add the gradient of sum_i sum_c q_ic log N(rows[i]; mu^c, Sigma^c) to `sums`, with q held fixed.
 
-    Given the rows' `log_density`, q is the posterior, the gradient is that of the log-likelihood, and
-    `sums.leaves` gains sum_i q_ic. With `log_density` empty, q_ic is the prior of c, and `sums.leaves`
-    gains sum_i log N(rows[i]; mu^c, Sigma^c). `d_rows` gains the gradient in `rows`.
+    Given room for the rows' `log_density`, it fills that in, q is the posterior, the gradient is that of the
+    log-likelihood, and `sums.leaves` gains sum_i q_ic. With `log_density` empty, q_ic is the prior of c, and
+    `sums.leaves` gains sum_i log N(rows[i]; mu^c, Sigma^c). `d_rows` gets the gradient in `rows`.
     """
-    n_rows, n_vars = rows.shape
-    tour, log_weight, mass = tree.tour, path.log_weight[n_vars], path.mass[n_vars]
-    for first in range(0, n_rows, len(path.total)):
-        n_filled = _load(tree, rows, first, path)
-        leaf = 0
-        for node in range(len(tour.pivot)):
+    for first in range(0, len(rows), WIDTH):
+        own = slice(first, first + WIDTH)
+        if len(log_density):
+            score(tree, log_prior, rows[own], path, log_density[own])
+        else:
+            transpose(rows[own], path.cells)
+            centre(tree, path.cells, path.residual)
+            for row in range(WIDTH):
+                path.tally[SCALE, row] = first + row < len(rows)
+        _walk_back(tree, log_prior, len(log_density) > 0, path, sums)
+        unload(tree, path.d_residual, path.cells, sums.d_mean, d_rows[own])
+
+
+@inlined
+def transpose(block: Matrix, cells: Matrix) -> None:
+    """Give each row a lane. Lanes to spare repeat the last row."""
+    for column in range(len(cells)):
+        store(cells, column, block[-1, column])
+    for row in range(len(block)):
+        for column in range(len(cells)):
+            cells[column, row] = block[row, column]
+
+
+@inlined
+def centre(tree: Tree, cells: Matrix, residual: Matrix) -> None:
+    for entry, column in enumerate(tree.column):
+        store(residual, entry, load(cells, column) - tree.mean[entry])
+
+
+@inlined
+def unload(tree: Tree, d_residual: Matrix, d_cells: Matrix, d_mean: Vector, d_block: Matrix) -> None:
+    """`centre` and `transpose` backwards."""
+    for column in range(len(d_cells)):
+        store(d_cells, column, 0.0)
+    for entry, column in enumerate(tree.column):
+        d_mean[entry] -= across(load(d_residual, entry))
+        move(d_residual, entry, d_cells, column)
+    for row in range(len(d_block)):
+        for column in range(len(d_cells)):
+            d_block[row, column] = d_cells[column, row]
+
+
+@inlined
+def settle(tally: Matrix, log_density: Vector) -> bool:
+    """Turn the tally into scores. If a row's sum is out of range, shift it, and ask for another walk."""
+    done = True
+    store(tally, SCALE, 0.0)
+    for row in range(len(log_density)):
+        if abs(tally[PEAK, row]) < _REACH:
+            log_density[row] = tally[SHIFT, row] + math.log(tally[TOTAL, row])
+            tally[SCALE, row] = 1 / tally[TOTAL, row]
+        else:
+            tally[SHIFT, row] += tally[PEAK, row]
+            log_density[row], done = tally[SHIFT, row], False
+    for row in range(len(log_density), WIDTH):
+        tally[SHIFT, row] = tally[SHIFT, row - 1]
+    return done
+
+
+@inlined
+def _sum_leaves(tree: Tree, log_prior: Vector, path: Path) -> None:
+    tour, last = tree.tour, len(path.nodes) - 1
+    store(path.log_weight, 0, 0.0 - load(path.tally, SHIFT))
+    total, peak, leaf = full(0.0), full(-np.inf), 0
+    for node in range(len(tour.pivot)):
+        if tour.depth[node] < last:
             _descend(tree, node, path)
-            if tour.depth[node] < n_vars - 1:
-                continue
-            if len(log_density):
-                sums.leaves[leaf] += _weigh_by_posterior(
-                    log_weight, log_prior[leaf], log_density[first : first + n_filled], mass
-                )
+            continue
+        term = _log_weight(tree, node, log_prior[leaf], path)
+        share = exp(term)
+        if leaf < len(path.kept):
+            store(path.kept, leaf, share)
+        total, peak, leaf = total + share, larger(term, peak), leaf + 1
+    store(path.tally, TOTAL, total)
+    store(path.tally, PEAK, peak)
+
+
+@inlined
+def _walk_back(tree: Tree, log_prior: Vector, by_posterior: bool, path: Path, sums: Sums) -> None:
+    tour, last, leaf = tree.tour, len(path.nodes) - 1, 0
+    for node in range(len(tour.pivot)):
+        if tour.depth[node] < last:
+            path.nodes[tour.depth[node]] = node
+            _descend(tree, node, path)
+            continue
+        mass = load(path.tally, SCALE)
+        if not by_posterior:
+            sums.leaves[leaf] += across(mass * _log_weight(tree, node, 0.0, path))
+            mass *= math.exp(log_prior[leaf])
+        else:
+            if leaf < len(path.kept):
+                mass *= load(path.kept, leaf)
             else:
-                sums.leaves[leaf] += _weigh_by_prior(log_weight[:n_filled], log_prior[leaf], mass)
-            leaf += 1
-            for depth in range(n_vars - 1, tour.depth[node + 1] - 1, -1):  # the nodes that this leaf ends
-                _ascend(tree, path.nodes[depth], path, sums.d_factors)
-        _unload(tree, path, sums.d_mean, d_rows[first : first + n_filled])
-
-
-@inlined
-def _load(tree: Tree, rows: Matrix, first: int, path: Path) -> int:
-    """Put the block that starts at row `first` at the root, and return how many rows it has."""
-    n_filled = min(len(path.total), len(rows) - first)
-    for entry in range(len(tree.mean)):
-        for row in range(n_filled):
-            path.residual[entry, row] = rows[first + row, tree.column[entry]] - tree.mean[entry]
-    return n_filled
-
-
-@inlined
-def _unload(tree: Tree, path: Path, d_mean: Vector, d_rows: Matrix) -> None:
-    for entry in range(len(d_mean)):
-        for row in range(len(d_rows)):
-            d_rows[row, tree.column[entry]] += path.d_residual[entry, row]
-        for row in range(len(path.total)):
-            d_mean[entry] -= path.d_residual[entry, row]
-            path.d_residual[entry, row] = 0.0
-
-
-@inlined
-def _descend(tree: Tree, node: int, path: Path) -> None:
-    tour = tree.tour
-    depth = tour.depth[node]
-    path.nodes[depth] = node
-    e = path.residual[pivot_line(tour, node)]
-
-    before, after = path.log_weight[depth], path.log_weight[depth + 1]
-    log_norm, half_precision = tree.log_norms[node], tree.half_precisions[node]
-    for row in range(len(e)):
-        after[row] = before[row] - log_norm - half_precision * e[row] * e[row]
-    carry_down(tree, node, path.residual)
+                mass *= exp(_log_weight(tree, node, log_prior[leaf], path))
+            sums.leaves[leaf] += across(mass)
+        leaf += 1
+        _ascend(tree, node, mass, path, sums.d_factors)
+        for depth in range(last - 1, tour.depth[node + 1] - 1, -1):  # the nodes that this leaf ends
+            _ascend(tree, path.nodes[depth], load(path.mass, depth + 1), path, sums.d_factors)
+            store(path.mass, depth + 1, 0.0)
 
 
 @inlined
@@ -162,97 +199,56 @@ def pivot_line(tour: Tour, node: int) -> int:
 
 
 @inlined
+def _log_weight(tree: Tree, node: int, log_prior: float, path: Path) -> Lanes:
+    """w' + log_prior."""
+    e, before = load(path.residual, pivot_line(tree.tour, node)), load(path.log_weight, tree.tour.depth[node])
+    return before + (log_prior - float(tree.log_norms[node])) - float(tree.half_precisions[node]) * e * e
+
+
+@inlined
+def _descend(tree: Tree, node: int, path: Path) -> None:
+    store(path.log_weight, tree.tour.depth[node] + 1, _log_weight(tree, node, 0.0, path))
+    carry_down(tree, node, path.residual)
+
+
+@inlined
 def carry_down(tree: Tree, node: int, residual: Matrix) -> None:
     """r' = r[rest] - g e."""
-    tour = tree.tour
-    e, depth = residual[pivot_line(tour, node)], tour.depth[node]
+    tour, depth = tree.tour, tree.tour.depth[node]
+    e, above, below = load(residual, pivot_line(tour, node)), tour.base[depth], tour.base[depth + 1]
     for live, at in enumerate(range(tour.first[node], tour.first[node + 1])):
-        before, after = residual[tour.base[depth] + tour.kept[at]], residual[tour.base[depth + 1] + live]
-        gain = tree.factors.gains[at]
-        for row in range(len(e)):
-            after[row] = before[row] - gain * e[row]
+        store(residual, below + live, load(residual, above + tour.kept[at]) - tree.factors.gains[at] * e)
 
 
 @inlined
-def _ascend(tree: Tree, node: int, path: Path, d_factors: Factors) -> None:
-    """`_descend` backwards: hand the node's sums to its parent, and clear them for its next sibling."""
-    tour = tree.tour
-    depth = tour.depth[node]
-    e, d_e = path.residual[pivot_line(tour, node)], path.d_residual[pivot_line(tour, node)]
-
-    parent, child = path.mass[depth], path.mass[depth + 1]
-    precision, excess = 2 * tree.half_precisions[node], 0.0
-    for row in range(len(e)):
-        pull = child[row] * precision * e[row]
-        excess += pull * e[row] - child[row]
-        d_e[row] -= pull
-        parent[row] += child[row]
-        child[row] = 0.0
-    d_factors.pivots[node] += 0.5 * precision * excess
-    carry_up(tree, node, path.residual, path.d_residual, d_factors)
+def _ascend(tree: Tree, node: int, mass: Lanes, path: Path, d_factors: Factors) -> None:
+    """`_descend` backwards, given the `mass` of the node's leaves."""
+    depth, precision = tree.tour.depth[node], 2 * tree.half_precisions[node]
+    e = load(path.residual, pivot_line(tree.tour, node))
+    pull = mass * precision * e
+    d_factors.pivots[node] += 0.5 * precision * across(pull * e - mass)
+    store(path.mass, depth, load(path.mass, depth) + mass)
+    carry_up(tree, node, pull, path.residual, path.d_residual, d_factors)
 
 
 @inlined
-def carry_up(tree: Tree, node: int, residual: Matrix, d_residual: Matrix, d_factors: Factors) -> None:
-    """`carry_down` backwards."""
-    tour = tree.tour
-    e, d_e, depth = residual[pivot_line(tour, node)], d_residual[pivot_line(tour, node)], tour.depth[node]
+def carry_up(
+    tree: Tree, node: int, pull: Lanes, residual: Matrix, d_residual: Matrix, d_factors: Factors
+) -> None:
+    """`carry_down` backwards. The gradient in e loses `pull` besides."""
+    tour, depth, pivot = tree.tour, tree.tour.depth[node], pivot_line(tree.tour, node)
+    e, above, below = load(residual, pivot), tour.base[depth], tour.base[depth + 1]
     for live, at in enumerate(range(tour.first[node], tour.first[node + 1])):
-        parent, child = d_residual[tour.base[depth] + tour.kept[at]], d_residual[tour.base[depth + 1] + live]
-        gain, d_gain = tree.factors.gains[at], 0.0
-        for row in range(len(e)):
-            d_gain -= child[row] * e[row]
-            d_e[row] -= child[row] * gain
-            parent[row] += child[row]
-            child[row] = 0.0
-        d_factors.gains[at] += d_gain
+        child = move(d_residual, below + live, d_residual, above + tour.kept[at])
+        d_factors.gains[at] -= across(child * e)
+        pull += child * tree.factors.gains[at]
+    store(d_residual, pivot, load(d_residual, pivot) - pull)
 
 
 @inlined
-def _sum_leaves(tree: Tree, log_prior: Vector, path: Path) -> None:
-    """One walk, which leaves each row's `total` and `peak` in the path."""
-    tour, last = tree.tour, len(tree.tour.branches) - 1
-    for row in range(len(path.total)):
-        path.total[row], path.peak[row] = 0.0, -np.inf
-    node = leaf = 0
-    while node < len(tour.pivot):
-        if tour.depth[node] < last:
-            _descend(tree, node, path)
-            node += 1
-            continue
-        pair = int(node + 1 < len(tour.pivot) and tour.depth[node + 1] == last)
-        _add_leaves(tree, node, node + pair, log_prior[leaf], log_prior[leaf + 1] if pair else -np.inf, path)
-        node, leaf = node + 1 + pair, leaf + 1 + pair
-
-
-@inlined
-def _add_leaves(tree: Tree, a: int, b: int, log_prior_a: float, log_prior_b: float, path: Path) -> None:
-    """Add two sibling leaves to the sum at once, so that their exponentials overlap in the processor."""
-    tour = tree.tour
-    residual, log_weight = path.residual[tour.base[tour.depth[a]] :], path.log_weight[tour.depth[a]]
-    e_a, height_a, half_a = residual[tour.pivot[a]], log_prior_a - tree.log_norms[a], tree.half_precisions[a]
-    e_b, height_b, half_b = residual[tour.pivot[b]], log_prior_b - tree.log_norms[b], tree.half_precisions[b]
-    for row in range(len(log_weight)):
-        term_a = log_weight[row] + height_a - half_a * e_a[row] * e_a[row]
-        term_b = log_weight[row] + height_b - half_b * e_b[row] * e_b[row]
-        path.peak[row] = max(term_a, max(term_b, path.peak[row]))
-        path.total[row] += exp(term_a) + exp(term_b)
-
-
-@inlined
-def _weigh_by_posterior(log_weight: Vector, log_prior: float, log_density: Vector, mass: Vector) -> float:
-    total = 0.0
-    for row in range(len(log_density)):
-        share = exp(log_weight[row] + log_prior - log_density[row])
-        mass[row] = share
-        total += share
-    return total
-
-
-@inlined
-def _weigh_by_prior(log_weight: Vector, log_prior: float, mass: Vector) -> float:
-    prior, total = exp(log_prior), 0.0
-    for row in range(len(log_weight)):
-        mass[row] = prior
-        total += log_weight[row]
-    return total
+def move(source: Matrix, line: int, target: Matrix, to: int) -> Lanes:
+    """Add a line of sums to another, clear it for its next use, and return what it held."""
+    held = load(source, line)
+    store(target, to, load(target, to) + held)
+    store(source, line, 0.0)
+    return held

@@ -91,7 +91,7 @@ def test_gradient_equals_finite_differences(function, blank, layout):
 def test_threads_change_no_bit(blank):
     rng = np.random.default_rng(1)
     mixture = oracles.random_mixture(Layout.factorial(*[2] * 10), rng)
-    rows = oracles.with_blanks(rng.normal(size=(3000, 10)), blank, rng)
+    rows = oracles.with_blanks(rng.normal(size=(7000, 10)), blank, rng)
     one, three = (exact.log_likelihood(mixture.pool, mixture.indicators.log_prior(), rows, n) for n in (1, 3))
 
     np.testing.assert_array_equal(score(mixture, rows, 3), score(mixture, rows, 1))
@@ -105,6 +105,39 @@ def test_a_far_row_gets_its_true_score(distance):
     mixture = oracles.random_mixture(Layout.factorial(2, 3, 2), np.random.default_rng(2))
     rows = np.array([[distance, 0, -distance], [0, 0, 0], [distance, np.nan, 0]], dtype=float)
     np.testing.assert_allclose(score(mixture, rows), oracles.log_density(mixture, rows), rtol=1e-12)
+
+
+@pytest.mark.parametrize("n_kept", [0, 5])
+def test_exponentials_taken_again_give_the_gradient_of_those_kept(monkeypatch, n_kept):
+    rng = np.random.default_rng(6)
+    mixture = oracles.random_mixture(Layout.factorial(2, 3, 2), rng)
+    arguments = (
+        mixture.pool,
+        mixture.indicators.log_prior(),
+        rng.normal(size=(70, 3)) * np.arange(70)[:, None],
+    )
+    kept = exact.log_likelihood(*arguments)
+    monkeypatch.setattr(exact, "_KEPT_LEAVES", n_kept)
+
+    assert kept.leaves.sum() == pytest.approx(70, rel=1e-12)
+    np.testing.assert_allclose(exact.log_likelihood(*arguments).covariance, kept.covariance, rtol=1e-12)
+
+
+@pytest.mark.parametrize("layout", [Layout((18, 2), (2, 2)), Layout((66, 2, 1), (2, 1, 2))])
+def test_wide_rows_with_blanks_have_the_slope_of_their_enumerated_scores(layout):
+    rng = np.random.default_rng(7)
+    mixture = oracles.random_mixture(layout, rng)
+    pool, rows = mixture.pool, oracles.with_blanks(rng.normal(size=(8, layout.n_vars)), 0.15, rng)
+    change = rng.normal(size=pool.covariance.shape)
+    change += change.T
+
+    def along(step):
+        moved = replace(pool, covariance=pool.covariance + step * change)
+        return oracles.log_density(replace(mixture, pool=moved), rows).sum()
+
+    found = exact.log_likelihood(pool, mixture.indicators.log_prior(), rows)
+    assert found.value == pytest.approx(along(0), rel=1e-12)
+    assert np.vdot(found.covariance, change) == pytest.approx((along(1e-6) - along(-1e-6)) / 2e-6, rel=1e-6)
 
 
 def test_a_blank_row_scores_zero_and_an_impossible_configuration_gets_no_mass():
