@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from fmog_cli.commands import crossval, fit, impute, init, learn_graph, predict, report, sample, score
+from fmog_cli.commands import crossval, fit, impute, init, learn_graph, predict, report, sample, score, show
 from fmog_cli.errors import InputError
 
 
@@ -32,7 +32,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         module.command
-        for module in (init, learn_graph, fit, score, impute, predict, sample, crossval, report)
+        for module in (init, learn_graph, fit, show, score, impute, predict, sample, crossval, report)
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

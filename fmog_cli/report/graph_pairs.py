@@ -1,8 +1,8 @@
 """A graph's pairs as a list to read in the terminal."""
 
-from collections.abc import Sequence
 from math import comb
 
+from fmog_cli.report.sheet import aligned
 from fmog_cli.report.wording import counted, printable, provenance
 from fmog_cli.structure.learnt import LearntGraph, PairTest
 
@@ -21,6 +21,7 @@ def _edge_list(learnt: LearntGraph) -> list[str]:
 
 def _test_table(learnt: LearntGraph) -> list[str]:
     edges = {frozenset(edge) for edge in learnt.graph.edges}
+    untested = {frozenset(pair) for pair in learnt.untested}
 
     def is_edge(test: PairTest) -> bool:
         return frozenset((test.a, test.b)) in edges
@@ -29,22 +30,16 @@ def _test_table(learnt: LearntGraph) -> list[str]:
     for test in sorted(learnt.tests, key=lambda test: (not is_edge(test), test.p_value, -test.statistic)):
         verdict = "edge" if is_edge(test) else "independent"
         numbers = f"{test.statistic:.4f}", _probability(test.p_value), _probability(test.p_adjusted)
+        if frozenset((test.a, test.b)) in untested:
+            verdict, numbers = "untested", ("", "", "")
         rows.append((printable(test.a), printable(test.b), verdict, *numbers))
-    return _aligned(rows, "<<<>>>")
+    return aligned(rows, "<<<>>>")
 
 
 def _probability(p: float) -> str:
     if p < _SMALLEST_P:
         return f"<{_SMALLEST_P:.0e}"
     return f"{p:.1e}" if p < 0.001 else f"{p:.4f}"
-
-
-def _aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True))
-        for row in rows
-    ]
 
 
 def _summary(learnt: LearntGraph) -> list[str]:

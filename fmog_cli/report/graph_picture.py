@@ -1,19 +1,21 @@
-"""A picture of the bi-directed graph."""
+"""A picture of the bi-directed graph, with any arrows of a mixed one."""
 
 import textwrap
-from io import BytesIO
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
-from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
+from matplotlib.patches import Circle, RegularPolygon
 from matplotlib.transforms import Bbox
 
 from fmog_cli.arrays import Matrix
-from fmog_cli.model.graph import Graph
+from fmog_cli.model.graph import Edge, Graph
+from fmog_cli.model.regression import Arrows
+from fmog_cli.report.drawing import COLOURS, GREY, house_style, saved
 from fmog_cli.report.graph_layout import NODE_RADIUS, Ring, ring_layout
 from fmog_cli.report.wording import counted, printable, provenance
 from fmog_cli.structure.learnt import LearntGraph
@@ -21,33 +23,29 @@ from fmog_cli.structure.learnt import LearntGraph
 _FONT_SIZE, _LINE_HEIGHT = 11, 14.0
 _NAME_WIDTH = 28  # characters on a line
 _HEAD_LENGTH, _HEAD_WIDTH = 7.0, 4.6
-_DPI, _MOST_PIXELS = 200, 4000
-_COLOURS = ("#1f5f99", "#b8500f", "#1b7a55", "#8a4a9c", "#8c6d0b", "#b03a5b")  # one for each component
-_GREY = "#555555"
-
-# Text stays text, and nothing depends on the user's matplotlibrc, the clock or chance.
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "fmog", "pdf.fonttype": 42}
-_UNDATED: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 def graph_picture(learnt: LearntGraph, kind: str) -> bytes:
     """The content of a "png", "svg" or "pdf" file."""
-    buffer = BytesIO()
-    with style.context(["default", _STYLE]):
-        figure = graph_figure(learnt)
-        dpi = min(_DPI, _MOST_PIXELS / figure.get_figwidth())
-        figure.savefig(
-            buffer, format=kind, dpi=dpi, metadata=_UNDATED[kind], bbox_inches="tight", pad_inches=0.2
-        )
-    return buffer.getvalue()
+    with house_style():
+        return saved(graph_figure(learnt), kind, bbox_inches="tight", pad_inches=0.2)
 
 
 def graph_figure(learnt: LearntGraph) -> Figure:
+    figure = ring_figure(learnt.graph)
+    _draw_caption(figure.axes[0], f"{counted(len(learnt.graph.edges), 'edge')} ({provenance(learnt)})")
+    return figure
+
+
+def ring_figure(
+    graph: Graph, arrows: Arrows | None = None, opacity: Mapping[Edge, float] | None = None
+) -> Figure:
     """The drawing, one point to a unit. Names overhang the figure: save it with a tight bounding box."""
-    graph = learnt.graph
-    names = {node: textwrap.fill(printable(node), _NAME_WIDTH) for node in graph.nodes}
+    arrows = arrows or Arrows(graph.nodes, (), {})
+    directed = [(arrows.inputs[tail], arrows.columns[head]) for tail, head in np.argwhere(arrows.mask())]
+    names = {node: textwrap.fill(printable(node), _NAME_WIDTH) for node in arrows.inputs}
     n_lines = 1 + max(name.count("\n") for name in names.values())
-    ring = ring_layout(graph, name_height=_LINE_HEIGHT * n_lines)
+    ring = ring_layout(Graph.of(arrows.inputs, [*graph.edges, *directed]), _LINE_HEIGHT * n_lines)
 
     places = np.array(list(ring.places.values()))
     low, high = places.min(axis=0) - 2 * NODE_RADIUS, places.max(axis=0) + 2 * NODE_RADIUS
@@ -55,17 +53,18 @@ def graph_figure(learnt: LearntGraph) -> Figure:
     axes = figure.add_axes((0, 0, 1, 1), xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     axes.set_axis_off()
 
-    colours = cycle(_COLOURS)
+    colours = cycle(COLOURS)
     for part in sorted(graph.components(), key=lambda part: -len(part.nodes)):
-        _draw_component(axes, ring, part, next(colours) if part.edges else _GREY)
+        _draw_component(axes, ring, part, next(colours) if part.edges else GREY, opacity or {})
+    if directed:
+        _draw_regression(axes, ring, arrows.covariates, directed)
     for node, name in names.items():
         _draw_name(axes, ring, node, name)
-    _draw_caption(axes, f"{counted(len(graph.edges), 'edge')} ({provenance(learnt)})")
     return figure
 
 
-def _draw_component(axes: Axes, ring: Ring, part: Graph, colour: str) -> None:
-    """A column that is independent of all others gets a hollow node."""
+def _draw_component(axes: Axes, ring: Ring, part: Graph, colour: str, opacity: Mapping[Edge, float]) -> None:
+    """A column that has no edge gets a hollow node."""
     for node in part.nodes:
         x, y = ring.places[node]
         axes.add_patch(Circle((x, y), NODE_RADIUS, fill=bool(part.edges), color=colour, linewidth=1.2))
@@ -76,9 +75,25 @@ def _draw_component(axes: Axes, ring: Ring, part: Graph, colour: str) -> None:
         np.vstack([first.mean(axis=0), route[2:-2], last.mean(axis=0)])
         for route, first, last in zip(routes, heads[::2], heads[1::2], strict=True)
     ]
-    width = float(np.clip(6 / np.sqrt(len(routes) + 1), 0.35, 1.2))
-    axes.add_collection(LineCollection(shafts, colors=colour, linewidths=width))
-    axes.add_collection(PolyCollection(heads, facecolors=colour, linewidths=0))
+    inks = [to_rgba(colour, opacity.get((a, b), opacity.get((b, a), 1))) for a, b in part.edges]
+    axes.add_collection(LineCollection(shafts, colors=inks, linewidths=_line_width(len(routes))))
+    axes.add_collection(PolyCollection(heads, facecolors=np.repeat(inks, 2, axis=0), linewidths=0))
+
+
+def _draw_regression(axes: Axes, ring: Ring, covariates: Sequence[str], directed: Sequence[Edge]) -> None:
+    """A square for each covariate, and a dashed arrow from each regressor to its column."""
+    for name in covariates:
+        x, y = ring.places[name]
+        axes.add_patch(RegularPolygon((x, y), 4, radius=NODE_RADIUS + 1, orientation=np.pi / 4, color=GREY))
+    routes, width = [ring.route(tail, head) for tail, head in directed], _line_width(len(directed))
+    shafts = [route[:-1] for route in routes]
+    axes.add_collection(LineCollection(shafts, colors=GREY, linewidths=width, linestyles="dashed"))
+    heads = [_arrowhead(route[::-1]) for route in routes]
+    axes.add_collection(PolyCollection(heads, facecolors=GREY, linewidths=0))
+
+
+def _line_width(n_lines: int) -> float:
+    return float(np.clip(6 / np.sqrt(n_lines + 1), 0.35, 1.2))
 
 
 def _arrowhead(route: Matrix) -> Matrix:
@@ -107,4 +122,4 @@ def _draw_caption(axes: Axes, caption: str) -> None:
     """Centre a line of small print below all that has been drawn."""
     drawn = Bbox.union([axes.bbox, *(label.get_window_extent() for label in axes.texts)])
     bottom = drawn.transformed(axes.transData.inverted()).y0
-    axes.text(0, bottom - 12, caption, ha="center", va="top", fontsize=_FONT_SIZE - 2, color=_GREY)
+    axes.text(0, bottom - 12, caption, ha="center", va="top", fontsize=_FONT_SIZE - 2, color=GREY)

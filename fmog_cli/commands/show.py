@@ -1,0 +1,75 @@
+"""fmog show"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from fmog_cli.commands import options
+from fmog_cli.errors import InputError
+
+if TYPE_CHECKING:
+    from fmog_cli.commands.console import Console
+    from fmog_cli.fitting.fit import FittedModel
+    from fmog_cli.tables.format import TableFormat
+
+_MOST_LEVELS, _MOST_ROWS = 4, 40
+
+
+@click.command("show")
+@click.argument("model", type=options.PATH)
+@click.argument("table", type=options.PATH, required=False)
+@options.table_format
+@click.option("-o", "--output", type=options.PATH, help="Also write a page with plots, such as page.html.")
+@options.quiet
+def command(
+    model: Path, table: Path | None, table_format: "TableFormat", output: Path | None, quiet: bool
+) -> None:
+    """Summarise a fitted model and its parameters. The page sets it against the rows of TABLE, if given."""
+    from fmog_cli.commands.console import Console, show
+    from fmog_cli.report.fit_summary import fit_summary
+    from fmog_cli.report.parameters import parameter_sheets
+    from fmog_cli.storage.atomic import check_writable
+    from fmog_cli.storage.model_file import load_model
+
+    if table and not output:
+        raise InputError(f"The rows of {table} show only in the page. Add -o page.html, or leave TABLE out.")
+    if output and output.suffix.lower() not in ("", ".html", ".htm"):
+        raise InputError(f"Cannot write {output}: the page is HTML. Name it as in -o page.html.")
+    if output:
+        check_writable(output, filter(None, [model, table]))
+    console, fitted = Console(quiet), load_model(model)
+    if output:
+        _write_page(output, model.name, fitted, table, table_format, console)
+    console.warn(str(model), fitted.record.warnings)
+    sheets = [sheet.as_text(_MOST_ROWS) for sheet in parameter_sheets(fitted.density, _MOST_LEVELS)]
+    show("\n\n".join([fit_summary(model.name, fitted), *sheets]))
+
+
+def _write_page(
+    output: Path,
+    title: str,
+    model: "FittedModel",
+    path: Path | None,
+    table_format: "TableFormat",
+    console: "Console",
+) -> None:
+    import numpy as np
+    from threadpoolctl import threadpool_limits
+
+    from fmog_cli.inference.queries import RowError
+    from fmog_cli.report.model_page import model_page
+    from fmog_cli.storage.atomic import write_atomically
+    from fmog_cli.tables.reading import read_table
+
+    source, values = None, np.empty((0, len(model.density.inputs)))
+    if path:
+        table = read_table(path, table_format)
+        console.note(*table.notes)
+        source, values = Path(table.source).name, table.numbers(model.density.inputs)
+    try:
+        with threadpool_limits(1):
+            write_atomically(output, model_page(title, model, source, values))
+    except RowError as error:
+        raise InputError(f"{table.source}, line {table.lines[error.row]}: {error}") from error
+    console.note(f"Wrote {output}")

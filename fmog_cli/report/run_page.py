@@ -1,0 +1,109 @@
+"""A cross-validation as one self-contained HTML page."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+
+from fmog_cli.experiment.record import FoldRecord, RunRecord
+from fmog_cli.model.graph import Edge, Graph
+from fmog_cli.report.comparison import compare
+from fmog_cli.report.drawing import house_style
+from fmog_cli.report.graph_picture import ring_figure
+from fmog_cli.report.page import Picture, plotted, render, ringed
+from fmog_cli.report.plots import draw_differences
+from fmog_cli.report.sheet import Sheet
+
+_MOST_RIVALS = 12  # that get a plot
+
+
+@dataclass(frozen=True)
+class _Rival:
+    """A model that is set against the first."""
+
+    name: str
+    n_behind: int
+    n_compared: int
+    picture: Picture
+
+
+@dataclass(frozen=True)
+class _Edges:
+    """`by_count` has the edges under the number of the `n_graphs` that they are in, the commonest first."""
+
+    n_graphs: int
+    by_count: dict[int, list[Edge]]
+    picture: Picture
+
+
+@dataclass(frozen=True)
+class _Dataset:
+    name: str
+    folds: Sequence[FoldRecord]
+    differences: Sheet
+    rivals: list[_Rival]
+    edges: _Edges | None
+
+
+def run_page(title: str, run: RunRecord) -> str:
+    with house_style():
+        datasets = [_dataset(run, name, folds) for name, folds in run.by_dataset().items()]
+    return render(
+        "run.html",
+        title=title,
+        run=run,
+        table=compare(run),
+        datasets=datasets,
+        statuses=Counter(outcome.status for _, _, outcome in run.outcomes()),
+        seconds=sum(outcome.seconds for _, _, outcome in run.outcomes()),
+        unfinished=_unfinished(run),
+        warnings=list(_warnings(run)),
+        config=json.dumps(run.config, indent=2, ensure_ascii=False).split("\n"),
+    )
+
+
+def _dataset(run: RunRecord, name: str, folds: Sequence[FoldRecord]) -> _Dataset:
+    first, *others = run.models
+    scores = np.array([[own.test_loglik for own in fold.models.values()] for fold in folds], dtype=np.float64)
+    leads = scores[:, :1] - scores[:, 1:]
+    rows = [
+        (fold.fold, *("" if np.isnan(lead) else f"{lead:+.2f}" for lead in own))
+        for fold, own in zip(folds, leads, strict=True)
+    ]
+    rivals = [
+        _Rival(other, int(np.sum(own > 0)), n_compared, plotted(draw_differences, own))
+        for other, own in zip(others[:_MOST_RIVALS], leads.T, strict=False)
+        if (n_compared := int(np.sum(~np.isnan(own))))
+    ]
+    differences = Sheet(f"{first} minus each", "", ("fold", *others), "<" + ">" * len(others), rows)
+    columns = cast(dict[str, Any], run.config["datasets"])[name]["columns"]
+    return _Dataset(name, folds, differences, rivals, _edges(columns, folds))
+
+
+def _edges(columns: Sequence[str], folds: Sequence[FoldRecord]) -> _Edges | None:
+    graphs = [fold.graph.edges for fold in folds if fold.graph]
+    if not graphs:
+        return None
+    counts = Counter(edge for edges in graphs for edge in edges)
+    by_count: dict[int, list[Edge]] = {}
+    for edge, count in counts.most_common():
+        by_count.setdefault(count, []).append(edge)
+    opacity = {edge: 0.1 + 0.9 * (count / len(graphs)) ** 2 for edge, count in counts.items()}
+    figure = ring_figure(Graph.of(columns, counts), opacity=opacity)
+    return _Edges(len(graphs), by_count, ringed(figure, len(counts)))
+
+
+def _unfinished(run: RunRecord) -> Sheet:
+    folds: dict[tuple[str, ...], list[str]] = {}
+    for fold, model, outcome in run.outcomes():
+        if not outcome.is_done:
+            folds.setdefault((fold.dataset, model, outcome.status), []).append(fold.fold)
+    rows = [(*task, ", ".join(labels)) for task, labels in folds.items()]
+    return Sheet("", "", ("dataset", "model", "status", "folds"), "<<<<", rows)
+
+
+def _warnings(run: RunRecord) -> Iterator[tuple[str, str]]:
+    yield from ()
