@@ -10,7 +10,7 @@ from fmog_cli.errors import InputError
 
 if TYPE_CHECKING:
     from fmog_cli.commands.console import Console
-    from fmog_cli.fitting.fit import FittedModel
+    from fmog_cli.fitting.record import FittedModel
     from fmog_cli.tables.format import TableFormat
 
 _MOST_LEVELS, _MOST_ROWS = 4, 40

@@ -8,8 +8,7 @@ import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import listing
-from fmog_cli.fitting.fit import FittedModel
-from fmog_cli.fitting.record import Search
+from fmog_cli.fitting.record import FittedModel, Search
 from fmog_cli.model.graph import Graph
 from fmog_cli.report import plots
 from fmog_cli.report.drawing import house_style
@@ -20,7 +19,7 @@ from fmog_cli.report.parameters import parameter_sheets
 from fmog_cli.report.portrait import Portrait
 from fmog_cli.report.sheet import Sheet
 
-_MOST_COLUMNS, _MOST_PAIRS, _MOST_LEVELS = 60, 12, 10
+_MOST_COLUMNS, _MOST_PAIRS, _MOST_LEVELS = 60, 12, 6
 
 
 @dataclass(frozen=True)
@@ -80,10 +79,11 @@ def _trials(search: Search, graph: Graph) -> Sheet:
     rows = [
         (
             ". ".join(filter(None, [described(trial.choice, component), trial.failure])),
+            "" if trial.choice.ridge is None else f"{trial.choice.ridge:g}",
             "" if trial.lead is None else f"{trial.lead:+.3f}",
             str(trial.n_rows or ""),
         )
         for trial in trials
     ]
     chosen = described(search.chosen, component)
-    return Sheet(listing(search.columns, 6), chosen, ("candidate", "lead", "rows"), "<>>", rows)
+    return Sheet(listing(search.columns, 6), chosen, ("candidate", "ridge", "lead", "rows"), "<>>>", rows)

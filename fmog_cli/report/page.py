@@ -34,8 +34,6 @@ def render(template: str, **content: object) -> str:
         loader=PackageLoader("fmog_cli.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
     )
     environment.filters["counted"] = counted
@@ -44,8 +42,8 @@ def render(template: str, **content: object) -> str:
 
 def plotted(draw: Callable[[Axes, _Subject], None], subject: _Subject, *, is_low: bool = False) -> Picture:
     """A small plot, of which a page sets as many side by side as fit. A low one has no y axis."""
-    figure = Figure(figsize=(2.6, 1.5 if is_low else 2.3))
-    draw(figure.add_axes((0.05, 0.23, 0.9, 0.75) if is_low else (0.2, 0.15, 0.72, 0.77)), subject)
+    figure = Figure(figsize=(2.3, 1.4) if is_low else (2.6, 2.3))
+    draw(figure.add_axes((0.06, 0.25, 0.88, 0.73) if is_low else (0.21, 0.16, 0.71, 0.76)), subject)
     return _inlined(saved(figure, "svg"), "svg", figure.get_figwidth())
 
 

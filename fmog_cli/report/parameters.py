@@ -10,7 +10,7 @@ from fmog_cli.report.wording import counted
 
 
 def parameter_sheets(density: Density, most_levels: int) -> list[Sheet]:
-    """Those that have rows. Each column shows its `most_levels` heaviest levels."""
+    """Those that have rows. A column with over `most_levels` levels shows only their range."""
     sheets = _coefficients(density), _levels(density, most_levels), _classes(density), _edges(density)
     return [sheet for sheet in sheets if sheet.rows]
 
@@ -45,13 +45,14 @@ def _levels_of(
     z = pool.mean[own] + np.outer([-1, 0, 1], np.sqrt(pool.covariance[own, own]))
     x = density.margins[name].undo(z) if name in density.margins else z
     low, median, high = density.scaling.centre[at] + density.scaling.scale[at] * x
-    spread, order = (high - low) / 2, np.argsort(-weights, kind="stable")
-    digits = np.clip(3 + np.log10(np.maximum(np.abs(median) / spread, 1)), 4, 15).astype(int)
-    for place, level in enumerate(np.sort(order[:most])):
-        numbers = f"{weights[level]:.3f}", f"{median[level]:.{digits[level]}g}", f"{spread[level]:.4g}"
-        yield "" if place else name, str(level + 1), *numbers
-    if len(rest := order[most:]):
-        yield "", f"{len(rest)} more", f"{weights[rest].sum():.3f}", "", ""
+    spread = (high - low) / 2
+    digits = int(np.clip(3 + np.log10(np.max(np.abs(median) / spread) + 1), 4, 15))
+    numbers = (weights, ".3f"), (median, f".{digits}g"), (spread, ".4g")
+    if len(weights) > most:
+        yield name, f"all {len(weights)}", *(f"{x.min():{form}} to {x.max():{form}}" for x, form in numbers)
+        return
+    for level in range(len(weights)):
+        yield "" if level else name, str(level + 1), *(format(x[level], form) for x, form in numbers)
 
 
 def _classes(density: Density) -> Sheet:
