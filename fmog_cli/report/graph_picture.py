@@ -32,16 +32,13 @@ def graph_picture(learnt: LearntGraph, kind: str) -> bytes:
 
 
 def graph_figure(learnt: LearntGraph) -> Figure:
-    figure = ring_figure(learnt.graph)
+    figure = ring_figure(learnt.graph, Arrows(learnt.graph.nodes, (), {}), {})
     _draw_caption(figure.axes[0], f"{counted(len(learnt.graph.edges), 'edge')} ({provenance(learnt)})")
     return figure
 
 
-def ring_figure(
-    graph: Graph, arrows: Arrows | None = None, opacity: Mapping[Edge, float] | None = None
-) -> Figure:
+def ring_figure(graph: Graph, arrows: Arrows, opacity: Mapping[Edge, float]) -> Figure:
     """The drawing, one point to a unit. Names overhang the figure: save it with a tight bounding box."""
-    arrows = arrows or Arrows(graph.nodes, (), {})
     directed = [(arrows.inputs[tail], arrows.columns[head]) for tail, head in np.argwhere(arrows.mask())]
     names = {node: textwrap.fill(printable(node), _NAME_WIDTH) for node in arrows.inputs}
     n_lines = 1 + max(name.count("\n") for name in names.values())
@@ -55,7 +52,7 @@ def ring_figure(
 
     colours = cycle(COLOURS)
     for part in sorted(graph.components(), key=lambda part: -len(part.nodes)):
-        _draw_component(axes, ring, part, next(colours) if part.edges else GREY, opacity or {})
+        _draw_component(axes, ring, part, next(colours) if part.edges else GREY, opacity)
     if directed:
         _draw_regression(axes, ring, arrows.covariates, directed)
     for node, name in names.items():

@@ -13,8 +13,7 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.report import plots
 from fmog_cli.report.drawing import house_style
 from fmog_cli.report.fit_summary import described
-from fmog_cli.report.graph_picture import ring_figure
-from fmog_cli.report.page import Picture, plotted, render, ringed
+from fmog_cli.report.page import graphed, plotted, render
 from fmog_cli.report.parameters import parameter_sheets
 from fmog_cli.report.portrait import Portrait
 from fmog_cli.report.sheet import Sheet
@@ -25,7 +24,7 @@ _MOST_COLUMNS, _MOST_PAIRS, _MOST_LEVELS = 60, 12, 6
 @dataclass(frozen=True)
 class _Calibration:
     title: str
-    picture: Picture
+    picture: str
     coverage: float  # of the central 90% intervals
 
 
@@ -47,7 +46,7 @@ def model_page(title: str, model: FittedModel, table: str | None, values: Matrix
             n_rows=len(values),
             n_plotted=len(portrait.rows),
             n_pairs=comb(len(graph.nodes), 2),
-            graph_picture=ringed(ring_figure(graph, arrows), len(graph.edges)),
+            graph_picture=graphed(graph, arrows),
             curves=[(curve, plotted(plots.draw_curve, curve, is_low=True)) for curve in curves],
             surfaces=[(surface.names, plotted(plots.draw_surface, surface)) for surface in surfaces],
             calibrations=_calibrations(portrait, names),

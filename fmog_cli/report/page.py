@@ -1,7 +1,8 @@
 """What the HTML pages share: their templates, and pictures that are held inside the page."""
 
+import warnings
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,22 +11,26 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fmog_cli.model.graph import Edge, Graph
+from fmog_cli.model.regression import Arrows
 from fmog_cli.report.drawing import saved
+from fmog_cli.report.graph_grid import grid_figure
+from fmog_cli.report.graph_picture import ring_figure
 from fmog_cli.report.wording import counted, printable
 
 _Subject = TypeVar("_Subject")
 
-_MEDIA = {"svg": "image/svg+xml", "png": "image/png"}
-_MOST_VECTOR_EDGES = 200  # more make a smaller file as pixels
+_MOST_EDGES, _MOST_NODES = 120, 40  # on a ring
 _PIXELS_AN_INCH = 96
 
 
 @dataclass(frozen=True)
 class Picture:
-    """A data URI, and the width in CSS pixels at which its text has its proper size."""
+    """A graph's data URI, and the width in CSS pixels at which its text has its proper size."""
 
     uri: str
     width: int
+    is_grid: bool
 
 
 def render(template: str, **content: object) -> str:
@@ -40,19 +45,25 @@ def render(template: str, **content: object) -> str:
     return environment.get_template(template).render(content) + "\n"
 
 
-def plotted(draw: Callable[[Axes, _Subject], None], subject: _Subject, *, is_low: bool = False) -> Picture:
-    """A small plot, of which a page sets as many side by side as fit. A low one has no y axis."""
+def plotted(draw: Callable[[Axes, _Subject], None], subject: _Subject, *, is_low: bool = False) -> str:
+    """The data URI of a small plot, of which a page sets as many side by side as fit."""
     figure = Figure(figsize=(2.3, 1.4) if is_low else (2.6, 2.3))
-    draw(figure.add_axes((0.06, 0.25, 0.88, 0.73) if is_low else (0.21, 0.16, 0.71, 0.76)), subject)
-    return _inlined(saved(figure, "svg"), "svg", figure.get_figwidth())
+    draw(figure.add_axes((0.06, 0.25, 0.88, 0.73) if is_low else (0.23, 0.16, 0.7, 0.76)), subject)
+    return _inlined(figure)
 
 
-def ringed(figure: Figure, n_edges: int) -> Picture:
-    """A graph's `ring_figure`."""
-    kind, box = "svg" if n_edges <= _MOST_VECTOR_EDGES else "png", figure.get_tightbbox().padded(0.15)
-    return _inlined(saved(figure, kind, bbox_inches=box), kind, box.width)
+def graphed(
+    graph: Graph, arrows: Arrows | None = None, opacity: Mapping[Edge, float] | None = None
+) -> Picture:
+    """A ring, or for a large graph a grid."""
+    arrows = arrows or Arrows(graph.nodes, (), {})
+    is_grid = len(graph.edges) + arrows.mask().sum() > _MOST_EDGES or len(arrows.inputs) > _MOST_NODES
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser's fonts draw the names
+        figure = (grid_figure if is_grid else ring_figure)(graph, arrows, opacity or {})
+        box = figure.get_tightbbox().padded(0.15)
+        return Picture(_inlined(figure, bbox_inches=box), round(box.width * _PIXELS_AN_INCH), is_grid)
 
 
-def _inlined(content: bytes, kind: str, inches: float) -> Picture:
-    uri = Markup(f"data:{_MEDIA[kind]};base64,{b64encode(content).decode()}")
-    return Picture(uri, round(inches * _PIXELS_AN_INCH))
+def _inlined(figure: Figure, **options: object) -> str:
+    return Markup(f"data:image/svg+xml;base64,{b64encode(saved(figure, 'svg', **options)).decode()}")

@@ -54,8 +54,8 @@ def draw_calibration(axes: Axes, ranks: Sequence[Vector]) -> None:
     """The share of cells below each of the model's quantiles: for each column, and for all together."""
     nominal = np.linspace(0, 1, 101)
 
-    def draw(own: Vector, **style: object) -> None:
-        axes.plot(nominal, np.mean(own[:, None] <= nominal, axis=0), **style)  # type: ignore[arg-type]
+    def draw(own: Vector, color: str, linewidth: float) -> None:
+        axes.plot(nominal, np.mean(own[:, None] <= nominal, axis=0), color=color, linewidth=linewidth)
 
     for own in filter(len, ranks):
         draw(own, color=_SHADES[2], linewidth=0.7)

@@ -1,20 +1,21 @@
 """A cross-validation as one self-contained HTML page."""
 
-import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
+import yaml
 
 from fmog_cli.experiment.record import FoldRecord, RunRecord
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.report.comparison import compare
 from fmog_cli.report.drawing import house_style
-from fmog_cli.report.graph_picture import ring_figure
-from fmog_cli.report.page import Picture, plotted, render, ringed
+from fmog_cli.report.page import Picture, graphed, plotted, render
 from fmog_cli.report.plots import draw_differences
+from fmog_cli.report.run_warnings import run_warnings
 from fmog_cli.report.sheet import Sheet
 
 _MOST_RIVALS = 12  # that get a plot
@@ -27,7 +28,7 @@ class _Rival:
     name: str
     n_behind: int
     n_compared: int
-    picture: Picture
+    picture: str
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ def run_page(title: str, run: RunRecord) -> str:
         statuses=Counter(outcome.status for _, _, outcome in run.outcomes()),
         seconds=sum(outcome.seconds for _, _, outcome in run.outcomes()),
         unfinished=_unfinished(run),
-        warnings=list(_warnings(run)),
-        config=json.dumps(run.config, indent=2, ensure_ascii=False).split("\n"),
+        warnings=list(run_warnings(run)),
+        config=yaml.safe_dump(run.config, sort_keys=False, default_flow_style=None, width=50).splitlines(),
     )
 
 
@@ -79,21 +80,28 @@ def _dataset(run: RunRecord, name: str, folds: Sequence[FoldRecord]) -> _Dataset
         if (n_compared := int(np.sum(~np.isnan(own))))
     ]
     differences = Sheet(f"{first} minus each", "", ("fold", *others), "<" + ">" * len(others), rows)
-    columns = cast(dict[str, Any], run.config["datasets"])[name]["columns"]
-    return _Dataset(name, folds, differences, rivals, _edges(columns, folds))
+    return _Dataset(name, folds, differences, rivals, _edges(_columns(run, name), folds))
+
+
+def _columns(run: RunRecord, dataset: str) -> list[str]:
+    """Nothing else needs the record's config, so one that was edited only loses the columns with no edge."""
+    try:
+        return list(map(str, cast(Any, run.config)["datasets"][dataset]["columns"]))
+    except (KeyError, TypeError):
+        return []
 
 
 def _edges(columns: Sequence[str], folds: Sequence[FoldRecord]) -> _Edges | None:
     graphs = [fold.graph.edges for fold in folds if fold.graph]
-    if not graphs:
-        return None
     counts = Counter(edge for edges in graphs for edge in edges)
+    nodes = list(dict.fromkeys(chain(columns, *counts)))
+    if not (graphs and nodes):
+        return None
     by_count: dict[int, list[Edge]] = {}
     for edge, count in counts.most_common():
         by_count.setdefault(count, []).append(edge)
     opacity = {edge: 0.1 + 0.9 * (count / len(graphs)) ** 2 for edge, count in counts.items()}
-    figure = ring_figure(Graph.of(columns, counts), opacity=opacity)
-    return _Edges(len(graphs), by_count, ringed(figure, len(counts)))
+    return _Edges(len(graphs), by_count, graphed(Graph.of(nodes, counts), opacity=opacity))
 
 
 def _unfinished(run: RunRecord) -> Sheet:
@@ -103,7 +111,3 @@ def _unfinished(run: RunRecord) -> Sheet:
             folds.setdefault((fold.dataset, model, outcome.status), []).append(fold.fold)
     rows = [(*task, ", ".join(labels)) for task, labels in folds.items()]
     return Sheet("", "", ("dataset", "model", "status", "folds"), "<<<<", rows)
-
-
-def _warnings(run: RunRecord) -> Iterator[tuple[str, str]]:
-    yield from ()

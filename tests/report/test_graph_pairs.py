@@ -36,3 +36,8 @@ def test_a_given_graph_lists_its_edges_with_control_characters_spelt_out():
 
 def test_one_column_has_only_a_summary():
     assert pair_listing(LearntGraph(Graph.complete(["a"]))).startswith("0 edges among 0 pairs")
+
+
+def test_a_pair_with_too_few_rows_is_not_called_independent():
+    learnt = replace(load_graph(SAMPLE), untested=(("day", "height"),))
+    assert pair_listing(learnt).splitlines()[3].split() == ["height", "day", "untested"]

@@ -5,8 +5,9 @@ import pytest
 from scipy.spatial import distance_matrix
 
 from fmog_cli.model.graph import Graph
+from fmog_cli.model.regression import Arrows
 from fmog_cli.report.graph_layout import NODE_RADIUS, ring_layout
-from fmog_cli.report.graph_picture import graph_figure
+from fmog_cli.report.graph_picture import graph_figure, ring_figure
 from fmog_cli.structure.learnt import LearntGraph
 
 
@@ -48,3 +49,10 @@ def test_an_edge_has_a_head_at_each_end_and_an_isolated_node_is_hollow():
     for node, head in zip(axes.patches[:2], heads, strict=True):
         tip, *base = np.linalg.norm(head.vertices[:3] - node.center, axis=1)
         assert NODE_RADIUS < tip < min(base) < 3 * NODE_RADIUS
+
+
+def test_an_arrow_has_one_head_and_it_points_to_the_child():
+    axes = ring_figure(Graph.of("ab", []), Arrows(("a", "b"), (), {"a": ("b",)}), {}).axes[0]
+    (head,) = axes.collections[-1].get_paths()
+    child, parent = (np.linalg.norm(head.vertices[0] - node.center) for node in axes.patches)
+    assert child < 2 * NODE_RADIUS < parent

@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+GAUSSIAN = "--set models.fmog.kind=gaussian"
+
+
+def test_the_summary_has_the_parameters_in_the_tables_units(fmog, frame):
+    fmog(f"fit t.csv -o m.json {GAUSSIAN} --columns a,b --set datasets.t.covariates=[c]")
+    lines = [line.split() for line in fmog("show m.json").stdout.splitlines()]
+    slope, intercept = np.polyfit(frame.c, frame.b, 1)
+    spread = np.std(frame.b - slope * frame.c)
+    assert ["b", "c", f"{slope:.4g}"] in lines
+    assert ["b", "1", "1.000", f"{intercept:.4g}", f"{spread:.4g}"] in lines
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("m.json t.csv", "Add -o page.html"),
+        ("m.json -o m.json", "the page is HTML"),
+        ("t.csv -o p.html", "model file"),
+        ("m.json short.csv -o p.html", "no column 'c'"),
+        ("m.json far.csv -o p.html", "far.csv, line 3: The value 1e+200"),
+    ],
+)
+def test_a_refusal_writes_nothing(fmog, frame, line, message):
+    fmog(f"fit t.csv -o m.json {GAUSSIAN}")
+    Path("short.csv").write_text("a,b\n1,2\n")
+    Path("far.csv").write_text("a,b,c\n1,2,3\n1e200,2,3\n")
+    assert message in fmog(f"show {line}", 2).stderr
+    assert not Path("p.html").exists()
