@@ -21,7 +21,7 @@ def gaussian(**parameters):
 
 
 def answer(result):
-    return pd.read_csv(io.StringIO(result.stdout), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(result.stdout))
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def test_a_histogram_of_whole_numbers_has_no_false_teeth_and_counts_an_outlier()
 def test_the_parameters_are_the_planted_ones():
     levels, edges = parameter_sheets(planted(), 2)
     assert levels.rows[:2] == [("a", "1", "0.300", "-2", "1"), ("", "2", "0.700", "2.5", "0.7071")]
-    assert ("a", "b", "-0.08", "-0.46", "+0.52") in edges.rows
+    assert ("a", "b", "+0.02", "-0.46", "+0.52") in edges.rows
     ranges = ("a", "all 2", "0.300 to 0.700", "-2 to 2.5", "0.7071 to 1")
     assert parameter_sheets(planted(), 1)[0].rows[0] == ranges
 

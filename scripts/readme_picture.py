@@ -1,0 +1,42 @@
+"""Draw docs/overview.png: the graph and the default fit of five columns of the Forest Fires table."""
+
+from io import BytesIO
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.image import imread
+from PIL import Image
+
+from fmog_cli.fitting.observations import Observations
+from fmog_cli.fitting.plan import resolve
+from fmog_cli.fitting.problem import Runtime
+from fmog_cli.fitting.settings import ModelSettings
+from fmog_cli.model.regression import Arrows
+from fmog_cli.report.drawing import house_style, saved
+from fmog_cli.report.graph_picture import ring_figure
+from fmog_cli.report.plots import draw_surface
+from fmog_cli.report.portrait import Portrait
+from fmog_cli.structure.settings import IndependenceSettings
+
+ROOT = Path(__file__).parents[1]
+COLUMNS = ("DMC", "DC", "temp", "RH", "wind")
+PAIRS = (("DC", "DMC"), ("temp", "RH"), ("DC", "RH"))
+
+arrows, values = Arrows(COLUMNS, (), {}), pd.read_csv(ROOT / "data/fire.csv")[list(COLUMNS)].to_numpy(float)
+observations = Observations(arrows, values, {})
+graph = observations.learn_graph(IndependenceSettings()).graph
+portrait = Portrait(observations.fit(graph, resolve(ModelSettings()), 0, Runtime()).density, values)
+
+with house_style():
+    figure = Figure(figsize=(9.6, 2.6), layout="constrained")
+    first, *others = figure.subplots(1, 1 + len(PAIRS))
+    first.imshow(imread(BytesIO(saved(ring_figure(graph, arrows, {}), "png", bbox_inches="tight"))))
+    first.set_axis_off()
+    first.set_title("The learnt graph", y=1)
+    for axes, (a, b) in zip(others, PAIRS, strict=True):
+        draw_surface(axes, portrait.surface(a, b))
+        title = "An edge" if graph.subgraph([a, b]).edges else "No edge: exactly independent"
+        axes.set(xlabel=a, ylabel=b, title=title)
+    picture = Image.open(BytesIO(saved(figure, "png"))).convert("RGB")
+picture.quantize(96, Image.Quantize.MAXCOVERAGE).save(ROOT / "docs/overview.png", optimize=True)
