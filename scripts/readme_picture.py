@@ -1,4 +1,4 @@
-"""Draw docs/overview.png: the graph and the default fit of five columns of the Forest Fires table."""
+"""Draw docs/overview.png: the graph and the default fit of five columns of the Wine table."""
 
 from io import BytesIO
 from pathlib import Path
@@ -20,23 +20,24 @@ from fmog_cli.report.portrait import Portrait
 from fmog_cli.structure.settings import IndependenceSettings
 
 ROOT = Path(__file__).parents[1]
-COLUMNS = ("DMC", "DC", "temp", "RH", "wind")
-PAIRS = (("DC", "DMC"), ("temp", "RH"), ("DC", "RH"))
+COLUMNS = ("alcohol", "ash", "flavanoids", "color_intensity", "hue")
+PAIRS = (("flavanoids", "color_intensity"), ("alcohol", "flavanoids"), ("flavanoids", "ash"))
 
-arrows, values = Arrows(COLUMNS, (), {}), pd.read_csv(ROOT / "data/fire.csv")[list(COLUMNS)].to_numpy(float)
+arrows, values = Arrows(COLUMNS, (), {}), pd.read_csv(ROOT / "data/wine.csv")[list(COLUMNS)].to_numpy(float)
 observations = Observations(arrows, values, {})
 graph = observations.learn_graph(IndependenceSettings()).graph
 portrait = Portrait(observations.fit(graph, resolve(ModelSettings()), 0, Runtime()).density, values)
 
 with house_style():
-    figure = Figure(figsize=(9.6, 2.6), layout="constrained")
-    first, *others = figure.subplots(1, 1 + len(PAIRS))
+    figure = Figure(figsize=(9.6, 2.4), layout="constrained")
+    first, *others = figure.subplots(1, 1 + len(PAIRS), width_ratios=[1.45, *[1] * len(PAIRS)])
     first.imshow(imread(BytesIO(saved(ring_figure(graph, arrows, {}), "png", bbox_inches="tight"))))
     first.set_axis_off()
-    first.set_title("The learnt graph", y=1)
+    first.set_anchor("N")
+    first.set_title("The learnt graph")
     for axes, (a, b) in zip(others, PAIRS, strict=True):
         draw_surface(axes, portrait.surface(a, b))
-        title = "An edge" if graph.subgraph([a, b]).edges else "No edge: exactly independent"
+        title = "An edge" if graph.subgraph([a, b]).edges else "No edge: independent"
         axes.set(xlabel=a, ylabel=b, title=title)
     picture = Image.open(BytesIO(saved(figure, "png"))).convert("RGB")
 picture.quantize(96, Image.Quantize.MAXCOVERAGE).save(ROOT / "docs/overview.png", optimize=True)

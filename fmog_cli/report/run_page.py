@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 import yaml
 
+from fmog_cli.errors import listing
 from fmog_cli.experiment.record import FoldRecord, RunRecord
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.report.comparison import compare
@@ -49,12 +50,12 @@ class _Dataset:
     edges: _Edges | None
 
 
-def run_page(title: str, run: RunRecord) -> str:
+def run_page(run: RunRecord) -> str:
     with house_style():
         datasets = [_dataset(run, name, folds) for name, folds in run.by_dataset().items()]
     return render(
         "run.html",
-        title=title,
+        title=listing(run.by_dataset(), 4),
         run=run,
         table=compare(run),
         datasets=datasets,

@@ -13,7 +13,8 @@ def run_warnings(run: RunRecord, shard: Container[str] | None = None) -> Iterato
     sources: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for fold, model, outcome in run.outcomes():
         if shard is None or outcome.task in shard:
-            for warning in [_MISSING] if outcome.status == "missing" else outcome.warnings:
+            of_graph = fold.graph.warnings if fold.graph else ()
+            for warning in [_MISSING] if outcome.status == "missing" else of_graph + outcome.warnings:
                 sources[fold.dataset, warning][model].append(fold.fold)
     for (dataset, warning), models in sources.items():
         where = "; ".join(f"{model} on fold {', '.join(folds)}" for model, folds in models.items())
