@@ -1,7 +1,6 @@
-"""A run's tables, written to its folder and shown on the terminal."""
+"""A run's tables and page, written to its folder and shown on the terminal."""
 
 import shutil
-from collections import defaultdict
 from collections.abc import Container
 from functools import partial
 from pathlib import Path
@@ -13,9 +12,11 @@ from fmog_cli.experiment.folder import LATEX, MARKDOWN, save_run, save_scores, w
 from fmog_cli.experiment.record import RunRecord
 from fmog_cli.report.comparison import compare
 from fmog_cli.report.comparison_formats import as_latex, as_markdown, as_terminal
+from fmog_cli.report.run_page import run_page
+from fmog_cli.report.run_warnings import run_warnings
 from fmog_cli.storage.atomic import write_atomically
 
-_MISSING = "Missing. Wait for the other shards, or run the same `fmog crossval` again."
+_PAGE = "report.html"
 
 
 def publish(folder: Path, outline: RunRecord, console: Console, shard: Container[str] | None = None) -> None:
@@ -25,12 +26,13 @@ def publish(folder: Path, outline: RunRecord, console: Console, shard: Container
     """
     run = _write_latest(folder, outline)
     outcomes = [outcome for _, _, outcome in run.outcomes()]
-    _warn(run, console, shard)
+    for place, warning in run_warnings(run, shard):
+        console.warn(place, [warning])
     n_missing = sum(outcome.status == "missing" for outcome in outcomes)
     if shard is not None and n_missing:
         console.note(f"This shard has ended, and others have {n_missing} to go. See: fmog report {folder}")
     else:
-        console.note(f"Wrote the scores and tables to {folder}")
+        console.note(f"Wrote the scores, tables and report.html to {folder}")
         width = shutil.get_terminal_size(fallback=(120, 24)).columns
         show(as_terminal(compare(run), width, partial(click.style, bold=True)))
     if not all(outcome.is_done for outcome in outcomes if shard is None or outcome.task in shard):
@@ -46,18 +48,6 @@ def _write_latest(folder: Path, outline: RunRecord) -> RunRecord:
         save_scores(folder, run)
         write_atomically(folder / MARKDOWN, as_markdown(table))
         write_atomically(folder / LATEX, as_latex(table))
+        write_atomically(folder / _PAGE, run_page(run))
         written = run
     return run
-
-
-def _warn(run: RunRecord, console: Console, shard: Container[str] | None) -> None:
-    """Each warning once for a dataset, with the models and folds that gave it."""
-    sources: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for fold, model, outcome in run.outcomes():
-        if shard is None or outcome.task in shard:
-            of_graph = fold.graph.warnings if fold.graph else ()
-            for warning in [_MISSING] if outcome.status == "missing" else of_graph + outcome.warnings:
-                sources[fold.dataset, warning][model].append(fold.fold)
-    for (dataset, warning), models in sources.items():
-        where = "; ".join(f"{model} on fold {', '.join(folds)}" for model, folds in models.items())
-        console.warn(f"{dataset} ({where})", [warning])
