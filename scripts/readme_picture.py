@@ -20,8 +20,8 @@ from fmog_cli.report.portrait import Portrait
 from fmog_cli.structure.settings import IndependenceSettings
 
 ROOT = Path(__file__).parents[1]
-COLUMNS = ("alcohol", "ash", "flavanoids", "color_intensity", "hue")
-PAIRS = (("flavanoids", "color_intensity"), ("alcohol", "flavanoids"), ("flavanoids", "ash"))
+COLUMNS = ("flavanoids", "color_intensity", "hue", "proline", "magnesium")
+PAIRS = (("flavanoids", "color_intensity"), ("proline", "hue"), ("magnesium", "hue"))
 
 arrows, values = Arrows(COLUMNS, (), {}), pd.read_csv(ROOT / "data/wine.csv")[list(COLUMNS)].to_numpy(float)
 observations = Observations(arrows, values, {})

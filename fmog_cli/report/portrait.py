@@ -90,7 +90,7 @@ class Portrait:
     def ranks_given_the_rest(self, names: Sequence[str]) -> list[Vector] | None:
         """The same given each row's other cells, or None if that would take long."""
         sizes = {
-            name: mixture.pool.layout.n_configs * (len(own) + 30 * (name in self.density.margins))
+            name: mixture.pool.layout.n_configs * len(own)
             for own, mixture in self.density.components.items()
             for name in own
         }
@@ -113,8 +113,10 @@ class Portrait:
 
 
 def _ranks(density: Density, rows: Matrix, name: str) -> Vector:
-    known = rows[~np.isnan(rows[:, density.columns.index(name)])]
-    return predict(density, known, [name], ()).cdf[:, 0] if len(known) else np.empty(0)
+    """Taken on z, where they are the same and no margin has to be integrated."""
+    latent = density.to_latent(rows[~np.isnan(rows[:, density.columns.index(name)])])[0]
+    of_z = replace(density, scaling=Scaling(np.zeros(rows.shape[1]), np.ones(rows.shape[1])), margins={})
+    return predict(of_z, latent, [name], ()).cdf[:, 0] if len(latent) else np.empty(0)
 
 
 def marginal(density: Density, names: Sequence[str]) -> Density:

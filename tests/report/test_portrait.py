@@ -5,6 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.stats import kstest
 
+from fmog_cli.inference.prediction import predict
 from fmog_cli.inference.queries import log_density
 from fmog_cli.report.parameters import parameter_sheets
 from fmog_cli.report.plots import draw_curve
@@ -14,13 +15,16 @@ from tests.fits import SAMPLES, auto, draw, planted
 
 
 @pytest.mark.parametrize("indicators", ["shared", "coupled"])
-def test_a_marginal_scores_as_the_whole_model_does_with_the_rest_blank(frame, indicators):
+def test_marginals_and_ranks_agree_with_the_queries_of_the_whole_model(frame, indicators):
     settings = {"k": {"a": 3}, "margins": "flexible", "estimator": "ml", "starts": 1, "max_iter": 5}
     density = auto(frame, [("a", "b"), ("b", "c")], indicators=indicators, **settings).density
     for names in [*permutations("abc", 1), *permutations("abc", 2)]:
         own = frame[list(names)]
         expected = log_density(density, own.reindex(columns=frame.columns).to_numpy())
         assert log_density(marginal(density, names), own.to_numpy()) == pytest.approx(expected)
+    portrait = Portrait(density, frame.to_numpy())
+    expected = predict(density, portrait.rows, ["b"]).cdf[:, 0]
+    assert portrait.ranks_given_the_rest("b")[0] == pytest.approx(expected)
 
 
 def test_contours_enclose_their_share_of_new_rows():
