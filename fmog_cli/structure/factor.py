@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.arrays import Matrix, Vector
 
 TOLERANCE = 1e-10
 
@@ -20,10 +20,10 @@ def gaussian_kernel(x: Vector, y: Vector) -> Matrix:
 
 @dataclass(frozen=True)
 class KernelFactor:
-    """g(x) = inv(L) k(pivots, x) - mean, so that g(x_i) . g(x_j) is the centred kernel (H K H)_ij."""
+    """g(x) = W k(pivots, x) - mean, so that g(x_i) . g(x_j) is the centred kernel (H K H)_ij."""
 
-    pivots: Vector  # (rank,)
-    whitener: Matrix  # (rank, rank): inv(L), where L L' is the kernel among the pivots
+    pivots: Vector  # (n_pivots,)
+    whitener: Matrix  # (rank, n_pivots) W
     mean: Vector  # (rank,)
 
     def features(self, x: Vector) -> Matrix:
@@ -33,25 +33,32 @@ class KernelFactor:
         return features
 
 
-def factorise(values: Vector, counts: Indices) -> KernelFactor:
-    """K = G'G + E with every |E_ij| <= TOLERANCE, by pivoted incomplete Cholesky.
+def factorise(points: Vector, weights: Vector) -> KernelFactor:
+    """The factor for a column that has these `points`, each as often as its weight says.
 
-    `values` are a column's distinct values and `counts` how often each occurs. Each step adds the
-    row of G for the value that is so far reproduced worst, so the rank grows with the column's
-    range and not with its length.
+    Of the principal axes of the Cholesky features, it keeps those with a variance above TOLERANCE. Their
+    number hardly grows with the column's length.
     """
-    rows: list[Vector] = []
-    pivots: list[int] = []
-    residual = np.ones_like(values)
+    rows, pivots = _incomplete_cholesky(points)
+    shares = weights / weights.sum()
+    mean = rows @ shares
+    centred = rows - mean[:, None]
+    variances, axes = np.linalg.eigh((centred * shares) @ centred.T)
+    axes = axes[:, variances >= min(TOLERANCE, variances[-1])]
+    whitener = np.asarray(solve_triangular(rows[:, pivots], axes), dtype=np.float64).T
+    return KernelFactor(points[pivots], whitener, mean @ axes)
+
+
+def _incomplete_cholesky(points: Vector) -> tuple[Matrix, list[int]]:
+    """G (n_pivots, n_points), with K = G'G + E and every |E_ij| <= TOLERANCE, and its pivots.
+
+    Each step adds the row of G for the point that is so far reproduced worst.
+    """
+    rows, pivots, residual = np.empty((0, len(points))), [], np.ones_like(points)
     while residual[pivot := int(residual.argmax())] > TOLERANCE:
-        row = gaussian_kernel(values[[pivot]], values)[0]
-        for earlier in rows:
-            row -= earlier[pivot] * earlier
+        row = gaussian_kernel(points[[pivot]], points) - rows[:, pivot] @ rows
         row /= np.sqrt(residual[pivot])
-        residual -= row**2
-        rows.append(row)
+        residual -= row[0] ** 2
+        rows = np.concatenate([rows, row])
         pivots.append(pivot)
-    lower = np.column_stack([row[pivots] for row in rows])
-    whitener = np.asarray(solve_triangular(lower, np.eye(len(rows)), lower=True), dtype=np.float64)
-    mean = np.array([row @ counts for row in rows]) / counts.sum()
-    return KernelFactor(values[pivots], whitener, mean)
+    return rows, pivots

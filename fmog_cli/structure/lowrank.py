@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.structure.bandwidth import in_median_distances
 from fmog_cli.structure.factor import KernelFactor, factorise
 from fmog_cli.structure.permutation import kernel_sums, permutation_moments, upper_tail
+from fmog_cli.structure.quadrature import condense
 
 MAX_COLUMNS = 400  # the product of all features with all features is held in memory
 
@@ -27,7 +27,9 @@ def normal_scores(column: Vector) -> Vector:
     The scores span about ten bandwidths at most, however heavy the column's tails, which bounds the
     number of features and so the cost. Plain ranks would too, but lose power in the tails.
     """
-    return ndtri(rankdata(column) / (len(column) + 1))
+    _, place, counts = np.unique(column, return_inverse=True, return_counts=True)
+    scores: Vector = ndtri((np.cumsum(counts) - (counts - 1) / 2) / (len(column) + 1))
+    return scores[place]
 
 
 def hsic_tests(columns: Sequence[Vector]) -> tuple[Vector, Vector]:
@@ -38,10 +40,10 @@ def hsic_tests(columns: Sequence[Vector]) -> tuple[Vector, Vector]:
     n_rows = len(columns[0])
     factors, sums = [], []
     for column in columns:
-        distinct, counts = np.unique(column, return_counts=True)
-        factor = factorise(distinct, counts)
+        points, weights = condense(*np.unique(column, return_counts=True))
+        factor = factorise(points, weights)
         factors.append(factor)
-        sums.append(kernel_sums(factor.features(distinct), counts))
+        sums.append(kernel_sums(factor.features(points), weights))
     traces = _kernel_products(columns, factors)
     p_values = upper_tail(traces, permutation_moments(sums, n_rows))
     pairs = np.triu_indices(len(columns), k=1)
@@ -53,7 +55,7 @@ def _kernel_products(columns: Sequence[Vector], factors: Sequence[KernelFactor])
 
     G stacks every column's features, and exists for one block of rows at a time.
     """
-    bounds = np.cumsum([0, *(len(factor.pivots) for factor in factors)])
+    bounds = np.cumsum([0, *(len(factor.mean) for factor in factors)])
     product = np.zeros((bounds[-1], bounds[-1]))
     for start in range(0, len(columns[0]), _BLOCK_ROWS):
         rows = slice(start, start + _BLOCK_ROWS)

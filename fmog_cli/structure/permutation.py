@@ -20,11 +20,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import pearson3
 
-from fmog_cli.arrays import Indices, Matrix, Stack, Vector
+from fmog_cli.arrays import Matrix, Vector
 
 MIN_ROWS = 6  # the third moment averages over six distinct rows
 
-_BLOCK = 1024
 _NEGLIGIBLE_SPREAD = 1e-7  # a standard deviation below this share of the mean is rounding error
 
 # Y^3 sums products of three entries of O. For each way in which three pairs of rows can overlap: the
@@ -62,47 +61,36 @@ class Moments(NamedTuple):
     third: Matrix
 
 
-def kernel_sums(features: Matrix, counts: Indices) -> KernelSums:
-    """The sums for A = G'G, where G repeats each column of `features` (rank, n_values) `counts` times.
+def kernel_sums(features: Matrix, weights: Vector) -> KernelSums:
+    """The sums for A = G'G, where each column of `features` (rank, n_points) has its weight in G.
 
     Off its diagonal O equals F_ij = g_i . g_j + h_i + h_j, with h = tr(A) / (2 n (n - 1)) + d / (n - 2).
     F = V' V[swap] for V = [G; h; 1], so each sum is one over F's few features, less its diagonal f.
     """
-    n, rank = int(counts.sum()), len(features)
+    n, rank = round(weights.sum()), len(features)
     diagonal = np.einsum("ai,ai->i", features, features)
-    trace = counts @ diagonal
+    trace = weights @ diagonal
     d = diagonal - trace / n
     h = trace / (2 * n * (n - 1)) + d / (n - 2)
     f = diagonal + 2 * h
     v = np.vstack([features, h, np.ones_like(h)])
     swap = np.array([*range(rank), rank + 1, rank])
 
-    cubes = _third_powers(v, counts)
+    cubes = (v[:, None] * (weights * v)) @ v.T  # sum_i weights_i V_ai V_bi V_ci
     squares = cubes[-1]  # the last feature is 1
     core = squares[swap]  # has the non-zero eigenvalues of F
     row_squares = np.einsum("ai,ai->i", core[:, swap] @ v, v)  # sum_j F_ij^2
-    along_d = v @ (counts * d)
+    along_d = v @ (weights * d)
     return KernelSums(
         trace=trace,
-        dd=counts @ d**2,
-        oo=counts @ (row_squares - f**2),
-        ddd=counts @ (d**2 * d),
-        ddo=along_d @ along_d[swap] - counts @ (f * d**2),
-        doo=counts @ (d * (row_squares - f**2)),
-        ooo=np.sum(cubes * cubes[np.ix_(swap, swap, swap)]) - counts @ (f**2 * f),
-        triangles=np.trace(core @ core @ core) - counts @ (f * (3 * row_squares - 2 * f**2)),
+        dd=weights @ d**2,
+        oo=weights @ (row_squares - f**2),
+        ddd=weights @ (d**2 * d),
+        ddo=along_d @ along_d[swap] - weights @ (f * d**2),
+        doo=weights @ (d * (row_squares - f**2)),
+        ooo=np.sum(cubes * cubes[np.ix_(swap, swap, swap)]) - weights @ (f**2 * f),
+        triangles=np.trace(core @ core @ core) - weights @ (f * (3 * row_squares - 2 * f**2)),
     )
-
-
-def _third_powers(v: Matrix, counts: Indices) -> Stack:
-    """C_abc = sum_i counts_i V_ai V_bi V_ci, over blocks of values small enough to stay in the cache."""
-    cubes = np.zeros((len(v),) * 3)
-    for start in range(0, len(counts), _BLOCK):
-        block = v[:, start : start + _BLOCK]
-        for a, weights in enumerate(block * counts[start : start + _BLOCK]):
-            cubes[a, a:, a:] += (block[a:] * weights) @ block[a:].T
-    first, second, third = np.sort(np.indices(cubes.shape), axis=0)  # C is symmetric
-    return np.asarray(cubes[first, second, third])
 
 
 def permutation_moments(sums: Sequence[KernelSums], n_rows: int) -> Moments:

@@ -9,6 +9,7 @@ from fmog_cli.structure.bandwidth import in_median_distances
 from fmog_cli.structure.factor import factorise
 from fmog_cli.structure.lowrank import hsic_tests, lowrank_tests, normal_scores
 from fmog_cli.structure.permutation import Moments, kernel_sums, permutation_moments, upper_tail
+from fmog_cli.structure.quadrature import condense
 from tests.structure.cases import NULLS
 
 WINE = Path(__file__).parents[2] / "data" / "wine.csv"
@@ -61,8 +62,26 @@ def test_cutting_rows_into_blocks_changes_nothing(monkeypatch):
     values = np.random.default_rng(1).normal(size=(100, 3))
     whole = lowrank_tests(values)
     monkeypatch.setattr("fmog_cli.structure.lowrank._BLOCK_ROWS", 33)
-    monkeypatch.setattr("fmog_cli.structure.permutation._BLOCK", 17)
     np.testing.assert_allclose(lowrank_tests(values), whole, rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", NULLS)
+def test_a_condensed_column_has_the_sums_of_the_whole(kind):
+    rng = np.random.default_rng(4)
+    column = NULLS[kind](rng, 5000)
+    values, counts = np.unique(in_median_distances(normal_scores(column)), return_counts=True)
+    points, weights = condense(values, counts)
+    factor = factorise(points, weights)
+
+    assert len(points) < 300
+    expected = kernel_sums(factorise(values, counts).features(values), counts)
+    np.testing.assert_allclose(kernel_sums(factor.features(points), weights), expected, rtol=1e-6)
+
+
+def test_long_columns_equal_dense_computation():
+    values = np.random.default_rng(5).standard_cauchy((2000, 2))
+    a, b = (centred_kernel(in_median_distances(normal_scores(x))) for x in values.T)
+    assert lowrank_tests(values)[0] == pytest.approx([np.vdot(a, b) / 2000], abs=1e-8)
 
 
 def test_heavy_tails_need_few_features():
