@@ -1,7 +1,6 @@
-"""The figures in docs/graphs.md: python -m tests.structure.study [level] [power] [cost]"""
+"""The figures in docs/graphs.md: python -m tests.structure.study [level] [power]"""
 
 import sys
-from time import process_time
 
 import numpy as np
 from scipy.stats import rankdata
@@ -46,20 +45,8 @@ def power(rng):
         row(kind, *(f"{share:.2f}" for share in found))
 
 
-def cost(rng):
-    """CPU seconds for all pairs of a table of Cauchy columns, after imports."""
-    TESTS["hyppo"](rng.normal(size=(30, 2)))
-    row("test", "rows", "columns", "seconds")
-    sizes = [("hyppo", 1500, 10), ("lowrank", 1500, 10), ("lowrank", 1500, 200), ("lowrank", 100_000, 20)]
-    for name, n_rows, n_vars in sizes:
-        values = rng.standard_cauchy((n_rows, n_vars))
-        start = process_time()
-        TESTS[name](values)
-        row(name, f"{n_rows:,}", str(n_vars), f"{process_time() - start:.2g}")
-
-
 if __name__ == "__main__":
-    studies = {"level": level, "power": power, "cost": cost}
+    studies = {"level": level, "power": power}
     with threadpool_limits(1):
         for chosen in sys.argv[1:] or studies:
             studies[chosen](np.random.default_rng(0))

@@ -1,0 +1,50 @@
+"""The graph of a table of Cauchy columns, with every pair's p-value."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from benchmarks.results import Figure, Plot
+from benchmarks.timing import cpu_seconds, peak_megabytes
+from fmog_cli.structure.learning import learn_graph
+from fmog_cli.structure.settings import IndependenceSettings
+
+
+def learning(n_rows: int, n_vars: int, test: str = "lowrank") -> Callable[[], object]:
+    values = np.random.default_rng(0).standard_cauchy((n_rows, n_vars))
+    return partial(learn_graph, values, [f"x{at}" for at in range(n_vars)], IndependenceSettings(test=test))
+
+
+def seconds(n_rows: int, n_vars: int, test: str = "lowrank") -> float:
+    is_quick = test == "lowrank" and n_rows <= 100_000
+    return cpu_seconds(learning(n_rows, n_vars, test), rounds=3 if is_quick else 1)[0]
+
+
+def measure() -> Iterator[Figure | Plot]:
+    longest, with_table = learning(1_000_000, 20), peak_megabytes()
+    long = {n_rows: seconds(n_rows, 20) for n_rows in (100, 1000, 10_000, 100_000)}
+    (long[1_000_000],) = cpu_seconds(longest, rounds=2)
+    beyond = peak_megabytes() - with_table
+    ours, theirs = cpu_seconds(learning(1500, 10), learning(1500, 10, "hyppo"), rounds=3)
+    wide = {n_vars: seconds(1500, n_vars) for n_vars in (2, 5, 10, 50, 200)}
+
+    yield Figure("Seconds for 1,500 rows of 10 columns", ours)
+    yield Figure("hyppo's time, over that", theirs / ours, least=100)
+    for fewer, more in list(pairwise(long))[1:]:
+        yield Figure(
+            f"Time for {more:,} rows of 20 columns, over {fewer:,}", long[more] / long[fewer], most=12
+        )
+    yield Figure("Seconds for the million rows", long[1_000_000])
+    yield Figure("Their peak megabytes beyond the table", beyond, most=1000)
+    yield Figure("Seconds for 1,500 rows of 200 columns", wide[200])
+
+    hyppo_long = {n_rows: seconds(n_rows, 20, "hyppo") for n_rows in (100, 1000)}
+    hyppo_wide = {n_vars: seconds(1500, n_vars, "hyppo") for n_vars in (2, 5)} | {10: theirs}
+    yield Plot(
+        {
+            "rows, of 20 columns": {"lowrank": long, "hyppo": hyppo_long},
+            "columns, of 1,500 rows": {"lowrank": wide, "hyppo": hyppo_wide},
+        }
+    )
