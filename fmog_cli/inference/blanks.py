@@ -206,7 +206,8 @@ def _ascend(tree: Tree, node: int, path: Path, d_factors: Factors) -> None:
             walk.carry_up(tree, node, pull, path.residual[sheet], path.d_residual[sheet], d_factors)
     d_factors.pivots[node] += 0.5 * precision * across(excess)
     for at in range(_at(m, m) + 1 if above < here else 0):
-        walk.move(path.moments, here + at, path.moments, above + at)
+        store(path.moments, above + at, load(path.moments, above + at) + load(path.moments, here + at))
+        store(path.moments, here + at, 0.0)
 
 
 @inlined

@@ -41,9 +41,9 @@ _extending.register_model(_LanesType)(
 )
 
 
-def lines(*shape: int) -> Matrix:
-    """Zeros of shape (*shape, WIDTH) that start on a cache line, so that no load straddles two."""
-    buffer = np.zeros(math.prod(shape) * WIDTH + 8)
+def lines(*shape: int, allocate: Callable[[int], Vector] = np.zeros) -> Matrix:
+    """An array (*shape, WIDTH) that starts on a cache line, so that no load straddles two."""
+    buffer = allocate(math.prod(shape) * WIDTH + 8)
     start = -buffer.ctypes.data % 64 // 8
     return buffer[start : start - 8].reshape(*shape, WIDTH)
 
@@ -57,7 +57,7 @@ def _spread(builder: Any, value: Any) -> Any:
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any, flags: tuple[str, ...] = ()) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = _cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{WIDTH}f64")
+    function = _cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}")
     return builder.call(function, arguments, fastmath=flags)
 
 
@@ -105,7 +105,14 @@ def _exponent(builder: Any, x: Any) -> Any:
 
 
 def _across(builder: Any, x: Any) -> Any:
-    return _call(builder, "vector.reduce.fadd", ir.DoubleType(), ir.DoubleType()(-0.0), x, flags=("reassoc",))
+    return _call(
+        builder,
+        f"vector.reduce.fadd.v{WIDTH}f64",
+        ir.DoubleType(),
+        ir.DoubleType()(-0.0),
+        x,
+        flags=("reassoc",),
+    )
 
 
 # The larger of x and y, and y where x is NaN.
@@ -116,7 +123,9 @@ larger: Callable[[Lanes, Lanes | float], Lanes] = _primitive(
 where_known: Callable[[Lanes, Lanes], Lanes] = _primitive(
     lambda builder, x, y: builder.select(builder.fcmp_ordered("ord", x, x), y, _FLOATS(None))
 )
-rint: Callable[[Lanes], Lanes] = _primitive(lambda builder, x: _call(builder, "rint", _FLOATS, x))
+rint: Callable[[Lanes], Lanes] = _primitive(
+    lambda builder, x: _call(builder, f"rint.v{WIDTH}f64", _FLOATS, x)
+)
 ldexp: Callable[[Lanes, Lanes], Lanes] = _primitive(_ldexp)  # x 2^n for a whole n, with no check of range
 exponent: Callable[[Lanes], Lanes] = _primitive(_exponent)  # floor(log2 x)
 across: Callable[[Lanes], float] = _primitive(_across, types.float64)  # the sum of the lanes
@@ -139,10 +148,21 @@ def _store(_: Any, array: Any, line: Any, value: Any) -> Any:
     return types.none(array, line, value), lower
 
 
+def _prefetch(_: Any, array: Any, line: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        start = builder.bitcast(_address(context, builder, signature, values), _cgutils.voidptr_t)
+        hints = [ir.IntType(32)(hint) for hint in (0, 3, 1)]  # to be read, into the nearest cache, as data
+        for offset in range(0, 8 * WIDTH, 64):
+            _call(builder, "prefetch.p0", ir.VoidType(), builder.gep(start, [ir.IntType(64)(offset)]), *hints)
+
+    return types.none(array, line), lower
+
+
 def _full(_: Any, value: Any) -> Any:
     return _LANES(types.float64), lambda _context, builder, _signature, values: _spread(builder, values[0])
 
 
 load: Callable[[Matrix, int], Lanes] = _extending.intrinsic(_load)  # array[line], of an array made by `lines`
 store: Callable[[Matrix, int, Lanes | float], None] = _extending.intrinsic(_store)  # array[line] = value
+prefetch: Callable[[Matrix, int], None] = _extending.intrinsic(_prefetch)  # harmless beyond the array
 full: Callable[[float], Lanes] = _extending.intrinsic(_full)

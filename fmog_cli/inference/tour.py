@@ -25,6 +25,7 @@ class Tour(NamedTuple):
     first: Unsigned  # (n_nodes + 1,) where each node's part of `kept`, and of the gains, starts
     kept: Unsigned  # the entries that each node leaves live
     branches: Unsigned  # (n_vars,) how many siblings there are at each depth
+    rest: Unsigned  # (n_vars,) how many columns of its block follow each depth's
     base: Unsigned  # (n_vars + 2,) where each depth's live entries start, when a path's are stacked
 
 
@@ -41,7 +42,8 @@ def tour_of(layout: Layout) -> Tour:
     depths, pivots, widths = below
     base = np.cumsum([0, layout.n_entries, *(len(siblings[0][1]) for siblings in steps)])
     branches = list(map(len, steps))
-    fields = np.append(depths, 0), pivots, np.append(0, np.cumsum(widths)), kept_below, branches, base
+    rest = [later for size in layout.sizes for later in reversed(range(size))]
+    fields = np.append(depths, 0), pivots, np.append(0, np.cumsum(widths)), kept_below, branches, rest, base
     return Tour(*(np.array(field, dtype=np.uint32) for field in fields))
 
 

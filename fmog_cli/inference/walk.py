@@ -17,13 +17,14 @@ from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.compiled import inlined, kernel
 from fmog_cli.inference.elimination import Factors
 from fmog_cli.inference.exponential import LEAST, exp
-from fmog_cli.inference.lanes import WIDTH, Lanes, across, full, larger, lines, load, store
+from fmog_cli.inference.lanes import WIDTH, Lanes, across, full, larger, lines, load, prefetch, store
 from fmog_cli.inference.tour import Tour
 
 # The lines of a tally, which sums exp(term) over the leaves, with SHIFT taken off every term. PEAK is the
 # largest term, and SCALE is 1 / TOTAL, or 0 in a lane that has no row.
 SHIFT, TOTAL, PEAK, SCALE = range(4)
 
+_AHEAD = 4  # leaves, in the time of which a line arrives from the last cache
 _REACH = -LEAST - 100  # a sum of exponentials is exact if the log of its largest term is this near 0
 
 
@@ -56,7 +57,8 @@ class Path(NamedTuple):
         residual, d_residual = lines(2, int(tour.base[-1]))
         cells, log_weight, mass = lines(3, n_vars)
         nodes = np.zeros(n_vars, dtype=np.int64)
-        return cls(nodes, cells, residual, d_residual, log_weight, mass, lines(4), lines(n_kept))
+        kept = lines(n_kept, allocate=np.empty)
+        return cls(nodes, cells, residual, d_residual, log_weight, mass, lines(4), kept)
 
 
 class Sums(NamedTuple):
@@ -126,7 +128,7 @@ def unload(tree: Tree, d_residual: Matrix, d_cells: Matrix, d_mean: Vector, d_bl
         store(d_cells, column, 0.0)
     for entry, column in enumerate(tree.column):
         d_mean[entry] -= across(load(d_residual, entry))
-        move(d_residual, entry, d_cells, column)
+        store(d_cells, column, load(d_cells, column) + load(d_residual, entry))
     for row in range(len(d_block)):
         for column in range(len(d_cells)):
             d_block[row, column] = d_cells[column, row]
@@ -162,6 +164,7 @@ def _sum_leaves(tree: Tree, log_prior: Vector, path: Path) -> None:
         share = exp(term)
         if leaf < len(path.kept):
             store(path.kept, leaf, share)
+            prefetch(path.kept, leaf + _AHEAD)
         total, peak, leaf = total + share, larger(term, peak), leaf + 1
     store(path.tally, TOTAL, total)
     store(path.tally, PEAK, peak)
@@ -173,7 +176,10 @@ def _walk_back(tree: Tree, log_prior: Vector, by_posterior: bool, path: Path, su
     for node in range(len(tour.pivot)):
         if tour.depth[node] < last:
             path.nodes[tour.depth[node]] = node
-            _descend(tree, node, path)
+            if len(path.kept) < len(log_prior):
+                _descend(tree, node, path)
+            else:
+                carry_down(tree, node, path.residual)
             continue
         mass = load(path.tally, SCALE)
         if not by_posterior:
@@ -182,6 +188,7 @@ def _walk_back(tree: Tree, log_prior: Vector, by_posterior: bool, path: Path, su
         else:
             if leaf < len(path.kept):
                 mass *= load(path.kept, leaf)
+                prefetch(path.kept, leaf + _AHEAD)
             else:
                 mass *= exp(_log_weight(tree, node, log_prior[leaf], path))
             sums.leaves[leaf] += across(mass)
@@ -189,7 +196,6 @@ def _walk_back(tree: Tree, log_prior: Vector, by_posterior: bool, path: Path, su
         _ascend(tree, node, mass, path, sums.d_factors)
         for depth in range(last - 1, tour.depth[node + 1] - 1, -1):  # the nodes that this leaf ends
             _ascend(tree, path.nodes[depth], load(path.mass, depth + 1), path, sums.d_factors)
-            store(path.mass, depth + 1, 0.0)
 
 
 @inlined
@@ -227,7 +233,7 @@ def _ascend(tree: Tree, node: int, mass: Lanes, path: Path, d_factors: Factors) 
     e = load(path.residual, pivot_line(tree.tour, node))
     pull = mass * precision * e
     d_factors.pivots[node] += 0.5 * precision * across(pull * e - mass)
-    store(path.mass, depth, load(path.mass, depth) + mass)
+    _hand_up(path.mass, depth, mass, tree.tour.pivot[node] == 0)
     carry_up(tree, node, pull, path.residual, path.d_residual, d_factors)
 
 
@@ -235,20 +241,22 @@ def _ascend(tree: Tree, node: int, mass: Lanes, path: Path, d_factors: Factors) 
 def carry_up(
     tree: Tree, node: int, pull: Lanes, residual: Matrix, d_residual: Matrix, d_factors: Factors
 ) -> None:
-    """`carry_down` backwards. The gradient in e loses `pull` besides."""
+    """`carry_down` backwards. The gradient in e loses `pull` besides.
+
+    Siblings have the entries of later blocks in common, and those of their own block to themselves.
+    """
     tour, depth, pivot = tree.tour, tree.tour.depth[node], pivot_line(tree.tour, node)
     e, above, below = load(residual, pivot), tour.base[depth], tour.base[depth + 1]
+    is_eldest, n_own = tour.pivot[node] == 0, tour.rest[depth]
     for live, at in enumerate(range(tour.first[node], tour.first[node + 1])):
-        child = move(d_residual, below + live, d_residual, above + tour.kept[at])
+        child = load(d_residual, below + live)
+        _hand_up(d_residual, above + tour.kept[at], child, is_eldest or live < n_own)
         d_factors.gains[at] -= across(child * e)
         pull += child * tree.factors.gains[at]
-    store(d_residual, pivot, load(d_residual, pivot) - pull)
+    store(d_residual, pivot, 0.0 - pull)
 
 
 @inlined
-def move(source: Matrix, line: int, target: Matrix, to: int) -> Lanes:
-    """Add a line of sums to another, clear it for its next use, and return what it held."""
-    held = load(source, line)
-    store(target, to, load(target, to) + held)
-    store(source, line, 0.0)
-    return held
+def _hand_up(sums: Matrix, line: int, part: Lanes, is_first: bool) -> None:
+    """The first part overwrites the line, so that it never needs clearing."""
+    store(sums, line, part if is_first else load(sums, line) + part)
