@@ -71,7 +71,7 @@ def _test_pairs(
     fewest = hyppo_hsic.MIN_ROWS if settings.test == "hyppo" else permutation.MIN_ROWS
     results: dict[tuple[int, int], tuple[float, float]] = {}
     for group in groups:
-        complete = values[np.ix_(known[:, group].all(axis=1), group)]
+        complete = values[np.flatnonzero(known[:, group].all(axis=1))[:, None], group]
         if len(complete) < fewest:
             progress(1)
         else:

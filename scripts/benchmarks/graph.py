@@ -18,14 +18,17 @@ def learning(n_rows: int, n_vars: int, test: str = "lowrank") -> Callable[[], ob
 
 
 def seconds(n_rows: int, n_vars: int, test: str = "lowrank") -> float:
-    is_quick = test == "lowrank" and n_rows <= 100_000
-    return cpu_seconds(learning(n_rows, n_vars, test), rounds=3 if is_quick else 1)[0]
+    return cpu_seconds(learning(n_rows, n_vars, test), rounds=3 if test == "lowrank" else 1)[0]
 
 
 def measure() -> Iterator[Figure | Plot]:
     longest, with_table = learning(1_000_000, 20), peak_megabytes()
-    long = {n_rows: seconds(n_rows, 20) for n_rows in (100, 1000, 10_000, 100_000)}
-    (long[1_000_000],) = cpu_seconds(longest, rounds=2)
+    long = {n_rows: seconds(n_rows, 20) for n_rows in (100, 1000, 10_000)}
+    tenth = learning(
+        100_000, 20
+    )  # run ten times over, since a short run would more easily dodge disturbances
+    tenths, whole = cpu_seconds(lambda: [tenth() for _ in range(10)], longest, rounds=2)
+    long |= {100_000: tenths / 10, 1_000_000: whole}
     beyond = peak_megabytes() - with_table
     ours, theirs = cpu_seconds(learning(1500, 10), learning(1500, 10, "hyppo"), rounds=3)
     wide = {n_vars: seconds(1500, n_vars) for n_vars in (2, 5, 10, 50, 200)}
@@ -36,7 +39,7 @@ def measure() -> Iterator[Figure | Plot]:
         yield Figure(
             f"Time for {more:,} rows of 20 columns, over {fewer:,}", long[more] / long[fewer], most=12
         )
-    yield Figure("Seconds for the million rows", long[1_000_000])
+    yield Figure("Seconds for the million rows", whole)
     yield Figure("Their peak megabytes beyond the table", beyond, most=1000)
     yield Figure("Seconds for 1,500 rows of 200 columns", wide[200])
 
