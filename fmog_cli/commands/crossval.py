@@ -1,6 +1,8 @@
 """fmog crossval"""
 
 import re
+from dataclasses import replace
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,8 @@ from fmog_cli.commands import options
 from fmog_cli.commands.stopping import stoppable
 
 _DEFAULT_MODELS = ("fmog", "lvm", "gaussian", "gmm")
+_MOST_LVM_CONFIGS = 2**16
+_NO_LVM = "Left out the lvm, which could take hours on so many columns. Ask for it with --set models.lvm.k=2."
 _LEAK = "Its graph was learnt beforehand. If that was from these rows, the held-out scores are optimistic."
 
 
@@ -49,6 +53,12 @@ def command(
 
     console = Console(quiet)
     study = steps.begin(flags, console, jobs, _DEFAULT_MODELS)
+    asked_for_lvm = flags["config"] or any("lvm" in assignment for assignment in flags["assignments"])
+    if "lvm" in study.plans and not asked_for_lvm:
+        lvm, (dataset,) = study.plans["lvm"], study.datasets
+        if prod(map(lvm.levels, dataset.columns)) > _MOST_LVM_CONFIGS:
+            console.warn(dataset.name, [_NO_LVM])
+            study = replace(study, plans={name: plan for name, plan in study.plans.items() if name != "lvm"})
     for dataset in study.datasets:
         if dataset.given_graph and dataset.given_graph.tests:
             console.warn(dataset.name, [_LEAK])

@@ -33,14 +33,19 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     if len(fits) > 1 and not to_folder:
         raise InputError("With a TABLE, fit saves one model, named fmog. Set models.fmog, or use --config.")
     paths = [model_path(output, dataset.name, name) if to_folder else output for dataset, name in fits]
-    for path in paths:
+    graph_paths = {  # a graph that was read from its own place in the folder stays as it is
+        dataset.name: path
+        for dataset in (study.datasets if to_folder else ())
+        if (path := graph_path(output, dataset.name)).resolve() != (dataset.graph.file or Path()).resolve()
+    }
+    for path in (*paths, *graph_paths.values()):
         check_writable(path, study.tables + study.graph_files)
 
     graphs = {dataset.name: steps.find_graph(dataset, console) for dataset in study.datasets}
     for dataset in study.datasets:
         study.check_plans(dataset, graphs[dataset.name].graph)
-    for name, learnt in graphs.items() if to_folder else ():
-        save_graph(graph_path(output, name), learnt)
+    for name, path in graph_paths.items():
+        save_graph(path, graphs[name])
 
     summaries = []
     for (dataset, name), path in zip(fits, paths, strict=True):

@@ -39,7 +39,7 @@ def command(outputs: tuple[Path, ...], jobs: int, quiet: bool, **flags: Any) -> 
     }
     for path in (path for own in paths.values() for path in own):
         check_graph_path(path)
-        check_writable(path, study.tables)
+        check_writable(path, study.tables + study.graph_files)
 
     listings = []
     for dataset in study.datasets:

@@ -84,7 +84,7 @@ request = _together(
 )
 models = _together(
     click.option("--graph", type=PATH, help="Use this graph.json, and learn none."),
-    click.option("-k", type=int, help="Levels for each column. Default: chosen for fmog, 2 for baselines."),
+    click.option("-k", metavar="N", help="Levels for each column. Default: auto for fmog, 2 for baselines."),
 )
 
 jobs = click.option(

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from fmog_cli.errors import InputError
-from fmog_cli.experiment.config import Config
+from fmog_cli.experiment.config import Config, kind_named
 from fmog_cli.experiment.grid import expand_grids
 from fmog_cli.experiment.yaml_source import Source, read_source
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
@@ -47,7 +47,7 @@ class Request:
     alpha: float | None = None
     correction: str | None = None
     graph: Path | None = None
-    k: int | None = None
+    k: str | None = None
     folds: int | None = None
     assignments: tuple[str, ...] = ()
     table_format: TableFormat = AUTOMATIC
@@ -102,7 +102,8 @@ def _apply_flags(source: Source, request: Request) -> None:
             if (value := getattr(request, key)) is not None:
                 source.set(("datasets", name, "graph", key), value, f"--{key}")
     for name, model in _sections(source, "models"):
-        if request.k is not None and model.get("kind", name) != "gaussian":
+        kind = model.get("kind", kind_named(name))
+        if request.k is not None and kind != "gaussian" and (request.k != "auto" or kind == "fmog"):
             source.set(("models", name, "k"), request.k, "-k")
 
 

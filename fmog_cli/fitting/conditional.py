@@ -165,9 +165,14 @@ def conditionals(
 
 def margins(pool: Pool, floor: Vector, levels: Indices) -> Vector:
     """By what share each configuration's floor is raised: MARGIN, or a little less than it now clears."""
-    relative = pool.gaussians(levels)[1] / np.sqrt(np.outer(floor, floor))
-    clearance = np.linalg.eigvalsh(relative)[:, 0] - 1
+    clearance = clearances(pool, floor, levels)[:, 0]
     shares: Vector = np.minimum(MARGIN, np.maximum(clearance - YIELD, clearance / 2))
+    return shares
+
+
+def clearances(pool: Pool, floor: Vector, levels: Indices) -> Matrix:
+    """(n_configs, n_vars), by what share each Sigma^c is above the floor along its axes, least first."""
+    shares: Matrix = np.linalg.eigvalsh(pool.gaussians(levels)[1] / np.sqrt(np.outer(floor, floor))) - 1
     return shares
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fmog_cli.arrays import Indices, Stack, Vector
-from fmog_cli.fitting.conditional import MARGIN, YIELD, Conditional, conditionals, margins
+from fmog_cli.fitting.conditional import MARGIN, YIELD, Conditional, clearances, conditionals
 from fmog_cli.fitting.convergence import gain_to_come
 from fmog_cli.fitting.coordinates import Coordinates
 from fmog_cli.fitting.priors import penalty
@@ -93,8 +93,11 @@ def has_settled(problem: Problem, pool: Pool, levels: Indices, trace: list[float
     """Whether the gain to come is under `tol`. At the floor, the margin that steps give up is no gain."""
     if gain_to_come(trace) < problem.tol:
         return True
-    creeps = len(trace) > 2 and trace[-1] - trace[-2] < problem.layout.n_vars * YIELD
-    return creeps and bool(margins(pool, problem.floor, levels).min() < MARGIN)
+    n_vars, gain = problem.layout.n_vars, trace[-1] - trace[-2] if len(trace) > 2 else np.inf
+    if gain > n_vars**2 * YIELD:
+        return False
+    n_resting = np.sum(clearances(pool, problem.floor, levels) < MARGIN + YIELD, axis=1).max()
+    return bool(gain < n_vars * n_resting * YIELD)
 
 
 def lifted(mixture: Mixture, floor: Vector) -> Mixture:

@@ -21,12 +21,16 @@ def variance_floor(steps: Vector) -> Vector:
 
 def recording_steps(values: Matrix, columns: Sequence[str], given: Mapping[str, float]) -> Vector:
     """The user's step for each column, or else the median gap between its distinct known `values`."""
-    return np.array(
-        [
-            given[name] if name in given else np.median(np.diff(np.unique(column[~np.isnan(column)])))
-            for name, column in zip(columns, values.T, strict=True)
-        ]
-    )
+    pairs = zip(columns, values.T, strict=True)
+    return np.array([given[name] if name in given else _median_gap(column) for name, column in pairs])
+
+
+def _median_gap(column: Vector) -> float:
+    """Values that differ only by the noise of arithmetic, as 0.3 - 0.1 and 0.4 - 0.2 do, count as one."""
+    distinct = np.unique(column[~np.isnan(column)])
+    low, high = np.quantile(distinct, [0.25, 0.75])
+    gaps, noise = np.diff(distinct), max(1e-5 * (high - low), 1e-13 * np.abs(distinct[[0, -1]]).max())
+    return float(np.median(gaps[gaps >= min(noise, gaps.max())]))
 
 
 def floor_warnings(density: Density, rows: Matrix, floor: Vector) -> list[str]:

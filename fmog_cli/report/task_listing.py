@@ -28,8 +28,9 @@ def task_listing(tasks: Sequence[Task], graphs: Graphs, done: Container[str]) ->
     return f"{pd.DataFrame(rows).to_string(index=False)}\n\n{summary}" if rows else summary
 
 
-def _sizes(task: Task, graph: FoldGraph | Exception) -> dict[str, int]:
+def _sizes(task: Task, graph: FoldGraph | Exception) -> dict[str, int | str]:
     if isinstance(graph, Exception):
         raise graph
-    parts = task.plan.parts(task.fold.graph_of(graph.edges))
-    return {"edges": len(graph.edges), "configurations": sum(layout.n_configs for _, layout in parts)}
+    n_configs = sum(layout.n_configs for _, layout in task.plan.parts(task.fold.graph_of(graph.edges)))
+    is_chosen = "auto" in (task.plan.k, task.plan.indicators)
+    return {"edges": len(graph.edges), "configurations": "auto" if is_chosen else n_configs}

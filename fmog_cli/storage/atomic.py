@@ -2,12 +2,14 @@
 
 import errno
 import os
+import re
 import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
 from fmog_cli.errors import InputError
 
+_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -19,8 +21,8 @@ def write_atomically(path: Path, content: str | bytes | Iterable[str]) -> None:
     pieces = [content] if isinstance(content, str | bytes) else content
     payload = (piece.encode() if isinstance(piece, str) else piece for piece in pieces)
     try:
-        if path.is_char_device() or path.is_fifo():  # /dev/null or a pipe must not be replaced
-            with path.open("wb") as file:
+        if path.is_char_device() or path.is_fifo() or _DESCRIPTOR.fullmatch(str(path)):  # not ours to replace
+            with path.open("ab") as file:
                 file.writelines(payload)
         else:
             _replace(path.resolve(), payload)

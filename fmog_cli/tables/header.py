@@ -53,14 +53,15 @@ def _spans(row: Row, width: int, length: int) -> bool:
 
 
 def _wordiest(candidates: Sequence[Row], width: int, source: str) -> Row:
-    """The last of the rows with most words, unless the line above it has as many."""
+    """The last of the rows with most words, unless the line above it has as many or is all but full."""
 
     def n_words(row: Row) -> int:
         return sum(map(_is_word, row.cells[:width]))
 
     header = max(reversed(candidates), key=lambda row: (n_words(row), not row.is_comment))
     for row in candidates:
-        if row.line == header.line - 1 and n_words(row) == n_words(header) and not row.is_comment:
+        rivals = n_words(row) == n_words(header) or row.n_filled >= max(width - 1, 3)
+        if row.line == header.line - 1 and rivals and not row.is_comment:
             raise InputError(
                 f"{source}: line {row.line} ({row.excerpt}) and line {header.line} ({header.excerpt}) could "
                 "each be the header. Delete any row of units, or give the header's line with --header."

@@ -122,3 +122,14 @@ def test_a_run_folder_of_format_1_is_rebuilt_whole(fmog, source):
         Path("run/run.json").write_text(json.dumps(run))
     assert "4 of 4 fits converged" in fmog("report run").stdout
     assert Path("run/scores.csv").read_bytes() == (frozen / "scores.csv").read_bytes()
+
+
+def test_a_wide_table_is_compared_without_the_lvm_unless_it_is_asked_for(fmog):
+    rng = np.random.default_rng(0)
+    pd.DataFrame(rng.normal(size=(60, 1)) + rng.normal(size=(60, 24)) / 2).add_prefix("x").to_csv(
+        "w.csv", index=False
+    )
+    result = fmog("crossval w.csv --folds 2 -k auto --dry-run")
+    assert "Left out the lvm" in result.stderr
+    assert "6 tasks" in result.stdout
+    assert "model 'lvm'" in fmog("crossval w.csv --folds 2 --dry-run --set models.lvm.k=2", 2).stderr

@@ -146,3 +146,15 @@ def test_help_imports_nothing_heavy():
     imported = {row.split("|")[-1].strip() for row in result.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"numpy", "pydantic", "joblib", "tqdm"}
+
+
+def test_a_graph_that_was_read_from_the_output_folder_is_not_replaced(fmog, frame):
+    Path("c.yaml").write_text("datasets: {t: {path: t.csv}}\nmodels: {gaussian: {}}")
+    fmog("learn-graph --config c.yaml -o out")
+    before = Path("out/t/graph.json").read_text()
+    fmog("fit --config c.yaml --graph out/t/graph.json --columns a,b -o out")
+    assert (
+        "is an input"
+        in fmog("learn-graph t.csv --set graph.file=out/t/graph.json -o out/t/graph.json", 2).stderr
+    )
+    assert Path("out/t/graph.json").read_text() == before

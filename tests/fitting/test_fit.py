@@ -210,3 +210,19 @@ def test_a_tie_gets_the_density_of_one_rounding_bin_and_a_warning(kind, steps, s
 
 def test_a_smooth_table_gets_no_warning():
     assert fits.fit(fits.draw(fits.planted(), 300), fits.CHAIN).record.warnings == ()
+
+
+@pytest.mark.parametrize("precision", [np.float64, np.float32])
+def test_the_noise_of_arithmetic_is_no_recording_step(precision):
+    before, after = np.random.default_rng(0).normal(20, 1, (2, 400)).round(1).astype(precision)
+    change = pd.DataFrame({"change": after - before}).astype(float)
+    assert change.change.nunique() > change.change.round(1).nunique()
+    density = fits.fit(change, kind="gaussian").density
+    assert density.floor * density.scaling.scale**2 == pytest.approx(0.1**2 / 12, rel=1e-3)
+
+
+def test_the_gaussian_converges_with_two_exact_relations():
+    a, b = np.random.default_rng(0).normal(size=(2, 200)).round(4)
+    table = pd.DataFrame({"a": a, "b": b, "sum": a + b, "copy": a})
+    edges = [("a", "sum"), ("b", "sum"), ("a", "copy"), ("sum", "copy")]
+    assert fits.fit(table, edges, kind="gaussian", max_iter=100).record.status == "converged"

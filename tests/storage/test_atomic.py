@@ -1,5 +1,6 @@
 import errno
 import os
+from pathlib import Path
 
 import pytest
 
@@ -34,3 +35,10 @@ def test_pieces_that_end_in_a_refusal_leave_the_old_file(tmp_path):
     with pytest.raises(InputError, match="typo"):
         write_atomically(tmp_path / "out", pieces())
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out": "old"}
+
+
+def test_an_open_descriptor_is_appended_to(tmp_path):
+    (tmp_path / "log").write_text("keep\n")
+    with (tmp_path / "log").open("a") as log:
+        write_atomically(Path(f"/dev/fd/{log.fileno()}"), "more\n")
+    assert (tmp_path / "log").read_text() == "keep\nmore\n"

@@ -218,3 +218,10 @@ def test_anything_gives_a_table_or_a_refusal(read, content):
                 assert len(table.labels(name)) == table.n_rows
                 assert not np.isinf(table.numbers([name])).any()
         choose_columns(table, None)
+
+
+@pytest.mark.parametrize("names", ["a,b,c,2020", ",b,c,d"])
+def test_a_row_of_units_never_displaces_the_names(tmp_path, names):
+    (tmp_path / "t.csv").write_text(f"{names}\nmm,kg,s,m\n" + "0.1,0.2,0.3,0.4\n" * 5)
+    with pytest.raises(InputError, match="could each be the header"):
+        read_table(tmp_path / "t.csv")
