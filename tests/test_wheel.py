@@ -20,7 +20,7 @@ def test_the_wheel_carries_the_configs_and_data(fmog, tmp_path):
     )
 
     assert result.stdout.startswith(str(tmp_path / "site"))
-    for source in [*ROOT.glob("configs/*"), *ROOT.glob("data/*")]:
+    for source in [*ROOT.glob("configs/*"), *ROOT.glob("data/**/*.*")]:
         assert Path("w", source.relative_to(ROOT)).read_bytes() == source.read_bytes()
 
 

@@ -21,7 +21,7 @@ def command(folder: Path, quiet: bool) -> None:
     root = (
         _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
     )  # a wheel, or a checkout
-    sources = [*root.glob("configs/*.*"), *root.glob("data/*.*")]
+    sources = [*root.glob("configs/*.*"), *root.glob("data/**/*.*")]
     files = {folder / source.relative_to(root): source.read_bytes() for source in sorted(sources)}
     for path, content in files.items():
         check_writable(path)

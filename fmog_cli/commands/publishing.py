@@ -8,15 +8,13 @@ from pathlib import Path
 import click
 
 from fmog_cli.commands.console import Console, show
-from fmog_cli.experiment.folder import LATEX, MARKDOWN, save_run, save_scores, with_saved_tasks
+from fmog_cli.experiment.folder import LATEX, MARKDOWN, PAGE, save_run, save_scores, with_saved_tasks
 from fmog_cli.experiment.record import RunRecord
 from fmog_cli.report.comparison import compare
 from fmog_cli.report.comparison_formats import as_latex, as_markdown, as_terminal
 from fmog_cli.report.run_page import run_page
 from fmog_cli.report.run_warnings import run_warnings
 from fmog_cli.storage.atomic import write_atomically
-
-_PAGE = "report.html"
 
 
 def publish(folder: Path, outline: RunRecord, console: Console, shard: Container[str] | None = None) -> None:
@@ -48,6 +46,6 @@ def _write_latest(folder: Path, outline: RunRecord) -> RunRecord:
         save_scores(folder, run)
         write_atomically(folder / MARKDOWN, as_markdown(table))
         write_atomically(folder / LATEX, as_latex(table))
-        write_atomically(folder / _PAGE, run_page(run))
+        write_atomically(folder / PAGE, run_page(run))
         written = run
     return run

@@ -13,7 +13,13 @@ from fmog_cli.storage.atomic import check_writable, write_atomically
 from fmog_cli.storage.versioned import read_document, write_document
 from fmog_cli.tables.writing import csv_text
 
-RUN, SCORES, MARKDOWN, LATEX = RUN_FILES = ("run.json", "scores.csv", "table.md", "table.tex")
+RUN, SCORES, MARKDOWN, LATEX, PAGE = RUN_FILES = (
+    "run.json",
+    "scores.csv",
+    "table.md",
+    "table.tex",
+    "report.html",
+)
 
 _TASKS = "tasks"
 _UNSAFE = re.compile(r'^\.|[\x00-\x1f/\\:*?"<>|%]')

@@ -14,6 +14,7 @@ from fmog_cli.fitting.convergence import gain_to_come
 from fmog_cli.fitting.problem import Problem, Solution, Status
 from fmog_cli.model.density import Mixture
 from fmog_cli.model.indicators import Indicators
+from fmog_cli.model.layout import Layout
 from fmog_cli.model.pool import Pool
 
 _ABOVE_FLOOR = 1 + 1e-6
@@ -22,7 +23,7 @@ _LEAST_SHARE = 1e-100  # of each row, so that an empty level stays defined
 
 def fit(problem: Problem, rng: np.random.Generator) -> Solution:
     """Start from a k-means clustering seeded by `rng`."""
-    rows, (k,) = problem.rows, problem.layout.levels
+    rows, k = problem.rows, problem.layout.levels[0]
     resp = np.eye(k)[:, labels(rows, k, rng)]
 
     status: Status = "iteration_limit"
@@ -41,7 +42,7 @@ def fit(problem: Problem, rng: np.random.Generator) -> Solution:
             break
 
     means, covariances = zip(*gaussians, strict=True)
-    pool = Pool(problem.layout, np.concatenate(means), block_diag(*covariances))
+    pool = Pool(Layout((rows.shape[1],), (k,)), np.concatenate(means), block_diag(*covariances))
     return Solution(Mixture(pool, Indicators.independent((log_weights,))), trace[-1], status, tuple(trace))
 
 

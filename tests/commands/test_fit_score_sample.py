@@ -109,13 +109,16 @@ def test_left_out_columns_are_named_unless_quiet(fmog, frame):
         ("fit t.csv -o m.json --set graph.edges=[[a,z]]", "no column 'z'"),
         ("fit t.csv -o m.json --set datasets.t.steps.z=1", "no column 'z'"),
         ("fit t.csv -o m.json -k 0", "-k: models.fmog.k"),
-        ("fit wide.csv -o m.json", "1,099,511,627,776 configurations"),
+        (
+            "fit wide.csv -o m.json --set 'models.fmog={k: 2, indicators: independent, inference: exact}'",
+            "1,099,511,627,776 configurations",
+        ),
         ("fit huge.csv -o m.json", "Rescale it"),
         ("learn-graph t.csv -o g.gif", ".graphml"),
         ("score t.csv t.csv", "not a valid model file"),
         (f"score {SAMPLES / 'model-v1.json'} t.csv -o s.csv", "no column 'age'"),
         ("crossval t.csv -o out --folds 500", "120 rows cannot make 500 folds"),
-        ("crossval wide.csv -o out --jobs 1", "model 'fmog'"),
+        ("crossval wide.csv -o out --jobs 1 --set models.lvm.k=2", "model 'lvm'"),
         ("report .", "run.json"),
     ],
 )

@@ -226,3 +226,8 @@ def test_the_gaussian_converges_with_two_exact_relations():
     table = pd.DataFrame({"a": a, "b": b, "sum": a + b, "copy": a})
     edges = [("a", "sum"), ("b", "sum"), ("a", "copy"), ("sum", "copy")]
     assert fits.fit(table, edges, kind="gaussian", max_iter=100).record.status == "converged"
+
+
+def test_an_ordinary_mixture_of_one_is_the_full_gaussian(wine):
+    one, gaussian = fits.fit(wine, kind="gmm", k=1), fits.fit(wine, kind="gaussian")
+    assert one.record.train_loglik == pytest.approx(gaussian.record.train_loglik, abs=1e-9)
