@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import codegen, config
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,6 +34,12 @@ class _OptionalFiles:
         return None
 
 
+def has_wide_vectors() -> bool:
+    """Whether kernels are compiled for AVX-512. The cache keeps the code for each set of features apart."""
+    chosen = vars(config)["CPU_FEATURES"]
+    return "+avx512f" in (cast(Any, codegen).get_host_cpu_features() if chosen is None else chosen)
+
+
 def kernel(function: Function) -> Function:
     """Compile on the first call, release the GIL, and keep the code on disk where that is possible.
 
@@ -42,7 +49,9 @@ def kernel(function: Function) -> Function:
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable
         dispatcher.enable_caching()
-        dispatcher._cache._cache_file = _OptionalFiles(dispatcher._cache._cache_file)
+        cache = dispatcher._cache
+        cache._cache_file = _OptionalFiles(cache._cache_file)
+        cache.load_overload = cache._load_overload  # without importing the compiler and its allocator first
     return cast(Function, dispatcher)
 
 

@@ -16,8 +16,9 @@ from numba import extending, types
 from numba.core import cgutils
 
 from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.compiled import has_wide_vectors
 
-WIDTH = 64
+WIDTH = 64 if has_wide_vectors() else 32  # more lanes share each node's overhead, but must fit the registers
 
 Lanes: TypeAlias = Vector  # (WIDTH,) to a type checker
 

@@ -41,7 +41,7 @@ class Plot:
     def save(self, path: Path) -> None:
         from matplotlib.figure import Figure as Canvas  # late, since it would count in peaks of memory
 
-        canvas = Canvas(figsize=(8, 2.8), layout="constrained")
+        canvas = Canvas(figsize=(9, 2.8), layout="constrained")
         for axes, (label, curves) in zip(canvas.subplots(1, 2), self.panels.items(), strict=True):
             for method, seconds in curves.items():
                 axes.plot(list(seconds), list(seconds.values()), "o-", label=method, markersize=4)
@@ -53,4 +53,4 @@ class Plot:
             axes.grid(color="0.9")
             axes.spines[["top", "right"]].set_visible(False)
             axes.legend(frameon=False)
-        canvas.savefig(path, dpi=110)
+        canvas.savefig(path, dpi=100)
