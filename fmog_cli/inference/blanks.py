@@ -147,17 +147,17 @@ def _sum_leaves(tree: Tree, log_prior: Vector, path: Path) -> None:
 
 
 @inlined
-def _gather(tree: Tree, node: int, path: Path) -> None:
-    """Set u."""
-    line = walk.pivot_line(tree.tour, node)
-    for i in range(len(path.blanks)):
-        if len(path.units):
-            units, columns, u = path.units[node], path.blanks[i], path.u[i]
-            for row in range(WIDTH):
-                u[row] = units[columns[row]]
-        else:
-            store(path.u, i, load(path.residual[i], line))
-    store(path.u, len(path.blanks), load(path.residual[-1], line))
+def _find_u(tree: Tree, node: int, path: Path) -> tuple[Matrix, int, int]:
+    """An array, and the first line and the step at which it has the node's u."""
+    line, m = walk.pivot_line(tree.tour, node), len(path.blanks)
+    if not len(path.units):
+        return path.residual[0], line, path.residual.shape[1]  # on through the later sheets
+    for i in range(m):
+        units, columns, u = path.units[node], path.blanks[i], path.u[i]
+        for row in range(WIDTH):
+            u[row] = units[columns[row]]
+    store(path.u, m, load(path.residual[-1], line))
+    return path.u, 0, 1
 
 
 @inlined
@@ -171,14 +171,14 @@ def _descend(tree: Tree, node: int, path: Path) -> None:
     """G' = G + u u' / d."""
     depth, gram = tree.tour.depth[node], path.gram
     path.nodes[depth] = node
-    _gather(tree, node, path)
+    u, first, step = _find_u(tree, node, path)
     above, here, at = path.stage[depth], path.stage[depth + 1], 0
     for i in range(len(path.u)):
-        scaled = 2 * tree.half_precisions[node] * load(path.u, i)
+        scaled = 2 * tree.half_precisions[node] * load(u, first + i * step)
         for j in range(i + 1):
-            store(gram, here + at, load(gram, above + at) + scaled * load(path.u, j))
+            log_norm = 2 * tree.log_norms[node] if j == len(path.blanks) else 0.0
+            store(gram, here + at, load(gram, above + at) + log_norm + scaled * load(u, first + j * step))
             at += 1
-    store(gram, here + at - 1, load(gram, here + at - 1) + 2 * tree.log_norms[node])
     if depth < len(path.nodes) - 1:
         for sheet in range(len(path.residual)):
             walk.carry_down(tree, node, path.residual[sheet])
@@ -189,14 +189,14 @@ def _ascend(tree: Tree, node: int, path: Path, d_factors: Factors) -> None:
     """`_descend` backwards: hand the node's sums to its parent, and clear them for its next sibling."""
     depth, m = tree.tour.depth[node], len(path.blanks)
     above, here, precision = path.stage[depth], path.stage[depth + 1], 2 * tree.half_precisions[node]
-    _gather(tree, node, path)
+    u, first, step = _find_u(tree, node, path)
     excess = 0.0 - load(path.moments, here + _at(m, m))
     for i in range(m + 1):
         pull = full(0.0)
         for j in range(m + 1):
-            pull += load(path.moments, here + _at(i, j)) * load(path.u, j)
+            pull += load(path.moments, here + _at(i, j)) * load(u, first + j * step)
         pull *= precision
-        excess += pull * load(path.u, i)
+        excess += pull * load(u, first + i * step)
         if len(path.units) and i < m:
             store(path.pull, 0, pull)
             for row in range(WIDTH):

@@ -22,7 +22,6 @@ WIDTH = 64 if has_wide_vectors() else 32  # more lanes share each node's overhea
 
 Lanes: TypeAlias = Vector  # (WIDTH,) to a type checker
 
-
 _extending: Any = extending  # numba's own annotations do not cover these uses
 _cgutils: Any = cgutils
 
@@ -65,10 +64,11 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any, flags: tuple[st
 def _primitive(emit: Callable[..., Any], result: Any = _LANES) -> Any:
     """A function of lanes for kernels, from `emit(builder, *vectors)`, which writes its instructions."""
 
-    def name() -> None: ...
+    def handle() -> None:
+        """Stands for the primitive in a kernel's source, and is never run."""
 
-    _define(name, emit, result)
-    return name
+    _define(handle, emit, result)
+    return handle
 
 
 def _define(function: Any, emit: Callable[..., Any], result: Any = _LANES) -> None:
@@ -90,9 +90,9 @@ def _arithmetic(instruction: str) -> Callable[..., Any]:
     return lambda builder, x, y: getattr(builder, instruction)(x, y, flags=["contract"])
 
 
-for _name in "add", "sub", "mul", "truediv":
-    for _operator in getattr(operator, _name), getattr(operator, f"i{_name}"):
-        _define(_operator, _arithmetic(f"f{_name[-3:]}"))
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define(getattr(operator, _name), _arithmetic(_instruction))
+    _define(getattr(operator, f"i{_name}"), _arithmetic(_instruction))
 
 
 def _ldexp(builder: Any, x: Any, n: Any) -> Any:

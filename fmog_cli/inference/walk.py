@@ -146,7 +146,7 @@ def settle(tally: Matrix, log_density: Vector) -> bool:
         else:
             tally[SHIFT, row] += tally[PEAK, row]
             log_density[row], done = tally[SHIFT, row], False
-    for row in range(len(log_density), WIDTH):
+    for row in range(len(log_density), WIDTH):  # the lanes that repeat the last row
         tally[SHIFT, row] = tally[SHIFT, row - 1]
     return done
 

@@ -9,6 +9,8 @@ from fmog_cli.arrays import Matrix, Vector
 
 TOLERANCE = 1e-10
 
+_LEAST_VARIANCE = 1e-9  # an axis adds about its variance to a null statistic, whose mean is near 0.3
+
 
 def gaussian_kernel(x: Vector, y: Vector) -> Matrix:
     """K_ij = exp(-(x_i - y_j)^2 / 2), of shape (len(x), len(y))."""
@@ -36,7 +38,7 @@ class KernelFactor:
 def factorise(points: Vector, weights: Vector) -> KernelFactor:
     """The factor for a column that has these `points`, each as often as its weight says.
 
-    Of the principal axes of the Cholesky features, it keeps those with a variance above TOLERANCE. Their
+    Of the principal axes of the Cholesky features, it keeps those that are not negligible. Their
     number hardly grows with the column's length.
     """
     rows, pivots = _incomplete_cholesky(points)
@@ -44,7 +46,7 @@ def factorise(points: Vector, weights: Vector) -> KernelFactor:
     mean = rows @ shares
     centred = rows - mean[:, None]
     variances, axes = np.linalg.eigh((centred * shares) @ centred.T)
-    axes = axes[:, variances >= min(TOLERANCE, variances[-1])]
+    axes = axes[:, variances >= min(_LEAST_VARIANCE, variances[-1])]
     whitener = np.asarray(solve_triangular(rows[:, pivots], axes), dtype=np.float64).T
     return KernelFactor(points[pivots], whitener, mean @ axes)
 

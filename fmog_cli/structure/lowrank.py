@@ -1,6 +1,7 @@
 """The `lowrank` test: Gretton's HSIC on normal scores, for all pairs at once and with no n x n matrix."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtri
@@ -8,7 +9,7 @@ from scipy.special import ndtri
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.structure.bandwidth import in_median_distances
 from fmog_cli.structure.factor import KernelFactor, factorise
-from fmog_cli.structure.permutation import kernel_sums, permutation_moments, upper_tail
+from fmog_cli.structure.permutation import KernelSums, kernel_sums, permutation_moments, upper_tail
 from fmog_cli.structure.quadrature import condense
 
 MAX_COLUMNS = 400  # the product of all features with all features is held in memory
@@ -17,8 +18,24 @@ _BLOCK_ROWS = 2048
 
 
 def lowrank_tests(values: Matrix) -> tuple[Vector, Vector]:
-    """`hsic_tests` on the normal scores of `values` (n_rows, n_vars), at the median bandwidth."""
-    return hsic_tests([in_median_distances(normal_scores(column)) for column in values.T])
+    """`hsic_tests` on the normal scores of `values` (n_rows, n_vars), at the median bandwidth.
+
+    A column's sorted scores depend only on where its ties are, so columns with none share their kernel.
+    """
+
+    @lru_cache(maxsize=2)
+    def prepare(rises: bytes) -> tuple[Vector, tuple[KernelFactor, KernelSums]]:
+        scores = in_median_distances(normal_scores(np.cumsum(np.frombuffer(rises, bool), dtype=float)))
+        return scores, _summarise(scores)
+
+    columns, kernels = [], []
+    for column in map(np.array, values.T):  # a copy, which the scores overwrite
+        order = np.argsort(column)
+        rising = column[order]
+        column[order], kernel = prepare(np.append(False, rising[1:] > rising[:-1]).tobytes())
+        columns.append(column)
+        kernels.append(kernel)
+    return _test(columns, kernels)
 
 
 def normal_scores(column: Vector) -> Vector:
@@ -37,13 +54,19 @@ def hsic_tests(columns: Sequence[Vector]) -> tuple[Vector, Vector]:
 
     Both results are (n_pairs,), in the order of `itertools.combinations(columns, 2)`.
     """
-    n_rows = len(columns[0])
-    factors, sums = [], []
-    for column in columns:
-        points, weights = condense(*np.unique(column, return_counts=True))
-        factor = factorise(points, weights)
-        factors.append(factor)
-        sums.append(kernel_sums(factor.features(points), weights))
+    return _test(columns, [_summarise(column) for column in columns])
+
+
+def _summarise(column: Vector) -> tuple[KernelFactor, KernelSums]:
+    points, weights = condense(*np.unique(column, return_counts=True))
+    factor = factorise(points, weights)
+    return factor, kernel_sums(factor.features(points), weights)
+
+
+def _test(
+    columns: Sequence[Vector], kernels: Sequence[tuple[KernelFactor, KernelSums]]
+) -> tuple[Vector, Vector]:
+    n_rows, (factors, sums) = len(columns[0]), zip(*kernels, strict=True)
     traces = _kernel_products(columns, factors)
     p_values = upper_tail(traces, permutation_moments(sums, n_rows))
     pairs = np.triu_indices(len(columns), k=1)
