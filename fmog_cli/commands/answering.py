@@ -19,8 +19,7 @@ from fmog_cli.tables.reading import read_chunks
 
 def open_model(model: Path, console: Console) -> Density:
     fitted = load_model(model)
-    for projection in fitted.record.projections or ():
-        console.warn(str(model), projection.warnings())
+    console.warn(str(model), fitted.record.caveats())
     return fitted.density
 
 

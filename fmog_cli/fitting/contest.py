@@ -8,8 +8,8 @@ import numpy as np
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.fitting.choice import Choice, arrange
-from fmog_cli.fitting.effort import Allowance, work
-from fmog_cli.fitting.limits import check_layout
+from fmog_cli.fitting.effort import Allowance, particle_work, work
+from fmog_cli.fitting.limits import check_choice
 from fmog_cli.fitting.record import Trial
 from fmog_cli.fitting.solver import Solver
 
@@ -31,10 +31,11 @@ class Contest:
 
     def challenge(self, choice: Choice, by: float = 0.0) -> bool:
         """Whether the choice wins `by` so many nats a row, and takes the lead. None is tried twice."""
+        choice = self._solver.plan.settled(choice)
         if _key(choice) in self._trials:
             return False
-        if reason := self._why_not(choice):
-            self._trials[_key(choice)] = Trial(choice=choice, failure=f"Not tried: {reason}")
+        if reason := self.why_not(choice):
+            self.decline(choice, reason)
             return False
         self._run(choice)
         scores, to_beat = self._scores.get(_key(choice)), self._scores.get(_key(self.best))
@@ -42,6 +43,9 @@ class Contest:
             return False
         self.best = choice
         return True
+
+    def decline(self, choice: Choice, reason: str) -> None:
+        self._trials.setdefault(_key(choice), Trial(choice=choice, failure=f"Not tried: {reason}"))
 
     def trials(self) -> tuple[Trial, ...]:
         best = self._scores.get(_key(self.best))
@@ -52,20 +56,24 @@ class Contest:
         }
         return tuple(trial.model_copy(update={"lead": leads.get(key)}) for key, trial in self._trials.items())
 
-    def _why_not(self, choice: Choice) -> str | None:
+    def why_not(self, choice: Choice) -> str | None:
         training = self._solver.training
         arrangement, n_rows = arrange(training.graph, choice), len(training.values)
         if self._solver.plan.k == "auto" and max(arrangement.layout.levels) > max(n_rows / _ROWS_A_LEVEL, 1):
             return "too few rows."
-        first = arrange(training.graph, next(iter(self._trials.values())).choice)
-        n_rows = min(n_rows, self._allowance.search_rows)
-        if work(arrangement, n_rows) > max(self._allowance.work, 4 * work(first, n_rows)):
+        first = next(iter(self._trials.values())).choice
+        if self._work(choice) > max(self._allowance.work, 4 * self._work(first)):
             return "too much work at this effort."
         try:
-            check_layout(self._solver.plan, arrangement.graph, arrangement.layout)
+            check_choice(self._solver.plan, training.graph, choice)
         except InputError:
             return "past the limits on size."
         return None
+
+    def _work(self, choice: Choice) -> float:
+        training = self._solver.training
+        size = arrange(training.graph, choice), min(len(training.values), self._allowance.search_rows)
+        return particle_work(*size, choice.particles) if choice.particles else work(*size)
 
     def _run(self, choice: Choice) -> None:
         try:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
-from fmog_cli.fitting.choice import Arrangement
-from fmog_cli.fitting.limits import covariances_at_once
+import numpy as np
+
+from fmog_cli.fitting.choice import Arrangement, covariances_at_once
 from fmog_cli.fitting.settings import Effort
+from fmog_cli.inference.prefixes import reach
 
 
 @dataclass(frozen=True)
@@ -34,3 +36,10 @@ def work(arrangement: Arrangement, n_rows: int) -> float:
     n_pairs, n_covariances = len(arrangement.graph.edges), covariances_at_once(arrangement.graph, layout)
     preconditioner = min(layout.n_configs, 512 * n_parts) * n_pairs**2 / 10 + n_parts * n_covariances**3 / 500
     return (n_rows + 3 * layout.n_vars) * of_a_row + preconditioner
+
+
+def particle_work(arrangement: Arrangement, n_rows: int, budget: int) -> float:
+    """The same for particles, discounted because they need few iterations and few candidates."""
+    n_vars = arrangement.layout.n_vars
+    widths = reach(arrangement.graph.adjacency() | np.eye(n_vars, dtype=bool)) - np.arange(n_vars)
+    return n_rows * budget * float(np.sum((widths * arrangement.layout.n_entries / n_vars) ** 2)) / 5000

@@ -7,6 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fmog_cli.arrays import Matrix
+from fmog_cli.fitting.estimates import estimates
 from fmog_cli.fitting.floor import floor_warnings
 from fmog_cli.fitting.limits import check_size, for_table
 from fmog_cli.fitting.plan import Plan
@@ -59,14 +60,12 @@ def fit_model(
         components = [_fit_component(solver) for solver in solvers]
         density = _joined(graph, arrows, [component.piece for component in components])
         train_loglik = float(log_density(density, values, runtime.threads).mean())
+        errors = estimates(density, values, runtime.threads)
 
     status = worst(component.solution.status for component in components)
     length = max(len(component.trace) for component in components)
     traces = [np.pad(component.trace, (0, length - len(component.trace)), "edge") for component in components]
-    tally, budgets = (
-        sum((component.solution.tally for component in components), Tally()),
-        projections(density),
-    )
+    tally = sum((component.solution.tally for component in components), Tally())
     warnings = [_UNFINISHED[status]] if status in _UNFINISHED else []
     warnings += [warning for component in components for warning in component.warnings]
     record = FitRecord(
@@ -75,12 +74,13 @@ def fit_model(
         n_rows=len(values),
         seed=seed,
         acceptance_rate=tally.accepted / tally.tried if tally.tried else None,
-        projections=budgets or None,
-        warnings=(*warnings, *(warning for budget in budgets for warning in budget.warnings())),
+        projections=projections(density) or None,
+        estimates=errors or None,
+        warnings=(),
         searches=tuple(component.search for component in components if component.search) or None,
         trace=tuple(np.sum(traces, axis=0)),
     )
-    return FittedModel(density, plan, record)
+    return FittedModel(density, plan, record.model_copy(update={"warnings": (*warnings, *record.caveats())}))
 
 
 def _fit_component(solver: Solver) -> _Component:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from fmog_cli.errors import InputError, listing
+from fmog_cli.fitting.choice import MAX_COVARIANCES, Choice, arrange, covariances_at_once
 from fmog_cli.fitting.plan import Plan
 from fmog_cli.inference.exact import MAX_CONFIGS
 from fmog_cli.inference.listed import MAX_LISTED
+from fmog_cli.inference.particles import MAX_CELLS
 from fmog_cli.model.graph import Graph
-from fmog_cli.model.layout import Layout
 
 MAX_FITTED_ENTRIES = 600
-MAX_COVARIANCES = 5000  # the preconditioner is a dense matrix over them
 
 
 def for_table(plan: Plan, has_blanks: bool, has_regressors: bool) -> Plan:
@@ -33,20 +33,29 @@ def check_rows(plan: Plan, columns: Sequence[str], n_rows: int) -> None:
 
 def check_size(plan: Plan, graph: Graph) -> None:
     """Refuse a plan whose simplest model is past a limit on this graph."""
-    for component, layout in plan.parts(graph):
-        check_layout(plan, component, layout)
+    for component in plan.graph_of(graph).components():
+        check_choice(plan, component, plan.first_choice(component))
         if "lvm" in (plan.kind, plan.init):
             component.cliques()
 
 
-def check_layout(plan: Plan, component: Graph, layout: Layout) -> None:
-    on_tree = plan.algorithm == "direct" or plan.init == "lvm"
+def check_choice(plan: Plan, graph: Graph, choice: Choice) -> None:
+    arrangement = arrange(graph, choice)
+    component, layout = arrangement.graph, arrangement.layout
+    on_tree = (plan.algorithm == "direct" or plan.init == "lvm") and not choice.particles
     listed = plan.kind == "fmog" and plan.algorithm != "direct" and plan.budget is None
-    budget = " Or, for kind: fmog, use inference: budgeted with init: auto."
+    budget = " Or, for kind: fmog with init: auto, use inference: budgeted."
+    particles = " Or, for kind: fmog with init: auto and algorithm: direct, use inference: particles."
+    if (plan.algorithm == "direct" or plan.init == "lvm") and len(component.edges) > MAX_COVARIANCES:
+        raise InputError(
+            f"The {layout.n_vars} connected columns {listing(component.nodes, 4)} have "
+            f"{len(component.edges):,} edges, and the limit is {MAX_COVARIANCES:,}. Use fewer columns "
+            "(--columns), or a stricter test (--alpha)."
+        )
     for applies, count, most, noun, remedy in (
         (listed, layout.n_configs, MAX_LISTED, "configurations", budget),
-        (on_tree, layout.n_configs, MAX_CONFIGS, "configurations", budget),
-        (on_tree, covariances_at_once(component, layout), MAX_COVARIANCES, "covariances", budget),
+        (on_tree, layout.n_configs, MAX_CONFIGS, "configurations", particles),
+        (on_tree, covariances_at_once(component, layout), MAX_COVARIANCES, "covariances", particles),
         (True, layout.n_entries, MAX_FITTED_ENTRIES, "levels in all", ""),
     ):
         if applies and count > most:
@@ -55,12 +64,8 @@ def check_layout(plan: Plan, component: Graph, layout: Layout) -> None:
                 f"{noun}, and the limit is {most:,}. Use fewer columns (--columns) or a smaller k: "
                 f"-k 1 for all columns, or k: {{column: 1}} for some.{remedy}"
             )
-
-
-def covariances_at_once(component: Graph, layout: Layout) -> int:
-    """Those on edges, with a leading clique at one of its levels."""
-    levels = [1 if layout.sizes[0] > 1 else layout.levels[0], *layout.levels[1:]]
-    block = dict(zip(component.nodes, layout.block.tolist(), strict=True))
-    return sum(
-        levels[block[a]] * (1 if block[a] == block[b] else levels[block[b]]) for a, b in component.edges
-    )
+    if (choice.particles or 0) > (most := MAX_CELLS // layout.n_entries**2):
+        raise InputError(
+            f"{choice.particles:,} particles for the columns {listing(component.nodes, 4)} would need too "
+            f"much memory. Use a budget of at most {most:,}."
+        )

@@ -5,7 +5,8 @@ from typing import Literal
 from fmog_cli.errors import InputError
 from fmog_cli.fitting.choice import Choice, Family, Margins, arrange
 from fmog_cli.fitting.priors import Auto, ExpertsPrior, Prior, ShrinkagePrior
-from fmog_cli.fitting.settings import AlgorithmName, Effort, Estimator, Init, Kind, ModelSettings
+from fmog_cli.fitting.settings import AlgorithmName, Effort, Estimator, Inference, Init, Kind, ModelSettings
+from fmog_cli.inference.exact import MAX_CONFIGS
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
 from fmog_cli.schema import Schema
@@ -13,9 +14,11 @@ from fmog_cli.schema import Schema
 DEFAULT_LEVELS = 2
 DEFAULT_CLASSES = 3
 DEFAULT_BUDGET = 64
+DEFAULT_PARTICLES = 128
 DEFAULT_MAX_ITER = 5000
 FIRST_STRENGTH, FIRST_RIDGE = 20.0, 0.3
 
+_MOST_SEARCHED = 2**14  # configurations of a given k, if a search is to fit them in family after family
 _OF_BASELINE = {"lvm": ("direct",), "gaussian": ("icf", "direct"), "gmm": (None, "direct")}
 
 
@@ -31,7 +34,7 @@ class Plan(Schema):
     prior: Prior | None = None
     effort: Effort | None = None
     algorithm: AlgorithmName | None = None
-    inference: Literal["exact", "budgeted"] = "exact"
+    inference: Inference = "exact"
     budget: int | None = None
     init: Init
     starts: int
@@ -51,7 +54,7 @@ class Plan(Schema):
     def first_choice(self, component: Graph) -> Choice:
         """Where a search starts. If nothing is `auto`, it is the model."""
         shrinkage = self.prior if isinstance(self.prior, ShrinkagePrior) else None
-        return Choice(
+        choice = Choice(
             indicators="shared" if self.indicators == "auto" or self.kind == "gmm" else self.indicators,
             k={name: k for name in component.nodes if (k := self.levels(name)) > 1},
             classes=self.classes or DEFAULT_CLASSES if self.indicators == "coupled" else None,
@@ -59,6 +62,19 @@ class Plan(Schema):
             strength=shrinkage and (FIRST_STRENGTH if shrinkage.strength == "auto" else shrinkage.strength),
             ridge=shrinkage and (FIRST_RIDGE if shrinkage.ridge == "auto" else shrinkage.ridge),
         )
+        most = _MOST_SEARCHED if self.indicators == "auto" else MAX_CONFIGS
+        too_large = self.inference == "auto" and not arrange(component, choice).is_within(most)
+        return self.settled(choice.but(particles=self.particles) if too_large else choice)
+
+    @property
+    def particles(self) -> int:
+        """How many there are, wherever they are used."""
+        return self.budget or DEFAULT_PARTICLES
+
+    def settled(self, choice: Choice) -> Choice:
+        """With particles if the plan demands them, and with none if there is only one configuration."""
+        wanted = choice.k and (choice.particles or self.inference == "particles")
+        return choice.but(particles=self.particles if wanted else None)
 
     def parts(self, given: Graph) -> list[tuple[Graph, Layout]]:
         """The connected components, each as its first choice puts it on the tree."""
@@ -88,8 +104,8 @@ def resolve(settings: ModelSettings) -> Plan:
         prior=prior if estimator == "map" else None,
         effort=settings.effort or "normal" if free else None,
         algorithm=algorithm,
-        inference="budgeted" if budgeted else "exact",
-        budget=settings.budget or DEFAULT_BUDGET if budgeted else None,
+        inference=settings.inference or "auto" if free or budgeted else "exact",
+        budget=settings.budget or (DEFAULT_BUDGET if budgeted else None),
         init=settings.init or "auto",
         starts=settings.starts or (1 if kind == "gaussian" else 2),
         max_iter=settings.max_iter or max_iter,
@@ -129,6 +145,7 @@ def _beyond_the_paper(settings: ModelSettings) -> str | None:
 def _refuse_conflicts(settings: ModelSettings, algorithm: AlgorithmName | None, estimator: Estimator) -> None:
     kind, budgeted = settings.kind, settings.inference == "budgeted"
     baseline, beyond = kind != "fmog", _beyond_the_paper(settings)
+    papers_own = algorithm != "direct" or settings.init == "lvm"
     conflicts = {
         f"kind: {kind} is a maximum likelihood baseline. Use estimator: ml, or kind: fmog.": (
             baseline and estimator == "map"
@@ -148,15 +165,20 @@ def _refuse_conflicts(settings: ModelSettings, algorithm: AlgorithmName | None, 
         "kind: gmm has one indicator for all columns. Give k as one number.": (
             kind == "gmm" and isinstance(settings.k, dict)
         ),
-        "A baseline's inference is exact. Remove inference, or use kind: fmog.": baseline and budgeted,
+        "A baseline's inference is exact. Remove inference, or use kind: fmog.": (
+            baseline and settings.inference in ("budgeted", "particles")
+        ),
         f"kind: {kind} is not fitted by algorithm: {algorithm}. Remove algorithm, or use kind: fmog.": (
             baseline and algorithm not in _OF_BASELINE[kind]
         ),
         "inference: budgeted is a bound for EM. Use algorithm: icf or relaxed, or inference: exact.": (
             budgeted and algorithm not in ("icf", "relaxed")
         ),
-        "Only inference: budgeted takes a budget. Set that, or remove budget.": (
-            not budgeted and settings.budget is not None
+        "inference: particles has its own algorithm and starts. Remove algorithm and init.": (
+            settings.inference == "particles" and papers_own
+        ),
+        "Exact inference takes no budget. Use inference: particles or budgeted, or remove budget.": (
+            settings.budget and not budgeted and (settings.inference == "exact" or baseline or papers_own)
         ),
         f"kind: {kind} is a plain baseline, and does not take {beyond}. Remove that, or use kind: fmog.": (
             baseline and beyond

@@ -44,6 +44,21 @@ class Projection(Schema):
         return warnings
 
 
+class Estimate(Schema):
+    """One component that particles score. `row_error` is the standard deviation of a row's score, in nats."""
+
+    columns: tuple[str, ...]
+    particles: int
+    row_error: float
+
+    def warnings(self) -> list[str]:
+        return [
+            f"Answers for {listing(self.columns, 4)} are estimates, from {self.particles:,} particles. "
+            f"On the training rows, a row's score has a Monte Carlo error of {self.row_error:.2g} nats, and "
+            f"the mean score is too low by about {self.row_error**2 / 2:.1g}."
+        ]
+
+
 class Search(Schema):
     """What was tried for one connected component."""
 
@@ -61,9 +76,15 @@ class FitRecord(Schema):
     seed: int
     acceptance_rate: float | None = None
     projections: tuple[Projection, ...] | None = None
+    estimates: tuple[Estimate, ...] | None = None
     warnings: tuple[str, ...]
     searches: tuple[Search, ...] | None = None
     trace: tuple[float, ...]
+
+    def caveats(self) -> list[str]:
+        """The warnings that bear on every answer of the model."""
+        parts: list[Projection | Estimate] = [*(self.projections or ()), *(self.estimates or ())]
+        return [warning for part in parts for warning in part.warnings()]
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from fmog_cli.fitting.plan import DEFAULT_CLASSES, DEFAULT_LEVELS, FIRST_RIDGE, 
 from fmog_cli.fitting.pooling import member_levels
 from fmog_cli.fitting.priors import ShrinkagePrior
 from fmog_cli.fitting.record import Trial
+from fmog_cli.fitting.screen import promising
 from fmog_cli.fitting.solver import Solver
 
 _LEVELS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
@@ -40,8 +41,9 @@ class _Search:
         self._open_ridge = isinstance(prior, ShrinkagePrior) and prior.ridge == "auto"
         self._open_classes = plan.classes is None and plan.indicators in ("coupled", "auto")
         self._margins: Sequence[Margins] = ("flexible", "none") if plan.margins == "auto" else (plan.margins,)
-        self.is_open = (
-            "auto" in (plan.k, plan.margins) or self._open_strength or self._open_ridge or self._open_classes
+        tunable = self._open_strength or self._open_ridge or self._open_classes
+        self.is_open = "auto" in (plan.k, plan.margins) or (
+            plan.indicators == "auto" if self.first.particles else tunable
         )
 
     def run(self) -> tuple[Choice, tuple[Trial, ...]]:
@@ -53,9 +55,12 @@ class _Search:
             self._refine()
         unpooled, pooled = contest.best, self._pooled(contest.best)
         families: Sequence[Family] = ("independent", "coupled") if self._graph.edges else ()
-        for family in families:
-            if self._plan.indicators in ("auto", family):
-                self._try_family(family)
+        allowed = [family for family in families if self._plan.indicators in ("auto", family)]
+        if allowed and self._needs_particles(simplest := self._in_family(allowed[0])):
+            self._try_particles(simplest)
+        else:
+            for family in allowed:
+                self._try_margins(self._in_family(family))
         if contest.best is unpooled:  # pooling is dear to test, so it is tested only against a rival
             return pooled, contest.trials()
         if not contest.challenge(pooled):
@@ -64,19 +69,34 @@ class _Search:
 
     def _pooled(self, choice: Choice) -> Choice:
         """With further fits of its leading clique, if its levels were ours to choose."""
-        may_pool = self._plan.k == "auto" and choice.indicators == "shared" and choice.strength
+        is_shared = choice.indicators == "shared" and not choice.particles
+        may_pool = self._plan.k == "auto" and is_shared and choice.strength
         levels = member_levels(
             arrange(self._graph, choice).layout, self._allowance.members if may_pool else 0
         )
         return choice.but(pooled=len(levels) or None)
 
-    def _try_family(self, family: Family) -> None:
+    def _in_family(self, family: Family) -> Choice:
         """With an indicator for each column."""
         classes = self._plan.classes or DEFAULT_CLASSES if family == "coupled" else None
         choice = self._contest.best.but(indicators=family, classes=classes, k=self.first.k)
-        if self._plan.k == "auto":
-            choice = choice.with_levels(self._graph.nodes, DEFAULT_LEVELS)
-        self._try_margins(choice)
+        return choice.with_levels(self._graph.nodes, DEFAULT_LEVELS) if self._plan.k == "auto" else choice
+
+    def _needs_particles(self, choice: Choice) -> bool:
+        return self._plan.inference == "auto" and bool(choice.particles or self._contest.why_not(choice))
+
+    def _try_particles(self, choice: Choice) -> None:
+        """They are dear, so small parts of the component choose the one candidate that gets them."""
+        contest, choice = self._contest, choice.but(particles=self._plan.particles, straight=None)
+        if contest.why_not(choice) or choice == contest.best.but(straight=None):
+            contest.challenge(choice)
+        elif found := promising(self._solver, contest.best, self._margins):
+            # Particles hold flexible margins where the one-level fit left them, which may suit less well.
+            for margins in ("none", found.margins):
+                if margins in self._margins:
+                    contest.challenge(found.but(margins=margins, particles=choice.particles))
+        else:
+            contest.decline(choice, "it lost on small parts of the component.")
 
     def _try_margins(self, choice: Choice) -> None:
         for margins in self._margins:
@@ -88,6 +108,8 @@ class _Search:
     def _refine(self) -> None:
         """Improve the best choice within its family. The settings interact, so some are revisited."""
         contest = self._contest
+        if contest.best.particles and self._plan.inference == "auto":
+            return
         leading, *others = self._graph.partition[: self._allowance.cliques]
         self._climb_levels(leading, patience=2)
         if self._open_strength and contest.best.k:
@@ -105,7 +127,7 @@ class _Search:
 
     def _climb_ridge(self) -> None:
         best = self._contest.best
-        if self._open_ridge and self._graph.edges and best.ridge:
+        if self._open_ridge and self._graph.edges and best.ridge and not best.particles:
             self._climb(_RIDGES, best.ridge, lambda ridge: best.but(ridge=ridge))
 
     def _climb_levels(self, clique: tuple[str, ...], patience: int = 1) -> None:

@@ -12,6 +12,7 @@ from fmog_cli.schema import Schema
 Kind = Literal["fmog", "lvm", "gaussian", "gmm"]
 Estimator = Literal["ml", "map"]
 AlgorithmName = Literal["direct", "icf", "relaxed", "sequential"]
+Inference = Literal["auto", "exact", "budgeted", "particles"]
 Init = Literal["auto", "lvm"]
 Effort = Literal["low", "normal", "high"]
 
@@ -36,7 +37,7 @@ class ModelSettings(Schema):
     prior: Annotated[Prior, Field(discriminator="kind")] | None = None
     effort: Effort | None = None
     algorithm: AlgorithmName | None = None
-    inference: Literal["auto", "exact", "budgeted"] | None = None
+    inference: Inference | None = None
     budget: int | None = Field(default=None, ge=1, le=MAX_LISTED)
     init: Init | None = None
     starts: int | None = Field(default=None, ge=1, le=1000)

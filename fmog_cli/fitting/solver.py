@@ -7,7 +7,7 @@ import numpy as np
 
 from fmog_cli.arrays import Matrix
 from fmog_cli.fitting import clusters, gmm, lvm, pooling, starts
-from fmog_cli.fitting.algorithms import direct, gaussian, icf, relaxed, sequential
+from fmog_cli.fitting.algorithms import direct, gaussian, icf, relaxed, sequential, stochastic
 from fmog_cli.fitting.choice import Choice, arrange
 from fmog_cli.fitting.plan import DEFAULT_MAX_ITER, Plan
 from fmog_cli.fitting.priors import ShrinkagePrior
@@ -74,7 +74,7 @@ class Solver:
             max_iter=plan.max_iter,
             tol=max(plan.tol, _ROUGH_TOL) if warp.splines and warp.regressors.size else plan.tol,
             runtime=self.runtime,
-            budget=plan.budget,
+            budget=plan.budget if plan.inference == "budgeted" else None,
             coupled=arrangement.coupled,
             n_classes=choice.classes or 1,
         )
@@ -84,12 +84,15 @@ class Solver:
         plan, rng = self.plan, np.random.default_rng([self.seed, number])
         if plan.algorithm is None:
             return gmm.fit(problem, rng)
-        if not self._is_plain(choice):
+        if choice.particles or not self._is_plain(choice):
             base = self._gaussian(choice)
             order = base.problem.graph.positions(problem.graph.nodes)
             pool, shape = base.solution.mixture.pool, base.shape[order]
             moments = pool.mean[order], pool.covariance[np.ix_(order, order)]
-            mixture = clusters.start(problem, problem.warp.at(shape).rows, *moments, number, rng)
+            begin = stochastic.start if choice.particles else clusters.start
+            mixture = begin(problem, problem.warp.at(shape).rows, *moments, number, rng)
+            if choice.particles:
+                return stochastic.fit(problem, mixture, shape, choice.particles, rng)
             return direct.fit(problem, Start(mixture, shape=shape))
 
         start = Start(starts.start(problem, number, rng))
@@ -111,7 +114,7 @@ class Solver:
         """The same choice with one level, from which its starts take their shape and correlations."""
         key = choice.margins, choice.straight, choice.ridge
         if key not in self._gaussians:
-            single = choice.but(k={}, pooled=None)
+            single = choice.but(k={}, pooled=None, particles=None)
             problem = self._problem(single)
             self._gaussians[key] = Fit(single, problem, direct.fit(problem, Start(starts.gaussian(problem))))
         return self._gaussians[key]

@@ -16,6 +16,7 @@ from fmog_cli.arrays import Indices, Matrix, Stack, Vector
 from fmog_cli.inference import budgeted
 from fmog_cli.inference.blanks import alike
 from fmog_cli.inference.listed import Listed
+from fmog_cli.inference.marginals import Marginals
 from fmog_cli.model.density import Mixture
 
 _CELLS_AT_ONCE = 2**21
@@ -28,6 +29,10 @@ class Posterior(NamedTuple):
     log_joint: Matrix  # (n_configs, n_rows) log Pi(c) N(known cells)
     means: Stack  # (n_configs, n_rows, m)
     roots: Stack  # (n_configs, n_rows, m, m)
+
+    def marginals(self) -> Marginals:
+        weights = np.broadcast_to(softmax(self.log_joint, axis=0)[:, :, None], self.means.shape)
+        return Marginals(weights, self.means, np.sqrt(np.einsum("crij,crij->crj", self.roots, self.roots)))
 
 
 class Conditioner:
@@ -47,11 +52,11 @@ class Conditioner:
                 scores[at] = np.logaddexp(scores[at], logsumexp(log_joint, axis=0))
         return np.where(np.isnan(rows).all(axis=1), 0.0, scores)
 
-    def visit(self, rows: Matrix, task: Callable[[Indices, Posterior], None], threads: int) -> None:
-        """Hand `task` the positions and the posterior of a few rows at a time."""
+    def visit(self, rows: Matrix, task: Callable[[Indices, Marginals], None], threads: int) -> None:
+        """Hand `task` the positions of a few rows at a time, and the distributions of their blanks."""
         shares = self._shares(rows, sum(map(len, self._batches())))
         with ThreadPoolExecutor(threads) as executor:
-            list(executor.map(lambda at: task(at, self._posterior(rows[at])), shares))
+            list(executor.map(lambda at: task(at, self._posterior(rows[at]).marginals()), shares))
 
     def draw(self, row: Vector, n_rows: int, rng: np.random.Generator) -> Matrix:
         """Copies of `row` (n_vars,), with the blanks drawn given the rest."""

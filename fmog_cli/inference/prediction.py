@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import softmax
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack
-from fmog_cli.inference.conditioning import Posterior
+from fmog_cli.inference.marginals import Marginals
 from fmog_cli.inference.predictive import Predictive
 from fmog_cli.inference.queries import checked_latent, conditioners, sampler
 from fmog_cli.model.density import Density
@@ -93,18 +92,16 @@ def _visit(
     """Hand `task` the rows, the column and the error's distribution for all the blanks in `columns`."""
     latent = checked_latent(density, values)[0]
 
-    def split(own: list[int], asked: Indices, at: Indices, posterior: Posterior) -> None:
+    def split(own: list[int], asked: Indices, at: Indices, marginals: Marginals) -> None:
         blank = np.isnan(latent[asked[at]][:, own])
-        weights, slots = softmax(posterior.log_joint, axis=0), np.cumsum(blank, axis=1) - 1
-        weights[weights < _NEGLIGIBLE] = 0.0
-        sds = np.sqrt(np.einsum("crij,crij->crj", posterior.roots, posterior.roots))
+        slots = np.cumsum(blank, axis=1) - 1
         for place, column in enumerate(own):
             if column in columns and len(rows := np.flatnonzero(blank[:, place])):
-                cells = np.s_[:, rows, slots[rows, place]]
-                mixture = weights[:, rows].T, posterior.means[cells].T, sds[cells].T
+                weights, means, sds = (part[:, rows, slots[rows, place]].T for part in marginals)
+                weights[weights < _NEGLIGIBLE] = 0.0
                 units = density.scaling.centre[column], density.scaling.scale[column]
                 margin = density.margins.get(density.columns[column])
-                task(asked[at][rows], column, Predictive(*mixture, margin, *units))
+                task(asked[at][rows], column, Predictive(weights, means, sds, margin, *units))
 
     for own, conditioner in conditioners(density):
         asked = np.flatnonzero(np.isnan(latent[:, [at for at in own if at in columns]]).any(axis=1))

@@ -11,6 +11,7 @@ from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.inference import exact
 from fmog_cli.inference.conditioning import Conditioner
+from fmog_cli.inference.particles import Filter
 from fmog_cli.model.density import Density
 from fmog_cli.model.regression import Arrows
 
@@ -31,7 +32,9 @@ def log_density(density: Density, values: Matrix, threads: int = 1) -> Vector:
     rows, scores = checked_latent(density, values)
     for names, mixture in density.components.items():
         own = density.graph.positions(names)
-        if mixture.kept is None:
+        if mixture.particles:
+            scores += Filter(mixture, mixture.particles).log_density(rows[:, own], threads)
+        elif mixture.kept is None:
             scores += exact.log_density(mixture.pool, mixture.indicators.log_prior(), rows[:, own], threads)
         else:
             scores += Conditioner(mixture, density.floor[own]).log_density(rows[:, own])
@@ -61,10 +64,13 @@ def sampler(density: Density) -> Callable[[Vector, int, np.random.Generator], Ma
     return draw
 
 
-def conditioners(density: Density) -> list[tuple[list[int], Conditioner]]:
+def conditioners(density: Density) -> list[tuple[list[int], Conditioner | Filter]]:
     """For each component, the positions of its columns and what conditions on them."""
-    parts = [(density.graph.positions(names), mixture) for names, mixture in density.components.items()]
-    return [(own, Conditioner(mixture, density.floor[own])) for own, mixture in parts]
+    parts: list[tuple[list[int], Conditioner | Filter]] = []
+    for names, mixture in density.components.items():
+        own, budget = density.graph.positions(names), mixture.particles
+        parts.append((own, Filter(mixture, budget) if budget else Conditioner(mixture, density.floor[own])))
+    return parts
 
 
 def checked_latent(density: Density, values: Matrix) -> tuple[Matrix, Vector]:

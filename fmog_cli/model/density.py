@@ -20,11 +20,14 @@ class Mixture:
 
     After a budgeted fit, `kept` (n_kept, n_blocks) has the levels of the only configurations whose
     covariances are sure to be valid. The others are projected above the floor when they are used.
+
+    With a number of `particles`, answers are estimated by so many, and the pool is definite as a whole.
     """
 
     pool: Pool
     indicators: Indicators
     kept: Indices | None = None
+    particles: int | None = None
 
 
 @dataclass(frozen=True)

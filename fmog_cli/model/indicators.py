@@ -28,6 +28,14 @@ class Coupling:
             log_joint = log_joint[..., None] + np.expand_dims(log_weights, tuple(range(1, done + 1)))
         return log_joint
 
+    def classes_given(self, levels: Indices) -> Matrix:
+        """p(h | c), (n_rows, n_classes), for `levels` (n_rows, n_blocks) that are -1 where unknown."""
+        log_joint = np.tile(self.log_shares, (len(levels), 1))
+        for block, log_weights in zip(self.blocks, self.log_weights, strict=True):
+            log_joint += log_weights.T[levels[:, block]] * (levels[:, [block]] >= 0)
+        classes: Matrix = np.exp(log_joint - np.logaddexp.reduce(log_joint, axis=1, keepdims=True))
+        return classes
+
 
 @dataclass(frozen=True)
 class Indicators:
@@ -83,6 +91,31 @@ class Indicators:
         for coupling in self.couplings:
             classes = rng.choice(len(coupling.log_shares), size=n_rows, p=np.exp(coupling.log_shares))
             for block, log_weights in zip(coupling.blocks, coupling.log_weights, strict=True):
-                bounds = np.cumsum(np.exp(log_weights[:, :-1]), axis=1)
-                levels[:, block] = np.sum(rng.random((n_rows, 1)) >= bounds[classes], axis=1)
+                levels[:, block] = choose(np.exp(log_weights)[classes], rng.random(n_rows))
         return levels
+
+    def given(self, levels: Indices) -> Stack:
+        """(n_rows, n_blocks, most levels), each block's distribution given the `levels` that are not -1."""
+        chances: Stack = 1.0 * (levels[:, :, None] == np.arange(max(map(len, self.log_weights))))
+        for coupling in self.couplings:
+            classes = coupling.classes_given(levels)
+            for block, log_weights in zip(coupling.blocks, coupling.log_weights, strict=True):
+                unknown = levels[:, block] < 0
+                chances[unknown, block, : log_weights.shape[1]] = classes[unknown] @ np.exp(log_weights)
+        return chances
+
+    def completed(self, levels: Indices, rng: np.random.Generator) -> Indices:
+        """`levels` (n_rows, n_blocks), with those that are -1 drawn given the rest."""
+        drawn = np.empty_like(levels)
+        for coupling in self.couplings:
+            classes = choose(coupling.classes_given(levels), rng.random(len(levels)))
+            for block, log_weights in zip(coupling.blocks, coupling.log_weights, strict=True):
+                drawn[:, block] = choose(np.exp(log_weights)[classes], rng.random(len(levels)))
+        return np.where(levels < 0, drawn, levels)
+
+
+def choose(weights: Matrix, uniforms: Vector) -> Indices:
+    """A position in each row of `weights`, in proportion to them."""
+    bounds = np.cumsum(weights, axis=1)
+    chosen: Indices = np.argmax(uniforms[:, None] * bounds[:, -1:] < bounds, axis=1)
+    return chosen

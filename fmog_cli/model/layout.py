@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Vector
+from fmog_cli.arrays import Indices, Mask, Vector
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,13 @@ class Layout:
         table = np.zeros((self.n_vars, max(self.levels)), dtype=np.int64)
         table[self.column, self.level] = np.arange(self.n_entries)
         return table
+
+    @cached_property
+    def between_levels(self) -> Mask:
+        """(n_entries, n_entries), true for two levels of one indicator, which are never picked together."""
+        block = self.block[self.column]
+        between: Mask = (block[:, None] == block) & (self.level[:, None] != self.level)
+        return between
 
     def entries_of(self, column: int) -> Indices:
         """(n_levels,), the entry of the column at each of its levels."""

@@ -14,7 +14,7 @@ class Pool:
     """mu^c = mean[c] and Sigma^c = covariance[c, c], where c stands for the entries it picks.
 
     `mean` is (n_entries,) and `covariance` (n_entries, n_entries). A covariance between two levels of
-    one indicator is in no Sigma^c and is never used.
+    one indicator is in no Sigma^c and changes no density.
     """
 
     layout: Layout

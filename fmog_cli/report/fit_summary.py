@@ -1,5 +1,6 @@
 """A fit in a few plain lines: what it is, what was chosen and why, and how it ended."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from fmog_cli.errors import listing
@@ -27,6 +28,8 @@ def fit_summary(title: str, model: FittedModel) -> str:
         "" if record.acceptance_rate is None else f"; {record.acceptance_rate:.0%} of relaxed steps stood"
     )
     bound = "at least " * any(projection.scores_are_bounds for projection in record.projections or ())
+    error = math.sqrt(sum(estimate.row_error**2 for estimate in record.estimates or ()) / record.n_rows)
+    estimated = f", estimated with a Monte Carlo error of {error:.2g}" * bool(record.estimates)
     searches = sorted(record.searches or (), key=lambda search: -len(search.columns))
     n_unshown = len(searches) - _MOST_SEARCHES
     lines = [
@@ -36,7 +39,7 @@ def fit_summary(title: str, model: FittedModel) -> str:
         *(line for search in searches[:_MOST_SEARCHES] for line in _explained(search, graph)),
         *[f"  The model file has the choices for {counted(n_unshown, 'more component')}."] * (n_unshown > 0),
         f"  {record.status} after {counted(len(record.trace) - 1, 'iteration')}; "
-        f"training log-likelihood {bound}{record.train_loglik:.4f} a row{accepted}",
+        f"training log-likelihood {bound}{record.train_loglik:.4f} a row{estimated}{accepted}",
     ]
     return "\n".join(map(printable, lines))
 
@@ -49,6 +52,8 @@ def described(choice: Choice, component: Graph) -> str:
         parts.append(f"prior strength {choice.strength:g}")
     if choice.pooled:
         parts.append(f"{choice.pooled + 1} fits averaged")
+    if choice.particles:
+        parts.append(counted(choice.particles, "particle"))
     return "; ".join(parts)
 
 

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from graphlib import CycleError
 from math import comb
 
 import numpy as np
 
 from fmog_cli.errors import listing
-from fmog_cli.inference import exact
+from fmog_cli.inference import exact, particles
 from fmog_cli.inference.elimination import NotPositiveDefiniteError
 from fmog_cli.model.density import Density, Mixture, Scaling
 from fmog_cli.model.graph import Graph
@@ -17,7 +18,7 @@ from fmog_cli.model.layout import Layout
 from fmog_cli.model.margin import Margin
 from fmog_cli.model.pool import Pool
 from fmog_cli.model.regression import Arrows, Regression
-from fmog_cli.storage.model_schema import IndicatorEntry, ModelEntries
+from fmog_cli.storage.model_schema import IndicatorEntry, ModelEntries, ParticlesEntry
 
 
 def decode(document: ModelEntries) -> Density:
@@ -31,6 +32,9 @@ def decode(document: ModelEntries) -> Density:
         _check_clique(graph, indicator.columns, "an indicator")
     for coupling in document.couplings or ():
         _check_clique(graph, coupling.weights, "a class")
+
+    if not {entry.column for entry in document.particles or ()} <= set(graph.nodes):
+        raise ValueError("particles are given for a column that is not in the model")
 
     centre, scale, floor = np.array([(c.centre, c.scale, c.floor) for c in document.columns]).T
     components = dict(_component(document, set(component.nodes)) for component in graph.components())
@@ -72,18 +76,41 @@ def _component(document: ModelEntries, members: set[str]) -> tuple[tuple[str, ..
     if len({len(block.kept or ()) for block in blocks}) > 1:
         raise ValueError(f"the indicators of {listing(names)} differ in how many configurations they keep")
     kept = np.array([block.kept for block in blocks]).T if blocks[0].kept else None
-    if (kept is None and layout.n_configs > exact.MAX_CONFIGS) or layout.n_entries > exact.MAX_ENTRIES:
+    estimated = [entry for entry in document.particles or () if entry.column in members]
+    if len(estimated) + (kept is not None) > 1:
+        raise ValueError(f"{listing(names)} have more than one kind of inference")
+    is_exact = kept is None and not estimated
+    if (is_exact and layout.n_configs > exact.MAX_CONFIGS) or layout.n_entries > exact.MAX_ENTRIES:
         raise ValueError(f"{listing(names)} have too many levels to enumerate")
 
-    pool = _pool(document, names, layout)
+    mixture = Mixture(_pool(document, names, layout), _indicators(document, blocks), kept)
+    if estimated:
+        return names, _with_particles(mixture, estimated[0], listing(names))
     try:
         if kept is None:
-            exact.check_definite(pool)
+            exact.check_definite(mixture.pool)
         else:
-            np.linalg.cholesky(pool.gaussians(kept)[1])
+            np.linalg.cholesky(mixture.pool.gaussians(kept)[1])
     except (NotPositiveDefiniteError, np.linalg.LinAlgError):
         raise ValueError(f"a covariance matrix of {listing(names)} is not positive definite") from None
-    return names, Mixture(pool, _indicators(document, blocks), kept)
+    return names, mixture
+
+
+def _with_particles(mixture: Mixture, entry: ParticlesEntry, names: str) -> Mixture:
+    layout, covariance = mixture.pool.layout, mixture.pool.covariance.copy()
+    a, b = np.nonzero(np.triu(layout.between_levels))
+    if len(entry.between_levels) != len(a):
+        raise ValueError(f"{names} need {len(a)} covariances between levels")
+    if entry.budget * layout.n_entries**2 > particles.MAX_CELLS:
+        raise ValueError(f"{names} have too many particles")
+    if any(np.ptp(own.blocks) >= len(own.blocks) for own in mixture.indicators.couplings):
+        raise ValueError(f"the coupled indicators of {names} must be listed together, for particles")
+    covariance[a, b] = covariance[b, a] = entry.between_levels
+    try:
+        np.linalg.cholesky(covariance)
+    except np.linalg.LinAlgError:
+        raise ValueError(f"the pool of {names} is not positive definite") from None
+    return replace(mixture, pool=replace(mixture.pool, covariance=covariance), particles=entry.budget)
 
 
 def _pool(document: ModelEntries, names: tuple[str, ...], layout: Layout) -> Pool:

@@ -17,6 +17,7 @@ from fmog_cli.storage.model_schema import (
     IndicatorEntry,
     MarginEntry,
     ModelEntries,
+    ParticlesEntry,
 )
 from fmog_cli.storage.versioned import read_document, write_document
 
@@ -48,6 +49,7 @@ def save_model(path: Path, model: FittedModel) -> None:
         indicators=tuple(entry for part in parts for entry in _indicators(*part)),
         couplings=tuple(entry for part in parts for entry in _couplings(*part)) or None,
         edges=tuple(entry for part in parts for entry in _edges(density, *part)),
+        particles=tuple(entry for part in parts for entry in _particles(*part)) or None,
         fit=model.record,
     )
     write_document(path, document)
@@ -88,6 +90,12 @@ def _couplings(names: tuple[str, ...], mixture: Mixture) -> Iterator[CouplingEnt
             pairs = zip(coupling.blocks, coupling.log_weights, strict=True)
             weights = {name_of[np.int64(block)]: np.exp(own).tolist() for block, own in pairs}
             yield CouplingEntry(shares=tuple(np.exp(coupling.log_shares)), weights=weights)
+
+
+def _particles(names: tuple[str, ...], mixture: Mixture) -> Iterator[ParticlesEntry]:
+    if mixture.particles:
+        between = mixture.pool.covariance[np.triu(mixture.pool.layout.between_levels)]
+        yield ParticlesEntry(column=names[0], budget=mixture.particles, between_levels=tuple(between))
 
 
 def _edges(density: Density, names: tuple[str, ...], mixture: Mixture) -> Iterator[EdgeEntry]:

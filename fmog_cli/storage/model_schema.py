@@ -82,6 +82,17 @@ class EdgeEntry(Schema):
     covariances: tuple[tuple[float, ...], ...]
 
 
+class ParticlesEntry(Schema):
+    """The component of `column` is answered by `budget` particles, and its pool is definite as a whole.
+
+    `between_levels` are the covariances that make it so, row by row above the diagonal.
+    """
+
+    column: str
+    budget: int = Field(ge=1, le=MAX_LISTED)
+    between_levels: tuple[float, ...]
+
+
 class ModelEntries(Schema):
     format_version: int = Field(ge=1)
     settings: Plan
@@ -90,4 +101,5 @@ class ModelEntries(Schema):
     indicators: tuple[IndicatorEntry, ...]
     couplings: tuple[CouplingEntry, ...] | None = None
     edges: tuple[EdgeEntry, ...]
+    particles: tuple[ParticlesEntry, ...] | None = None
     fit: FitRecord

@@ -93,7 +93,7 @@ def test_thirty_columns_are_fitted_and_their_scores_are_called_bounds(fmog):
     config = {"datasets": {"t": {"path": "t.csv"}}, "graph": {"edges": list(pairwise(table))}}
     Path("c.yaml").write_text(json.dumps(config | {"models": {"m": {"starts": 1, "max_iter": 4}}}))
 
-    assert "inference: budgeted" in fmog("fit --config c.yaml -o out", 2).stderr
+    assert "inference: budgeted" in fmog("fit --config c.yaml -o out --set models.m.algorithm=icf", 2).stderr
     fitted = fmog("fit --config c.yaml -o out --set models.m.inference=budgeted --set models.m.budget=12")
     scored = fmog("score out/t/models/m.json t.csv -o s.csv")
     assert "lower bounds" in fitted.stderr
