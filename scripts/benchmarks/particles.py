@@ -4,17 +4,15 @@ A ring's columns are bimodal, and each is correlated with its two neighbours by 
 both levels. The default fit has to learn the graph too.
 """
 
-import argparse
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-from benchmarks.results import Figure, table
-from benchmarks.timing import peak_megabytes
 
+from benchmarks.results import Figure
+from benchmarks.timing import peak_megabytes
 from fmog_cli.arrays import Matrix
 from fmog_cli.fitting.fit import fit_model
 from fmog_cli.fitting.plan import DEFAULT_PARTICLES, resolve
@@ -31,7 +29,7 @@ from fmog_cli.model.pool import Pool
 from fmog_cli.structure.learning import learn_graph
 from fmog_cli.structure.settings import IndependenceSettings
 
-WDBC = Path(__file__).parents[1] / "data" / "leaderboard" / "wdbc.csv"
+WDBC = Path(__file__).parents[2] / "data" / "leaderboard" / "wdbc.csv"
 N_ROWS, THREADS = 2000, 2
 PAPERS: dict[str, Any] = {"k": 2, "indicators": "independent", "margins": "none"}
 
@@ -72,7 +70,7 @@ def gain(n_columns: int, **settings: Any) -> tuple[float, float]:
     return float(np.mean(log_density(density, test, THREADS) - baseline)) / n_columns, seconds
 
 
-def measure(widths: Sequence[int] = (50, 100)) -> Iterator[Figure]:
+def measure() -> Iterator[Figure]:
     planted, wdbc = ring(14), np.genfromtxt(WDBC, delimiter=",", skip_header=1)[:, :14]
     real = fitted(wdbc[::2], Graph.complete(planted.columns), inference="particles", **PAPERS)
     drawn = sample(planted, N_ROWS, np.random.default_rng(1))
@@ -83,21 +81,9 @@ def measure(widths: Sequence[int] = (50, 100)) -> Iterator[Figure]:
 
     to_match = gain(12, inference="exact", **PAPERS)[0]
     yield Figure("Gain of the exact fit at 12 columns", to_match)
-    for width in widths:
+    for width in (50, 100):
         for name, settings in (("`k: 2`", PAPERS), ("The default", {})):
             own, seconds = gain(width, **settings)
             yield Figure(f"{name} at {width} columns: share of that gain", own / to_match, least=0.9)
             yield Figure(f"{name} at {width} columns: seconds", seconds)
     yield Figure("Peak megabytes", peak_megabytes(), most=2000)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("columns", type=int, nargs="*", default=[50, 100])
-    figures = list(measure(parser.parse_args().columns))
-    print(table(figures), end="")
-    sys.exit(any(figure.missed for figure in figures))
-
-
-if __name__ == "__main__":
-    main()
