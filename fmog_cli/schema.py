@@ -1,11 +1,27 @@
-"""The base of every record that is read from a user's config or file."""
+"""The base of every record that is read from a user's config or file, and the wording of its faults."""
 
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic_core import ErrorDetails, PydanticCustomError
 
 from fmog_cli.errors import suggest
+
+_TAGS = ("[all]", "[each]", "[auto]", "[key]")  # what pydantic adds to a place, and no user wrote
+_PRIOR_TAGS = (("prior", "experts"), ("prior", "shrinkage"))
+_PLAINER = {
+    "missing": "This key is required. Add it.",
+    "too_short": "Too few entries",
+    "too_long": "Too many entries",
+    "model_type": "Input should be a mapping of keys to values",
+    "dict_type": "Input should be a mapping of keys to values",
+    "tuple_type": "Input should be a list, such as [a, b]",
+    "path_type": "Input should be a path",
+    "union_tag_invalid": "The kind should be shrinkage or experts",
+    "int_parsing": "Input should be a whole number",
+    "float_parsing": "Input should be a number",
+}
 
 
 class Schema(BaseModel):
@@ -21,3 +37,15 @@ class Schema(BaseModel):
                 context = {"key": key, "hint": suggest(key, cls.model_fields)}
                 raise PydanticCustomError("unknown_key", "Unknown key '{key}'. {hint}", context)
         return data
+
+
+def keys_of(fault: ErrorDetails) -> tuple[str | int, ...]:
+    """The keys that lead to a fault, as the user wrote them."""
+    steps = pairwise(("", *fault["loc"]))
+    return tuple(key for before, key in steps if key not in _TAGS and (before, key) not in _PRIOR_TAGS)
+
+
+def cause_of(fault: ErrorDetails) -> str:
+    message = _PLAINER.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+    found = "nothing" if fault["input"] is None else f"{fault['input']!r:.80}"
+    return message if message.endswith((".", "?")) else f"{message}, but found {found}."

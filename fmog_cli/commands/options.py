@@ -91,4 +91,14 @@ jobs = click.option(
     "--jobs", type=click.IntRange(min=1), callback=_cores, help="Most cores to use. Default: all."
 )
 quiet = click.option("--quiet", is_flag=True, help="No progress or notes. Warnings still show.")
-csv_output = click.option("-o", "--output", type=PATH, help="Write the CSV here. Default: standard output.")
+
+
+def _csv_path(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() in (".gz", ".parquet", ".xls", ".xlsx", ".zip"):
+        raise click.BadParameter(f"the result is plain CSV, which {path} would misname. Use .csv.")
+    return path
+
+
+csv_output = click.option(
+    "-o", "--output", type=PATH, callback=_csv_path, help="Write the CSV here. Default: standard output."
+)

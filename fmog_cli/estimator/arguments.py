@@ -17,7 +17,7 @@ from fmog_cli.errors import InputError, suggest
 from fmog_cli.fitting.observations import Observations, checked_arrows
 from fmog_cli.inference.queries import RowError
 from fmog_cli.model.graph import Edge
-from fmog_cli.schema import Schema
+from fmog_cli.schema import Schema, cause_of, keys_of
 
 Rows = pd.DataFrame | ArrayLike
 Seed = int | np.random.Generator | np.random.RandomState | None
@@ -57,8 +57,9 @@ def validated(schema: type[_Settings], **arguments: object) -> _Settings:
         return schema.model_validate({key: value for key, value in arguments.items() if value is not None})
     except ValidationError as error:
         fault = error.errors()[0]
-        cause = fault["msg"].removesuffix(".")
-        raise InputError(f"{fault['loc'][0]}: {cause}, but found {fault['input']!r:.80}.") from None
+        raise InputError(
+            ": ".join(filter(None, (".".join(map(str, keys_of(fault))), cause_of(fault))))
+        ) from None
 
 
 def check_names(argument: str, names: Iterable[str], known: Sequence[str]) -> None:
@@ -84,6 +85,10 @@ def has_names(rows: Rows) -> bool:
 def as_frame(rows: Rows, *, fewest_rows: int = 1) -> pd.DataFrame:
     """With text for column names: a frame's own, or else x0, x1 and so on."""
     is_named = has_names(rows)
+    if isinstance(rows, np.ma.MaskedArray):
+        rows = np.ma.filled(rows.astype(np.float64), np.nan)
+    if isinstance(rows, np.ndarray) and rows.dtype == object:
+        rows = np.where(pd.isna(rows), np.nan, rows)
     if not isinstance(rows, pd.DataFrame):
         rows = pd.DataFrame(check_array(rows, dtype=np.float64, ensure_all_finite=False))
     if len(rows) < fewest_rows:

@@ -152,7 +152,7 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Matrix: ...
     def predict_columns(self, X: Rows, targets: str | Sequence[str]) -> pd.DataFrame | Matrix:
         """For each target `a`: a_mean, a_sd, a_q05, a_q50 and a_q95, given each row's other known cells."""
-        targets = [targets] if isinstance(targets, str) else list(dict.fromkeys(targets))
+        targets = [str(targets)] if isinstance(targets, str | int) else list(dict.fromkeys(targets))
         with self._asking(X) as (density, frame):
             check_names("targets", targets or [""], density.inputs)
             table, _ = prediction_table(density, partial(numbers, frame), targets, self._threads)
@@ -166,7 +166,10 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         `random_state` defaults to the estimator's, so change it to get other rows.
         """
         check_is_fitted(self)
-        density, asked = self._model.density, validated(arguments.Draws, n=n, given=given)
+        density, asked = (
+            self._model.density,
+            validated(arguments.Draws, n=n, given=None if given is None else dict(given)),
+        )
         check_names("given", asked.given, density.inputs)
         values = np.array([asked.given.get(name, np.nan) for name in density.inputs])
         rng = np.random.default_rng(seed_of(self.random_state if random_state is None else random_state))
@@ -212,7 +215,7 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         """The fitted density, and `X` under its names."""
         check_is_fitted(self)
         frame = arguments.as_frame(X)
-        knows_names = hasattr(self, "feature_names_in_") or set(self._names) <= set(frame.columns)
+        knows_names = hasattr(self, "feature_names_in_") or frame.columns.isin(self._names).any()
         if not (arguments.has_names(X) and knows_names):
             frame = self._by_position(frame, self._names)
         with threadpool_limits(1), arguments.rows_named(frame):

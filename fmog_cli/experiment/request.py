@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +13,11 @@ from fmog_cli.errors import InputError
 from fmog_cli.experiment.config import Config, kind_named
 from fmog_cli.experiment.grid import expand_grids
 from fmog_cli.experiment.yaml_source import Source, read_source
+from fmog_cli.schema import cause_of, keys_of
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 from fmog_cli.tables.text import STDIN
 
 _MOST_FAULTS = 5
-_TAGS = ("[all]", "[each]", "[auto]", "[key]")  # what pydantic adds to a place, and no user wrote
-_PRIOR_TAGS = (("prior", "experts"), ("prior", "shrinkage"))
-_PLAINER = {
-    "missing": "This key is required. Add it.",
-    "too_short": "Too few entries",
-    "too_long": "Too many entries",
-    "model_type": "Input should be a mapping of keys to values",
-    "dict_type": "Input should be a mapping of keys to values",
-    "tuple_type": "Input should be a list, such as [a, b]",
-    "path_type": "Input should be a path",
-    "union_tag_invalid": "The kind should be shrinkage or experts",
-    "int_parsing": "Input should be a whole number",
-    "float_parsing": "Input should be a number",
-}
 
 
 @dataclass(frozen=True)
@@ -116,11 +102,6 @@ def _sections(source: Source, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _describe(fault: ErrorDetails, source: Source) -> str:
-    steps = pairwise(("", *fault["loc"]))
-    keys = tuple(key for before, key in steps if key not in _TAGS and (before, key) not in _PRIOR_TAGS)
-    message = _PLAINER.get(fault["type"], fault["msg"].removeprefix("Value error, "))
-    if not message.endswith((".", "?")):
-        found = "nothing" if fault["input"] is None else f"{fault['input']!r:.80}"
-        message += f", but found {found}."
+    keys, message = keys_of(fault), cause_of(fault)
     place = source.place((*keys, fault["ctx"]["key"]) if fault["type"] == "unknown_key" else keys)
     return ": ".join(filter(None, (place, ".".join(map(str, keys)), message)))

@@ -23,7 +23,7 @@ from fmog_cli.model.pool import Pool
 
 _MOST_ENTRIES, _MOST_CONFIGS = 1200, 2000  # so that the result stays quick to use
 _SHARE_OF_ROWS, _MOST_ROWS = 0.9, 10_000  # for one member
-_BROAD_SHARE, _BROAD_VARIANCE = 0.01, 2.25  # of the level for rows unlike any seen
+_BROAD_VARIANCE = 2.25  # of the level for rows unlike any seen
 _TOL = 1e-4  # nats a row
 
 
@@ -44,7 +44,8 @@ def pooled(problem: Problem, first: Solution, n_members: int, rng: np.random.Gen
     levels = member_levels(problem.layout, n_members)
     merged = _merged(first.mixture)
     members = [first, *(_member(problem, merged, rows, k, number, rng) for number, k in enumerate(levels))]
-    shares = [(1 - _BROAD_SHARE) / len(members)] * len(members) + [_BROAD_SHARE]
+    broad = 1 / (len(rows) + 1)  # the chance that a new row is the most extreme yet
+    shares = [(1 - broad) / len(members)] * len(members) + [broad]
     mixture = _union([*(member.mixture for member in members), _widened(merged)], shares)
     return replace(first, mixture=mixture, status=worst(member.status for member in members))
 

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
+from fmog_cli.errors import InputError
 from fmog_cli.fitting.choice import Choice
 from fmog_cli.fitting.floor import recording_steps, variance_floor
 from fmog_cli.fitting.least_squares import least_squares
@@ -49,9 +50,15 @@ class Training:
 
     @property
     def varies(self) -> bool:
-        """Whether each of the component's columns has two different known values."""
+        """Whether each column has two different known values, and regressors that leave it a residual."""
         own = self.values[:, self._own]
-        return bool(np.all(np.fmax.reduce(own, initial=-np.inf) > np.fmin.reduce(own, initial=np.inf)))
+        try:
+            return bool(
+                np.all(np.fmax.reduce(own, initial=-np.inf) > np.fmin.reduce(own, initial=np.inf))
+                and self._ordinary
+            )
+        except InputError:
+            return False
 
     @cached_property
     def scaling(self) -> Scaling:

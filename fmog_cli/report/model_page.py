@@ -79,7 +79,7 @@ def _trials(search: Search, graph: Graph) -> Sheet:
         (
             ". ".join(filter(None, [described(trial.choice, component), trial.failure])),
             "" if trial.choice.ridge is None else f"{trial.choice.ridge:g}",
-            "" if trial.lead is None else f"{trial.lead:+.3f}",
+            "" if trial.lead is None else f"{trial.lead:+z.3f}",
             str(trial.n_rows or ""),
         )
         for trial in trials

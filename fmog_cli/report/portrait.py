@@ -105,6 +105,8 @@ class Portrait:
     def _grid(self, name: str, n_points: int) -> Vector:
         """Even steps over the model's bulk and any rows near it, with more where the model has its mass."""
         draws = self._draws[:, self.density.columns.index(name)]
+        low, high = np.quantile(draws, [0.05, 0.95])
+        draws = draws[np.abs(draws - (low + high) / 2) <= 3 * (high - low)]  # not a level on one outlier
         quantiles, known = np.quantile(draws, np.linspace(0.005, 0.995, n_points)), self._known(name)
         span = quantiles[-1] - quantiles[0]
         near = known[(known > quantiles[0] - span / 2) & (known < quantiles[-1] + span / 2)]

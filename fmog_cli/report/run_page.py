@@ -27,7 +27,7 @@ class _Rival:
     """A model that is set against the first."""
 
     name: str
-    n_behind: int
+    n_ahead: int
     n_compared: int
     picture: str
 

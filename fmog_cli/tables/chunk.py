@@ -29,9 +29,9 @@ class Chunk(Table):
         cells, layout = self.cells(), self.layout
         fills = {self.resolve(name): column for name, column in zip(names, values.T, strict=True)}
         if layout.has_index:
-            cells[:, 0] = [guard(cell) for cell in cells[:, 0]]
+            cells[:, 0] = list(map(_as_text, cells[:, 0]))
         for at, (name, column) in zip(layout.positions, self.columns.items(), strict=True):
-            cells[column.text_rows, at] = [guard(cell) for cell in cells[column.text_rows, at]]
+            cells[column.text_rows, at] = list(map(_as_text, cells[column.text_rows, at]))
             if layout.decimal == ",":
                 numbers = ~np.isnan(column.values)
                 cells[numbers, at] = [cell.replace(",", ".") for cell in cells[numbers, at]]
@@ -44,3 +44,8 @@ class Chunk(Table):
             writer.writerow([""] * layout.has_index + [guard(name) for name in self.names])
         writer.writerows(cells.tolist())
         return text.getvalue()
+
+
+def _as_text(cell: str) -> object:
+    """Only a plain formula is guarded here. A telephone number or an @name must come back as it was."""
+    return guard(cell) if cell.startswith("=") else cell

@@ -114,6 +114,7 @@ def test_left_out_columns_are_named_unless_quiet(fmog, frame):
             "1,099,511,627,776 configurations",
         ),
         ("fit huge.csv -o m.json", "Rescale it"),
+        ("score m.json t.csv -o s.parquet", "plain CSV"),
         ("learn-graph t.csv -o g.gif", ".graphml"),
         ("score t.csv t.csv", "not a valid model file"),
         (f"score {SAMPLES / 'model-v1.json'} t.csv -o s.csv", "no column 'age'"),

@@ -119,7 +119,7 @@ def test_a_fit_that_stops_early_warns(frame):
         (lambda t: gaussian(covariates=["c"]).fit(t).score(t[5:].assign(c=None)), "Row 5: The covariate"),
         (lambda t: gaussian().fit(t).predict_columns(t, "z"), "targets: 'z'"),
         (lambda t: gaussian().fit(t).sample(0), "n: .* but found 0"),
-        (lambda t: gaussian().fit(t).sample(given={"a": np.inf}), "given: .*finite"),
+        (lambda t: gaussian().fit(t).sample(given={"a": np.inf}), "given.a: .*finite"),
         (lambda t: learn_graph(t, alpha=2), "alpha: .* but found 2"),
         (lambda t: load(SAMPLES / "graph-v1.json"), "model file"),
     ],
@@ -134,3 +134,18 @@ def test_the_examples_in_the_docs_run(fmog, page, capsys):
     fmog("init .")
     exec("".join(blocks(page, "python")), {})
     assert capsys.readouterr().out
+
+
+def test_a_frame_that_has_some_of_the_names_is_never_matched_by_position(frame):
+    model = FactorialMixture(graph=learn_graph(frame), kind="gaussian").fit(frame.to_numpy())
+    shuffled = frame[["c", "a"]].assign(other=1.0)
+    assert_frame_equal(model.predict_columns(shuffled, "b"), model.predict_columns(frame, "b"))
+
+
+def test_masks_and_missing_objects_are_blanks(frame):
+    model, holed = FactorialMixture(kind="gaussian").fit(frame.to_numpy()), frame.to_numpy(copy=True)
+    hidden, objects = holed > 90, holed.astype(object)
+    masked = np.ma.masked_array(holed.copy(), hidden)
+    holed[hidden], objects[hidden] = np.nan, pd.NA
+    for rows in (masked, objects):
+        np.testing.assert_array_equal(model.score_samples(rows), model.score_samples(holed))

@@ -94,3 +94,9 @@ def test_a_column_that_its_regressors_determine_is_refused_by_name():
     table = mixed_table(50).assign(b=lambda t: 3 * t.x + 1)
     with pytest.raises(InputError, match="'b' and its regressors x are linearly dependent"):
         fits.fit(table, fits.CHAIN, arrows=ARROWS)
+
+
+def test_a_covariate_that_one_row_has_does_not_stop_the_search():
+    table = mixed_table(200).assign(rare=np.arange(200) == 7)[["a", "x", "rare"]]
+    model = fits.auto(table, arrows=Arrows(("a",), ("x", "rare"), {}))
+    assert all(trial.failure is None for trial in model.record.searches[0].trials)

@@ -63,11 +63,12 @@ def test_filling_changes_only_the_blanks_of_the_named_columns(path):
     ("content", "name", "expected"),
     [
         (";a;=b\nr1;1,5;=1+1\nr2;;x,y\n", "a", ",a,'=b\nr1,1.5,'=1+1\nr2,0.25,\"x,y\"\n"),
+        ("a,b\n1,+44 20\n,@ann\n", "a", "a,b\n1,+44 20\n0.25,@ann\n"),
         ("1 2\n? 3\n", "x1", "1,2\n0.25,3\n"),
         ("a,b\n,\n1,2\n\n,\n3,4\n,\n", "a", "a,b\n0.25,\n1,2\n0.25,\n3,4\n"),
         ('a\n1\n""\n2\n', "a", "a\n1\n0.25\n2\n"),
     ],
-    ids=["index, decimal commas and formulas", "no header", "rows of blanks", "one column"],
+    ids=["index, decimal commas and formulas", "signs", "no header", "rows of blanks", "one column"],
 )
 def test_filled_tables_are_plain_csv(path, content, name, expected):
     path.write_text(content)
