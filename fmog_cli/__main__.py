@@ -1,6 +1,19 @@
-"""`python -m fmog_cli` is the `fmog` command."""
+"""The `fmog` program, which is also `python -m fmog_cli`."""
 
-from fmog_cli.commands.main import main
+import gc
+
+
+def run() -> None:
+    # Imports make a great many objects that live to the end. Searching them for cycles, as they are made
+    # and again at exit, would be a third of a short command's time.
+    gc.set_threshold(100_000)
+    from fmog_cli.commands.main import main
+
+    try:
+        main(prog_name="fmog")
+    finally:
+        gc.freeze()
+
 
 if __name__ == "__main__":
-    main(prog_name="fmog")
+    run()

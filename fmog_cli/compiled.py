@@ -47,7 +47,7 @@ def kernel(function: Function) -> Function:
     inlines, delete the `__pycache__` folders.
     """
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # no folder is writable
+    with suppress(RuntimeError, AttributeError):  # no folder is writable, or numba's insides have changed
         dispatcher.enable_caching()
         cache = dispatcher._cache
         cache._cache_file = _OptionalFiles(cache._cache_file)

@@ -45,6 +45,7 @@ def main() -> None:
     # Each section gets a new process, so its peak memory is its own and OpenBLAS picks its best kernel.
     for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:
         del os.environ[name]
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an install has its bytecode, as the peers do
     missed = []
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as executor:
         for section in arguments.sections or SECTIONS:
