@@ -49,8 +49,10 @@ class Solver:
         problem = self._problem(choice)
         if not choice.k and self.plan.algorithm and not self._is_plain(choice):
             return replace(self._gaussian(choice), choice=choice)
-        attempts = (self._attempt(choice, problem, number) for number in range(self.plan.starts))
-        solution = max(attempts, key=lambda solution: solution.objective)
+        solution = self._attempt(choice, problem, 0, -np.inf)
+        for number in range(1, self.plan.starts):
+            rival = self._attempt(choice, problem, number, solution.objective)
+            solution = max(solution, rival, key=lambda own: own.objective)
         if choice.pooled:
             solution = pooling.pooled(problem, solution, choice.pooled, np.random.default_rng(self.seed))
         return Fit(choice, problem, solution)
@@ -79,7 +81,7 @@ class Solver:
             n_classes=choice.classes or 1,
         )
 
-    def _attempt(self, choice: Choice, problem: Problem, number: int) -> Solution:
+    def _attempt(self, choice: Choice, problem: Problem, number: int, to_beat: float) -> Solution:
         """One start. With `init: lvm` it continues the very fit that `kind: lvm` makes from it."""
         plan, rng = self.plan, np.random.default_rng([self.seed, number])
         if plan.algorithm is None:
@@ -92,7 +94,7 @@ class Solver:
             begin = stochastic.start if choice.particles else clusters.start
             mixture = begin(problem, problem.warp.at(shape).rows, *moments, number, rng)
             if choice.particles:
-                return stochastic.fit(problem, mixture, shape, choice.particles, rng)
+                return stochastic.fit(problem, mixture, shape, choice.particles, to_beat, rng)
             return direct.fit(problem, Start(mixture, shape=shape))
 
         start = Start(starts.start(problem, number, rng))

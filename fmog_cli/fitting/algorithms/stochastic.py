@@ -27,11 +27,17 @@ _LEAST_DRAWS = 1000  # a shorter table has several for each row
 _FIRST_BARRIER, _BARRIER_FALL = 0.02, 0.7  # its weight starts at this share of the rows, and falls to one row
 _WINDOW = 5  # iterations
 _LEAST_GAIN = 3e-4  # nats a cell, from one window to the next
+_PATIENCE = 3  # windows
 _CLASS_STEPS = 5
 
 
-def fit(problem: Problem, mixture: Mixture, shape: Matrix, budget: int, rng: np.random.Generator) -> Solution:
-    """From a `mixture` whose whole pool is above the floor. The warp is held at `shape`."""
+def fit(
+    problem: Problem, mixture: Mixture, shape: Matrix, budget: int, to_beat: float, rng: np.random.Generator
+) -> Solution:
+    """From a `mixture` whose whole pool is above the floor. The warp is held at `shape`.
+
+    It gives up if its pace would not soon bring it to the objective `to_beat`.
+    """
     warped, prior, n_rows = problem.warp.at(shape), PoolPrior(problem), len(problem.rows)
     copies = np.tile(warped.rows, (ceil(_LEAST_DRAWS / n_rows), 1))
     n_particles = max(budget // _FEWER, min(budget, _FEWER))
@@ -47,8 +53,11 @@ def fit(problem: Problem, mixture: Mixture, shape: Matrix, budget: int, rng: np.
             recent.append(mixture)
         if len(recent) == recent.maxlen:
             before, after = np.reshape(trace[-2 * _WINDOW :], (2, -1)).mean(axis=1)
-            status = "converged" if after - before < least_gain else status
-        if status == "converged" or len(trace) > problem.max_iter:
+            if after - before < least_gain:
+                status = "converged"
+            elif after + _PATIENCE * (after - before) < to_beat:
+                status = "stalled"
+        if status != "iteration_limit" or len(trace) > problem.max_iter:
             break
         nu, picked = max(nu * _BARRIER_FALL, 1.0), np.where(np.isnan(rows), -1, problem.layout.picked(levels))
         couplings = (_refitted(own, levels, n_rows / len(rows)) for own in mixture.indicators.couplings)
