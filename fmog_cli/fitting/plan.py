@@ -55,7 +55,7 @@ class Plan(Schema):
         """Where a search starts. If nothing is `auto`, it is the model."""
         shrinkage = self.prior if isinstance(self.prior, ShrinkagePrior) else None
         choice = Choice(
-            indicators="shared" if self.indicators == "auto" or self.kind == "gmm" else self.indicators,
+            indicators=self._first_family,
             k={name: k for name in component.nodes if (k := self.levels(name)) > 1},
             classes=self.classes or DEFAULT_CLASSES if self.indicators == "coupled" else None,
             margins="flexible" if self.margins == "auto" else self.margins,
@@ -65,6 +65,12 @@ class Plan(Schema):
         most = _MOST_SEARCHED if self.indicators == "auto" else MAX_CONFIGS
         too_large = self.inference == "auto" and not arrange(component, choice).is_within(most)
         return self.settled(choice.but(particles=self.particles) if too_large else choice)
+
+    @property
+    def _first_family(self) -> Family:
+        if self.indicators != "auto":
+            return "shared" if self.kind == "gmm" else self.indicators
+        return "independent" if isinstance(self.k, dict) else "shared"  # which would overrule columns' levels
 
     @property
     def particles(self) -> int:

@@ -17,7 +17,7 @@ from fmog_cli.fitting.solver import Solver
 _LEVELS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 _CLASSES = (2, DEFAULT_CLASSES, 5, 8)
 _STRENGTHS = (1.0, 5.0, FIRST_STRENGTH, 80.0, 400.0)
-_RIDGES = (1e-4, 3e-3, 0.03, FIRST_RIDGE, 2.0, 8.0, 25.0, 80.0)
+_RIDGES = (1e-6, 1e-4, 3e-3, 0.03, FIRST_RIDGE, 2.0, 8.0, 25.0, 80.0)
 _WORTH_A_RUNG = 0.01  # nats a row
 
 Rung = TypeVar("Rung", int, float)
@@ -51,7 +51,7 @@ class _Search:
         for _ in range(2):  # a near-linear relation shows only under a small ridge, and with straight margins
             self._climb_ridge()
             self._try_margins(contest.best)
-        if self._plan.indicators in ("auto", "shared") or self._plan.k != "auto":
+        if self._plan.indicators in ("auto", "shared") or self._plan.k != "auto" or not self._graph.edges:
             self._refine()
         unpooled, pooled = contest.best, self._pooled(contest.best)
         families: Sequence[Family] = ("independent", "coupled") if self._graph.edges else ()
