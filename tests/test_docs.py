@@ -62,5 +62,5 @@ def test_every_config_key_is_documented(schema):
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
         linked = PAGES[page].parent / target if target else PAGES[page]
-        headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+        headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8", errors="ignore"), re.MULTILINE)
         assert anchor in ["", *(re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings)]

@@ -234,9 +234,8 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
     """The fitted model in a file that `save` or `fmog fit` wrote."""
     model = load_model(Path(path))
     graph, regression = model.density.graph, model.density.regression
-    for projection in model.record.projections or ():
-        for warning in projection.warnings():
-            warnings.warn(warning, stacklevel=2)
+    for warning in model.record.caveats():
+        warnings.warn(warning, stacklevel=2)
     estimator = FactorialMixture(
         graph=IndependenceGraph(LearntGraph(graph)),
         covariates=regression.arrows.covariates if regression else None,

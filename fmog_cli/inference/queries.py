@@ -16,6 +16,7 @@ from fmog_cli.model.density import Density
 from fmog_cli.model.regression import Arrows
 
 _FARTHEST = 1e100  # its square must not overflow
+_LARGEST_COVARIATE = 1e120
 _CELLS_AT_ONCE = 2**22  # bounds the stack of covariances that sampling factorises
 
 
@@ -90,12 +91,17 @@ def checked_latent(density: Density, values: Matrix) -> tuple[Matrix, Vector]:
 
 
 def check_regressors(arrows: Arrows, values: Matrix) -> None:
-    """Refuse a blank covariate, and a blank that has a known descendant."""
+    """Refuse a blank or absurd covariate, and a blank that has a known descendant."""
     blank, mask, n_vars = np.isnan(values), arrows.mask(), len(arrows.columns)
     for row, at in np.argwhere(blank[:, n_vars:])[:1]:
         raise RowError(
             f"The covariate {arrows.covariates[at]!r} is unknown, and the model has no distribution for it. "
             "Give it a value.",
+            int(row),
+        )
+    for row, at in np.argwhere(np.abs(values[:, n_vars:]) > _LARGEST_COVARIATE)[:1]:
+        raise RowError(
+            f"The covariate {arrows.covariates[at]!r} is too large to use. Correct it.",
             int(row),
         )
     for row, child in np.argwhere(~blank[:, :n_vars] & (blank @ mask))[:1]:

@@ -10,6 +10,7 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.report.wording import counted, printable
 
 _MOST_SEARCHES = 6
+_FAR_BEHIND = 1000  # nats a row
 
 _RIVALS: dict[str, Callable[[Choice], bool]] = {
     "one level": lambda choice: not choice.k,
@@ -75,10 +76,10 @@ def _explained(search: Search, graph: Graph) -> Iterator[str]:
     yield f"  {listing(search.columns, 4)}: {described(search.chosen, graph.subgraph(search.columns))}"
     leads = [(trial.choice, trial.lead) for trial in search.trials if trial.lead is not None]
     if not leads:
-        yield "    No candidate could be compared on held-out rows, so this is the simplest."
+        yield f"    This is the first candidate, since none could be scored. {search.trials[0].failure}"
         return
     gaps = [
-        f"{name} {max(own):+.2f}"
+        f"{name} {max(own):+z.2f}" if max(own) > -_FAR_BEHIND else f"{name} far worse"
         for name, is_rival in _RIVALS.items()
         if not is_rival(search.chosen) and (own := [lead for choice, lead in leads if is_rival(choice)])
     ]

@@ -18,14 +18,16 @@ def _summing_to_one(weights: tuple[float, ...]) -> tuple[float, ...]:
     return weights
 
 
+_Number = Annotated[float, Field(ge=-1e30, le=1e30)]  # on the scale of z, where no fit comes near that
+_Positive = Annotated[float, Field(gt=0, le=1e30)]
 Weights = Annotated[tuple[PositiveFloat, ...], AfterValidator(_summing_to_one)]
 
 
 class MarginEntry(Schema):
-    knots: tuple[float, ...] = Field(min_length=2)
-    slopes: tuple[PositiveFloat, ...]
-    origin: float
-    tail_widths: tuple[PositiveFloat, PositiveFloat]
+    knots: tuple[_Number, ...] = Field(min_length=2)
+    slopes: tuple[_Positive, ...]
+    origin: _Number
+    tail_widths: tuple[_Positive, _Positive]
 
     @model_validator(mode="after")
     def _check_knots(self) -> Self:
@@ -45,9 +47,9 @@ class ColumnEntry(Schema):
     centre: float
     scale: PositiveFloat
     margin: MarginEntry | None = None
-    floor: PositiveFloat
-    means: tuple[float, ...]
-    variances: tuple[PositiveFloat, ...]
+    floor: _Positive
+    means: tuple[_Number, ...]
+    variances: tuple[_Positive, ...]
 
 
 class IndicatorEntry(Schema):

@@ -119,3 +119,12 @@ def test_bad_input_is_refused(fmog, table, line, message):
     result = fmog(line, 2)
     assert message in result.stderr
     assert result.stdout == ""
+
+
+@pytest.mark.parametrize("typo", [False, True])
+def test_means_that_one_training_outlier_rules_draw_a_warning(fmog, frame, typo):
+    frame.loc[0, "b"], frame.loc[1, "b"] = 99_999 if typo else 80, np.nan
+    frame.to_csv("t.csv", index=False)
+    fmog("fit t.csv --columns b -o m.json --set 'models.fmog={k: 2, margins: none, estimator: ml}'")
+    for line in ("impute m.json t.csv", "predict m.json t.csv --target b"):
+        assert ("of b are ruled by a far tail" in fmog(line).stderr) == typo

@@ -39,6 +39,15 @@ def test_format_1_still_gives_its_training_score(name):
     assert model.record.status == "converged"
 
 
+@pytest.mark.parametrize("name", ["pooled-v1.json", "mixed-v1.json"])
+def test_format_1_with_margins_couplings_and_regressors_still_gives_its_training_score(name):
+    model = load_model(fits.SAMPLES / name)
+    rows = fits.uci("wine", " ".join(model.density.inputs)).to_numpy()
+    assert log_density(model.density, rows).mean() == pytest.approx(model.record.train_loglik, abs=1e-10)
+    assert model.density.margins
+    assert model.record.searches[0].trials
+
+
 DAMAGE = {
     "Upgrade fmog": lambda d: d.update(format_version=2),
     "not positive definite": lambda d: d["edges"][0]["covariances"][0].__setitem__(0, 50.0),
