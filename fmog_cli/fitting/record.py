@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from fmog_cli.errors import listing
 from fmog_cli.fitting.choice import Choice
 from fmog_cli.fitting.plan import Plan
@@ -49,13 +51,12 @@ class Estimate(Schema):
 
     columns: tuple[str, ...]
     particles: int
-    row_error: float
+    row_error: float = Field(ge=0, le=1e30)
 
     def warnings(self) -> list[str]:
         return [
             f"Answers for {listing(self.columns, 4)} are estimates, from {self.particles:,} particles. "
-            f"On the training rows, a row's score has a Monte Carlo error of {self.row_error:.2g} nats, and "
-            f"the mean score is too low by about {self.row_error**2 / 2:.1g}."
+            f"On the training rows, a row's score has a Monte Carlo error of {self.row_error:.2g} nats."
         ]
 
 
@@ -64,7 +65,7 @@ class Search(Schema):
 
     columns: tuple[str, ...]
     chosen: Choice
-    trials: tuple[Trial, ...]
+    trials: tuple[Trial, ...] = Field(min_length=1)
 
 
 class FitRecord(Schema):
@@ -72,14 +73,14 @@ class FitRecord(Schema):
 
     status: Status
     train_loglik: float
-    n_rows: int
+    n_rows: int = Field(ge=1)
     seed: int
     acceptance_rate: float | None = None
     projections: tuple[Projection, ...] | None = None
     estimates: tuple[Estimate, ...] | None = None
     warnings: tuple[str, ...]
     searches: tuple[Search, ...] | None = None
-    trace: tuple[float, ...]
+    trace: tuple[float, ...] = Field(min_length=1)
 
     def caveats(self) -> list[str]:
         """The warnings that bear on every answer of the model."""

@@ -18,6 +18,7 @@ _LEVELS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 _CLASSES = (2, DEFAULT_CLASSES, 5, 8)
 _STRENGTHS = (1.0, 5.0, FIRST_STRENGTH, 80.0, 400.0)
 _RIDGES = (1e-6, 1e-4, 3e-3, 0.03, FIRST_RIDGE, 2.0, 8.0, 25.0, 80.0)
+_CHEAP = 256  # configurations
 _WORTH_A_RUNG = 0.01  # nats a row
 
 Rung = TypeVar("Rung", int, float)
@@ -48,11 +49,10 @@ class _Search:
 
     def run(self) -> tuple[Choice, tuple[Trial, ...]]:
         contest = self._contest = Contest(self._solver, self.first, self._allowance)
-        for _ in range(2):  # a near-linear relation shows only under a small ridge, and with straight margins
-            self._climb_ridge()
-            self._try_margins(contest.best)
-        if self._plan.indicators in ("auto", "shared") or self._plan.k != "auto" or not self._graph.edges:
-            self._refine()
+        # A given k can make shared indicators dear. They are then tuned only if no other family beats them.
+        waits = self._plan.indicators == "auto" and not arrange(self._graph, self.first).is_within(_CHEAP)
+        if not waits:
+            self._tune_first()
         unpooled, pooled = contest.best, self._pooled(contest.best)
         families: Sequence[Family] = ("independent", "coupled") if self._graph.edges else ()
         allowed = [family for family in families if self._plan.indicators in ("auto", family)]
@@ -61,11 +61,21 @@ class _Search:
         else:
             for family in allowed:
                 self._try_margins(self._in_family(family))
+        if waits and contest.best is unpooled:
+            self._tune_first()
+            return contest.best, contest.trials()
         if contest.best is unpooled:  # pooling is dear to test, so it is tested only against a rival
             return pooled, contest.trials()
         if not contest.challenge(pooled):
             self._refine()
         return contest.best, contest.trials()
+
+    def _tune_first(self) -> None:
+        for _ in range(2):  # a near-linear relation shows only under a small ridge, and with straight margins
+            self._climb_ridge()
+            self._try_margins(self._contest.best)
+        if self._plan.indicators in ("auto", "shared") or self._plan.k != "auto" or not self._graph.edges:
+            self._refine()
 
     def _pooled(self, choice: Choice) -> Choice:
         """With further fits of its leading clique, if its levels were ours to choose."""

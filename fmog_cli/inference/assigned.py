@@ -30,8 +30,10 @@ def log_likelihood(
         scratch = np.empty((n_vars, n_vars)), np.empty((n_vars, n_vars)), np.empty(n_vars)
         return _add_rows(mean, covariance, ends, rows[at], picked[at], *scratch, *gradient), *gradient
 
-    value, d_mean, half = map(sum, zip(*over_shares(differentiate, len(rows), threads), strict=True))
-    return float(value), np.asarray(d_mean), half + np.transpose(half) - np.diag(np.diag(half))
+    value, d_mean, half = 0.0, np.zeros_like(mean), np.zeros_like(covariance)
+    for own_value, own_mean, own_half in over_shares(differentiate, len(rows), threads):
+        value, d_mean, half = value + own_value, d_mean + own_mean, half + own_half
+    return value, d_mean, half + half.T - np.diag(np.diag(half))
 
 
 @kernel

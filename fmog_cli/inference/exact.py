@@ -17,6 +17,7 @@ import numpy as np
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.inference import blanks, walk
 from fmog_cli.inference.elimination import Factors, eliminate, pull_back
+from fmog_cli.inference.threads import in_order
 from fmog_cli.inference.tour import tour_of
 from fmog_cli.inference.units import pull_back_units
 from fmog_cli.model.pool import Pool
@@ -132,12 +133,6 @@ def _gradient(tree: walk.Tree, value: float, sums: walk.Sums, d_rows: Matrix) ->
 def _over_shares(
     task: Callable[[Indices], Result], rows: Matrix, n_configs: int, threads: int
 ) -> Iterator[Result]:
-    """Run `task` on each share of the rows, in order, holding only a few results at a time."""
+    """The result of `task` on each share of the rows. Shares depend on the rows alone."""
     size = _SHARE_ROWS * min(ceil(_SHARE_WORK / (_SHARE_ROWS * n_configs)), 128)
-    shares = list(blanks.alike(rows, lambda _: size))
-    if min(threads, len(shares)) <= 1 or len(rows) <= size:
-        yield from map(task, shares)
-        return
-    with ThreadPoolExecutor(threads) as executor:
-        for first in range(0, len(shares), 2 * threads):
-            yield from executor.map(task, shares[first : first + 2 * threads])
+    return in_order(task, list(blanks.alike(rows, lambda _: size)), threads if len(rows) > size else 1)

@@ -5,7 +5,8 @@ on the number of threads, and yet different rows have independent errors.
 """
 
 import zlib
-from collections.abc import Callable
+from fmog_cli.inference.threads import in_order
+from collections.abc import Iterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -114,10 +115,9 @@ class Filter:
         return np.maximum.reduceat(levels, firsts, axis=1).astype(np.int64)
 
 
-def over_shares(task: Callable[[slice], Result], n_rows: int, threads: int) -> list[Result]:
+def over_shares(task: Callable[[slice], Result], n_rows: int, threads: int) -> Iterator[Result]:
     """The results of `task` on consecutive shares of the rows, which are the same for any `threads`."""
-    with ThreadPoolExecutor(threads) as executor:
-        return list(executor.map(task, (slice(at, at + _SHARE_ROWS) for at in range(0, n_rows, _SHARE_ROWS))))
+    return in_order(task, [slice(at, at + _SHARE_ROWS) for at in range(0, n_rows, _SHARE_ROWS)], threads)
 
 
 def _uniforms(rows: Matrix, seed: int) -> Matrix:
