@@ -5,8 +5,7 @@ on the number of threads, and yet different rows have independent errors.
 """
 
 import zlib
-from fmog_cli.inference.threads import in_order
-from collections.abc import Iterator, Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -16,6 +15,7 @@ from fmog_cli.arrays import Indices, Matrix, Stack, Vector
 from fmog_cli.inference.blanks import alike
 from fmog_cli.inference.marginals import Marginals
 from fmog_cli.inference.prefixes import Band, Levels, Particles, Swarm, walk
+from fmog_cli.inference.threads import in_order
 from fmog_cli.model.density import Mixture
 from fmog_cli.model.indicators import choose
 

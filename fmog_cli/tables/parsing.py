@@ -1,7 +1,8 @@
 """From a block of rows to columns.
 
-pandas parses the numbers. It pads short rows in silence and keeps no line numbers, so its result stands
-only when each line is plainly one full row. Any other block is first checked and tidied row by row.
+Arrow parses a block of nothing but numbers, and pandas any other. pandas pads short rows in silence, and
+neither keeps line numbers, so a result stands only when each line is plainly one full row. Any other block
+is first checked and tidied row by row.
 """
 
 import csv
@@ -15,9 +16,12 @@ from typing import IO, Any, cast
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
+from pyarrow import csv as arrow_csv
 
+from fmog_cli.arrays import Vector
 from fmog_cli.errors import InputError
 from fmog_cli.tables.cells import BLANKS, to_number
 from fmog_cli.tables.chunk import Chunk
@@ -53,6 +57,9 @@ class _Grid:
     def columns(self) -> _Columns:
         """Raises `ValueError` at a row that is too long. One that is too short ends in blanks."""
         layout = self.layout
+        with suppress(pa.ArrowInvalid):
+            if self.separator != SPACES and self.separator.isascii():
+                return self._numbers()
         frame = self._read(decimal=layout.decimal, na_values=list(BLANKS))
         if frame.shape[1] != self.length:
             raise ValueError("the first row has another length")
@@ -67,6 +74,25 @@ class _Grid:
     def cells(self) -> NDArray[np.object_]:
         frame = self._read(usecols=range(self.layout.positions.stop), dtype=object, na_filter=False)
         return frame.to_numpy(copy=True)
+
+    def _numbers(self) -> _Columns:
+        """Raises `ArrowInvalid` unless every row is full and every column holds only numbers and blanks."""
+        layout, keys = self.layout, [str(at) for at in range(self.length)]
+        types = {keys[at]: pa.float64() for at in layout.positions}
+        table = arrow_csv.read_csv(
+            pa.BufferReader(self.text),
+            arrow_csv.ReadOptions(use_threads=False, column_names=keys),
+            arrow_csv.ParseOptions(
+                delimiter=self.separator, newlines_in_values=b'"' in self.text, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=BLANKS,
+                decimal_point=layout.decimal,
+            ),
+        )
+        return {name: _numeric(own.to_numpy()) for name, own in zip(layout.names, table.columns, strict=True)}
 
     def _read(self, **how: Any) -> pd.DataFrame:
         frame: pd.DataFrame = pd.read_csv(
@@ -169,9 +195,13 @@ def _is_plain(cells: pd.Series) -> bool:
     return cells.dtype.kind in "iuf" or infer_dtype(cells) == "string"
 
 
+def _numeric(values: Vector) -> Column:
+    return Column(values, np.empty(0, np.int64), np.empty(0, object))
+
+
 def _column(cells: pd.Series, decimal: str) -> Column:
     if cells.dtype.kind in "iuf":
-        return Column(cells.to_numpy(np.float64), np.empty(0, np.int64), np.empty(0, object))
+        return _numeric(cells.to_numpy(np.float64))
     codes, distinct = pd.factorize(cells.fillna(""))
     texts = np.array([text.strip() for text in distinct.tolist()], dtype=object)
     values = np.array([to_number(text, decimal) for text in texts])
