@@ -89,10 +89,10 @@ def _fit_component(solver: Solver) -> _Component:
     fit = solver.fit(choice)
     piece, warp = solver.piece(fit), training.plain
     log_jacobian = -float(np.log(training.scaling.scale) @ warp.known.mean(axis=0))
-    search = Search(columns=training.graph.nodes, chosen=choice, trials=trials)
+    search = Search(columns=training.graph.nodes, chosen=choice, trials=trials) if trials else None
     warnings = floor_warnings(piece.density, warp.rows, training.floor(warp))
     trace = [value + log_jacobian for value in fit.solution.trace]
-    return _Component(piece, fit.solution, trace, search if trials else None, warnings)
+    return _Component(piece, fit.solution, trace, search, warnings)
 
 
 def _joined(graph: Graph, arrows: Arrows, pieces: Sequence[Piece]) -> Density:

@@ -35,12 +35,12 @@ def decode(document: ModelEntries) -> Density:
 
     if not {entry.column for entry in document.particles or ()} <= set(graph.nodes):
         raise ValueError("particles are given for a column that is not in the model")
-    budgets = sorted(entry.budget for entry in document.particles or ())
-    if budgets != sorted(estimate.particles for estimate in document.fit.estimates or ()):
-        raise ValueError("the particles are not those whose error fit.estimates gives")
 
     centre, scale, floor = np.array([(c.centre, c.scale, c.floor) for c in document.columns]).T
     components = dict(_component(document, set(component.nodes)) for component in graph.components())
+    budgets = sorted(entry.budget for entry in document.particles or ())
+    if budgets != sorted(estimate.particles for estimate in document.fit.estimates or ()):
+        raise ValueError("the particles are not those whose error fit.estimates gives")
     margins = {
         column.name: Margin(np.array(own.knots), np.array(own.slopes), own.origin, own.tail_widths)
         for column in document.columns
