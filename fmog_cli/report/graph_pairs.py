@@ -22,13 +22,16 @@ def _edge_list(learnt: LearntGraph) -> list[str]:
 def _test_table(learnt: LearntGraph) -> list[str]:
     edges = {frozenset(edge) for edge in learnt.graph.edges}
     untested = {frozenset(pair) for pair in learnt.untested}
+    alpha = (
+        learnt.settings.alpha if learnt.settings else 0
+    )  # under it, only an arrow or an edit drops an edge
 
     def is_edge(test: PairTest) -> bool:
         return frozenset((test.a, test.b)) in edges
 
     rows = [("a", "b", "verdict", "statistic", "p", "adjusted p")]
     for test in sorted(learnt.tests, key=lambda test: (not is_edge(test), test.p_value, -test.statistic)):
-        verdict = "edge" if is_edge(test) else "independent"
+        verdict = "edge" if is_edge(test) else "dropped" if test.p_adjusted <= alpha else "independent"
         numbers = f"{test.statistic:.4f}", _probability(test.p_value), _probability(test.p_adjusted)
         if frozenset((test.a, test.b)) in untested:
             verdict, numbers = "untested", ("", "", "")

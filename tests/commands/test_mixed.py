@@ -27,6 +27,7 @@ def test_the_graph_is_learnt_on_residuals(fmog, table):
 
 def test_a_learnt_edge_beside_an_arrow_is_dropped_with_a_warning(fmog, table):
     mixed = f"t.csv --covariates x,flag --set 'datasets.t.parents={{c: [a]}}' {GAUSSIAN}"
+    assert "dropped" in fmog(f"learn-graph {mixed}").stdout
     assert "Dropped a <-> c" in fmog(f"fit {mixed} -o m.json").stderr
     assert "Dropped a <-> c" in fmog(f"crossval {mixed} --folds 2 --jobs 1 -o run").stderr
     model = json.loads(Path("m.json").read_text())
