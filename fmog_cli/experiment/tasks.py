@@ -8,10 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fmog_cli.arrays import Matrix
 from fmog_cli.experiment.folds import Fold
 from fmog_cli.experiment.record import KEY_DIGITS, FoldGraph, Outcome
 from fmog_cli.fitting.plan import Plan
@@ -49,18 +47,13 @@ class Task:
         return Outcome(
             task=self.key,
             status=model.record.status,
-            train_loglik=model.record.train_loglik - _shift(scaling, training.values[:, own]),
-            test_loglik=test_loglik_raw - _shift(scaling, test[:, own]),
+            train_loglik=model.record.train_loglik - scaling.log_jacobian(training.values[:, own]).mean(),
+            test_loglik=test_loglik_raw - scaling.log_jacobian(test[:, own]).mean(),
             test_loglik_raw=test_loglik_raw,
             acceptance_rate=model.record.acceptance_rate,
             warnings=model.record.warnings,
             seconds=perf_counter() - began,
         )
-
-
-def _shift(scaling: Scaling, values: Matrix) -> float:
-    """A mean score in the table's own units, less the same on z-scored columns. Blanks have no part in it."""
-    return -float(np.log(scaling.scale) @ np.mean(~np.isnan(values), axis=0))
 
 
 def find_graph(fold: Fold) -> FoldGraph:

@@ -88,7 +88,7 @@ def _fit_component(solver: Solver) -> _Component:
     choice, trials = choose(solver)
     fit = solver.fit(choice)
     piece, warp = solver.piece(fit), training.plain
-    log_jacobian = -float(np.log(training.scaling.scale) @ warp.known.mean(axis=0))
+    log_jacobian = float(training.scaling.log_jacobian(warp.rows).mean())
     search = Search(columns=training.graph.nodes, chosen=choice, trials=trials) if trials else None
     warnings = floor_warnings(piece.density, warp.rows, training.floor(warp))
     trace = [value + log_jacobian for value in fit.solution.trace]

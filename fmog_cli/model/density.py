@@ -43,10 +43,10 @@ class Scaling:
         columns = np.ascontiguousarray(values.T)
         return cls(np.nanmean(columns, axis=1), np.nanstd(columns, axis=1))
 
-    @property
-    def log_jacobian(self) -> float:
-        """log p(y) - log p(x)."""
-        return -float(np.log(self.scale).sum())
+    def log_jacobian(self, rows: Matrix) -> Vector:
+        """log p(y) - log p(x) for each of `rows` (n_rows, n_vars). Blanks have no part in it."""
+        log_scale: Vector = np.sum(np.log(self.scale) * ~np.isnan(rows), axis=1)
+        return -log_scale
 
     def apply(self, values: Matrix) -> Matrix:
         return (values - self.centre) / self.scale
@@ -85,7 +85,7 @@ class Density:
     def to_latent(self, values: Matrix) -> tuple[Matrix, Vector]:
         """z (n_rows, n_vars) for `values` (n_rows, n_inputs), and the log Jacobian of each row's known z."""
         rows = self.scaling.apply(self.regression.errors(values) if self.regression else values)
-        log_jacobian = -np.sum(np.log(self.scaling.scale) * ~np.isnan(rows), axis=1)
+        log_jacobian = self.scaling.log_jacobian(rows)
         for at, margin in zip(self.graph.positions(self.margins), self.margins.values(), strict=True):
             log_jacobian += np.nan_to_num(np.log(margin.slope(rows[:, at])))
             rows[:, at] = margin.apply(rows[:, at])

@@ -32,7 +32,7 @@ def test_a_smaller_budget_gives_a_rising_bound_under_the_exact_score(table):
     model = fits.fit(table, fits.CHAIN, inference="budgeted", budget=5, prior={"variance": 1e-4})
     (mixture,), (projection,) = model.density.components.values(), model.record.projections
     log_joint = oracles.log_joint(mixture, model.density.scaling.apply(table.to_numpy()))
-    log_joint += model.density.scaling.log_jacobian
+    log_joint += model.density.scaling.log_jacobian(table.to_numpy())
     kept = np.ravel_multi_index(mixture.kept.T, (2, 2, 2))
 
     assert (projection.n_kept, projection.n_projected, projection.scores_are_bounds) == (5, 0, False)
