@@ -1,4 +1,4 @@
-"""The error that users can put right, and help in wording it."""
+"""The errors that pass between layers, and help in wording a refusal."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,6 +7,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Refused input. The message names the place, the value and the remedy."""
+
+
+class NotPositiveDefiniteError(ArithmeticError):
+    """Some configuration's covariance is not positive definite."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -15,10 +15,11 @@ from threadpoolctl import threadpool_limits
 
 from fmog_cli.arrays import Matrix
 from fmog_cli.inference.queries import log_density, sample
-from fmog_cli.model.density import Density, Mixture, Scaling
+from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
+from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import Pool
 
 N_VARS, SIZES, N_TEST = 8, (125, 250, 500, 1000, 2000, 4000), 10_000

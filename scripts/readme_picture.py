@@ -8,15 +8,17 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 from PIL import Image
 
-from fmog_cli.fitting.observations import Observations
-from fmog_cli.fitting.plan import resolve
-from fmog_cli.fitting.problem import Runtime
-from fmog_cli.fitting.settings import ModelSettings
+from fmog_cli.fitting.base import Runtime
+from fmog_cli.fitting.planning import resolve
 from fmog_cli.model.regression import Arrows
-from fmog_cli.report.drawing import house_style, saved
-from fmog_cli.report.graph_picture import ring_figure
-from fmog_cli.report.plots import draw_surface
-from fmog_cli.report.portrait import Portrait
+from fmog_cli.pipeline.fit import fit_model
+from fmog_cli.pipeline.learn_graph import learn_graph
+from fmog_cli.pipeline.observations import Observations
+from fmog_cli.report.figures.drawing import house_style, saved
+from fmog_cli.report.figures.graph_picture import ring_figure
+from fmog_cli.report.figures.plot_data import PlotData
+from fmog_cli.report.figures.plots import draw_surface
+from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.structure.settings import IndependenceSettings
 
 ROOT = Path(__file__).parents[1]
@@ -25,8 +27,8 @@ PAIRS = (("flavanoids", "color_intensity"), ("proline", "hue"), ("magnesium", "h
 
 arrows, values = Arrows(COLUMNS, (), {}), pd.read_csv(ROOT / "data/wine.csv")[list(COLUMNS)].to_numpy(float)
 observations = Observations(arrows, values, {})
-graph = observations.learn_graph(IndependenceSettings()).graph
-portrait = Portrait(observations.fit(graph, resolve(ModelSettings()), 0, Runtime()).density, values)
+graph = learn_graph(observations, IndependenceSettings()).graph
+plot_data = PlotData(fit_model(observations, graph, resolve(ModelSettings()), 0, Runtime()).density, values)
 
 with house_style():
     figure = Figure(figsize=(9.6, 2.4), layout="constrained")
@@ -36,7 +38,7 @@ with house_style():
     first.set_anchor("N")
     first.set_title("The learnt graph")
     for axes, (a, b) in zip(others, PAIRS, strict=True):
-        draw_surface(axes, portrait.surface(a, b))
+        draw_surface(axes, plot_data.surface(a, b))
         title = "An edge" if graph.subgraph([a, b]).edges else "No edge: independent"
         axes.set(xlabel=a, ylabel=b, title=title)
     picture = Image.open(BytesIO(saved(figure, "png"))).convert("RGB")

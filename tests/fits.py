@@ -5,17 +5,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fmog_cli.fitting.fit import fit_model
-from fmog_cli.fitting.plan import resolve
-from fmog_cli.fitting.problem import Problem, Runtime
-from fmog_cli.fitting.settings import ModelSettings
-from fmog_cli.fitting.warp import Warp
+from fmog_cli.fitting.base import Problem, Runtime
+from fmog_cli.fitting.planning import resolve
 from fmog_cli.inference import queries
-from fmog_cli.model.density import Density, Mixture, Scaling
+from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
+from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import Pool
+from fmog_cli.model.regression import Arrows
+from fmog_cli.objective.encoding import Batch, Encoder
+from fmog_cli.pipeline.fit import fit_model
+from fmog_cli.pipeline.observations import Observations
+from fmog_cli.spec.settings import ModelSettings
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "tests" / "samples"
@@ -26,12 +29,16 @@ def uci(name, columns):
     return pd.read_csv(ROOT / "data" / f"{name}.csv")[columns.split()].astype(float)
 
 
+def observed(frame, arrows=None, steps=None):
+    return Observations(arrows or Arrows(tuple(frame), (), {}), frame.to_numpy(dtype=float), steps or {})
+
+
 def auto(frame, edges=None, steps=None, seed=0, arrows=None, **settings):
     """A fit on the given edges, or else on the complete graph. Settings that are left out are chosen."""
     columns = arrows.columns if arrows else list(frame)
     graph = Graph.complete(columns) if edges is None else Graph.of(columns, edges)
     plan = resolve(ModelSettings(**settings))
-    return fit_model(frame.to_numpy(dtype=float), graph, plan, steps or {}, seed, Runtime(), arrows)
+    return fit_model(observed(frame, arrows, steps), graph, plan, seed, Runtime())
 
 
 def fit(frame, edges=None, **settings):
@@ -43,8 +50,7 @@ def fit(frame, edges=None, **settings):
 
 
 def problem(graph, layout, rows, floor, prior=None, **more):
-    warp = Warp(rows, np.empty((*rows.shape, 0)))
-    return Problem(graph, layout, warp, floor, prior, 50, 1e-8, Runtime(), **more)
+    return Problem(graph, layout, Encoder(Batch.of(rows)), floor, prior, 50, 1e-8, Runtime(), **more)
 
 
 def planted():

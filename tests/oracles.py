@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
-from fmog_cli.model.density import Density, Mixture, Scaling
+from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling, Indicators
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.margin import Margin
+from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import Pool
 from fmog_cli.model.regression import Arrows, Regression
 

@@ -7,8 +7,8 @@ import pytest
 
 from fmog_cli.commands.main import main
 from fmog_cli.experiment.config import Config, DatasetConfig, FoldsConfig, GraphConfig
-from fmog_cli.fitting.priors import ExpertsPrior
-from fmog_cli.fitting.settings import ModelSettings
+from fmog_cli.spec.priors import ExpertsPrior
+from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.tables.format import TableFormat
 from tests.fits import ROOT
 

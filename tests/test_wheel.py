@@ -13,6 +13,9 @@ def test_the_wheel_carries_the_configs_and_data(fmog, tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall("site")
+    (info,) = Path("site").glob("*.dist-info")
+    assert "License-Expression: MIT" in (info / "METADATA").read_text()
+    assert "the fmog authors" in (info / "licenses" / "LICENSE").read_text()
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     code = "import fmog_cli.commands.main as m; print(m.__file__); m.main(['init', 'w'])"
     result = subprocess.run(

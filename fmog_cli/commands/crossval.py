@@ -45,14 +45,14 @@ def command(
     **flags: Any,
 ) -> None:
     """Compare models by their held-out log-likelihood, fold by fold."""
-    from fmog_cli.commands import running, steps
+    from fmog_cli.commands import run_tasks, setup
     from fmog_cli.commands.console import Console
-    from fmog_cli.commands.publishing import publish
+    from fmog_cli.commands.run_output import publish
     from fmog_cli.experiment.crossval import CrossValidation
     from fmog_cli.experiment.folder import check_run_folder
 
     console = Console(quiet)
-    study = steps.begin(flags, console, jobs, _DEFAULT_MODELS)
+    study = setup.begin(flags, console, jobs, _DEFAULT_MODELS)
     asked_for_lvm = flags["config"] or any("lvm" in assignment for assignment in flags["assignments"])
     if "lvm" in study.plans and not asked_for_lvm:
         lvm, (dataset,) = study.plans["lvm"], study.datasets
@@ -66,9 +66,9 @@ def command(
     tasks = validation.shard(*shard)
 
     if dry_run:
-        running.list_tasks(validation, tasks, output or study.config.output, console)
+        run_tasks.list_tasks(validation, tasks, output or study.config.output, console)
         return
-    folder = steps.destination(output, study, "DIR")
+    folder = setup.destination(output, study, "DIR")
     check_run_folder(folder, study.tables + study.graph_files)
-    running.finish_tasks(validation, tasks, folder, jobs, scheduler, console)
+    run_tasks.finish_tasks(validation, tasks, folder, jobs, scheduler, console)
     publish(folder, validation.outline, console, {task.key for task in tasks} if shard[1] > 1 else None)

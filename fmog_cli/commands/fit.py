@@ -17,18 +17,19 @@ from fmog_cli.errors import InputError
 @options.quiet
 def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     """Fit a density that keeps the graph's independences, and save it."""
-    from fmog_cli.commands import steps
+    from fmog_cli.commands import setup
     from fmog_cli.commands.console import Console, show
     from fmog_cli.experiment.folder import graph_path, model_path
-    from fmog_cli.fitting.problem import Runtime
-    from fmog_cli.report.fit_summary import fit_summary
+    from fmog_cli.fitting.base import Runtime
+    from fmog_cli.pipeline.fit import fit_model
+    from fmog_cli.report.text.fit_summary import fit_summary
     from fmog_cli.storage.atomic import check_writable
     from fmog_cli.storage.graph_file import save_graph
     from fmog_cli.storage.model_file import save_model
 
     console = Console(quiet)
-    study, to_folder = steps.begin(flags, console, jobs), flags["config"] is not None
-    output = steps.destination(output, study, "DIR" if to_folder else "model.json")
+    study, to_folder = setup.begin(flags, console, jobs), flags["config"] is not None
+    output = setup.destination(output, study, "DIR" if to_folder else "model.json")
     fits = [(dataset, name) for dataset in study.datasets for name in study.plans]
     if len(fits) > 1 and not to_folder:
         raise InputError("With a TABLE, fit saves one model, named fmog. Set models.fmog, or use --config.")
@@ -41,7 +42,7 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     for path in (*paths, *graph_paths.values()):
         check_writable(path, study.tables + study.graph_files)
 
-    graphs = {dataset.name: steps.find_graph(dataset, console) for dataset in study.datasets}
+    graphs = {dataset.name: setup.find_graph(dataset, console) for dataset in study.datasets}
     for dataset in study.datasets:
         study.check_plans(dataset, graphs[dataset.name].graph)
     for name, path in graph_paths.items():
@@ -51,7 +52,7 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     for (dataset, name), path in zip(fits, paths, strict=True):
         graph, title = graphs[dataset.name].graph, f"{dataset.name}, {name}"
         with console.progress(None, None, title) as bar:
-            model = dataset.fit(graph, study.plans[name], study.config.seed, Runtime(jobs, bar.update))
+            model = fit_model(dataset, graph, study.plans[name], study.config.seed, Runtime(jobs, bar.update))
         save_model(path, model)
         console.warn(title, model.record.warnings)
         console.note(f"Wrote {path}")

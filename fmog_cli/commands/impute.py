@@ -8,19 +8,14 @@ from fmog_cli.commands import options
 
 
 @click.command("impute")
-@click.argument("model", type=options.PATH)
-@click.argument("table", type=options.PATH)
-@options.table_format
-@options.csv_output
-@options.jobs
-@options.quiet
+@options.model_and_table
 def command(jobs: int, **flags: Any) -> None:
     """Write TABLE with the blanks in the model's columns filled by their conditional means."""
-    from fmog_cli.commands.answering import answer_table
     from fmog_cli.commands.console import Console
+    from fmog_cli.commands.model_input import answer_table
     from fmog_cli.inference.prediction import impute
     from fmog_cli.model.density import Density
-    from fmog_cli.report.prediction_table import marginal_table, ruled_by_tails, tail_warnings
+    from fmog_cli.report.text.prediction_table import marginal_table, ruled_by_tails, tail_warnings
     from fmog_cli.tables.chunk import Chunk
 
     def answer(density: Density, chunk: Chunk) -> str:

@@ -22,16 +22,16 @@ from fmog_cli.commands import options
 @options.quiet
 def command(outputs: tuple[Path, ...], jobs: int, quiet: bool, **flags: Any) -> None:
     """Test every pair of columns for independence, and list the pairs."""
-    from fmog_cli.commands import steps
+    from fmog_cli.commands import setup
     from fmog_cli.commands.console import Console, show
     from fmog_cli.experiment.folder import graph_path
     from fmog_cli.report.graph_formats import check_graph_path, export_graph
-    from fmog_cli.report.graph_pairs import pair_listing
-    from fmog_cli.report.wording import printable
+    from fmog_cli.report.text.graph_pairs import pair_listing
+    from fmog_cli.report.text.wording import printable
     from fmog_cli.storage.atomic import check_writable
 
     console = Console(quiet)
-    study = steps.begin(flags, console, jobs)
+    study = setup.begin(flags, console, jobs)
     outputs = outputs or tuple(filter(None, [study.config.output]))
     paths = {
         dataset.name: [graph_path(output, dataset.name) if flags["config"] else output for output in outputs]
@@ -43,7 +43,7 @@ def command(outputs: tuple[Path, ...], jobs: int, quiet: bool, **flags: Any) -> 
 
     listings = []
     for dataset in study.datasets:
-        learnt = steps.find_graph(dataset, console)
+        learnt = setup.find_graph(dataset, console)
         for path in paths[dataset.name]:
             export_graph(path, learnt)
             console.note(f"Wrote {path}")

@@ -102,3 +102,13 @@ def _csv_path(_context: click.Context, _option: click.Parameter, path: Path | No
 csv_output = click.option(
     "-o", "--output", type=PATH, callback=_csv_path, help="Write the CSV here. Default: standard output."
 )
+
+# For the commands that answer each row of a table from a saved model.
+model_and_table = _together(
+    click.argument("model", type=PATH),
+    click.argument("table", type=PATH),
+    table_format,
+    csv_output,
+    jobs,
+    quiet,
+)

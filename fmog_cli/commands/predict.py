@@ -8,20 +8,15 @@ from fmog_cli.commands import options
 
 
 @click.command("predict")
-@click.argument("model", type=options.PATH)
-@click.argument("table", type=options.PATH)
 @click.option("--target", metavar="A,B", multiple=True, required=True, help="The columns to predict.")
-@options.table_format
-@options.csv_output
-@options.jobs
-@options.quiet
+@options.model_and_table
 def command(target: tuple[str, ...], jobs: int, **flags: Any) -> None:
     """Give the mean, standard deviation and quantiles of some columns, given the rest of each row."""
-    from fmog_cli.commands.answering import answer_table, items, named_once
     from fmog_cli.commands.console import Console
+    from fmog_cli.commands.model_input import answer_table, items, named_once
     from fmog_cli.inference.prediction import N_DRAWS
     from fmog_cli.model.density import Density
-    from fmog_cli.report.prediction_table import prediction_table, ruled_by_tails, tail_warnings
+    from fmog_cli.report.text.prediction_table import prediction_table, ruled_by_tails, tail_warnings
     from fmog_cli.tables.chunk import Chunk
     from fmog_cli.tables.writing import csv_text
 

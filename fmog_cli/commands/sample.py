@@ -30,8 +30,8 @@ def command(
     import numpy as np
     import pandas as pd
 
-    from fmog_cli.commands.answering import items, named_once, open_model
     from fmog_cli.commands.console import Console, deliver
+    from fmog_cli.commands.model_input import items, named_once, open_model
     from fmog_cli.inference.queries import sample
     from fmog_cli.storage.atomic import check_writable
     from fmog_cli.tables.writing import csv_text

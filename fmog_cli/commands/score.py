@@ -8,17 +8,12 @@ from fmog_cli.commands import options
 
 
 @click.command("score")
-@click.argument("model", type=options.PATH)
-@click.argument("table", type=options.PATH)
-@options.table_format
-@options.csv_output
-@options.jobs
-@options.quiet
+@options.model_and_table
 def command(jobs: int, **flags: Any) -> None:
     """Give the log density of each row of TABLE, in the table's own units. Blanks are integrated out."""
     import pandas as pd
 
-    from fmog_cli.commands.answering import answer_table
+    from fmog_cli.commands.model_input import answer_table
     from fmog_cli.inference.queries import log_density
     from fmog_cli.model.density import Density
     from fmog_cli.tables.chunk import Chunk

@@ -10,7 +10,7 @@ from fmog_cli.errors import InputError
 
 if TYPE_CHECKING:
     from fmog_cli.commands.console import Console
-    from fmog_cli.fitting.record import FittedModel
+    from fmog_cli.spec.record import FittedModel
     from fmog_cli.tables.format import TableFormat
 
 _MOST_LEVELS, _MOST_ROWS = 4, 40
@@ -27,8 +27,8 @@ def command(
 ) -> None:
     """Summarise a fitted model and its parameters. The page sets it against the rows of TABLE, if given."""
     from fmog_cli.commands.console import Console, show
-    from fmog_cli.report.fit_summary import fit_summary
-    from fmog_cli.report.parameters import parameter_sheets
+    from fmog_cli.report.text.fit_summary import fit_summary
+    from fmog_cli.report.text.parameters import parameter_sheets
     from fmog_cli.storage.atomic import check_writable
     from fmog_cli.storage.model_file import load_model
 
@@ -58,7 +58,7 @@ def _write_page(
     from threadpoolctl import threadpool_limits
 
     from fmog_cli.inference.queries import RowError
-    from fmog_cli.report.model_page import model_page
+    from fmog_cli.report.pages.model_page import model_page
     from fmog_cli.storage.atomic import write_atomically
     from fmog_cli.tables.reading import read_table
 

@@ -14,9 +14,9 @@ from sklearn.utils import check_array, check_random_state
 
 from fmog_cli.arrays import Matrix
 from fmog_cli.errors import InputError, suggest
-from fmog_cli.fitting.observations import Observations, checked_arrows
 from fmog_cli.inference.queries import RowError
 from fmog_cli.model.graph import Edge
+from fmog_cli.pipeline.observations import Observations, checked_arrows
 from fmog_cli.schema import Schema, cause_of, keys_of
 
 Rows = pd.DataFrame | ArrayLike

@@ -10,11 +10,12 @@ from typing import Literal
 import pandas as pd
 
 from fmog_cli.estimator.arguments import Design, Rows, as_frame, validated
-from fmog_cli.fitting.observations import Observations
 from fmog_cli.model.graph import Edge
+from fmog_cli.pipeline import learn_graph as graphs
+from fmog_cli.pipeline.observations import Observations
 from fmog_cli.report.graph_formats import export_graph
-from fmog_cli.report.graph_pairs import pair_listing
-from fmog_cli.report.wording import counted
+from fmog_cli.report.text.graph_pairs import pair_listing
+from fmog_cli.report.text.wording import counted
 from fmog_cli.structure.learnt import LearntGraph, PairTest
 from fmog_cli.structure.settings import Correction, IndependenceSettings
 
@@ -69,7 +70,7 @@ def learn_graph(
 
 
 def learnt_from(observations: Observations, settings: IndependenceSettings) -> LearntGraph:
-    learnt = observations.learn_graph(settings)
-    for warning in observations.graph_warnings(learnt):
+    learnt = graphs.learn_graph(observations, settings)
+    for warning in graphs.graph_warnings(observations, learnt):
         warnings.warn(warning, stacklevel=3)
     return learnt

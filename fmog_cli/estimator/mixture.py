@@ -22,14 +22,15 @@ from fmog_cli.errors import InputError, listing, refusals_in
 from fmog_cli.estimator import arguments
 from fmog_cli.estimator.arguments import Design, Rows, Seed, check_names, numbers, seed_of, validated
 from fmog_cli.estimator.graphs import IndependenceGraph, learnt_from
-from fmog_cli.fitting.plan import resolve
-from fmog_cli.fitting.problem import Runtime
-from fmog_cli.fitting.record import FittedModel
-from fmog_cli.fitting.settings import ModelSettings
+from fmog_cli.fitting.base import Runtime
+from fmog_cli.fitting.planning import resolve
 from fmog_cli.inference import prediction, queries
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
-from fmog_cli.report.prediction_table import prediction_table
+from fmog_cli.pipeline.fit import fit_model
+from fmog_cli.report.text.prediction_table import prediction_table
+from fmog_cli.spec.record import FittedModel
+from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.storage.model_file import load_model, save_model
 from fmog_cli.structure.learnt import LearntGraph
@@ -116,7 +117,7 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         if design.graph is not None:
             learnt = LearntGraph(Graph.of(observations.columns, design.graph))
         learnt = learnt or learnt_from(observations, IndependenceSettings())
-        model = observations.fit(learnt.graph, plan, seed, Runtime(self._threads))
+        model = fit_model(observations, learnt.graph, plan, seed, Runtime(self._threads))
         for warning in model.record.warnings:
             warnings.warn(warning, stacklevel=2)
         names = [name for name in frame.columns if name in model.density.inputs]

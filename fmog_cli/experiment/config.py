@@ -5,10 +5,10 @@ from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, Field, PositiveFloat, StringConstraints, field_validator, model_validator
 
-from fmog_cli.fitting.plan import resolve
-from fmog_cli.fitting.settings import Kind, ModelSettings
+from fmog_cli.fitting.planning import resolve
 from fmog_cli.model.graph import Edge
 from fmog_cli.schema import Schema
+from fmog_cli.spec.settings import Kind, ModelSettings
 from fmog_cli.structure.settings import IndependenceSettings
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, StringConstraints, model_validator
 
-from fmog_cli.fitting.problem import Status
 from fmog_cli.model.graph import Edge
+from fmog_cli.optimize.status import Status
 from fmog_cli.schema import Schema
 
 FORMAT_VERSION = 1

@@ -14,8 +14,8 @@ from fmog_cli.experiment.config import Config, kind_named
 from fmog_cli.experiment.grid import expand_grids
 from fmog_cli.experiment.yaml_source import Source, read_source
 from fmog_cli.schema import cause_of, keys_of
+from fmog_cli.tables.csv.decoding import STDIN
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
-from fmog_cli.tables.text import STDIN
 
 _MOST_FAULTS = 5
 

@@ -11,18 +11,21 @@ from typing import Any, Self
 from fmog_cli.arrays import Indices
 from fmog_cli.errors import InputError, refusals_in, suggest
 from fmog_cli.experiment.config import Config, DatasetConfig, GraphConfig
-from fmog_cli.fitting.observations import Observations, checked_arrows
-from fmog_cli.fitting.plan import Plan, resolve
+from fmog_cli.fitting.planning import resolve
 from fmog_cli.inference.queries import RowError, check_regressors
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.regression import Arrows
+from fmog_cli.pipeline.fit import checked_plan
+from fmog_cli.pipeline.learn_graph import learn_graph
+from fmog_cli.pipeline.observations import Observations, checked_arrows
+from fmog_cli.spec.plan import Plan
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.structure import learning
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.tables.columns import choose_columns, refuse_totals
+from fmog_cli.tables.csv.decoding import STDIN
 from fmog_cli.tables.reading import read_table
 from fmog_cli.tables.table import Table
-from fmog_cli.tables.text import STDIN
 
 MAX_COLUMNS = 2000
 
@@ -72,7 +75,7 @@ class Dataset(Observations):
                 learning.check_size(len(self.values), len(self.columns), self.graph)
 
     def find_graph(self, progress: Callable[[int], object] | None = None) -> LearntGraph:
-        return self.given_graph or self.learn_graph(self.graph.independence, progress)
+        return self.given_graph or learn_graph(self, self.graph.independence, progress)
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,7 @@ class Study:
     def check_plans(self, dataset: Dataset, graph: Graph) -> None:
         for name, plan in self.plans.items():
             with refusals_in(f"{dataset.place}, model {name!r}"):
-                dataset.check_plan(plan, graph)
+                checked_plan(dataset, plan, graph)
 
 
 def open_study(config: Config, cores: int = 1) -> Study:

@@ -12,11 +12,13 @@ from threadpoolctl import threadpool_limits
 
 from fmog_cli.experiment.folds import Fold
 from fmog_cli.experiment.record import KEY_DIGITS, FoldGraph, Outcome
-from fmog_cli.fitting.plan import Plan
-from fmog_cli.fitting.problem import Runtime
+from fmog_cli.fitting.base import Runtime
 from fmog_cli.inference.queries import log_density
 from fmog_cli.model.density import Scaling
 from fmog_cli.model.graph import Graph
+from fmog_cli.pipeline.fit import fit_model
+from fmog_cli.pipeline.learn_graph import graph_warnings
+from fmog_cli.spec.plan import Plan
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,10 @@ class Task:
     def run(self, graph: Graph, threads: int) -> Outcome:
         """Fit the training rows and score the test rows."""
         began, training = perf_counter(), self.fold.training()
-        model, test = training.fit(graph, self.plan, self.seed, Runtime(threads)), self.fold.test_values()
+        model, test = (
+            fit_model(training, graph, self.plan, self.seed, Runtime(threads)),
+            self.fold.test_values(),
+        )
         with threadpool_limits(1):
             test_loglik_raw = float(log_density(model.density, test, threads).mean())
         own = slice(len(training.columns))
@@ -60,7 +65,7 @@ def find_graph(fold: Fold) -> FoldGraph:
     """The graph of the fold's training rows, which its tasks share."""
     began, training = perf_counter(), fold.training()
     learnt = training.find_graph()
-    warnings = tuple(training.graph_warnings(learnt))
+    warnings = tuple(graph_warnings(training, learnt))
     return FoldGraph(edges=learnt.graph.edges, warnings=warnings, seconds=perf_counter() - began)
 
 

@@ -1,1 +1,1 @@
-"""From a model's settings and training rows to a fitted density."""
+"""Fitting one candidate model to one connected component."""

@@ -1,1 +1,1 @@
-"""Exact inference on the configuration tree: arrays in, arrays out."""
+"""What a fitted density says of rows: arrays in, arrays out."""

@@ -10,9 +10,9 @@ from functools import partial
 import numpy as np
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack
-from fmog_cli.inference.marginals import Marginals
+from fmog_cli.inference.base import Marginals
 from fmog_cli.inference.predictive import Predictive
-from fmog_cli.inference.queries import checked_latent, conditioners, sampler
+from fmog_cli.inference.queries import checked_latent, engines_of, sampler
 from fmog_cli.model.density import Density
 
 N_DRAWS = 4096
@@ -103,7 +103,7 @@ def _visit(
                 margin = density.margins.get(density.columns[column])
                 task(asked[at][rows], column, Predictive(weights, means, sds, margin, *units))
 
-    for own, conditioner in conditioners(density):
+    for own, engine in engines_of(density):
         asked = np.flatnonzero(np.isnan(latent[:, [at for at in own if at in columns]]).any(axis=1))
         if len(asked):
-            conditioner.visit(latent[asked][:, own], partial(split, own, asked), threads)
+            engine.conditionals(latent[asked][:, own], partial(split, own, asked), threads)

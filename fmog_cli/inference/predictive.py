@@ -37,7 +37,7 @@ class Predictive:
             for first in range(0, len(live[0]), _GAUSSIANS_AT_ONCE):
                 at = tuple(axis[first : first + _GAUSSIANS_AT_ONCE] for axis in live)
                 means[at], variances[at] = _undone_moments(self.margin, self.means[at], self.sds[at])
-        mean, sd = _pooled(self.weights, means, variances)
+        mean, sd = _mixture_moments(self.weights, means, variances)
         return self.centre + self.scale * mean, self.scale * sd
 
     def cdf(self, errors: Vector) -> Vector:
@@ -51,7 +51,7 @@ class Predictive:
             """On the normal scale, where it is nearly linear."""
             return ndtri(np.clip(self._latent_cdf(z, rows), 1e-300, 1 - 1e-16)) - ndtri(probability)
 
-        mean, sd = _pooled(self.weights, self.means, self.sds**2)
+        mean, sd = _mixture_moments(self.weights, self.means, self.sds**2)
         reach = sd / np.sqrt(min(probability, 1 - probability)) + 1e-12 * np.abs(mean)
         bracket, rows = (mean - reach, mean + reach), np.arange(len(mean))
         z: Vector = find_root(excess, bracket, args=(rows,), tolerances={"fatol": 1e-10}).x
@@ -63,7 +63,7 @@ class Predictive:
         return probabilities
 
 
-def _pooled(weights: Matrix, means: Matrix, variances: Matrix) -> tuple[Vector, Vector]:
+def _mixture_moments(weights: Matrix, means: Matrix, variances: Matrix) -> tuple[Vector, Vector]:
     """The mean and standard deviation of each row's mixture."""
     mean = np.vecdot(weights, means)
     return mean, np.sqrt(np.vecdot(weights, variances + (means - mean[:, None]) ** 2))

@@ -9,9 +9,9 @@ import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError
-from fmog_cli.inference import exact
-from fmog_cli.inference.conditioning import Conditioner
-from fmog_cli.inference.particles import Filter
+from fmog_cli.inference.base import Engine
+from fmog_cli.inference.engines import engine_for
+from fmog_cli.inference.shares import consecutive
 from fmog_cli.model.density import Density
 from fmog_cli.model.regression import Arrows
 
@@ -31,14 +31,8 @@ class RowError(InputError):
 def log_density(density: Density, values: Matrix, threads: int = 1) -> Vector:
     """The log density of each row's known cells, given its covariates."""
     rows, scores = checked_latent(density, values)
-    for names, mixture in density.components.items():
-        own = density.graph.positions(names)
-        if mixture.particles:
-            scores += Filter(mixture, mixture.particles).log_density(rows[:, own], threads)
-        elif mixture.kept is None:
-            scores += exact.log_density(mixture.pool, mixture.indicators.log_prior(), rows[:, own], threads)
-        else:
-            scores += Conditioner(mixture, density.floor[own]).log_density(rows[:, own])
+    for columns, engine in engines_of(density):
+        scores += engine.log_density(rows[:, columns], threads)
     return scores
 
 
@@ -49,29 +43,23 @@ def sample(density: Density, n_rows: int, rng: np.random.Generator, given: Vecto
 
 def sampler(density: Density) -> Callable[[Vector, int, np.random.Generator], Matrix]:
     """`sample` as a function of (given, n_rows, rng), which keeps its factorisations between calls."""
-    parts = conditioners(density)
+    parts = engines_of(density)
 
     def draw(given: Vector, n_rows: int, rng: np.random.Generator) -> Matrix:
         latent = checked_latent(density, given[None])[0][0]
         rows = np.empty((n_rows, len(latent)))
-        for own, conditioner in parts:
-            batch = max(_CELLS_AT_ONCE // len(own) ** 2, 1)
-            for first in range(0, n_rows, batch):
-                rows[first : first + batch, own] = conditioner.draw(
-                    latent[own], min(batch, n_rows - first), rng
-                )
+        for columns, engine in parts:
+            for at in consecutive(n_rows, _CELLS_AT_ONCE // len(columns) ** 2):
+                rows[at, columns] = engine.sample(latent[columns], len(rows[at]), rng)
         return density.completed(np.tile(given, (n_rows, 1)), density.to_errors(rows))
 
     return draw
 
 
-def conditioners(density: Density) -> list[tuple[list[int], Conditioner | Filter]]:
-    """For each component, the positions of its columns and what conditions on them."""
-    parts: list[tuple[list[int], Conditioner | Filter]] = []
-    for names, mixture in density.components.items():
-        own, budget = density.graph.positions(names), mixture.particles
-        parts.append((own, Filter(mixture, budget) if budget else Conditioner(mixture, density.floor[own])))
-    return parts
+def engines_of(density: Density) -> list[tuple[list[int], Engine]]:
+    """For each component, the positions of its columns and its engine."""
+    parts = ((density.graph.positions(names), mixture) for names, mixture in density.components.items())
+    return [(columns, engine_for(mixture, density.floor[columns])) for columns, mixture in parts]
 
 
 def checked_latent(density: Density, values: Matrix) -> tuple[Matrix, Vector]:
@@ -100,10 +88,7 @@ def check_regressors(arrows: Arrows, values: Matrix) -> None:
             int(row),
         )
     for row, at in np.argwhere(np.abs(values[:, n_vars:]) > _LARGEST_COVARIATE)[:1]:
-        raise RowError(
-            f"The covariate {arrows.covariates[at]!r} is too large to use. Correct it.",
-            int(row),
-        )
+        raise RowError(f"The covariate {arrows.covariates[at]!r} is too large to use. Correct it.", int(row))
     for row, child in np.argwhere(~blank[:, :n_vars] & (blank @ mask))[:1]:
         parent = arrows.inputs[np.argmax(blank[row] & mask[:, child])]
         raise RowError(

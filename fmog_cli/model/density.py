@@ -1,33 +1,16 @@
 """A fitted density: independent mixtures over groups of standardised columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.model.graph import Graph
-from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.margin import Margin
-from fmog_cli.model.pool import Pool
+from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.regression import Regression
-
-
-@dataclass(frozen=True)
-class Mixture:
-    """p(z) = sum_c Pi(c) N(z; mu^c, Sigma^c).
-
-    After a budgeted fit, `kept` (n_kept, n_blocks) has the levels of the only configurations whose
-    covariances are sure to be valid. The others are projected above the floor when they are used.
-
-    With a number of `particles`, answers are estimated by so many, and the pool is definite as a whole.
-    """
-
-    pool: Pool
-    indicators: Indicators
-    kept: Indices | None = None
-    particles: int | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +64,18 @@ class Density:
     def inputs(self) -> tuple[str, ...]:
         """The columns that a table must supply: the modelled ones, then any covariates."""
         return self.regression.arrows.inputs if self.regression else self.columns
+
+    def marginal(self, names: Sequence[str]) -> Self:
+        """The density of a few columns' errors."""
+        at = self.graph.positions(names)
+        components = {
+            tuple(own[column] for column in columns): mixture.marginal(columns)
+            for own, mixture in self.components.items()
+            if (columns := [column for column, name in enumerate(own) if name in names])
+        }
+        scaling = Scaling(self.scaling.centre[at], self.scaling.scale[at])
+        margins = {name: margin for name, margin in self.margins.items() if name in names}
+        return type(self)(self.graph.subgraph(names), scaling, self.floor[at], components, margins)
 
     def to_latent(self, values: Matrix) -> tuple[Matrix, Vector]:
         """z (n_rows, n_vars) for `values` (n_rows, n_inputs), and the log Jacobian of each row's known z."""

@@ -60,6 +60,10 @@ class Graph:
         """(n_vars, n_vars), true where there is an edge."""
         return np.asarray(nx.to_numpy_array(self.to_networkx(), nodelist=self.nodes), dtype=np.bool_)
 
+    def support(self) -> Mask:
+        """(n_vars, n_vars), true where a covariance matrix may be other than zero."""
+        return self.adjacency() | np.eye(len(self.nodes), dtype=bool)
+
     def components(self) -> list[Self]:
         """The connected components, sorted by name so that the order of columns changes no result."""
         groups = sorted(sorted(group) for group in nx.connected_components(self.to_networkx()))
@@ -83,9 +87,7 @@ class Graph:
         Each is the largest among the first `_MOST_SEARCHED` maximal cliques of what is left.
         """
         names = sorted(self.nodes)
-        left: nx.Graph[int] = nx.from_numpy_array(
-            self.subgraph(names).adjacency()
-        )  # numbers hash the same in every run
+        left: nx.Graph[int] = nx.from_numpy_array(self.subgraph(names).adjacency())  # ints hash repeatably
         cliques = []
         while left:
             found = map(sorted, islice(nx.find_cliques(left), _MOST_SEARCHED))

@@ -1,5 +1,6 @@
 """The parameter pool, from which every configuration takes its mean and covariance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -26,6 +27,16 @@ class Pool:
         picked = self.layout.picked(levels)
         return self.mean[picked], self.covariance[picked[:, :, None], picked[:, None, :]]
 
-    def above(self, floor: Vector) -> Self:
-        """The pool of Sigma^c - D, with D = diag(floor) and `floor` (n_vars,)."""
-        return replace(self, covariance=self.covariance - np.diag(floor[self.layout.column]))
+    def marginal(self, columns: Sequence[int]) -> Self:
+        """The pool of `columns`, which are in rising order."""
+        blocks, sizes = np.unique(self.layout.block[columns], return_counts=True)
+        entries = np.flatnonzero(np.isin(self.layout.column, columns))
+        layout = Layout(tuple(sizes.tolist()), tuple(self.layout.levels[block] for block in blocks))
+        return type(self)(layout, self.mean[entries], self.covariance[np.ix_(entries, entries)])
+
+    def plus_diagonal(self, diagonal: Vector) -> Self:
+        """The pool of Sigma^c + diag(`diagonal`), which is (n_vars,)."""
+        return replace(self, covariance=self.covariance + np.diag(diagonal[self.layout.column]))
+
+    def minus_diagonal(self, diagonal: Vector) -> Self:
+        return self.plus_diagonal(-diagonal)

@@ -11,7 +11,7 @@ import networkx as nx
 import pandas as pd
 
 from fmog_cli.errors import InputError, listing
-from fmog_cli.report.wording import printable
+from fmog_cli.report.text.wording import printable
 from fmog_cli.storage.atomic import write_atomically
 from fmog_cli.storage.graph_file import save_graph
 from fmog_cli.structure.learnt import LearntGraph, PairTest
@@ -57,7 +57,7 @@ def _graphml(learnt: LearntGraph) -> bytes:
 
 
 def _picture(learnt: LearntGraph, kind: str) -> bytes:
-    from fmog_cli.report.graph_picture import graph_picture  # matplotlib is slow to import
+    from fmog_cli.report.figures.graph_picture import graph_picture  # matplotlib is slow to import
 
     return graph_picture(learnt, kind)
 

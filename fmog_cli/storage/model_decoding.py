@@ -8,14 +8,15 @@ from math import comb
 
 import numpy as np
 
-from fmog_cli.errors import listing
-from fmog_cli.inference import exact, particles
-from fmog_cli.inference.elimination import NotPositiveDefiniteError
-from fmog_cli.model.density import Density, Mixture, Scaling
+from fmog_cli.errors import NotPositiveDefiniteError, listing
+from fmog_cli.inference.particles import engine as particles
+from fmog_cli.inference.tree import engine as tree
+from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling, Indicators
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.margin import Margin
+from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
 from fmog_cli.model.pool import Pool
 from fmog_cli.model.regression import Arrows, Regression
 from fmog_cli.storage.model_schema import IndicatorEntry, ModelEntries, ParticlesEntry
@@ -83,15 +84,19 @@ def _component(document: ModelEntries, members: set[str]) -> tuple[tuple[str, ..
     if len(estimated) + (kept is not None) > 1:
         raise ValueError(f"{listing(names)} have more than one kind of inference")
     is_exact = kept is None and not estimated
-    if (is_exact and layout.n_configs > exact.MAX_CONFIGS) or layout.n_entries > exact.MAX_ENTRIES:
+    if (is_exact and layout.n_configs > tree.MAX_CONFIGS) or layout.n_entries > tree.MAX_ENTRIES:
         raise ValueError(f"{listing(names)} have too many levels to enumerate")
 
-    mixture = Mixture(_pool(document, names, layout), _indicators(document, blocks), kept)
+    mixture = Mixture(
+        _pool(document, names, layout),
+        _indicators(document, blocks),
+        Exact() if kept is None else Budgeted(kept),
+    )
     if estimated:
         return names, _with_particles(mixture, estimated[0], listing(names))
     try:
         if kept is None:
-            exact.check_definite(mixture.pool)
+            tree.check_definite(mixture.pool)
         else:
             np.linalg.cholesky(mixture.pool.gaussians(kept)[1])
     except (NotPositiveDefiniteError, np.linalg.LinAlgError):
@@ -113,7 +118,9 @@ def _with_particles(mixture: Mixture, entry: ParticlesEntry, names: str) -> Mixt
         np.linalg.cholesky(covariance)
     except np.linalg.LinAlgError:
         raise ValueError(f"the pool of {names} is not positive definite") from None
-    return replace(mixture, pool=replace(mixture.pool, covariance=covariance), particles=entry.budget)
+    return replace(
+        mixture, pool=replace(mixture.pool, covariance=covariance), inference=Particles(entry.budget)
+    )
 
 
 def _pool(document: ModelEntries, names: tuple[str, ...], layout: Layout) -> Pool:

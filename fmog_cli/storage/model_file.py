@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from fmog_cli.fitting.record import FittedModel
-from fmog_cli.model.density import Density, Mixture
+from fmog_cli.model.density import Density
+from fmog_cli.model.mixture import Budgeted, Mixture, Particles
+from fmog_cli.spec.record import FittedModel
 from fmog_cli.storage.model_decoding import decode
 from fmog_cli.storage.model_schema import (
     ColumnEntry,
@@ -25,9 +26,11 @@ FORMAT_VERSION = 1
 
 
 class _ValidModel(ModelEntries):
+    _density: Density
+
     @model_validator(mode="after")
     def _check_density(self) -> Self:
-        decode(self)
+        self._density = decode(self)
         return self
 
 
@@ -35,7 +38,7 @@ def load_model(path: Path) -> FittedModel:
     """Read a model, and refuse one that is not a valid density."""
     remedy = "Restore it, or make one with `fmog fit TABLE -o model.json`."
     document = read_document(path, _ValidModel, version=FORMAT_VERSION, noun="model file", remedy=remedy)
-    return FittedModel(decode(document), document.settings, document.fit)
+    return FittedModel(document._density, document.settings, document.fit)
 
 
 def save_model(path: Path, model: FittedModel) -> None:
@@ -79,7 +82,7 @@ def _columns(density: Density, names: tuple[str, ...], mixture: Mixture) -> Iter
 def _indicators(names: tuple[str, ...], mixture: Mixture) -> Iterator[IndicatorEntry]:
     for block, log_weights in enumerate(mixture.indicators.log_weights):
         members = tuple(names[column] for column in np.flatnonzero(mixture.pool.layout.block == block))
-        kept = None if mixture.kept is None else mixture.kept[:, block].tolist()
+        kept = mixture.inference.kept[:, block].tolist() if isinstance(mixture.inference, Budgeted) else None
         yield IndicatorEntry(columns=members, weights=tuple(np.exp(log_weights)), kept=kept)
 
 
@@ -93,9 +96,11 @@ def _couplings(names: tuple[str, ...], mixture: Mixture) -> Iterator[CouplingEnt
 
 
 def _particles(names: tuple[str, ...], mixture: Mixture) -> Iterator[ParticlesEntry]:
-    if mixture.particles:
+    if isinstance(mixture.inference, Particles):
         between = mixture.pool.covariance[np.triu(mixture.pool.layout.between_levels)]
-        yield ParticlesEntry(column=names[0], budget=mixture.particles, between_levels=tuple(between))
+        yield ParticlesEntry(
+            column=names[0], budget=mixture.inference.n_particles, between_levels=tuple(between)
+        )
 
 
 def _edges(density: Density, names: tuple[str, ...], mixture: Mixture) -> Iterator[EdgeEntry]:

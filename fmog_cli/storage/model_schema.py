@@ -6,10 +6,10 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
-from fmog_cli.fitting.plan import Plan
-from fmog_cli.fitting.record import FitRecord
-from fmog_cli.inference.listed import MAX_LISTED
+from fmog_cli.inference.dense.gaussians import MAX_LISTED
 from fmog_cli.schema import Schema
+from fmog_cli.spec.plan import Plan
+from fmog_cli.spec.record import FitRecord
 
 
 def _summing_to_one(weights: tuple[float, ...]) -> tuple[float, ...]:

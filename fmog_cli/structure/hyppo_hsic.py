@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from itertools import combinations
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
+from fmog_cli._numba.jit import without_compiling
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.structure.bandwidth import in_median_distances
 from fmog_cli.structure.factor import gaussian_kernel
@@ -54,6 +54,6 @@ def _import_hsic() -> Any:
     What `Hsic` runs is whole-array NumPy, which is faster as it stands. Compiling it takes half a minute
     and needs a writable cache folder, without which the import itself fails.
     """
-    with patch("numba.config.DISABLE_JIT", True):
+    with without_compiling():
         from hyppo.independence import Hsic
     return Hsic

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmog_cli.arrays import Matrix
-from fmog_cli.tables.layout import Layout
+from fmog_cli.tables.csv.dialect import Dialect
 from fmog_cli.tables.table import Table
 from fmog_cli.tables.writing import guard
 
 
 @dataclass(frozen=True, eq=False)
 class Chunk(Table):
-    layout: Layout
+    dialect: Dialect
     cells: Callable[[], NDArray[np.object_]]  # (n_rows, n_cells) as typed, led by the index if there is one
     is_first: bool = False
 
@@ -26,13 +26,13 @@ class Chunk(Table):
         Other cells stay as typed, except that decimal commas become points and formulas are kept as text.
         The first chunk starts with the header, if the file has one.
         """
-        cells, layout = self.cells(), self.layout
+        cells, dialect = self.cells(), self.dialect
         fills = {self.resolve(name): column for name, column in zip(names, values.T, strict=True)}
-        if layout.has_index:
+        if dialect.has_index:
             cells[:, 0] = list(map(_as_text, cells[:, 0]))
-        for at, (name, column) in zip(layout.positions, self.columns.items(), strict=True):
+        for at, (name, column) in zip(dialect.positions, self.columns.items(), strict=True):
             cells[column.text_rows, at] = list(map(_as_text, cells[column.text_rows, at]))
-            if layout.decimal == ",":
+            if dialect.decimal == ",":
                 numbers = ~np.isnan(column.values)
                 cells[numbers, at] = [cell.replace(",", ".") for cell in cells[numbers, at]]
             if name in fills:
@@ -40,8 +40,8 @@ class Chunk(Table):
 
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        if self.is_first and layout.has_header:
-            writer.writerow([""] * layout.has_index + [guard(name) for name in self.names])
+        if self.is_first and dialect.has_header:
+            writer.writerow([""] * dialect.has_index + [guard(name) for name in self.names])
         writer.writerows(cells.tolist())
         return text.getvalue()
 

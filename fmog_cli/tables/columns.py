@@ -11,7 +11,7 @@ import pandas as pd
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError, listing
-from fmog_cli.tables.cells import may_group_thousands
+from fmog_cli.tables.csv.tokens import may_group_thousands
 from fmog_cli.tables.table import Column, Table
 
 MIN_DISTINCT = 10

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from fmog_cli.tables.chunk import Chunk
+from fmog_cli.tables.csv.decoding import opened, source_name, text_of
+from fmog_cli.tables.csv.dialect import find_dialect
+from fmog_cli.tables.csv.parsing import parse_blocks
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
-from fmog_cli.tables.layout import find_layout
-from fmog_cli.tables.parsing import parse_blocks
 from fmog_cli.tables.table import Column, Table
-from fmog_cli.tables.text import opened, source_name, text_of
 
 _MOST_THREADS = 8
 
@@ -50,13 +50,13 @@ def _chunks(path: Path, given: TableFormat, threads: int, *, keep_blank_rows: bo
     with opened(path) as file:
         text = text_of(file, given, source)
         head = next(text.blocks, b"")
-        layout = find_layout(head, text.format, source)
-        body = head.split(b"\n", layout.first_line - 1)[-1]
+        dialect = find_dialect(head, text.format, source)
+        body = head.split(b"\n", dialect.first_line - 1)[-1]
         chunks = parse_blocks(
-            chain([body], text.blocks), layout, source, threads=threads, keep_blank_rows=keep_blank_rows
+            chain([body], text.blocks), dialect, source, threads=threads, keep_blank_rows=keep_blank_rows
         )
         for first in islice(chunks, 1):
-            yield replace(first, notes=text.notes + layout.notes + first.notes, is_first=True)
+            yield replace(first, notes=text.notes + dialect.notes + first.notes, is_first=True)
         yield from chunks
 
 

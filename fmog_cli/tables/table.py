@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.errors import InputError, suggest
-from fmog_cli.tables.cells import may_group_thousands, shorten
+from fmog_cli.tables.csv.tokens import may_group_thousands, shorten
 
 
 @dataclass(frozen=True, eq=False)

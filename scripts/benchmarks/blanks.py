@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.problems import problem, two_levels
 from benchmarks.results import Figure
 from benchmarks.timing import cpu_seconds
-from fmog_cli.inference import exact
+from fmog_cli.inference.tree import engine as tree
 from fmog_cli.model.layout import Layout
 
 LAYOUTS = {
@@ -23,6 +23,6 @@ def measure() -> Iterator[Figure]:
     for name, layout in LAYOUTS.items():
         pool, log_prior, complete = problem(layout, 2000)
         holed = np.where(np.random.default_rng(1).random(complete.shape) < 0.1, np.nan, complete)
-        tasks = (partial(exact.log_density, pool, log_prior, rows) for rows in (complete, holed))
+        tasks = (partial(tree.log_density, pool, log_prior, rows) for rows in (complete, holed))
         without, with_blanks = cpu_seconds(*tasks, rounds=30)
         yield Figure(name, with_blanks / without, most=5)

@@ -14,18 +14,22 @@ import numpy as np
 from benchmarks.results import Figure
 from benchmarks.timing import peak_megabytes
 from fmog_cli.arrays import Matrix
-from fmog_cli.fitting.fit import fit_model
-from fmog_cli.fitting.plan import DEFAULT_PARTICLES, resolve
-from fmog_cli.fitting.problem import Runtime
-from fmog_cli.fitting.settings import ModelSettings
-from fmog_cli.inference import exact
-from fmog_cli.inference.particles import Filter
+from fmog_cli.fitting.base import Runtime
+from fmog_cli.fitting.planning import resolve
+from fmog_cli.inference.particles.engine import ParticleEngine
 from fmog_cli.inference.queries import log_density, sample
-from fmog_cli.model.density import Density, Mixture, Scaling
+from fmog_cli.inference.tree import engine as tree
+from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
+from fmog_cli.model.mixture import Mixture, Particles
 from fmog_cli.model.pool import Pool
+from fmog_cli.model.regression import Arrows
+from fmog_cli.pipeline.fit import fit_model
+from fmog_cli.pipeline.observations import Observations
+from fmog_cli.spec.plan import DEFAULT_PARTICLES
+from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.structure.learning import learn_graph
 from fmog_cli.structure.settings import IndependenceSettings
 
@@ -42,21 +46,22 @@ def ring(n_columns: int) -> Density:
     covariance = loadings @ loadings.T + 0.15 * np.eye(layout.n_entries)
     pool = Pool(layout, np.tile([-1.5, 1.5], n_columns), covariance)
     indicators = Indicators.independent([np.log([0.4, 0.6])] * n_columns)
-    mixture = Mixture(pool, indicators, particles=DEFAULT_PARTICLES)
+    mixture = Mixture(pool, indicators, Particles(DEFAULT_PARTICLES))
     graph = Graph.of(names, zip(names, names[1:] + names[:1], strict=True))
     scaling = Scaling(np.zeros(n_columns), np.ones(n_columns))
     return Density(graph, scaling, np.zeros(n_columns), {names: mixture})
 
 
 def fitted(rows: Matrix, graph: Graph, **settings: Any) -> Density:
-    return fit_model(rows, graph, resolve(ModelSettings(**settings)), {}, 0, Runtime(THREADS)).density
+    observations = Observations(Arrows(graph.nodes, (), {}), rows, {})
+    return fit_model(observations, graph, resolve(ModelSettings(**settings)), 0, Runtime(THREADS)).density
 
 
 def gap(density: Density, values: Matrix) -> float:
     ((names, mixture),) = density.components.items()
     rows = density.to_latent(values)[0][:, density.graph.positions(names)]
-    scores = exact.log_density(mixture.pool, mixture.indicators.log_prior(), rows, THREADS)
-    return abs(float(np.mean(scores - Filter(mixture, DEFAULT_PARTICLES).log_density(rows, THREADS))))
+    scores = tree.log_density(mixture.pool, mixture.indicators.log_prior(), rows, THREADS)
+    return abs(float(np.mean(scores - ParticleEngine(mixture, DEFAULT_PARTICLES).log_density(rows, THREADS))))
 
 
 def gain(n_columns: int, **settings: Any) -> tuple[float, float]:

@@ -10,18 +10,18 @@ from benchmarks.problems import problem, two_levels
 from benchmarks.results import Figure, Plot
 from benchmarks.timing import best_seconds, cpu_seconds, peak_megabytes
 from fmog_cli.arrays import Vector
-from fmog_cli.inference import exact
+from fmog_cli.inference.tree import engine as tree
 
 N_VARS, N_ROWS = 13, 2000
 N_TERMS = N_ROWS * 2**N_VARS
 
 
 def ours(n_vars: int = N_VARS, n_rows: int = N_ROWS, threads: int = 1) -> Callable[[], Vector]:
-    return partial(exact.log_density, *problem(two_levels(n_vars), n_rows), threads)
+    return partial(tree.log_density, *problem(two_levels(n_vars), n_rows), threads)
 
 
-def gradient(n_rows: int = N_ROWS, threads: int = 1) -> Callable[[], exact.Gradient]:
-    return partial(exact.log_likelihood, *problem(two_levels(N_VARS), n_rows), threads)
+def gradient(n_rows: int = N_ROWS, threads: int = 1) -> Callable[[], tree.Gradient]:
+    return partial(tree.log_likelihood, *problem(two_levels(N_VARS), n_rows), threads)
 
 
 def peer(n_vars: int = N_VARS, n_rows: int = N_ROWS) -> Callable[[], Vector]:

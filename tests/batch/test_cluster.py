@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fmog_cli.commands import running
+from fmog_cli.commands import run_tasks
 from fmog_cli.experiment import cluster
 
 RUN = "crossval --config c.yaml -o out --scheduler"
@@ -17,13 +17,13 @@ LOOPBACK = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
 def after_tasks(monkeypatch, n_tasks, action):
     saved = []
 
-    def save_task(folder, record, real=running.save_task):
+    def save_task(folder, record, real=run_tasks.save_task):
         real(folder, record)
         saved.append(record)
         if len(saved) == n_tasks:
             action()
 
-    monkeypatch.setattr(running, "save_task", save_task)
+    monkeypatch.setattr(run_tasks, "save_task", save_task)
 
 
 def test_a_cluster_gives_the_bytes_of_one_job_and_losing_part_of_it_loses_nothing(

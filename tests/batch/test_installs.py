@@ -12,8 +12,8 @@ import pytest
 from click.testing import CliRunner
 from numba.core.caching import IndexDataCacheFile
 
+from fmog_cli._numba.jit import kernel
 from fmog_cli.commands.main import main
-from fmog_cli.compiled import kernel
 from tests.fits import ROOT, SAMPLES
 
 

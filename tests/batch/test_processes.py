@@ -94,7 +94,8 @@ def test_workers_have_one_thread_and_one_that_dies_takes_only_its_own_work():
 def test_the_default_is_the_cores_that_the_job_may_use(fmog, expected, monkeypatch):
     asked, allowed = [], os.sched_getaffinity(0)
     monkeypatch.setattr(
-        "fmog_cli.commands.running.local_workers", lambda *sizes: asked.append(sizes) or local_workers(*sizes)
+        "fmog_cli.commands.run_tasks.local_workers",
+        lambda *sizes: asked.append(sizes) or local_workers(*sizes),
     )
     os.sched_setaffinity(0, {min(allowed)})
     try:

@@ -5,9 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from fmog_cli.commands import publishing
+from fmog_cli.commands import run_output
 from fmog_cli.experiment import tasks
-from fmog_cli.fitting import observations
 
 RUN = "crossval --config c.yaml --jobs 1 -o"
 
@@ -56,11 +55,11 @@ def test_a_damaged_or_misnamed_task_file_is_redone(fmog, expected):
 
 
 def test_a_failed_task_is_recorded_and_tried_again(fmog, expected, monkeypatch):
-    def fit_model(values, graph, plan, *rest, real=observations.fit_model):
-        return {}["oops"] if plan.k == 3 else real(values, graph, plan, *rest)
+    def fit_model(rows, graph, plan, *rest, real=tasks.fit_model):
+        return {}["oops"] if plan.k == 3 else real(rows, graph, plan, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(observations, "fit_model", fit_model)
+        patch.setattr(tasks, "fit_model", fit_model)
         assert "6 failed, so their models have no mean" in fmog(f"{RUN} out", 1).stdout
     assert "gmm k=3 on fold 1, 2, 3, 4, 5, 6): The task failed. 'oops'" in fmog("report out", 1).stderr
     assert "6 to run" in fmog(f"{RUN} out").stderr
@@ -110,12 +109,12 @@ def test_report_names_what_is_missing_and_gives_no_mean_for_it(fmog, expected):
 
 
 def test_a_slow_shard_leaves_no_older_tables(fmog, expected, monkeypatch):
-    def save_scores(folder, run, real=publishing.save_scores):
-        monkeypatch.setattr(publishing, "save_scores", real)
+    def save_scores(folder, run, real=run_output.save_scores):
+        monkeypatch.setattr(run_output, "save_scores", real)
         fmog(f"{RUN} out --shard 2/2")
         real(folder, run)
 
-    monkeypatch.setattr(publishing, "save_scores", save_scores)
+    monkeypatch.setattr(run_output, "save_scores", save_scores)
     fmog(f"{RUN} out --shard 1/2")
     assert Path("out/scores.csv").read_bytes() == expected
 

@@ -9,7 +9,7 @@ import pytest
 from fmog_cli.inference.prediction import impute, predict
 from fmog_cli.inference.queries import log_density, sample
 from fmog_cli.storage.model_file import load_model, save_model
-from fmog_cli.tables import text
+from fmog_cli.tables.csv import decoding
 from tests import oracles
 from tests.fits import SAMPLES
 
@@ -77,7 +77,7 @@ def test_predict_says_when_it_simulates(fmog, table):
 )
 def test_chunks_change_no_answer_and_a_late_refusal_names_its_line(fmog, monkeypatch, line):
     whole = read(fmog(line))
-    monkeypatch.setattr(text, "BLOCK_SIZE", 2000)
+    monkeypatch.setattr(decoding, "BLOCK_SIZE", 2000)
     pd.testing.assert_frame_equal(read(fmog(line)), whole, rtol=1e-9)
 
     Path("t.csv").write_text(Path("t.csv").read_text() + ",1,1,1,1,007\n")

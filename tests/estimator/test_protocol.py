@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import fmog_cli
 from fmog_cli import FactorialMixture, learn_graph
 from fmog_cli.experiment.config import DatasetConfig
-from fmog_cli.fitting.settings import ModelSettings
+from fmog_cli.spec.settings import ModelSettings
 from tests.fits import ROOT
 
 

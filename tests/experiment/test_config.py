@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fmog_cli.errors import InputError
 from fmog_cli.experiment.request import Request, load_config
-from fmog_cli.fitting.plan import resolve
+from fmog_cli.fitting.planning import resolve
 
 DATASET = "datasets:\n  t: {path: t.csv}\n"
 
@@ -101,15 +101,21 @@ def test_anchors_and_merges_work(load):
             "models: {m: {estimator: ml, prior: {kind: experts}}}",
             r"models\.m: Maximum likelihood takes no prior",
         ),
-        ("models: {lvm: {estimator: map}}", "Use estimator: ml"),
+        (
+            "models: {lvm: {estimator: map}}",
+            "kind: lvm takes no estimator: map. Use kind: fmog. Or use estimator: ml",
+        ),
         ("models: {gaussian: {k: 2}}", "one level"),
         ("models: {gmm: {k: {a: 2}}}", "one number"),
-        ("models: {gmm: {init: lvm}}", "Remove init"),
-        ("models: {m: {algorithm: relaxed, estimator: map}}", "use algorithm: icf"),
-        ("models: {m: {algorithm: direct, inference: budgeted}}", "Use algorithm: icf or relaxed"),
-        ("models: {m: {algorithm: sequential, inference: budgeted}}", "Use algorithm: icf or relaxed"),
+        ("models: {gmm: {init: lvm}}", "takes no init: lvm.*remove init"),
+        (
+            "models: {m: {algorithm: relaxed, estimator: map}}",
+            "relaxed takes no estimator: map. Use algorithm: direct",
+        ),
+        ("models: {m: {algorithm: direct, inference: budgeted}}", "use algorithm: icf or relaxed"),
+        ("models: {m: {algorithm: sequential, inference: budgeted}}", "use algorithm: icf or relaxed"),
         ("models: {m: {inference: exact, budget: 9}}", "Exact inference takes no budget"),
-        ("models: {m: {algorithm: icf, inference: particles}}", "Remove algorithm and init"),
+        ("models: {m: {algorithm: icf, inference: particles}}", "Remove algorithm, or use algorithm: direct"),
         ("models: {lvm: {inference: particles}}", "Remove inference"),
         ("models: {lvm: {algorithm: icf}}", "Remove algorithm"),
         ("models: {lvm: {inference: budgeted}}", "Remove inference"),

@@ -5,13 +5,15 @@ import pytest
 from scipy.integrate import cumulative_simpson, simpson
 from scipy.stats import kstest, norm
 
-from fmog_cli.inference import budgeted, conditioning
+from fmog_cli.inference.dense import budgeted
+from fmog_cli.inference.dense import engine as conditioning
 from fmog_cli.inference.prediction import impute, predict
 from fmog_cli.inference.queries import RowError, log_density, sample
-from fmog_cli.model.density import Density, Mixture, Scaling
+from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
+from fmog_cli.model.mixture import Budgeted, Mixture
 from fmog_cli.model.pool import Pool
 from fmog_cli.model.regression import Arrows, Regression
 from tests import oracles
@@ -177,7 +179,9 @@ def test_a_budgeted_mixture_answers_from_its_projected_covariances(rng):
     (names, mixture), _ = density.components.items()
     covariance = mixture.pool.covariance.copy()
     covariance[0, 2] = covariance[2, 0] = 5.0
-    broken = Mixture(replace(mixture.pool, covariance=covariance), mixture.indicators, np.array([[1, 1, 1]]))
+    broken = Mixture(
+        replace(mixture.pool, covariance=covariance), mixture.indicators, Budgeted(np.array([[1, 1, 1]]))
+    )
 
     means, covariances = broken.pool.gaussians(broken.pool.layout.all_levels())
     listed = np.einsum("cij,cd->cidj", budgeted.project(covariances, density.floor[:3]), np.eye(12))
@@ -196,7 +200,8 @@ def test_beyond_the_listed_configurations_a_score_with_blanks_is_a_bound(rng, mo
     density = oracles.random_density(rng)
     (names, mixture), _ = density.components.items()
     kept = replace(
-        density, components=density.components | {names: replace(mixture, kept=np.array([[0, 0, 0]]))}
+        density,
+        components=density.components | {names: replace(mixture, inference=Budgeted(np.array([[0, 0, 0]])))},
     )
     monkeypatch.setattr(budgeted, "MAX_LISTED", 8)
     values = drawn(density, 50, rng) * [1, NAN, 1, 1]

@@ -1,1 +1,0 @@
-"""The algorithms that fit the bi-directed model, each an `Algorithm` in a module of its own."""

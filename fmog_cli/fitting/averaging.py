@@ -1,0 +1,116 @@
+"""Averaging several fits of the leading clique, which predicts better than any one of them.
+
+An average of densities does not keep their independences in general. It does if they differ only in the
+levels of one shared clique, since it is then the same model with all of those levels. So the margins and the
+other cliques stay as one fit left them, and the leading clique is fitted again from other starts.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from fmog_cli.arrays import Indices, Matrix
+from fmog_cli.fitting import gradient
+from fmog_cli.fitting.base import Problem, Solution, Start
+from fmog_cli.fitting.starts import clusters
+from fmog_cli.model.indicators import Indicators
+from fmog_cli.model.layout import Layout
+from fmog_cli.model.mixture import Mixture
+from fmog_cli.model.pool import Pool
+from fmog_cli.objective.encoding import Batch, Encoder
+from fmog_cli.optimize.status import worst
+
+_MOST_ENTRIES, _MOST_CONFIGS = 1200, 2000  # so that the result stays quick to use
+_SHARE_OF_ROWS, _MOST_ROWS = 0.9, 10_000  # for one member
+_BROAD_VARIANCE = 2.25  # of the level for rows unlike any seen
+_TOL = 1e-4  # nats a row
+
+
+def member_levels(layout: Layout, most_members: int) -> list[int]:
+    """The leading clique's levels in each further fit: by turns half as many again, and as many."""
+    size, k = layout.sizes[0], layout.levels[0]
+    levels = np.resize([k + (k + 1) // 2, k], most_members if min(size, k) > 1 else 0)
+    added = np.cumsum(levels) + 1
+    small = (layout.n_entries + added * size <= _MOST_ENTRIES) & (
+        layout.n_configs // k * (k + added) <= _MOST_CONFIGS
+    )
+    return list(map(int, levels[small]))
+
+
+def average_refits(problem: Problem, first: Solution, n_members: int, rng: np.random.Generator) -> Solution:
+    """The first solution, averaged with further fits and with one broad level."""
+    rows = problem.encoder.at(first.transforms).rows
+    levels = member_levels(problem.layout, n_members)
+    merged = _merged(first.mixture)
+    members = [first, *(_member(problem, merged, rows, k, number, rng) for number, k in enumerate(levels))]
+    broad = 1 / (len(rows) + 1)  # the chance that a new row is the most extreme yet
+    shares = [(1 - broad) / len(members)] * len(members) + [broad]
+    mixture = _union([*(member.mixture for member in members), _widened(merged)], shares)
+    return replace(first, mixture=mixture, status=worst(member.status for member in members))
+
+
+def _member(
+    problem: Problem, merged: Mixture, rows: Matrix, k: int, number: int, rng: np.random.Generator
+) -> Solution:
+    """A fit to a random part of the encoded rows, so that members differ even where starts do not."""
+    rows = rows[rng.permutation(len(rows))[: min(round(_SHARE_OF_ROWS * len(rows)), _MOST_ROWS)]]
+    alike = _union([merged] * k, [1 / k] * k)
+    encoder = Encoder(Batch.of(rows))
+    problem = replace(
+        problem, layout=alike.pool.layout, encoder=encoder, tol=max(problem.tol, _TOL), leading_only=True
+    )
+    return gradient.fit(problem, Start(clusters.split(alike, [0], rows, problem.floor, number // 2 + 1, rng)))
+
+
+def _merged(mixture: Mixture) -> Mixture:
+    """The leading block's levels as one, with the same mean and covariance."""
+    pool, (log_weights, *others) = mixture.pool, mixture.indicators.log_weights
+    weights, picks = np.exp(log_weights), _level_entries(pool.layout)
+    mean, size = pool.mean[picks[0]], pool.layout.sizes[0]
+    mean[:size] = weights @ pool.mean[picks[:, :size]]
+    covariance = pool.covariance[np.ix_(picks[0], picks[0])]
+    covariance[:size] = np.tensordot(weights, pool.covariance[picks[:, :size, None], picks[:, None, :]], 1)
+    covariance[:, :size] = covariance[:size].T
+    offsets = pool.mean[picks] - mean
+    layout = Layout(pool.layout.sizes, (1, *pool.layout.levels[1:]))
+    return Mixture(
+        Pool(layout, mean, covariance + offsets.T * weights @ offsets),
+        Indicators.independent([np.zeros(1), *others]),
+    )
+
+
+def _widened(merged: Mixture) -> Mixture:
+    """With more variance in the leading block, which cannot break a zero or the floor."""
+    pool, size = merged.pool, merged.pool.layout.sizes[0]
+    covariance = pool.covariance.copy()
+    covariance[:size, :size] *= _BROAD_VARIANCE
+    return replace(merged, pool=replace(pool, covariance=covariance))
+
+
+def _union(mixtures: Sequence[Mixture], shares: Sequence[float]) -> Mixture:
+    """The average of mixtures that agree outside the leading block."""
+    pools, layout = [mixture.pool for mixture in mixtures], mixtures[0].pool.layout
+    ends = [pool.layout.sizes[0] * pool.layout.levels[0] for pool in pools]
+    own = list(zip(pools, ends, strict=True))
+    mean = np.concatenate([*(pool.mean[:end] for pool, end in own), pools[0].mean[ends[0] :]])
+    leading = block_diag(*(pool.covariance[:end, :end] for pool, end in own))
+    across = np.concatenate([pool.covariance[:end, end:] for pool, end in own])
+    covariance = np.block([[leading, across], [across.T, pools[0].covariance[ends[0] :, ends[0] :]]])
+
+    log_weights = np.concatenate(
+        [np.log(share) + m.indicators.log_weights[0] for m, share in zip(mixtures, shares, strict=True)]
+    )
+    indicators = Indicators.independent([log_weights, *mixtures[0].indicators.log_weights[1:]])
+    return Mixture(
+        Pool(Layout(layout.sizes, (len(log_weights), *layout.levels[1:])), mean, covariance), indicators
+    )
+
+
+def _level_entries(layout: Layout) -> Indices:
+    """For each level of the leading block, its entries and then all those of the other blocks."""
+    size, k = layout.sizes[0], layout.levels[0]
+    return np.hstack(
+        [np.arange(k * size).reshape(k, size), np.tile(np.arange(k * size, layout.n_entries), (k, 1))]
+    )

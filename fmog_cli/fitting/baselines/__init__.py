@@ -1,0 +1,1 @@
+"""The models that the factorial mixture is compared with."""

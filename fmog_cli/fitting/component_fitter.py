@@ -1,0 +1,96 @@
+"""Fitting any one candidate to a component's training rows, by the recipe for it."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from fmog_cli.arrays import Matrix
+from fmog_cli.fitting import gradient
+from fmog_cli.fitting.arrangement import arrange
+from fmog_cli.fitting.averaging import average_refits
+from fmog_cli.fitting.base import Attempt, OneLevel, Problem, Runtime, Solution, Start
+from fmog_cli.fitting.component import ComponentData, ComponentDensity
+from fmog_cli.fitting.recipes import recipe_for
+from fmog_cli.fitting.starts import independent
+from fmog_cli.spec.candidate import Candidate
+from fmog_cli.spec.plan import Plan
+from fmog_cli.spec.priors import ShrinkagePrior
+
+_ROUGH_TOL = 1e-4  # as coefficients move errors past knots, the gradient jumps, and hides any finer gain
+
+
+@dataclass(frozen=True)
+class ComponentFit:
+    candidate: Candidate
+    problem: Problem
+    solution: Solution
+
+    @property
+    def transforms(self) -> Matrix:
+        return self.problem.encoder.origin if self.solution.transforms is None else self.solution.transforms
+
+
+@dataclass(frozen=True)
+class ComponentFitter:
+    data: ComponentData
+    plan: Plan
+    seed: int
+    runtime: Runtime
+    _one_level_fits: dict[Hashable, ComponentFit] = field(default_factory=dict, init=False)
+
+    def fit(self, candidate: Candidate) -> ComponentFit:
+        """The best of the plan's starts. Each depends on the seed and its number alone."""
+        if not candidate.k and not candidate.is_the_papers and self.plan.algorithm == "direct":
+            return replace(self._one_level_fit(candidate), candidate=candidate)
+        problem, recipe = self._problem(candidate), recipe_for(self.plan, candidate)
+        one_level, solutions = partial(self._one_level, candidate, problem), list[Solution]()
+        for number in range(self.plan.starts):
+            to_beat = max((solution.objective for solution in solutions), default=-np.inf)
+            attempt = Attempt(
+                candidate, number, np.random.default_rng([self.seed, number]), to_beat, one_level
+            )
+            solutions.append(recipe.fit(problem, recipe.start(problem, attempt), attempt))
+            solutions = [max(solutions, key=lambda solution: solution.objective)]
+        (best,) = solutions
+        if candidate.pooled:
+            best = average_refits(problem, best, candidate.pooled, np.random.default_rng(self.seed))
+        return ComponentFit(candidate, problem, best)
+
+    def density(self, fit: ComponentFit) -> ComponentDensity:
+        transforms = fit.transforms[fit.problem.graph.positions(self.data.graph.nodes)]
+        return self.data.density(fit.candidate, fit.problem.graph.nodes, fit.solution.mixture, transforms)
+
+    def _problem(self, candidate: Candidate) -> Problem:
+        plan, arranged, encoder = self.plan, arrange(self.data.graph, candidate), self.data.encoder(candidate)
+        order = self.data.graph.positions(arranged.graph.nodes)
+        shrinkage = candidate.strength and ShrinkagePrior(strength=candidate.strength, ridge=candidate.ridge)
+        return Problem(
+            graph=arranged.graph,
+            layout=arranged.layout,
+            encoder=encoder.reordered(order),
+            floor=self.data.floor(encoder)[order],
+            prior=shrinkage or plan.prior,
+            max_iter=plan.max_iter,
+            tol=max(plan.tol, _ROUGH_TOL) if encoder.splines and encoder.batch.regressors.size else plan.tol,
+            runtime=self.runtime,
+            n_kept=plan.budget if plan.inference == "budgeted" else None,
+            coupled=arranged.coupled,
+            n_classes=candidate.classes or 1,
+        )
+
+    def _one_level(self, candidate: Candidate, problem: Problem) -> OneLevel:
+        fit = self._one_level_fit(candidate)
+        order, pool = fit.problem.graph.positions(problem.graph.nodes), fit.solution.mixture.pool
+        transforms, covariance = fit.transforms[order], pool.covariance[np.ix_(order, order)]
+        return OneLevel(pool.mean[order], covariance, transforms, problem.encoder.at(transforms).rows)
+
+    def _one_level_fit(self, candidate: Candidate) -> ComponentFit:
+        key = candidate.margins, candidate.straight, candidate.ridge
+        if key not in self._one_level_fits:
+            single = candidate.replace(k={}, pooled=None, particles=None)
+            problem = self._problem(single)
+            solution = gradient.fit(problem, Start(independent.gaussian(problem)))
+            self._one_level_fits[key] = ComponentFit(single, problem, solution)
+        return self._one_level_fits[key]

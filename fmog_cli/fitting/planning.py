@@ -1,0 +1,114 @@
+"""Settings resolved into a plan, and the refusal of what its recipe does not take."""
+
+from collections.abc import Mapping
+
+from fmog_cli.errors import InputError
+from fmog_cli.fitting.recipes import RECIPES, Feature, Method, recipe_of
+from fmog_cli.spec.plan import DEFAULT_LEVELS, Plan
+from fmog_cli.spec.priors import ExpertsPrior, ShrinkagePrior
+from fmog_cli.spec.settings import Init, ModelSettings
+
+DEFAULT_BUDGET = 64
+
+_WITHOUT: dict[Feature, str] = {
+    "levels": " Or remove k, for one level.",
+    "levels by column": " Or give k as one number.",
+    "map": " Or use estimator: ml.",
+    "lvm start": " Or remove init.",
+    "extensions": " Or remove that.",
+}
+
+
+def resolve(settings: ModelSettings) -> Plan:
+    """Fill in what was left out, and refuse a combination that has no meaning."""
+    method, init = _method(settings), settings.init or "auto"
+    _refuse_untaken(method, init, _features(settings))
+    recipe, budgeted = recipe_of(method, init), method.inference == "budgeted"
+    estimator = settings.estimator or ("map" if "map" in recipe.takes else "ml")
+    free = "extensions" in recipe.takes  # of the paper's own choices
+    if estimator == "ml" and settings.prior:
+        raise InputError("Maximum likelihood takes no prior. Remove prior, or use estimator: map.")
+    if settings.budget and not budgeted and (settings.inference == "exact" or not free):
+        raise InputError(
+            "Exact inference takes no budget. Use inference: particles or budgeted, or remove budget."
+        )
+    if settings.classes and settings.indicators not in (None, "coupled"):
+        raise InputError("Only indicators: coupled has classes. Set that, or remove classes.")
+    prior = settings.prior or (ShrinkagePrior() if free else ExpertsPrior()) if estimator == "map" else None
+    max_iter, tol = (1000, 1e-6) if isinstance(prior, ShrinkagePrior) else (recipe.max_iter, recipe.tol)
+    indicators = settings.indicators or ("coupled" if settings.classes else "auto" if free else "independent")
+    return Plan(
+        kind=method.kind,
+        k=settings.k or ("auto" if free else DEFAULT_LEVELS) if "levels" in recipe.takes else 1,
+        indicators=indicators,
+        classes=settings.classes,
+        margins=settings.margins or ("auto" if free else "none"),
+        estimator=estimator,
+        prior=prior,
+        effort=settings.effort or "normal" if free else None,
+        algorithm=method.algorithm,
+        inference=settings.inference or "auto" if free or budgeted else "exact",
+        budget=settings.budget or (DEFAULT_BUDGET if budgeted else None),
+        init=init,
+        starts=settings.starts or (2 if "levels" in recipe.takes else 1),
+        max_iter=settings.max_iter or max_iter,
+        tol=settings.tol or tol,
+    )
+
+
+def for_table(plan: Plan, needs: Mapping[str, Feature]) -> Plan:
+    """For a table with these features. A baseline may turn to `direct`, which reaches its maximum too."""
+    method = Method(plan.kind, plan.algorithm, "exact" if plan.inference == "auto" else plan.inference)
+    if plan.kind != "fmog" and not RECIPES[method].takes >= {*needs.values()}:
+        plan = plan.model_copy(update={"algorithm": "direct", "tol": max(plan.tol, 1e-10)})
+    _refuse_untaken(method._replace(algorithm=plan.algorithm), plan.init, needs)
+    return plan
+
+
+def _method(settings: ModelSettings) -> Method:
+    inference = "exact" if settings.inference in (None, "auto") else settings.inference
+    of_kind = [method for method in RECIPES if method.kind == settings.kind]
+    for method in of_kind:
+        if method.inference == inference and settings.algorithm in (None, method.algorithm):
+            return method
+    if algorithms := [m.algorithm for m in of_kind if m.inference == inference and m.algorithm]:
+        raise InputError(
+            f"kind: {settings.kind} with inference: {inference} is not fitted by algorithm: "
+            f"{settings.algorithm}. Remove algorithm, or use algorithm: {' or '.join(algorithms)}."
+        )
+    raise InputError("A baseline's inference is exact. Remove inference, or use kind: fmog.")
+
+
+def _features(settings: ModelSettings) -> dict[str, Feature]:
+    """What the settings ask of a recipe, each under the user's own words."""
+    asked: list[tuple[object, str, Feature]] = [
+        (settings.estimator == "map", "estimator: map", "map"),
+        (settings.prior, "prior", "map"),
+        (settings.init == "lvm", "init: lvm", "lvm start"),
+        (settings.k not in (None, 1), f"k: {settings.k}", "levels"),
+        (isinstance(settings.k, dict), "k for each column", "levels by column"),
+        (settings.k == "auto", "k: auto", "extensions"),
+        (
+            settings.indicators not in (None, "independent"),
+            f"indicators: {settings.indicators}",
+            "extensions",
+        ),
+        (settings.classes, "classes", "extensions"),
+        (settings.margins not in (None, "none"), f"margins: {settings.margins}", "extensions"),
+        (isinstance(settings.prior, ShrinkagePrior), "shrinkage prior", "extensions"),
+        (settings.effort, "effort", "extensions"),
+    ]
+    return {words: feature for is_asked, words, feature in asked if is_asked}
+
+
+def _refuse_untaken(method: Method, init: Init, asked: Mapping[str, Feature]) -> None:
+    """Name the first key that differs from the default recipe's, which takes everything."""
+    default, takes = next(iter(RECIPES)), recipe_of(method, init).takes
+    keys = zip((*Method._fields, "init"), (*method, init), (*default, "auto"), strict=True)
+    changed = [(key, value, usual) for key, value, usual in keys if value != usual]
+    for words, feature in asked.items():
+        if feature not in takes:
+            key, value, usual = changed[0]
+            raise InputError(
+                f"{key}: {value} takes no {words}. Use {key}: {usual}.{_WITHOUT.get(feature, '')}"
+            )

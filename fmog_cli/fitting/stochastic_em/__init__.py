@@ -1,0 +1,1 @@
+"""The fitter for mixtures that are too large to enumerate."""

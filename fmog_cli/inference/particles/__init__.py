@@ -1,0 +1,1 @@
+"""Estimates from a few weighted configurations for each row."""

@@ -1,0 +1,1 @@
+"""Exact sums over all configurations, on a tree that shares their work."""

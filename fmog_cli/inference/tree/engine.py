@@ -1,0 +1,149 @@
+"""Exact scores and gradients over all configurations, in O(n_rows n_configs) time.
+
+A NaN in a row is a blank, and is integrated out. Rows are cut into shares that depend only on how many
+blanks each has, and the shares' sums are added in order, so every result is the same to the bit on any
+number of threads.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import ceil
+from types import ModuleType
+from typing import TypeVar
+
+import numpy as np
+
+from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.inference.base import Engine
+from fmog_cli.inference.shares import alike, in_order
+from fmog_cli.inference.tree import complete_rows, missing_rows
+from fmog_cli.inference.tree.cholesky import Factors, eliminate, pull_back
+from fmog_cli.inference.tree.topology import topology_of
+from fmog_cli.inference.tree.unit_vectors import pull_back_units
+from fmog_cli.model.mixture import Mixture
+from fmog_cli.model.pool import Pool
+
+MAX_CONFIGS = 2**20
+MAX_ENTRIES = 2000
+
+_KEPT_LEAVES = 2**14  # 8 MB of exponentials: beyond the cache, reading them back is no faster
+_SHARE_ROWS = 256  # the fewest that repay a share's own sums
+_SHARE_WORK = 2**21  # rows times configurations that repay handing them to a thread
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """A function f of a pool, and its gradient: df = mean . d mu + tr(covariance dM).
+
+    `leaves` (n_configs,) is its gradient in what weighs the configurations, and `rows` (n_rows, n_vars) its
+    gradient in the rows, with 0 at blanks.
+    """
+
+    value: float
+    mean: Vector
+    covariance: Matrix
+    leaves: Vector
+    rows: Matrix
+
+
+class TreeEngine:
+    """The tree only sums over configurations, so a `helper` that keeps each one's answer does the rest."""
+
+    def __init__(self, mixture: Mixture, helper: Engine) -> None:
+        self._mixture, self.conditionals, self.sample = mixture, helper.conditionals, helper.sample
+
+    def log_density(self, rows: Matrix, threads: int = 1) -> Vector:
+        return log_density(self._mixture.pool, self._mixture.indicators.log_prior(), rows, threads)
+
+
+def check_definite(pool: Pool) -> None:
+    """Raise `NotPositiveDefiniteError` unless every Sigma^c is positive definite."""
+    eliminate(topology_of(pool.layout), pool.covariance)
+
+
+def log_density(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -> Vector:
+    """log sum_c Pi(c) N(y; mu^c, Sigma^c) for each y in `rows` (n_rows, n_vars), given log Pi."""
+    tree = _grow(pool)
+    scores = np.empty(len(rows))
+
+    def score(share: Indices) -> None:
+        own, found = np.ascontiguousarray(rows[share]), np.empty(len(share))
+        kernels, path = _walker(tree, own, 0)
+        kernels.score(tree, log_prior, own, path, found)
+        scores[share] = 0.0 if np.isnan(own[0]).all() else found
+
+    list(_over_shares(score, rows, len(log_prior), threads))
+    return scores
+
+
+def log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -> Gradient:
+    """The sum of `log_density` over rows. Its gradient in log Pi(c) is the posterior mass of c."""
+    tree, d_rows = _grow(pool), np.zeros(rows.shape)
+
+    def differentiate(share: Indices) -> tuple[float, complete_rows.Sums]:
+        scores = np.empty(len(share))
+        sums, d_rows[share] = _differentiate(tree, log_prior, rows[share], scores)
+        return float(scores.sum()), sums
+
+    shares = _over_shares(differentiate, rows, len(log_prior), threads)
+    value, sums = next(shares)
+    for more_value, more in shares:
+        value += more_value
+        for total, part in zip((*sums.d_factors, *sums[1:]), (*more.d_factors, *more[1:]), strict=True):
+            total += part
+    return _gradient(tree, value, sums, d_rows)
+
+
+def expected_log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix) -> Gradient:
+    """sum_c Pi(c) sum_y log N(y; mu^c, Sigma^c), for a few complete rows.
+
+    Its gradient in Pi(c) is the inner sum.
+    """
+    tree = _grow(pool)
+    sums, d_rows = _differentiate(tree, log_prior, rows, np.empty(0))
+    return _gradient(tree, float(np.exp(log_prior) @ sums.leaves), sums, d_rows)
+
+
+def _grow(pool: Pool) -> complete_rows.Tree:
+    tour = topology_of(pool.layout)
+    factors = eliminate(tour, pool.covariance)
+    log_norms = np.log(2 * np.pi * factors.pivots) / 2
+    return complete_rows.Tree(
+        tour, factors, log_norms, 0.5 / factors.pivots, np.ascontiguousarray(pool.mean), pool.layout.column
+    )
+
+
+def _walker(
+    tree: complete_rows.Tree, rows: Matrix, n_kept: int
+) -> tuple[ModuleType, complete_rows.Workspace | missing_rows.Workspace]:
+    """The kernels and the working memory for rows that have the same number of blanks."""
+    if n_blanks := np.count_nonzero(np.isnan(rows[0])):
+        return missing_rows, missing_rows.Workspace.empty(tree, int(n_blanks))
+    return complete_rows, complete_rows.Workspace.empty(tree.tour, n_kept)
+
+
+def _differentiate(
+    tree: complete_rows.Tree, log_prior: Vector, rows: Matrix, scores: Vector
+) -> tuple[complete_rows.Sums, Matrix]:
+    kernels, path = _walker(tree, rows, min(len(log_prior), _KEPT_LEAVES) if len(scores) else 0)
+    sums = complete_rows.Sums(Factors.zeros(tree.tour), np.zeros(len(tree.mean)), np.zeros(len(log_prior)))
+    d_rows = np.empty(rows.shape)
+    kernels.differentiate(tree, log_prior, np.ascontiguousarray(rows), scores, path, sums, d_rows)
+    if isinstance(path, missing_rows.Workspace) and len(path.units):
+        pull_back_units(tree, path.pulls, sums.d_factors)
+    return sums, d_rows
+
+
+def _gradient(tree: complete_rows.Tree, value: float, sums: complete_rows.Sums, d_rows: Matrix) -> Gradient:
+    d_covariance = pull_back(tree.tour, tree.factors, sums.d_factors, len(tree.mean))
+    return Gradient(value, sums.d_mean, d_covariance, sums.leaves, d_rows)
+
+
+def _over_shares(
+    task: Callable[[Indices], Result], rows: Matrix, n_configs: int, threads: int
+) -> Iterator[Result]:
+    """The result of `task` on each share of the rows. Shares depend on the rows alone."""
+    size = _SHARE_ROWS * min(ceil(_SHARE_WORK / (_SHARE_ROWS * n_configs)), 128)
+    return in_order(task, alike(rows, lambda _: size), threads if len(rows) > size else 1)

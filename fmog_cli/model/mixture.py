@@ -1,0 +1,45 @@
+"""The mixture of one connected component, and how its configurations are summed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from fmog_cli.arrays import Indices
+from fmog_cli.model.indicators import Indicators
+from fmog_cli.model.pool import Pool
+
+
+@dataclass(frozen=True)
+class Exact:
+    """Every configuration is valid, and all are summed."""
+
+
+@dataclass(frozen=True)
+class Budgeted:
+    """Only the configurations in `kept` (n_kept, n_blocks) are sure to be valid. The rest are projected."""
+
+    kept: Indices
+
+
+@dataclass(frozen=True)
+class Particles:
+    """Answers are estimated from `n_particles`, and the pool is positive definite as a whole."""
+
+    n_particles: int
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """p(z) = sum_c Pi(c) N(z; mu^c, Sigma^c)."""
+
+    pool: Pool
+    indicators: Indicators
+    inference: Exact | Budgeted | Particles = field(default_factory=Exact)
+
+    def marginal(self, columns: Sequence[int]) -> Self:
+        """The same model on the entries of `columns`, which are in rising order and few enough to sum."""
+        pool, blocks = self.pool.marginal(columns), np.unique(self.pool.layout.block[columns]).tolist()
+        inference = Budgeted(pool.layout.all_levels()) if isinstance(self.inference, Budgeted) else Exact()
+        return type(self)(pool, self.indicators.marginal(blocks), inference)

@@ -1,0 +1,1 @@
+"""What a fit maximises, as a function of named parameters."""

@@ -1,0 +1,74 @@
+"""A model's free parameters as one vector, in named blocks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fmog_cli.arrays import Indices, Mask, Matrix, Vector
+from fmog_cli.model.layout import Layout
+from fmog_cli.model.mixture import Mixture
+from fmog_cli.model.pool import Pool
+from fmog_cli.objective.logits import Logits
+
+
+class Parameters:
+    """A point has four blocks, whose slices are `means`, `covariances`, `weights` and `transforms`.
+
+    The covariances are the variances and those on edges, the weights are logits, and the transforms are each
+    column's margin and coefficients. A fit moves only what is `trainable`.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        support: Mask,
+        coupled: Sequence[tuple[int, ...]] = (),
+        n_classes: int = 1,
+        n_transform: int = 0,
+    ) -> None:
+        self.layout, self.logits, n_entries = layout, Logits(layout, coupled, n_classes), layout.n_entries
+        free = support[np.ix_(layout.column, layout.column)] & ~layout.between_levels
+        self.first, self.second = np.nonzero(np.tril(free))  # the two entries of each covariance
+        self.is_variance = self.first == self.second
+        self.pairs = np.argwhere(np.tril(support))  # the same, as columns
+
+        sizes = 0, n_entries, len(self.first), self.logits.size, layout.n_vars * n_transform
+        ends = np.cumsum(sizes).tolist()
+        self.means, self.covariances, self.weights, self.transforms = map(slice, ends, ends[1:])
+        self.trainable = np.ones(ends[-1], dtype=np.bool_)
+
+        self.place = np.zeros((n_entries, n_entries), dtype=np.int64)  # of each covariance in the vector
+        self.place[self.first, self.second] = np.arange(ends[1], ends[2])
+
+    def point(self, mixture: Mixture, transforms: Matrix) -> Vector:
+        pool, logits = mixture.pool, self.logits.of(mixture.indicators)
+        return np.concatenate([pool.mean, self.free(pool.covariance), logits, transforms.ravel()])
+
+    def mixture(self, point: Vector) -> Mixture:
+        pool = Pool(self.layout, point[self.means], self.symmetric(point[self.covariances]))
+        return Mixture(pool, self.logits.indicators(point[self.weights]))
+
+    def transforms_of(self, point: Vector) -> Matrix:
+        return point[self.transforms].reshape(self.layout.n_vars, -1)
+
+    def free(self, covariance: Matrix) -> Vector:
+        return covariance[self.first, self.second]
+
+    def symmetric(self, covariances: Vector) -> Matrix:
+        """`free` backwards."""
+        matrix = np.zeros(self.place.shape)
+        matrix[self.first, self.second] = matrix[self.second, self.first] = covariances
+        return matrix
+
+    def hold_all_but_the_leading_block(self) -> None:
+        self.trainable[: self.covariances.stop] = self.leading_levels() >= 0
+        self.trainable[self.weights.start + self.layout.levels[0] :] = False
+
+    def tied(self, d_covariance: Matrix) -> Vector:
+        """The gradient in the free covariances, each of which stands twice in the symmetric matrix."""
+        return self.free(d_covariance) * np.where(self.is_variance, 1.0, 2.0)
+
+    def leading_levels(self) -> Indices:
+        """For each mean and covariance, the level of the first block that it belongs to, or else -1."""
+        of_entry = np.where(self.layout.column < self.layout.sizes[0], self.layout.level, -1)
+        return np.append(of_entry, of_entry[self.second])

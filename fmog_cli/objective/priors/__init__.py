@@ -1,0 +1,1 @@
+"""Priors on a mixture, and the barrier that keeps one valid."""

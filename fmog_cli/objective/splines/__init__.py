@@ -1,0 +1,1 @@
+"""The margins' splines, as a fit needs them."""

@@ -1,0 +1,1 @@
+"""Numerical optimisation, which knows nothing of the model."""

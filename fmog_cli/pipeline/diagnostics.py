@@ -1,0 +1,52 @@
+"""What approximate inference has cost a fitted density."""
+
+import numpy as np
+
+from fmog_cli.arrays import Matrix
+from fmog_cli.inference.dense import budgeted
+from fmog_cli.inference.particles.engine import ParticleEngine
+from fmog_cli.model.density import Density
+from fmog_cli.model.mixture import Budgeted, Particles
+from fmog_cli.spec.record import MonteCarloError, Projection
+
+_MOST_ROWS = 250
+
+
+def monte_carlo_errors(density: Density, values: Matrix, threads: int) -> tuple[MonteCarloError, ...]:
+    """Some evenly spaced rows are scored twice. The two differ by twice the variance of one."""
+    rows = density.to_latent(values[:: -(-len(values) // _MOST_ROWS)])[0]
+    found = []
+    for names, mixture in density.components.items():
+        if isinstance(mixture.inference, Particles):
+            n_particles = mixture.inference.n_particles
+            engine, own = ParticleEngine(mixture, n_particles), rows[:, density.graph.positions(names)]
+            first, second = (engine.log_density(own, threads, seed) for seed in range(2))
+            error = float(np.sqrt(np.mean((first - second) ** 2) / 2))
+            found.append(MonteCarloError(columns=names, particles=n_particles, row_error=error))
+    return tuple(found)
+
+
+def projections(density: Density) -> tuple[Projection, ...]:
+    """The covariances that a budget leaves to be projected, and whether scores are bounds."""
+    found = []
+    for names, mixture in density.components.items():
+        if not isinstance(mixture.inference, Budgeted):
+            continue
+        floor, batches = density.floor[density.graph.positions(names)], budgeted.scored(mixture)
+        stacks = (mixture.pool.gaussians(levels)[1] for levels in batches)
+        changes = np.concatenate(
+            [np.linalg.norm(budgeted.project(s, floor) - s, axis=(1, 2)) for s in stacks]
+        )
+        prior = np.exp(mixture.indicators.log_prior_of(np.concatenate(batches)))
+        found.append(
+            Projection(
+                columns=names,
+                n_kept=len(mixture.inference.kept),
+                n_scored=len(changes),
+                n_projected=int(np.count_nonzero(changes)),
+                projected_probability=prior[changes > 0].sum(),
+                largest_change=changes.max(),
+                scores_are_bounds=budgeted.is_bound(mixture),
+            )
+        )
+    return tuple(found)

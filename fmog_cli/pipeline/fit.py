@@ -1,0 +1,116 @@
+"""Fitting a density to training rows: choose and fit a model for each component, and join them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from fmog_cli.errors import InputError
+from fmog_cli.fitting.base import Runtime, Solution, Tally
+from fmog_cli.fitting.component import ComponentData, ComponentDensity
+from fmog_cli.fitting.component_fitter import ComponentFitter
+from fmog_cli.fitting.planning import for_table
+from fmog_cli.inference.queries import log_density
+from fmog_cli.model.density import Density, Scaling
+from fmog_cli.model.graph import Graph
+from fmog_cli.model.regression import Arrows, Regression
+from fmog_cli.objective.floor import floor_warnings
+from fmog_cli.optimize.status import Status, worst
+from fmog_cli.pipeline.diagnostics import monte_carlo_errors, projections
+from fmog_cli.pipeline.observations import Observations
+from fmog_cli.selection.candidates import check_candidate, first_candidate
+from fmog_cli.selection.search import choose
+from fmog_cli.spec.plan import Plan
+from fmog_cli.spec.record import FitRecord, FittedModel, Search
+
+_UNFINISHED: dict[Status, str] = {
+    "iteration_limit": "The fit reached max_iter before it converged. Raise max_iter.",
+    "stalled": "The fit stalled before it converged. Try more starts, or a larger tol.",
+}
+
+
+@dataclass(frozen=True)
+class _Component:
+    """`trace` is the solution's, in the table's own units."""
+
+    part: ComponentDensity
+    solution: Solution
+    trace: list[float]
+    search: Search | None
+    warnings: list[str]
+
+
+def checked_plan(observations: Observations, plan: Plan, graph: Graph) -> Plan:
+    """The plan as it applies to these rows. It is refused if its simplest model is past a limit."""
+    observations.check_graph(graph)
+    if (most := max(map(plan.levels, graph.nodes))) > (n_rows := len(observations.values)):
+        raise InputError(f"{most} levels cannot be fitted to {n_rows} rows. Use a smaller k, or more rows.")
+    plan = for_table(plan, observations.needs)
+    for component in plan.graph_of(graph).components():
+        check_candidate(plan, component, first_candidate(plan, component))
+    return plan
+
+
+def fit_model(
+    observations: Observations, graph: Graph, plan: Plan, seed: int, runtime: Runtime
+) -> FittedModel:
+    arrows, values, steps = observations.arrows, observations.values, observations.steps
+    plan = checked_plan(observations, plan, graph)
+    graph = plan.graph_of(graph)
+    with threadpool_limits(1):  # the matrices are small, and BLAS threads could change the last bits
+        fitters = (
+            ComponentFitter(ComponentData(part, arrows, values, steps), plan, seed, runtime)
+            for part in graph.components()
+        )
+        components = [_fit_component(fitter) for fitter in fitters]
+        density = _joined(graph, arrows, [component.part for component in components])
+        train_loglik = float(log_density(density, values, runtime.threads).mean())
+        errors = monte_carlo_errors(density, values, runtime.threads)
+
+    status = worst(component.solution.status for component in components)
+    length = max(len(component.trace) for component in components)
+    traces = [np.pad(component.trace, (0, length - len(component.trace)), "edge") for component in components]
+    tally = sum((component.solution.tally for component in components), Tally())
+    warnings = [_UNFINISHED[status]] if status in _UNFINISHED else []
+    warnings += [warning for component in components for warning in component.warnings]
+    record = FitRecord(
+        status=status,
+        train_loglik=train_loglik,
+        n_rows=len(values),
+        seed=seed,
+        acceptance_rate=tally.accepted / tally.tried if tally.tried else None,
+        projections=projections(density) or None,
+        estimates=errors or None,
+        warnings=(),
+        searches=tuple(component.search for component in components if component.search) or None,
+        trace=tuple(np.sum(traces, axis=0)),
+    )
+    return FittedModel(density, plan, record.model_copy(update={"warnings": (*warnings, *record.caveats())}))
+
+
+def _fit_component(fitter: ComponentFitter) -> _Component:
+    data = fitter.data
+    candidate, trials = choose(fitter)
+    fit = fitter.fit(candidate)
+    part, encoder = fitter.density(fit), data.plain
+    log_jacobian = float(data.scaling.log_jacobian(encoder.batch.rows).mean())
+    search = Search(columns=data.graph.nodes, chosen=candidate, trials=trials) if trials else None
+    warnings = floor_warnings(part.density, encoder.batch.rows, data.floor(encoder))
+    trace = [value + log_jacobian for value in fit.solution.trace]
+    return _Component(part, fit.solution, trace, search, warnings)
+
+
+def _joined(graph: Graph, arrows: Arrows, fitted: Sequence[ComponentDensity]) -> Density:
+    parts = [part.density for part in fitted]
+    order = np.argsort(graph.positions(name for part in parts for name in part.columns))
+    centre, scale, floor = np.hstack([(p.scaling.centre, p.scaling.scale, p.floor) for p in parts])[:, order]
+    coefficients = np.sum([part.regression.coefficients for part in fitted], axis=0)
+    return Density(
+        graph,
+        Scaling(centre, scale),
+        floor,
+        {names: mixture for part in parts for names, mixture in part.components.items()},
+        {name: margin for part in parts for name, margin in part.margins.items()},
+        Regression(arrows, coefficients) if arrows.mask().any() else None,
+    )

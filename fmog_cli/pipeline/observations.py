@@ -1,0 +1,105 @@
+"""Rows in memory with their arrows, and the refusal of those that no model can be found from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError
+
+import numpy as np
+
+from fmog_cli.arrays import Matrix
+from fmog_cli.errors import InputError, listing, suggest
+from fmog_cli.fitting.recipes import Feature
+from fmog_cli.inference.queries import check_regressors
+from fmog_cli.model.graph import Edge, Graph
+from fmog_cli.model.regression import Arrows
+from fmog_cli.objective.least_squares import least_squares
+
+_SCALES = (1e-100, 1e100)  # the ranges whose squares neither vanish nor overflow
+_LARGEST_STEP = 1000  # times the column's range
+
+
+def checked_arrows(
+    columns: Sequence[str], covariates: Sequence[str], parents: Mapping[str, Sequence[str]]
+) -> Arrows:
+    """The directed part of a graph, which may be empty. Unknown names and cycles are refused."""
+    for name in covariates:
+        if name in columns or covariates.count(name) > 1:
+            raise InputError(f"{name!r} is named twice among the columns and covariates. Name it once.")
+    for name in (name for child, own in parents.items() for name in (child, *own)):
+        if name in covariates:
+            raise InputError(
+                f"{name!r} is a covariate, and so a regressor of every column. Take it out of parents."
+            )
+        if name not in columns:
+            raise InputError(
+                f"parents names {name!r}, which is not a modelled column. {suggest(name, columns)}"
+            )
+    arrows = Arrows(
+        tuple(columns), tuple(covariates), {child: tuple(own) for child, own in parents.items() if own}
+    )
+    try:
+        arrows.order()
+    except CycleError as error:
+        raise InputError(
+            f"The parents form a cycle, {' -> '.join(error.args[1])}. Remove one arrow."
+        ) from None
+    return arrows
+
+
+@dataclass(frozen=True)
+class Observations:
+    """`values` (n_rows, n_inputs) have the columns `arrows.inputs`, and NaN at blanks."""
+
+    arrows: Arrows
+    values: Matrix
+    steps: dict[str, float]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.arrows.columns
+
+    def check_values(self) -> None:
+        """Refuse rows that no graph or model can be found from."""
+        for name, column in zip(self.arrows.inputs, self.values.T, strict=True):
+            if np.isnan(column).all():
+                raise InputError(f"column {name!r} is all blank. Leave it out.")
+            spread = float(np.nanmax(column)) - float(np.nanmin(column))
+            if spread == 0:
+                raise InputError(f"column {name!r} is constant. Leave it out.")
+            if not _SCALES[0] < spread < _SCALES[1]:
+                raise InputError(f"column {name!r} spans {spread:g}, too extreme to square. Rescale it.")
+            if self.steps.get(name, 0) > _LARGEST_STEP * spread:
+                raise InputError(
+                    f"the step of {name!r} dwarfs its range, {spread:g}. Give it in the column's units."
+                )
+        if self.is_mixed:
+            check_regressors(self.arrows, self.values)
+            least_squares(self.arrows, self.values)
+
+    def check_graph(self, graph: Graph) -> None:
+        if bows := [edge for edge in graph.edges if self.has_arrow(edge)]:
+            raise InputError(
+                f"{named_edges(bows)} would join a column to its parent, and then the coefficient is not "
+                "identified. Remove the edge or the arrow."
+            )
+
+    @property
+    def needs(self) -> dict[str, Feature]:
+        """What these rows ask of a recipe, each under the words that a refusal uses."""
+        found: list[tuple[object, str, Feature]] = [
+            (np.isnan(self.values).any(), "blanks", "blanks"),
+            (self.is_mixed, "covariates or parents", "regressors"),
+        ]
+        return {words: feature for is_there, words, feature in found if is_there}
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool(self.arrows.covariates or self.arrows.parents)
+
+    def has_arrow(self, edge: Edge) -> bool:
+        a, b = edge
+        return a in self.arrows.parents.get(b, ()) or b in self.arrows.parents.get(a, ())
+
+
+def named_edges(edges: Sequence[Edge]) -> str:
+    return listing(f"{a} <-> {b}" for a, b in edges)

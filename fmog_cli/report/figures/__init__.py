@@ -1,0 +1,1 @@
+"""Pictures of graphs, densities and scores."""

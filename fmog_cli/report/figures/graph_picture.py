@@ -1,0 +1,122 @@
+"""A picture of the bi-directed graph, with any arrows of a mixed one."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, RegularPolygon
+from matplotlib.transforms import Bbox
+
+from fmog_cli.arrays import Matrix
+from fmog_cli.model.graph import Edge, Graph
+from fmog_cli.model.regression import Arrows
+from fmog_cli.report.figures.drawing import COLOURS, GREY, house_style, saved
+from fmog_cli.report.figures.graph_layout import NODE_RADIUS, Ring, ring_layout
+from fmog_cli.report.text.wording import counted, printable, provenance
+from fmog_cli.structure.learnt import LearntGraph
+
+_FONT_SIZE, _LINE_HEIGHT = 11, 14.0
+_NAME_WIDTH = 28  # characters on a line
+_HEAD_LENGTH, _HEAD_WIDTH = 7.0, 4.6
+
+
+def graph_picture(learnt: LearntGraph, kind: str) -> bytes:
+    """The content of a "png", "svg" or "pdf" file."""
+    with house_style():
+        return saved(graph_figure(learnt), kind, bbox_inches="tight", pad_inches=0.2)
+
+
+def graph_figure(learnt: LearntGraph) -> Figure:
+    figure = ring_figure(learnt.graph, Arrows(learnt.graph.nodes, (), {}), {})
+    _draw_caption(figure.axes[0], f"{counted(len(learnt.graph.edges), 'edge')} ({provenance(learnt)})")
+    return figure
+
+
+def ring_figure(graph: Graph, arrows: Arrows, opacity: Mapping[Edge, float]) -> Figure:
+    """The drawing, one point to a unit. Names overhang the figure: save it with a tight bounding box."""
+    directed = [(arrows.inputs[tail], arrows.columns[head]) for tail, head in np.argwhere(arrows.mask())]
+    names = {node: textwrap.fill(printable(node), _NAME_WIDTH) for node in arrows.inputs}
+    n_lines = 1 + max(name.count("\n") for name in names.values())
+    ring = ring_layout(Graph.of(arrows.inputs, [*graph.edges, *directed]), _LINE_HEIGHT * n_lines)
+
+    places = np.array(list(ring.places.values()))
+    low, high = places.min(axis=0) - 2 * NODE_RADIUS, places.max(axis=0) + 2 * NODE_RADIUS
+    figure = Figure(figsize=tuple((high - low) / 72))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    axes.set_axis_off()
+
+    colours = cycle(COLOURS)
+    for part in sorted(graph.components(), key=lambda part: -len(part.nodes)):
+        _draw_component(axes, ring, part, next(colours) if part.edges else GREY, opacity)
+    if directed:
+        _draw_regression(axes, ring, arrows.covariates, directed)
+    for node, name in names.items():
+        _draw_name(axes, ring, node, name)
+    return figure
+
+
+def _draw_component(axes: Axes, ring: Ring, part: Graph, colour: str, opacity: Mapping[Edge, float]) -> None:
+    """A column that has no edge gets a hollow node."""
+    for node in part.nodes:
+        x, y = ring.places[node]
+        axes.add_patch(Circle((x, y), NODE_RADIUS, fill=bool(part.edges), color=colour, linewidth=1.2))
+    routes = [ring.route(a, b) for a, b in part.edges]
+    heads = [_arrowhead(end) for route in routes for end in (route, route[::-1])]
+    # A shaft starts inside its heads, so that it does not blunt their tips.
+    shafts = [
+        np.vstack([first.mean(axis=0), route[2:-2], last.mean(axis=0)])
+        for route, first, last in zip(routes, heads[::2], heads[1::2], strict=True)
+    ]
+    inks = [to_rgba(colour, opacity.get((a, b), opacity.get((b, a), 1))) for a, b in part.edges]
+    axes.add_collection(LineCollection(shafts, colors=inks, linewidths=_line_width(len(routes))))
+    axes.add_collection(PolyCollection(heads, facecolors=np.repeat(inks, 2, axis=0), linewidths=0))
+
+
+def _draw_regression(axes: Axes, ring: Ring, covariates: Sequence[str], directed: Sequence[Edge]) -> None:
+    """A square for each covariate, and a dashed arrow from each regressor to its column."""
+    for name in covariates:
+        x, y = ring.places[name]
+        axes.add_patch(RegularPolygon((x, y), 4, radius=NODE_RADIUS + 1, orientation=np.pi / 4, color=GREY))
+    routes, width = [ring.route(tail, head) for tail, head in directed], _line_width(len(directed))
+    shafts = [route[:-1] for route in routes]
+    axes.add_collection(LineCollection(shafts, colors=GREY, linewidths=width, linestyles="dashed"))
+    heads = [_arrowhead(route[::-1]) for route in routes]
+    axes.add_collection(PolyCollection(heads, facecolors=GREY, linewidths=0))
+
+
+def _line_width(n_lines: int) -> float:
+    return float(np.clip(6 / np.sqrt(n_lines + 1), 0.35, 1.2))
+
+
+def _arrowhead(route: Matrix) -> Matrix:
+    """The triangle (3, 2) whose tip is the route's first point."""
+    tip, along = route[0], route[1] - route[0]
+    along = along / np.linalg.norm(along)
+    base, across = tip + _HEAD_LENGTH * along, _HEAD_WIDTH / 2 * np.array([-along[1], along[0]])
+    return np.array([tip, base + across, base - across])
+
+
+def _draw_name(axes: Axes, ring: Ring, node: str, name: str) -> None:
+    """Start the name just outside its node, and run it away from the ring."""
+    outwards = ring.places[node] / ring.radius
+    x, y = ring.places[node] + (NODE_RADIUS + 6) * outwards
+    label = axes.text(x, y, name, fontsize=_FONT_SIZE, parse_math=False, rotation_mode="anchor")
+    label.set(ha="left" if x > 0 else "right", va="center")
+    if not ring.has_level_names:
+        label.set_rotation(np.degrees(np.arctan2(y, x)) + (0 if x > 0 else 180))
+    elif np.isclose(outwards[0], 0):
+        label.set(ha="center", va="top")
+    else:
+        label.set_y(y + outwards[1] * name.count("\n") * _LINE_HEIGHT / 2)
+
+
+def _draw_caption(axes: Axes, caption: str) -> None:
+    """Centre a line of small print below all that has been drawn."""
+    drawn = Bbox.union([axes.bbox, *(label.get_window_extent() for label in axes.texts)])
+    bottom = drawn.transformed(axes.transData.inverted()).y0
+    axes.text(0, bottom - 12, caption, ha="center", va="top", fontsize=_FONT_SIZE - 2, color=GREY)

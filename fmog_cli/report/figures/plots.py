@@ -1,0 +1,85 @@
+"""The plots of the pages. Each draws on given axes, and leaves users' names to its caller."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from fmog_cli.arrays import Vector
+from fmog_cli.report.figures.drawing import BLUE, GREY, ORANGE, PALE
+from fmog_cli.report.figures.plot_data import Curve, Surface
+
+_SHADES = ("#e3edf7", "#bdd5ec", "#8db7de")
+_MOST_FOLD_TICKS = 10
+
+
+def draw_curve(axes: Axes, curve: Curve) -> None:
+    """A spike at tied values is cut off, so that it does not flatten the rest."""
+    top = curve.heights.max()
+    if curve.n_outside < len(curve.values):
+        counts, edges = np.histogram(curve.values, _bin_edges(curve))
+        bars = counts / len(curve.values) / np.diff(edges)
+        axes.stairs(bars, edges, fill=True, color=PALE)
+        top = np.clip(top, bars.max(), 1.5 * bars.max())
+    else:
+        axes.fill_between(curve.grid, curve.heights, color=_SHADES[0], linewidth=0)
+    axes.plot(curve.grid, curve.heights, color=BLUE, linewidth=1.4)
+    axes.set(xlim=curve.grid[[0, -1]], ylim=(0, 1.05 * top), yticks=[])
+    axes.spines["left"].set_visible(False)
+    axes.locator_params("x", nbins=4)
+
+
+def _bin_edges(curve: Curve) -> Vector:
+    """Each bin holds a whole number of the column's rounding steps, or the bars would alternate."""
+    low, high = curve.grid[[0, -1]]
+    width = (high - low) / np.clip(1.5 * np.sqrt(len(curve.values)), 8, 50)
+    distinct = np.unique(curve.values[(curve.values >= low) & (curve.values <= high)])
+    step = np.median(np.diff(distinct)) if len(distinct) > 1 else width
+    width, origin = step * max(round(width / step), 1), distinct[0] - step / 2
+    edges: Vector = origin + width * np.arange((low - origin) // width, (high - origin) // width + 2)
+    return edges
+
+
+def draw_surface(axes: Axes, surface: Surface) -> None:
+    field = surface.x, surface.y, surface.log_heights
+    axes.contourf(*field, levels=surface.levels, colors=("none", *_SHADES), extend="both")
+    axes.contour(*field, levels=surface.levels, colors=BLUE, linewidths=0.5, linestyles="solid")
+    axes.plot(*surface.points.T, ".", color="#20262e", alpha=0.5, markersize=3.5, mew=0, rasterized=True)
+    axes.set(xlim=surface.x[[0, -1]], ylim=surface.y[[0, -1]])
+    axes.locator_params(nbins=4)
+
+
+def draw_calibration(axes: Axes, ranks: Sequence[Vector]) -> None:
+    """The share of cells below each of the model's quantiles: for each column, and for all together."""
+    nominal = np.linspace(0, 1, 101)
+
+    def draw(own: Vector, color: str, linewidth: float) -> None:
+        axes.plot(nominal, np.mean(own[:, None] <= nominal, axis=0), color=color, linewidth=linewidth)
+
+    for own in filter(len, ranks):
+        draw(own, color=_SHADES[2], linewidth=0.7)
+    draw(np.concatenate(ranks), color=BLUE, linewidth=1.8)
+    axes.plot([0, 1], [0, 1], color=ORANGE, linewidth=1, linestyle="dashed")
+    axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+
+
+def draw_trace(axes: Axes, trace: Sequence[float]) -> None:
+    axes.plot(trace, color=BLUE, linewidth=1.4, marker="o", markersize=4, markevery=[-1])
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    axes.locator_params("y", nbins=4)
+
+
+def draw_differences(axes: Axes, leads: Vector) -> None:
+    """A stem for each fold that has a lead, and their mean if they all have."""
+    folds, colours = np.arange(1, len(leads) + 1), np.where(leads >= 0, BLUE, ORANGE).tolist()
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    axes.vlines(folds, 0, leads, colors=colours, linewidth=1.4)
+    axes.scatter(folds, leads, s=22, c=colours, zorder=3)
+    axes.axhline(leads.mean(), color=GREY, linewidth=1, linestyle="dashed")
+    axes.set_xlim(0.5, len(leads) + 0.5)
+    axes.xaxis.set_major_locator(MaxNLocator(_MOST_FOLD_TICKS, integer=True))
+    axes.locator_params("y", nbins=4)
+    axes.margins(y=0.12)

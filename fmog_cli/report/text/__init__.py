@@ -1,0 +1,1 @@
+"""What is read as text: summaries, listings and tables."""

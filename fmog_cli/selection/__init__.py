@@ -1,0 +1,1 @@
+"""Choosing among candidate models, on rows held out of the training rows."""

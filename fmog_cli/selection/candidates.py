@@ -1,0 +1,49 @@
+"""The simplest candidate that a plan allows, and whether a candidate is within its recipe's limits."""
+
+from fmog_cli.fitting import limits
+from fmog_cli.fitting.arrangement import arrange
+from fmog_cli.fitting.recipes import recipe_for
+from fmog_cli.inference.tree.engine import MAX_CONFIGS
+from fmog_cli.model.graph import Graph
+from fmog_cli.spec.candidate import Candidate, Family
+from fmog_cli.spec.plan import Plan
+from fmog_cli.spec.priors import ShrinkagePrior
+
+DEFAULT_CLASSES = 3
+FIRST_STRENGTH, FIRST_RIDGE = 20.0, 0.3
+
+_MOST_SEARCHED = 2**14  # configurations of a given k, if a search is to fit them in family after family
+
+
+def first_candidate(plan: Plan, component: Graph) -> Candidate:
+    """Where a search starts. If nothing is `auto`, it is the model."""
+    shrinkage = plan.prior if isinstance(plan.prior, ShrinkagePrior) else None
+    candidate = Candidate(
+        indicators=_first_family(plan),
+        k={name: k for name in component.nodes if (k := plan.levels(name)) > 1},
+        classes=plan.classes or DEFAULT_CLASSES if plan.indicators == "coupled" else None,
+        margins="flexible" if plan.margins == "auto" else plan.margins,
+        strength=shrinkage and (FIRST_STRENGTH if shrinkage.strength == "auto" else shrinkage.strength),
+        ridge=shrinkage and (FIRST_RIDGE if shrinkage.ridge == "auto" else shrinkage.ridge),
+    )
+    most = _MOST_SEARCHED if plan.indicators == "auto" else MAX_CONFIGS
+    too_large = plan.inference == "auto" and not arrange(component, candidate).is_within(most)
+    return settled(plan, candidate.replace(particles=plan.n_particles) if too_large else candidate)
+
+
+def settled(plan: Plan, candidate: Candidate) -> Candidate:
+    """With particles if the plan demands them, and with none if there is only one configuration."""
+    wanted = candidate.k and (candidate.particles or plan.inference == "particles")
+    return candidate.replace(particles=plan.n_particles if wanted else None)
+
+
+def check_candidate(plan: Plan, component: Graph, candidate: Candidate) -> None:
+    arranged = arrange(component, candidate)
+    for limit in (*recipe_for(plan, candidate).limits, limits.entries):
+        limit(arranged, candidate)
+
+
+def _first_family(plan: Plan) -> Family:
+    if plan.indicators != "auto":
+        return "shared" if plan.kind == "gmm" else plan.indicators
+    return "independent" if isinstance(plan.k, dict) else "shared"  # which would overrule columns' levels

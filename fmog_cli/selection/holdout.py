@@ -1,0 +1,122 @@
+"""Candidates compete by their likelihood on rows held out of the training rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.errors import InputError
+from fmog_cli.fitting.arrangement import arrange
+from fmog_cli.fitting.component_fitter import ComponentFitter
+from fmog_cli.selection.candidates import check_candidate, settled
+from fmog_cli.selection.cost import EffortLimits, particle_work, work
+from fmog_cli.spec.candidate import Candidate
+from fmog_cli.spec.record import Trial
+
+_FOLDS = 5
+_TOL, _MAX_ITER = 1e-3, 150  # enough to rank candidates
+_HOPELESS = 2.5  # standard errors behind, at which a candidate sees no further fold
+_ROWS_A_LEVEL = 8
+
+
+class HoldoutRace:
+    """The best candidate so far, and the trials of all that have challenged it."""
+
+    def __init__(self, fitter: ComponentFitter, first: Candidate, limits: EffortLimits) -> None:
+        self.best, self._fitter, self._limits = first, fitter, limits
+        self._folds = list(_inner_folds(fitter, limits))
+        self._scores: dict[str, Vector] = {}
+        self._trials: dict[str, Trial] = {}
+        self._run(first)
+
+    def try_candidate(self, candidate: Candidate, by: float = 0.0) -> bool:
+        """Whether the candidate wins `by` so many nats a row, and takes the lead. None is tried twice."""
+        candidate = settled(self._fitter.plan, candidate)
+        if _key(candidate) in self._trials:
+            return False
+        if reason := self.why_not(candidate):
+            self.decline(candidate, reason)
+            return False
+        self._run(candidate)
+        scores, to_beat = self._scores.get(_key(candidate)), self._scores.get(_key(self.best))
+        if scores is None or (to_beat is not None and np.mean(scores - to_beat[: len(scores)]) <= by):
+            return False
+        self.best = candidate
+        return True
+
+    def decline(self, candidate: Candidate, reason: str) -> None:
+        self._trials.setdefault(_key(candidate), Trial(choice=candidate, failure=f"Not tried: {reason}"))
+
+    def trials(self) -> tuple[Trial, ...]:
+        best = self._scores.get(_key(self.best))
+        leads = {
+            key: float(np.mean(own - best[: len(own)]))
+            for key, own in self._scores.items()
+            if best is not None
+        }
+        return tuple(trial.model_copy(update={"lead": leads.get(key)}) for key, trial in self._trials.items())
+
+    def why_not(self, candidate: Candidate) -> str | None:
+        data = self._fitter.data
+        arrangement, n_rows = arrange(data.graph, candidate), len(data.values)
+        if self._fitter.plan.k == "auto" and max(arrangement.layout.levels) > max(n_rows / _ROWS_A_LEVEL, 1):
+            return "too few rows."
+        first = next(iter(self._trials.values())).choice
+        if self._work(candidate) > max(self._limits.work, 4 * self._work(first)):
+            return "too much work at this effort."
+        try:
+            check_candidate(self._fitter.plan, data.graph, candidate)
+        except InputError:
+            return "past the limits on size."
+        return None
+
+    def _work(self, candidate: Candidate) -> float:
+        data = self._fitter.data
+        size = arrange(data.graph, candidate), min(len(data.values), self._limits.search_rows)
+        return particle_work(*size, candidate.particles) if candidate.particles else work(*size)
+
+    def _run(self, candidate: Candidate) -> None:
+        try:
+            scores = self._race(candidate)
+        except (ArithmeticError, MemoryError, ValueError) as error:
+            self._trials[_key(candidate)] = Trial(
+                choice=candidate, failure=f"{type(error).__name__}: {error}"
+            )
+        else:
+            self._scores[_key(candidate)] = scores
+            self._trials[_key(candidate)] = Trial(choice=candidate, score=scores.mean(), n_rows=len(scores))
+
+    def _race(self, candidate: Candidate) -> Vector:
+        """The held-out rows' scores, fold by fold until the candidate is hopeless."""
+        scores, to_beat = np.empty(0), self._scores.get(_key(self.best))
+        for fitter, held_out in self._folds:
+            with np.errstate(all="ignore"):
+                scores = np.append(scores, fitter.density(fitter.fit(candidate)).log_density(held_out))
+            if to_beat is not None:
+                leads = scores - to_beat[: len(scores)]
+                if leads.mean() < -_HOPELESS * leads.std() / np.sqrt(len(leads)):
+                    break
+        if not (len(scores) and np.isfinite(scores).all()):
+            raise ArithmeticError("no finite held-out score")
+        return scores
+
+
+def _key(candidate: Candidate) -> str:
+    """Choices that make the same model have the same key."""
+    return (
+        candidate if candidate.k else candidate.replace(indicators="shared", classes=None, strength=None)
+    ).model_dump_json()
+
+
+def _inner_folds(fitter: ComponentFitter, limits: EffortLimits) -> Iterator[tuple[ComponentFitter, Matrix]]:
+    """A fitter and its held-out rows for each fold that leaves no column constant."""
+    data, plan = fitter.data, fitter.plan
+    rough = plan.model_copy(update={"starts": 1, "tol": _TOL, "max_iter": _MAX_ITER})
+    rows = np.random.default_rng(fitter.seed).permutation(len(data.values))[: limits.search_rows]
+    n_held_out = 0
+    for held_out in np.array_split(rows, _FOLDS):
+        part = data.part(np.setdiff1d(rows, held_out))
+        if n_held_out < limits.held_out_rows and len(held_out) and part.varies:
+            n_held_out += len(held_out)
+            yield replace(fitter, data=part, plan=rough), data.values[held_out]

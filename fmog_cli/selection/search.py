@@ -1,0 +1,164 @@
+"""`auto`: a walk from cheap models to dear ones, which stops in each direction when it no longer gains."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from fmog_cli.fitting.arrangement import arrange
+from fmog_cli.fitting.averaging import member_levels
+from fmog_cli.fitting.component_fitter import ComponentFitter
+from fmog_cli.selection.candidates import DEFAULT_CLASSES, FIRST_RIDGE, FIRST_STRENGTH, first_candidate
+from fmog_cli.selection.cost import EFFORT_LIMITS
+from fmog_cli.selection.holdout import HoldoutRace
+from fmog_cli.selection.subgraph_trials import best_on_subgraphs
+from fmog_cli.spec.candidate import Candidate, Family, Margins
+from fmog_cli.spec.plan import DEFAULT_LEVELS
+from fmog_cli.spec.priors import ShrinkagePrior
+from fmog_cli.spec.record import Trial
+
+_LEVELS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
+_CLASSES = (2, DEFAULT_CLASSES, 5, 8)
+_STRENGTHS = (1.0, 5.0, FIRST_STRENGTH, 80.0, 400.0)
+_RIDGES = (1e-6, 1e-4, 3e-3, 0.03, FIRST_RIDGE, 2.0, 8.0, 25.0, 80.0)
+_CHEAP = 256  # configurations
+_WORTH_A_RUNG = 0.01  # nats a row
+
+Rung = TypeVar("Rung", int, float)
+
+
+def choose(fitter: ComponentFitter) -> tuple[Candidate, tuple[Trial, ...]]:
+    """The best candidate that the plan allows, and the trials. There are none if it allows only one."""
+    search = _Search(fitter)
+    if not search.is_open:
+        return search.first, ()
+    return search.run()
+
+
+class _Search:
+    def __init__(self, fitter: ComponentFitter) -> None:
+        self._fitter, self._plan, self._graph = fitter, fitter.plan, fitter.data.graph
+        plan, prior = fitter.plan, fitter.plan.prior
+        self.first = first_candidate(plan, self._graph)
+        self._limits = EFFORT_LIMITS[plan.effort or "normal"]
+        self._open_strength = isinstance(prior, ShrinkagePrior) and prior.strength == "auto"
+        self._open_ridge = isinstance(prior, ShrinkagePrior) and prior.ridge == "auto"
+        self._open_classes = plan.classes is None and plan.indicators in ("coupled", "auto")
+        self._margins: Sequence[Margins] = ("flexible", "none") if plan.margins == "auto" else (plan.margins,)
+        tunable = self._open_strength or self._open_ridge or self._open_classes
+        self.is_open = "auto" in (plan.k, plan.margins) or (
+            plan.indicators == "auto" if self.first.particles else tunable
+        )
+
+    def run(self) -> tuple[Candidate, tuple[Trial, ...]]:
+        race = self._race = HoldoutRace(self._fitter, self.first, self._limits)
+        # A given k can make shared indicators dear. They are then tuned only if no other family beats them.
+        waits = self._plan.indicators == "auto" and not arrange(self._graph, self.first).is_within(_CHEAP)
+        if not waits:
+            self._tune_first()
+        unpooled, pooled = race.best, self._pooled(race.best)
+        families: Sequence[Family] = ("independent", "coupled") if self._graph.edges else ()
+        allowed = [family for family in families if self._plan.indicators in ("auto", family)]
+        if allowed and self._needs_particles(simplest := self._in_family(allowed[0])):
+            self._try_particles(simplest)
+        else:
+            for family in allowed:
+                self._try_margins(self._in_family(family))
+        if waits and race.best is unpooled:
+            self._tune_first()
+            return race.best, race.trials()
+        if race.best is unpooled:  # pooling is dear to test, so it is tested only against a rival
+            return pooled, race.trials()
+        if not race.try_candidate(pooled):
+            self._refine()
+        return race.best, race.trials()
+
+    def _tune_first(self) -> None:
+        for _ in range(2):  # a near-linear relation shows only under a small ridge, and with straight margins
+            self._climb_ridge()
+            self._try_margins(self._race.best)
+        if self._plan.indicators in ("auto", "shared") or self._plan.k != "auto" or not self._graph.edges:
+            self._refine()
+
+    def _pooled(self, candidate: Candidate) -> Candidate:
+        """With further fits of its leading clique, if its levels were ours to choose."""
+        is_shared = candidate.indicators == "shared" and not candidate.particles
+        may_pool = self._plan.k == "auto" and is_shared and candidate.strength
+        levels = member_levels(
+            arrange(self._graph, candidate).layout, self._limits.members if may_pool else 0
+        )
+        return candidate.replace(pooled=len(levels) or None)
+
+    def _in_family(self, family: Family) -> Candidate:
+        """With an indicator for each column."""
+        classes = self._plan.classes or DEFAULT_CLASSES if family == "coupled" else None
+        candidate = self._race.best.replace(indicators=family, classes=classes, k=self.first.k)
+        return (
+            candidate.with_levels(self._graph.nodes, DEFAULT_LEVELS) if self._plan.k == "auto" else candidate
+        )
+
+    def _needs_particles(self, candidate: Candidate) -> bool:
+        return self._plan.inference == "auto" and bool(candidate.particles or self._race.why_not(candidate))
+
+    def _try_particles(self, candidate: Candidate) -> None:
+        """They are dear, so small parts of the component choose the one candidate that gets them."""
+        race, candidate = self._race, candidate.replace(particles=self._plan.n_particles, straight=None)
+        if race.why_not(candidate) or candidate == race.best.replace(straight=None):
+            race.try_candidate(candidate)
+        elif found := best_on_subgraphs(self._fitter, race.best, self._margins):
+            # Particles hold flexible margins where the one-level fit left them, which may suit less well.
+            for margins in ("none", found.margins):
+                if margins in self._margins:
+                    race.try_candidate(found.replace(margins=margins, particles=candidate.particles))
+        else:
+            race.decline(candidate, "it lost on small parts of the component.")
+
+    def _try_margins(self, candidate: Candidate) -> None:
+        for margins in self._margins:
+            self._race.try_candidate(candidate.replace(margins=margins, straight=None))
+        linear = self._fitter.data.nearly_linear()
+        if self._plan.margins == "auto" and 0 < len(linear) < len(self._graph.nodes):
+            self._race.try_candidate(candidate.replace(margins="flexible", straight=linear))
+
+    def _refine(self) -> None:
+        """Improve the best candidate within its family. The settings interact, so some are revisited."""
+        race = self._race
+        if race.best.particles and self._plan.inference == "auto":
+            return
+        leading, *others = self._graph.partition[: self._limits.cliques]
+        self._climb_levels(leading, patience=2)
+        if self._open_strength and race.best.k:
+            self._climb(
+                _STRENGTHS,
+                race.best.strength or FIRST_STRENGTH,
+                lambda strength: race.best.replace(strength=strength),
+            )
+        if self._open_classes and (classes := race.best.classes):
+            self._climb(_CLASSES, classes, lambda classes: race.best.replace(classes=classes))
+        self._climb_ridge()
+        self._try_margins(race.best)
+        for clique in (leading, *others):
+            self._climb_levels(clique)
+
+    def _climb_ridge(self) -> None:
+        best = self._race.best
+        if self._open_ridge and self._graph.edges and best.ridge and not best.particles:
+            self._climb(_RIDGES, best.ridge, lambda ridge: best.replace(ridge=ridge))
+
+    def _climb_levels(self, clique: tuple[str, ...], patience: int = 1) -> None:
+        if self._plan.k == "auto":
+            best = self._race.best
+            self._climb(_LEVELS, best.levels(*clique), partial(best.with_levels, clique), patience)
+
+    def _climb(
+        self, ladder: Sequence[Rung], start: Rung, make: Callable[[Rung], Candidate], patience: int = 1
+    ) -> None:
+        """Go up until `patience` rungs in a row have lost, and if none won, go down."""
+        at = ladder.index(start)
+        for rungs in (ladder[at + 1 :], ladder[:at][::-1]):
+            before, losses = self._race.best, 0
+            for rung in rungs:
+                losses = 0 if self._race.try_candidate(make(rung), _WORTH_A_RUNG) else losses + 1
+                if losses == patience:
+                    break
+            if self._race.best is not before:
+                return

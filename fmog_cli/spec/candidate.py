@@ -1,0 +1,43 @@
+"""One definite model for a connected component."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from fmog_cli.schema import Schema
+
+Family = Literal["independent", "coupled", "shared"]
+Margins = Literal["none", "flexible"]
+
+
+class Candidate(Schema):
+    """`k` has the columns with more than one level. `strength` and `ridge` are those of a shrinkage prior.
+
+    Flexible margins leave out the `straight` columns. `pooled` counts the further fits of the leading clique
+    that are averaged with the first. With a number of `particles`, the configurations are not enumerated.
+    """
+
+    indicators: Family
+    k: dict[str, int]
+    classes: int | None = None
+    margins: Margins
+    straight: tuple[str, ...] | None = None
+    strength: float | None = None
+    ridge: float | None = None
+    pooled: int | None = None
+    particles: int | None = None
+
+    @property
+    def is_the_papers(self) -> bool:
+        return (self.indicators, self.margins, self.strength) == ("independent", "none", None)
+
+    def levels(self, *names: str) -> int:
+        """Of a column, or of columns that share an indicator."""
+        return max(self.k.get(name, 1) for name in names)
+
+    def with_levels(self, names: Iterable[str], k: int) -> Self:
+        return self.replace(
+            k={name: n for name, n in sorted((self.k | dict.fromkeys(names, k)).items()) if n > 1}
+        )
+
+    def replace(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)

@@ -1,0 +1,47 @@
+"""A model's settings with every default filled in."""
+
+from typing import Literal
+
+from fmog_cli.model.graph import Graph
+from fmog_cli.schema import Schema
+from fmog_cli.spec.candidate import Family, Margins
+from fmog_cli.spec.priors import Auto, PriorSettings
+from fmog_cli.spec.settings import AlgorithmName, Effort, Estimator, Inference, Init, Kind
+
+DEFAULT_LEVELS = 2
+DEFAULT_PARTICLES = 128
+
+
+class Plan(Schema):
+    """All that a fit does, with `auto` for what it chooses. The plain mixture's own EM has no `algorithm`."""
+
+    kind: Kind
+    k: int | dict[str, int] | Auto
+    indicators: Literal[Family, Auto] = "independent"
+    classes: int | None = None
+    margins: Literal[Margins, Auto] = "none"
+    estimator: Estimator
+    prior: PriorSettings | None = None
+    effort: Effort | None = None
+    algorithm: AlgorithmName | None = None
+    inference: Inference = "exact"
+    budget: int | None = None
+    init: Init
+    starts: int
+    max_iter: int
+    tol: float
+
+    def levels(self, column: str) -> int:
+        """In the simplest model that the plan allows."""
+        if isinstance(self.k, dict):
+            return self.k.get(column, DEFAULT_LEVELS)
+        return 1 if self.k == "auto" else self.k
+
+    def graph_of(self, given: Graph) -> Graph:
+        """The graph that the fitted density obeys."""
+        return Graph.complete(given.nodes) if self.kind == "gmm" else given
+
+    @property
+    def n_particles(self) -> int:
+        """How many there are, wherever they are used."""
+        return self.budget or DEFAULT_PARTICLES

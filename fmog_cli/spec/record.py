@@ -1,0 +1,95 @@
+"""How a fit went, as its model file holds it. Opening a model must not load the machinery of fitting."""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from fmog_cli.errors import listing
+from fmog_cli.model.density import Density
+from fmog_cli.optimize.status import Status
+from fmog_cli.schema import Schema
+from fmog_cli.spec.candidate import Candidate
+from fmog_cli.spec.plan import Plan
+
+
+class Trial(Schema):
+    """`score` is the mean log density of `n_rows` held-out rows, and `lead` its excess over the winner's."""
+
+    choice: Candidate
+    score: float | None = None
+    lead: float | None = None
+    n_rows: int | None = None
+    failure: str | None = None
+
+
+class Projection(Schema):
+    """One budgeted component. The counts are over the configurations that its scores sum."""
+
+    columns: tuple[str, ...]
+    n_kept: int
+    n_scored: int
+    n_projected: int
+    projected_probability: float  # under Pi
+    largest_change: float  # in the Frobenius norm, on z-scored columns
+    scores_are_bounds: bool
+
+    def warnings(self) -> list[str]:
+        warnings, names = [], listing(self.columns, 4)
+        if self.n_projected:
+            warnings.append(
+                f"{self.n_projected} of the {self.n_scored} covariances scored for {names}, with probability "
+                f"{self.projected_probability:.2g} in all, are projected above the floor, by up to "
+                f"{self.largest_change:.2g}. The graph's independences then hold only roughly."
+            )
+        if self.scores_are_bounds:
+            warnings.append(f"Scores are lower bounds: {names} have too many configurations to sum.")
+        return warnings
+
+
+class MonteCarloError(Schema):
+    """One component that particles score. `row_error` is the standard deviation of a row's score, in nats."""
+
+    columns: tuple[str, ...]
+    particles: int
+    row_error: float = Field(ge=0, le=1e30)
+
+    def warnings(self) -> list[str]:
+        return [
+            f"Answers for {listing(self.columns, 4)} are estimates, from {self.particles:,} particles. "
+            f"On the training rows, a row's score has a Monte Carlo error of {self.row_error:.2g} nats."
+        ]
+
+
+class Search(Schema):
+    """What was tried for one connected component."""
+
+    columns: tuple[str, ...]
+    chosen: Candidate
+    trials: tuple[Trial, ...] = Field(min_length=1)
+
+
+class FitRecord(Schema):
+    """`train_loglik` and `trace` are in nats a row, in the table's own units."""
+
+    status: Status
+    train_loglik: float
+    n_rows: int = Field(ge=1)
+    seed: int
+    acceptance_rate: float | None = None
+    projections: tuple[Projection, ...] | None = None
+    estimates: tuple[MonteCarloError, ...] | None = None
+    warnings: tuple[str, ...]
+    searches: tuple[Search, ...] | None = None
+    trace: tuple[float, ...] = Field(min_length=1)
+
+    def caveats(self) -> list[str]:
+        """The warnings that bear on every answer of the model."""
+        parts: list[Projection | MonteCarloError] = [*(self.projections or ()), *(self.estimates or ())]
+        return [warning for part in parts for warning in part.warnings()]
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    density: Density
+    plan: Plan
+    record: FitRecord

@@ -1,0 +1,54 @@
+"""A model's settings as a user writes them. What is left out is settled by `plan.resolve`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Discriminator, Field, Tag, field_validator
+
+from fmog_cli.inference.dense.gaussians import MAX_LISTED
+from fmog_cli.schema import Schema
+from fmog_cli.spec.candidate import Family, Margins
+from fmog_cli.spec.priors import Auto, ExpertsPrior, PriorSettings, ShrinkagePrior
+
+Kind = Literal["fmog", "lvm", "gaussian", "gmm"]
+Estimator = Literal["ml", "map"]
+AlgorithmName = Literal["direct", "icf", "relaxed", "sequential"]
+Inference = Literal["auto", "exact", "budgeted", "particles"]
+Init = Literal["auto", "lvm"]
+Effort = Literal["low", "normal", "high"]
+
+_Count = Annotated[int, Field(ge=1, le=100)]
+Levels = Annotated[
+    Annotated[_Count, Tag("[all]")]
+    | Annotated[dict[str, _Count], Tag("[each]")]
+    | Annotated[Auto, Tag("[auto]")],
+    Discriminator(
+        lambda value: "[each]" if isinstance(value, dict) else "[auto]" if value == "auto" else "[all]"
+    ),
+]
+
+
+class ModelSettings(Schema):
+    kind: Kind = "fmog"
+    k: Levels | None = None
+    indicators: Literal[Family, Auto] | None = None
+    classes: int | None = Field(default=None, ge=2, le=20)
+    margins: Literal[Margins, Auto] | None = None
+    estimator: Estimator | None = None
+    prior: Annotated[PriorSettings, Field(discriminator="kind")] | None = None
+    effort: Effort | None = None
+    algorithm: AlgorithmName | None = None
+    inference: Inference | None = None
+    budget: int | None = Field(default=None, ge=1, le=MAX_LISTED)
+    init: Init | None = None
+    starts: int | None = Field(default=None, ge=1, le=1000)
+    max_iter: int | None = Field(default=None, ge=1)
+    tol: float | None = Field(default=None, gt=0)
+
+    @field_validator("prior", mode="before")
+    @classmethod
+    def _name_the_prior(cls, prior: Any) -> Any:
+        """`prior: experts` stands for its defaults, and a prior's keys tell its kind."""
+        if isinstance(prior, dict) and "kind" not in prior:
+            named = ExpertsPrior if prior.keys() & ExpertsPrior.model_fields.keys() else ShrinkagePrior
+            return {"kind": named().kind, **prior}
+        return {"kind": prior} if isinstance(prior, str) else prior

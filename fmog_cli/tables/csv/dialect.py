@@ -1,0 +1,125 @@
+"""How a file lays out its table, worked out from its first rows."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from fmog_cli.errors import InputError
+from fmog_cli.tables.csv.header import find_header
+from fmog_cli.tables.csv.rows import SPACES, Row, sample_rows, usual_length
+from fmog_cli.tables.csv.separator import find_separator
+from fmog_cli.tables.csv.tokens import decimal_mark, is_number
+from fmog_cli.tables.format import TableFormat
+from fmog_cli.tables.writing import unguard
+
+MAX_COLUMNS = 20_000
+
+_NO_NAME = re.compile(r"(?:Unnamed: \d+)?")  # pandas' name for a column that had none
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    decimal: str
+    first_line: int  # of the data
+    length: int  # the cells in a row of data, counting any empty ones after the last column
+    has_header: bool
+    has_index: bool  # whether a row's first cell is a label that belongs to no column
+    names: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def positions(self) -> range:
+        """Where in a row the named columns are."""
+        return range(self.has_index, self.has_index + len(self.names))
+
+
+def find_dialect(text: bytes, given: TableFormat, source: str) -> Dialect:
+    """Only comments and rows above a header are skipped, so a row of data is never taken for a title."""
+    separator = given.separator or find_separator(text)
+    rows = sample_rows(text, separator, source)
+    if not rows:
+        raise InputError(f"{source} is empty. Save the table again, or check the command that wrote it.")
+    length = usual_length(rows)
+    if length > MAX_COLUMNS:
+        raise InputError(
+            f"{source} has {length:,} columns, and the limit is {MAX_COLUMNS:,}. Save only those to model, "
+            "with a row for each observation."
+        )
+    header = (
+        find_header(rows, length, source) if given.header is None else _row_at(given.header, rows, source)
+    )
+    titles = rows[: rows.index(header)] if header else list(takewhile(lambda row: row.is_comment, rows))
+    data = rows[len(titles) + bool(header) :]
+    dashes = data.pop(0) if header and data and {*data[0].cells, ""} == {"-", ""} else None
+    if not data:
+        raise InputError(f"{source} has no rows of data below line {rows[-1].line}. Add the rows.")
+
+    width = max((row.extent for row in data if len(row.cells) == length), default=length)
+    labels = _labels(header, data, width, separator, source) if header else [""] * width
+    has_index = header is not None and len(labels) > 1 and not labels[0]
+    names = _names(labels[has_index:], source)
+    decimal = given.decimal or decimal_mark((cell for row in data for cell in row.cells), separator)
+    notes = [*_header_decisions(titles, header, names)] if given.header is None else []
+    if dashes:
+        notes.append(f"skipped the dashes on line {dashes.line} as a row of units")
+    if has_index:
+        notes.append("skipped the first column, which has no name, as a row index")
+    if decimal == "," and not given.decimal:
+        notes.append("read the commas in numbers as decimal marks")
+    first_line = (dashes or header).last_line + 1 if header else data[0].line
+    placed = tuple(f"{source}: {note}." for note in notes)
+    return Dialect(separator, decimal, first_line, length, header is not None, has_index, names, placed)
+
+
+def _row_at(line: int, rows: Sequence[Row], source: str) -> Row | None:
+    header = next((row for row in rows if row.line == line), None)
+    if line and header is None:
+        raise InputError(
+            f"{source}: the header cannot be on line {line}, which is empty or not among the first "
+            f"{len(rows)} rows. Correct --header."
+        )
+    return header
+
+
+def _labels(header: Row, data: Sequence[Row], width: int, separator: str, source: str) -> list[str]:
+    """The header's cell for each position in a row, empty where it gives no name."""
+    labels = header.cells[: max(width, header.extent)]
+    if separator == SPACES:  # numpy writes its header as a comment
+        labels[0] = labels[0].removeprefix("#") or labels[0]
+    if len(labels) < width:
+        if not _has_row_names(data):
+            raise InputError(
+                f"{source}: the header on line {header.line} has {len(labels)} name(s), but the rows have "
+                f"{width} cells. Name every column; if they are decimal commas, give --separator ';'."
+            )
+        labels = ["", *labels]
+    return ["" if _NO_NAME.fullmatch(label) else unguard(label) for label in labels]
+
+
+def _has_row_names(data: Sequence[Row]) -> bool:
+    """Whether each row starts with a quoted label of its own, as R's `write.table` saves them."""
+    return all(row.starts_quoted for row in data) and len({row.cells[0] for row in data}) == len(data)
+
+
+def _names(labels: Sequence[str], source: str) -> tuple[str, ...]:
+    names = tuple(label or f"x{position}" for position, label in enumerate(labels, start=1))
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{source} has {count} columns named {name!r}. Give each a name of its own.")
+    return names
+
+
+def _header_decisions(titles: Sequence[Row], header: Row | None, names: Sequence[str]) -> Iterator[str]:
+    """What was decided that the user might not expect."""
+    if titles:
+        first, last = titles[0].line, titles[-1].line
+        lines = f"line {first}" if first == last else f"lines {first} to {last}"
+        yield f"skipped the title on {lines} ({titles[0].excerpt})"
+    if header is None:
+        columns = "the column is named x1" if len(names) == 1 else f"the columns are named x1 to {names[-1]}"
+        yield f"found no header, so the first row is data and {columns}"
+    elif any(map(is_number, names)):
+        yield f"took line {header.line} ({header.excerpt}) as the header, though it holds numbers"

@@ -1,0 +1,83 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from fmog_cli.inference.queries import log_density
+from fmog_cli.objective.encoding import Batch, Encoder
+from fmog_cli.objective.splines.pilot import fit_spline
+from fmog_cli.storage.model_file import save_model
+from tests import fits
+
+ONE_LEVEL = {"k": 1, "margins": "flexible", "prior": {"strength": 1, "ridge": 0.01}}
+
+
+def test_the_fitted_transform_is_the_saved_one():
+    rng = np.random.default_rng(0)
+    rows = rng.standard_t(3, size=(200, 2))
+    splines = tuple(fit_spline(column, 0.01, 8) for column in rows.T)
+    theta = rng.normal(0, 0.3, (2, 8))
+    found = Encoder(Batch.of(rows), splines).at(theta).rows
+    for spline, own, x, z in zip(splines, theta, rows.T, found.T, strict=True):
+        np.testing.assert_allclose(spline.margin(own).apply(x), z, atol=1e-12)
+        np.testing.assert_allclose(spline.margin(own).undo(z), x, atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    "truth", [stats.lognorm(1.5), stats.cauchy(), stats.uniform(), stats.norm()], ids=lambda d: d.dist.name
+)
+def test_one_column_is_fitted_nearly_as_well_as_by_its_true_density(truth):
+    train, test = truth.rvs(1000, random_state=0), truth.rvs(5000, random_state=1)
+    model = fits.auto(pd.DataFrame({"a": train}), **ONE_LEVEL)
+    assert log_density(model.density, test[:, None]).mean() > truth.logpdf(test).mean() - 0.06
+
+
+def test_a_joint_fit_finds_the_scale_on_which_a_relation_is_linear():
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(2, 1500))
+    logs = np.column_stack([z[0] / 2, z[0] + z[1] / 30])
+    model = fits.auto(pd.DataFrame(np.exp(logs[:1000]), columns=["radius", "area"]), **ONE_LEVEL)
+    truth = stats.norm.logpdf(z[:, 1000:]).sum(axis=0) + np.log(2 * 30) - logs[1000:].sum(axis=1)
+    assert np.median(log_density(model.density, np.exp(logs[1000:])) - truth) > -0.1
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {
+            "k": 6,
+            "indicators": "shared",
+            "margins": "flexible",
+            "prior": {"strength": 5, "ridge": 0.01},
+            "tol": 1e-4,
+        },
+        {"k": 2, "indicators": "shared", "margins": "flexible", "estimator": "ml", "tol": 1e-4},
+    ],
+    ids=["map", "ml"],
+)
+def test_no_rounding_bin_of_the_raw_glass_table_gets_a_probability_over_one_and_a_half(settings):
+    table = fits.uci("glass", "RI Na Mg Al Si K Ca Ba Fe")
+    model = fits.auto(table, **settings)
+    assert set(model.density.margins) == set(table)
+    assert any("binds on" in warning and "Ba, Fe" in warning for warning in model.record.warnings)
+    for name, values in table.items():
+        step = np.median(np.diff(np.unique(values)))
+        alone = table[[name]].reindex(columns=table.columns).to_numpy()
+        given_rest = log_density(model.density, table.to_numpy()) - log_density(
+            model.density, table.assign(**{name: np.nan}).to_numpy()
+        )
+        assert step * np.exp(max(log_density(model.density, alone).max(), given_rest.max())) < 1.5
+
+
+def test_the_model_file_does_not_grow_with_the_rows_or_hold_any(tmp_path):
+    sizes = []
+    for n_rows in (1000, 20_000):
+        table = pd.DataFrame({"a": np.random.default_rng(0).gamma(2.0, size=n_rows)})
+        save_model(tmp_path / "m.json", fits.auto(table, **ONE_LEVEL))
+        (column,) = json.loads((tmp_path / "m.json").read_text())["columns"]
+        knots = np.array(column["margin"]["knots"]) * column["scale"] + column["centre"]
+        assert np.abs(knots[:, None] - table.a.to_numpy()).min() > 1e-10
+        sizes.append(len(knots))
+    assert sizes[1] < 1.3 * sizes[0]

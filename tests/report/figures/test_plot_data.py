@@ -1,0 +1,72 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from scipy.stats import kstest
+
+from fmog_cli.inference.prediction import predict
+from fmog_cli.inference.queries import log_density
+from fmog_cli.report.figures.plot_data import MASSES, PlotData
+from fmog_cli.report.figures.plots import draw_curve
+from fmog_cli.report.text.parameters import parameter_sheets
+from fmog_cli.storage.model_file import load_model
+from tests.fits import SAMPLES, auto, draw, planted
+
+
+@pytest.mark.parametrize("indicators", ["shared", "coupled"])
+def test_marginals_and_ranks_agree_with_the_queries_of_the_whole_model(frame, indicators):
+    settings = {"k": {"a": 3}, "margins": "flexible", "estimator": "ml", "starts": 1, "max_iter": 5}
+    density = auto(frame, [("a", "b"), ("b", "c")], indicators=indicators, **settings).density
+    for names in [*permutations("abc", 1), *permutations("abc", 2)]:
+        own = frame[list(names)]
+        expected = log_density(density, own.reindex(columns=frame.columns).to_numpy())
+        assert log_density(density.marginal(names), own.to_numpy()) == pytest.approx(expected)
+    plot_data = PlotData(density, frame.to_numpy())
+    expected = predict(density, plot_data.rows, ["b"]).cdf[:, 0]
+    assert plot_data.ranks_given_the_rest("b")[0] == pytest.approx(expected)
+
+
+def test_contours_enclose_their_share_of_new_rows():
+    surface = PlotData(planted(), np.empty((0, 3))).surface("b", "a")
+    scores = log_density(planted().marginal(["b", "a"]), draw(planted(), 4000, seed=1)[["b", "a"]].to_numpy())
+    assert np.mean(scores[:, None] > surface.levels, axis=0) == pytest.approx(MASSES, abs=0.03)
+    assert np.trapezoid(np.trapezoid(np.exp(surface.log_heights), surface.x), surface.y) == pytest.approx(
+        1, 0.02
+    )
+
+
+def test_calibration_passes_the_true_model_and_sees_lost_dependence():
+    rows = draw(planted(), 600, seed=1).to_numpy(copy=True)
+
+    def least_p(ranks):
+        return min(kstest(own, "uniform").pvalue for own in ranks)
+
+    assert least_p(PlotData(planted(), rows).ranks_given_the_rest("abc")) > 0.01
+    rows[:, 1] = np.roll(rows[:, 1], 1)
+    assert least_p(PlotData(planted(), rows).ranks_alone("abc")) > 0.01
+    assert np.std(PlotData(planted(), rows).ranks_given_the_rest("b")) > 0.31  # a uniform's is 0.289
+
+
+def test_a_histogram_of_whole_numbers_has_no_false_teeth_and_counts_an_outlier():
+    values = np.tile(np.arange(-30, 31) / 10, (3, 10)).T
+    values[0] = 1e6
+    curve, axes = PlotData(planted(), values).curve("a"), Figure().add_subplot()
+    draw_curve(axes, curve)
+    bars = axes.patches[0].get_data().values
+    assert curve.n_outside == 1
+    assert np.ptp(bars[bars > 0][1:-1]) < 1e-9
+
+
+def test_the_parameters_are_the_planted_ones():
+    levels, edges = parameter_sheets(planted(), 2)
+    assert levels.rows[:2] == [("a", "1", "0.300", "-2", "1"), ("", "2", "0.700", "2.5", "0.7071")]
+    assert ("a", "b", "+0.02", "-0.46", "+0.52") in edges.rows
+    ranges = ("a", "all 2", "0.300 to 0.700", "-2 to 2.5", "0.7071 to 1")
+    assert parameter_sheets(planted(), 1)[0].rows[0] == ranges
+
+
+def test_a_budgeted_curve_is_a_density():
+    density = load_model(SAMPLES / "budgeted-v1.json").density
+    curve = PlotData(density, np.empty((0, len(density.inputs)))).curve(density.columns[0])
+    assert np.trapezoid(curve.heights, curve.grid) == pytest.approx(1, abs=0.02)
