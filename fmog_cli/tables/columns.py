@@ -43,12 +43,12 @@ class ColumnChoice:
 
 
 def choose_columns(
-    table: Table, requested: Sequence[str] | None, reserved: Sequence[str] = ()
+    table: Table, requested: Sequence[str] | None, reserved: Sequence[str] = (), exclude: Sequence[str] = ()
 ) -> ColumnChoice:
-    """The requested columns, or else every continuous one. `reserved` columns are never modelled."""
-    set_aside = {table.resolve(name) for name in reserved}
+    """The requested columns, or else every continuous one not in `exclude`. None may be `reserved`."""
+    set_aside, excluded = ({table.resolve(name) for name in names} for names in (reserved, exclude))
     if requested is None:
-        return _continuous(table, [name for name in table.names if name not in set_aside])
+        return _continuous(table, [name for name in table.names if name not in set_aside | excluded])
     names = [table.resolve(name) for name in requested]
     if not names:
         raise InputError(f"{table.source}: no columns are named. Name at least one {_HOW_TO_NAME}.")
@@ -57,8 +57,11 @@ def choose_columns(
             raise InputError(f"{table.source}: column {name!r} is asked for twice. Name it once.")
         if name in set_aside:
             raise InputError(
-                f"{table.source}: column {name!r} holds the folds, so it cannot be modelled. Leave it out."
+                f"{table.source}: column {name!r} holds the folds or groups, so it cannot be modelled. "
+                "Leave it out."
             )
+        if name in excluded:
+            raise InputError(f"{table.source}: column {name!r} is both asked for and excluded. Choose one.")
     return _as_requested(table, names)
 
 
@@ -69,9 +72,7 @@ def refuse_totals(table: Table, values: Matrix) -> None:
         is_total = np.isclose(values[-1], sums, rtol=1e-6, atol=0) & (sums != 0)
     has_many_terms = np.count_nonzero(np.nan_to_num(values[:-1, is_total]), axis=0) >= MIN_DISTINCT
     if has_many_terms.sum() >= 2:
-        raise InputError(
-            f"{table.source}, line {table.lines[-1]} holds the columns' totals. Delete that row."
-        )
+        raise InputError(f"{table.place(-1)} holds the columns' totals. Delete that row.")
 
 
 def _continuous(table: Table, names: Sequence[str]) -> ColumnChoice:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import NonNegativeInt, field_validator
+from pydantic import NonNegativeInt, ValidationInfo, field_validator
 
 from fmog_cli.schema import Schema
 
@@ -13,6 +13,8 @@ _HEADERS = {"yes": 1, "true": 1, "no": 0, "false": 0, "none": 0}
 class TableFormat(Schema):
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
+    thousands: str | None = None  # the mark that groups digits
+    missing: tuple[str, ...] | None = None  # more spellings of a blank
     header: NonNegativeInt | None = None  # the line of the names, or 0 if there are none
     encoding: str | None = None
     sheet: str | None = None
@@ -24,6 +26,24 @@ class TableFormat(Schema):
         if mark is not None and not (len(mark) == 1 and mark in "\t !#$%&*,/:;@^_|~"):
             raise ValueError("Input should be tab, space or one mark such as ';'")
         return mark
+
+    @field_validator("thousands")
+    @classmethod
+    def _grouping_mark(cls, given: str | None, info: ValidationInfo) -> str | None:
+        mark = " " if given == "space" else given
+        if mark not in (None, ".", ",", "'", " "):
+            raise ValueError("Input should be '.', ',', an apostrophe or space")
+        if mark and mark == info.data.get("decimal"):
+            raise ValueError("Input should differ from the decimal mark")
+        return mark
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _spellings(cls, given: Any) -> Any:
+        """From a list of numbers and words, or one of them, or one text with commas between them."""
+        if isinstance(given, str | int | float):
+            given = str(given).split(",")
+        return tuple(str(cell).strip() for cell in given) if isinstance(given, list | tuple) else given
 
     @field_validator("header", mode="before")
     @classmethod

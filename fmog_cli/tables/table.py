@@ -77,7 +77,7 @@ class Table:
         column = self.columns[name]
         if (rows := np.flatnonzero(column.blanks)).size:
             raise InputError(
-                f"{self._place(rows[0], name)}: the cell is blank "
+                f"{self.place(rows[0], name)}: the cell is blank "
                 f"(blanks in this column: {rows.size} of {self.n_rows}). Give every row a label."
             )
         labels = [repr(value + 0.0).removesuffix(".0") for value in column.values.tolist()]
@@ -95,16 +95,17 @@ class Table:
                 if may_group_thousands(text)
                 else "Correct the cell, or leave the column out."
             )
-            place = self._place(column.text_rows[0], name)
+            place = self.place(column.text_rows[0], name)
             raise InputError(f"{place}: {shorten(text)!r} is not a number. {remedy}")
         if (infinite := np.flatnonzero(np.isinf(column.values))).size:
             raise InputError(
-                f"{self._place(infinite[0], name)}: {column.values[infinite[0]]} is not a finite number. "
+                f"{self.place(infinite[0], name)}: {column.values[infinite[0]]} is not a finite number. "
                 "Correct the cell, or leave the column out."
             )
 
-    def _place(self, row: int, name: str) -> str:
-        return f"{self.source}, line {self.lines[row]}, column {name!r}"
+    def place(self, row: int, name: str | None = None) -> str:
+        """Where a row, or its cell in the column `name`, is: `t.csv, line 7, column 'a'`."""
+        return f"{self.source}, line {self.lines[row]}" + (f", column {name!r}" if name else "")
 
 
 def _folded(name: str) -> str:
