@@ -47,6 +47,7 @@ class Problem:
     n_kept: int | None = None  # how many configurations may have posterior weight
     coupled: tuple[tuple[int, ...], ...] = ()  # the groups of blocks that have a hidden class
     n_classes: int = 1
+    held_coefficients: tuple[int, ...] = ()  # the columns whose coefficients stay where they start
     leading_only: bool = False  # whether all but the first block is held where it starts
 
     @property

@@ -1,4 +1,4 @@
-"""The training rows of one connected component, made ready for any candidate of model."""
+"""The training rows of one connected component, made ready for any candidate."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Matrix, Stack, Vector
+from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.inference.queries import log_density
 from fmog_cli.model.density import Density, Scaling
@@ -21,6 +21,7 @@ from fmog_cli.objective.splines.pilot import Spline, fit_spline
 from fmog_cli.spec.candidate import Candidate
 
 _LINEAR = 2e-3  # of a column's variance
+_FEWEST_TIES, _TIES_GAIN = 6, 0.02  # the gain is in nats a row
 _ALL_DIRECTIONS = 300  # of all the margins together, whose curvature is one dense matrix
 _LEAST_DIRECTIONS, _MOST_DIRECTIONS = 6, 16  # of each
 
@@ -39,15 +40,19 @@ class ComponentDensity:
 
 @dataclass(frozen=True)
 class ComponentData:
-    """`values` (n_rows, n_inputs) are the whole table's, since a regressor may be in another component."""
+    """`values` (n_rows, n_inputs) are the whole table's, since a regressor may be in another component.
+
+    Rows with the same number in `units` must not be parted between training and testing.
+    """
 
     graph: Graph
     arrows: Arrows
     values: Matrix
     steps: Mapping[str, float]
+    units: Indices
 
     def part(self, rows: Indices) -> Self:
-        return replace(self, values=self.values[rows])
+        return replace(self, values=self.values[rows], units=self.units[rows])
 
     @property
     def varies(self) -> bool:
@@ -73,6 +78,18 @@ class ComponentData:
             name for name, share in zip(self.graph.nodes, unexplained, strict=True) if share < _LINEAR
         )
 
+    @cached_property
+    def is_tied(self) -> Mask:
+        """(n_vars,), where a narrow level on the commonest value would gain more than chance gives.
+
+        Such a column's ties line up only if its coefficients are zero, so they would pull them there.
+        """
+        columns = [column[~np.isnan(column)] for column in self.values[:, self._own].T]
+        counts = np.array([np.unique(column, return_counts=True)[1].max() for column in columns])
+        shares, widths = counts / list(map(len, columns)), np.sqrt(variance_floor(self._steps))
+        tied: Mask = (counts >= _FEWEST_TIES) & (shares * np.log(shares / widths) > _TIES_GAIN)
+        return tied
+
     def encoder(self, candidate: Candidate) -> Encoder:
         if candidate.margins == "none":
             return self.plain
@@ -93,9 +110,10 @@ class ComponentData:
         """For a mixture over `names`, and transforms in the order of this component's own columns."""
         encoder, scale, own = self.encoder(candidate), self.scaling.scale, self._own
         theta, delta = np.hsplit(transforms, [encoder.n_theta])
+        errors = encoder.batch.errors(delta)
         curves = {
-            name: spline.margin(row)
-            for name, spline, row in zip(self.graph.nodes, encoder.splines, theta, strict=False)
+            name: replace(spline.margin(row), bounds=_plausible(x))
+            for name, spline, row, x in zip(self.graph.nodes, encoder.splines, theta, errors.T, strict=False)
             if name not in (candidate.straight or ())
         }
 
@@ -150,3 +168,10 @@ class ComponentData:
     @property
     def _n_directions(self) -> int:
         return min(max(_ALL_DIRECTIONS // len(self.graph.nodes), _LEAST_DIRECTIONS), _MOST_DIRECTIONS)
+
+
+def _plausible(values: Vector) -> tuple[float, float]:
+    """Twice as far from the middle as the least and the greatest of the known `values`."""
+    distinct = np.unique(values[~np.isnan(values)])
+    low, high = 2 * distinct[[0, -1]] - np.median(distinct)
+    return float(low), float(high)

@@ -66,6 +66,7 @@ class ComponentFitter:
         plan, arranged, encoder = self.plan, arrange(self.data.graph, candidate), self.data.encoder(candidate)
         order = self.data.graph.positions(arranged.graph.nodes)
         shrinkage = candidate.strength and ShrinkagePrior(strength=candidate.strength, ridge=candidate.ridge)
+        is_gaussian = not candidate.k and not encoder.splines  # and so gains nothing from ties
         return Problem(
             graph=arranged.graph,
             layout=arranged.layout,
@@ -78,6 +79,7 @@ class ComponentFitter:
             n_kept=plan.budget if plan.inference == "budgeted" else None,
             coupled=arranged.coupled,
             n_classes=candidate.classes or 1,
+            held_coefficients=() if is_gaussian else tuple(np.flatnonzero(self.data.is_tied[order]).tolist()),
         )
 
     def _one_level(self, candidate: Candidate, problem: Problem) -> OneLevel:

@@ -6,6 +6,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from fmog_cli.inference.base import Marginals
 from fmog_cli.inference.predictive import Predictive
 from fmog_cli.inference.queries import checked_latent, engines_of, sampler
 from fmog_cli.model.density import Density
+
+Fill = Literal["mean", "median", "draw"]
 
 N_DRAWS = 4096
 
@@ -31,14 +34,26 @@ class Prediction:
     is_simulated: Mask  # (n_rows, n_targets) a parent is unknown too, so all but the mean come from draws
 
 
-def impute(density: Density, values: Matrix, threads: int = 1) -> Matrix:
-    """`values` with each blank replaced by its conditional mean."""
+def impute(
+    density: Density,
+    values: Matrix,
+    threads: int = 1,
+    fill: Fill = "mean",
+    rng: np.random.Generator | None = None,
+) -> Matrix:
+    """`values` with each blank replaced by its conditional mean or median, or each row's by a joint draw."""
+    if fill == "draw":
+        checked_latent(density, values)
+        draw, rng = sampler(density), rng or np.random.default_rng(0)
+        return np.array([draw(row, 1, rng)[0] if np.isnan(row).any() else row for row in values]).reshape(
+            values.shape
+        )
     errors = np.full((len(values), len(density.columns)), np.nan)
 
-    def fill(rows: Indices, column: int, predictive: Predictive) -> None:
-        errors[rows, column] = predictive.moments()[0]
+    def estimate(rows: Indices, column: int, predictive: Predictive) -> None:
+        errors[rows, column] = predictive.moments()[0] if fill == "mean" else predictive.quantile(0.5)
 
-    _visit(density, values, range(len(density.columns)), fill, threads)
+    _visit(density, values, range(len(density.columns)), estimate, threads)
     return density.completed(values, errors)
 
 

@@ -71,7 +71,8 @@ def _mixture_moments(weights: Matrix, means: Matrix, variances: Matrix) -> tuple
 
 def _undone_moments(margin: Margin, means: Vector, sds: Vector) -> tuple[Vector, Vector]:
     """The mean and variance of inv(T)(z) for each Gaussian z, by Gauss-Legendre on panels split at knots."""
-    knots = np.clip((margin.heights - means[:, None]) / sds[:, None], _PANELS[0], _PANELS[-1])
+    bends = np.append(margin.heights, margin.apply(np.array(margin.bounds)))
+    knots = np.clip((bends - means[:, None]) / sds[:, None], _PANELS[0], _PANELS[-1])
     edges = np.sort(np.column_stack([knots, np.tile(_PANELS, (len(means), 1))]))
     gaussian, panel = np.nonzero(np.diff(edges))
     left, right = edges[gaussian, panel, None], edges[gaussian, panel + 1, None]

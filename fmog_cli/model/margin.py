@@ -13,13 +13,15 @@ class Margin:
     """z = T(x), whose slope is linear between the knots. Every method works cell by cell, and keeps NaN.
 
     At a distance d beyond an outer knot with slope s, T has moved by s w asinh(d / w), where w is that
-    tail's width. So it grows like a logarithm, and a far outlier costs little.
+    tail's width. So it grows like a logarithm, and a far outlier costs little. Its inverse then grows
+    exponentially, so it stops at the `bounds`, lest one draw or a sliver of the tail rule an answer.
     """
 
     knots: Vector  # (n_knots,), rising
     slopes: Vector  # (n_knots,), positive
     origin: float  # T at the first knot
     tail_widths: tuple[float, float]
+    bounds: tuple[float, float] = (-np.inf, np.inf)
 
     @cached_property
     def heights(self) -> Vector:
@@ -44,7 +46,7 @@ class Margin:
         slope = np.sqrt(np.maximum(first**2 + 2 * self._bends[piece] * rise, self.slopes.min() ** 2))
         within: Vector = self.knots[piece] + 2 * rise / (first + slope)
         within += width * np.sinh(np.clip(beyond / (slope * width), -_FARTHEST, _FARTHEST))
-        return within
+        return np.clip(within, *self.bounds)
 
     @cached_property
     def _bends(self) -> Vector:

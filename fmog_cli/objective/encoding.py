@@ -38,6 +38,9 @@ class Batch:
     def known(self) -> Mask:
         return ~np.isnan(self.rows)
 
+    def errors(self, delta: Matrix) -> Matrix:
+        return self.rows - np.einsum("riq,iq->ri", self.regressors, delta) if delta.size else self.rows
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -63,8 +66,7 @@ class Encoder:
     def at(self, transforms: Matrix | None) -> "Encoded":
         """None stands for the `origin`."""
         theta, delta = np.hsplit(self.origin if transforms is None else transforms, [self.n_theta])
-        rows = self.batch.rows
-        errors = rows - np.einsum("riq,iq->ri", self.batch.regressors, delta) if delta.size else rows
+        errors = self.batch.errors(delta)
         if not self.splines:
             return Encoded(self, errors, 0.0)
         basis = self._locate(errors) if delta.size else self._basis

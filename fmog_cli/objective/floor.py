@@ -38,13 +38,15 @@ def floor_warnings(density: Density, rows: Matrix, floor: Vector) -> list[str]:
     warnings = []
     if held := _held_columns(density):
         warnings.append(
-            f"The variance floor binds on {listing(held)}: the fit has settled on one value, "
-            "such as a tie or an outlier."
+            f"The fit has a spike on a single value of {listing(held)}, such as a common tie or an outlier. "
+            "Rows there get scores that depend on how finely the column is recorded, and draws fall near "
+            "that value and not on it. If the column is a count or has a bound, say so with --types; if the "
+            "value is a code for a blank, use --missing."
         )
     if dependent := _dependent_columns(density.columns, rows, floor):
         warnings.append(
-            f"The columns {listing(dependent)} are linearly dependent, to within their rounding, so the "
-            "variance floor may decide the score. Consider leaving one out."
+            f"The columns {listing(dependent)} are linearly dependent, to within their rounding, so scores "
+            "depend mostly on that rounding. Leave one of them out, with --exclude."
         )
     return warnings
 

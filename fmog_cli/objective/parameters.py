@@ -1,14 +1,18 @@
 """A model's free parameters as one vector, in named blocks."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import Pool
 from fmog_cli.objective.logits import Logits
+
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 class Parameters:
@@ -48,7 +52,8 @@ class Parameters:
         pool = Pool(self.layout, point[self.means], self.symmetric(point[self.covariances]))
         return Mixture(pool, self.logits.indicators(point[self.weights]))
 
-    def transforms_of(self, point: Vector) -> Matrix:
+    def transforms_of(self, point: NDArray[Scalar]) -> NDArray[Scalar]:
+        """A view of them, with a row for each column."""
         return point[self.transforms].reshape(self.layout.n_vars, -1)
 
     def free(self, covariance: Matrix) -> Vector:

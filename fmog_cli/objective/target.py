@@ -80,14 +80,19 @@ class Target:
         parameters, n_transforms = self.parameters, at.encoded.encoder.origin.size
         of_weights = np.where(parameters.trainable[parameters.weights], at.weight_curvature, np.inf)
         of_transforms: Preconditioner = np.copy
+        moves = parameters.trainable[parameters.transforms]
         if n_transforms:
             precision = mean_precision(pool, at.config_mass / at.config_mass.sum())
-            of_transforms = dense_solver(at.encoded.curvature(precision))
+            of_transforms = dense_solver(
+                at.encoded.curvature(precision) * (np.outer(moves, moves) | np.diag(~moves))
+            )
 
         def solve(gradient: Vector) -> Vector:
             end = len(gradient) - n_transforms
             d_pool, d_weights, d_transforms = np.split(gradient, [end - len(of_weights), end])
-            return np.concatenate([of_pool(d_pool), d_weights / of_weights, of_transforms(d_transforms)])
+            return np.concatenate(
+                [of_pool(d_pool), d_weights / of_weights, of_transforms(d_transforms * moves)]
+            )
 
         return solve
 

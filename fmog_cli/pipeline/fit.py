@@ -17,6 +17,7 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.model.regression import Arrows, Regression
 from fmog_cli.objective.floor import floor_warnings
 from fmog_cli.optimize.status import Status, worst
+from fmog_cli.pipeline.copies import copy_labels, without_repeats
 from fmog_cli.pipeline.diagnostics import monte_carlo_errors, projections
 from fmog_cli.pipeline.observations import Observations
 from fmog_cli.selection.candidates import check_candidate, first_candidate
@@ -25,8 +26,8 @@ from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import FitRecord, FittedModel, Search
 
 _UNFINISHED: dict[Status, str] = {
-    "iteration_limit": "The fit reached max_iter before it converged. Raise max_iter.",
-    "stalled": "The fit stalled before it converged. Try more starts, or a larger tol.",
+    "iteration_limit": "The fit reached max_iter unconverged, so a better one may exist. Raise max_iter.",
+    "stalled": "The fit stalled before it converged, so a better one may exist. Try more starts.",
 }
 
 
@@ -44,9 +45,9 @@ class _Component:
 def checked_plan(observations: Observations, plan: Plan, graph: Graph) -> Plan:
     """The plan as it applies to these rows. It is refused if its simplest model is past a limit."""
     observations.check_graph(graph)
-    if (most := max(map(plan.levels, graph.nodes))) > (n_rows := len(observations.values)):
+    if (most := max(map(plan.levels, graph.nodes))) > (n_rows := np.count_nonzero(~observations.is_blank)):
         raise InputError(f"{most} levels cannot be fitted to {n_rows} rows. Use a smaller k, or more rows.")
-    plan = for_table(plan, observations.needs)
+    plan = for_table(plan, observations.take(~observations.is_blank).needs)
     for component in plan.graph_of(graph).components():
         check_candidate(plan, component, first_candidate(plan, component))
     return plan
@@ -55,12 +56,14 @@ def checked_plan(observations: Observations, plan: Plan, graph: Graph) -> Plan:
 def fit_model(
     observations: Observations, graph: Graph, plan: Plan, seed: int, runtime: Runtime
 ) -> FittedModel:
-    arrows, values, steps = observations.arrows, observations.values, observations.steps
     plan = checked_plan(observations, plan, graph)
+    observations, warnings = _informative(observations)
+    arrows, values, steps = observations.arrows, observations.values, observations.steps
+    units = copy_labels(values) if observations.groups is None else observations.groups
     graph = plan.graph_of(graph)
     with threadpool_limits(1):  # the matrices are small, and BLAS threads could change the last bits
         fitters = (
-            ComponentFitter(ComponentData(part, arrows, values, steps), plan, seed, runtime)
+            ComponentFitter(ComponentData(part, arrows, values, steps, units), plan, seed, runtime)
             for part in graph.components()
         )
         components = [_fit_component(fitter) for fitter in fitters]
@@ -72,7 +75,7 @@ def fit_model(
     length = max(len(component.trace) for component in components)
     traces = [np.pad(component.trace, (0, length - len(component.trace)), "edge") for component in components]
     tally = sum((component.solution.tally for component in components), Tally())
-    warnings = [_UNFINISHED[status]] if status in _UNFINISHED else []
+    warnings += [_UNFINISHED[status]] if status in _UNFINISHED else []
     warnings += [warning for component in components for warning in component.warnings]
     record = FitRecord(
         status=status,
@@ -87,6 +90,23 @@ def fit_model(
         trace=tuple(np.sum(traces, axis=0)),
     )
     return FittedModel(density, plan, record.model_copy(update={"warnings": (*warnings, *record.caveats())}))
+
+
+def _informative(observations: Observations) -> tuple[Observations, list[str]]:
+    """Without blank rows, and one copy only of a table that is repeated."""
+    known, warnings = observations.take(~observations.is_blank), []
+    if n_blank := len(observations.values) - len(known.values):
+        warnings.append(
+            f"{n_blank:,} of the {len(observations.values):,} rows are blank in every modelled column, and "
+            "count in no fit or mean. Nothing need be done, unless they should hold values."
+        )
+    single = known.take(without_repeats(known.values))
+    if (times := len(known.values) // len(single.values)) > 1:
+        warnings.append(
+            f"Every row comes {times} times. Copies are no further evidence, so the fit is to one copy of "
+            f"the table, with {len(single.values):,} rows. Check how the table was made."
+        )
+    return single, warnings
 
 
 def _fit_component(fitter: ComponentFitter) -> _Component:

@@ -1,12 +1,13 @@
 """Rows in memory with their arrows, and the refusal of those that no model can be found from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError
+from typing import Self
 
 import numpy as np
 
-from fmog_cli.arrays import Matrix
+from fmog_cli.arrays import Indices, Mask, Matrix
 from fmog_cli.errors import InputError, listing, suggest
 from fmog_cli.fitting.recipes import Feature
 from fmog_cli.inference.queries import check_regressors
@@ -48,15 +49,29 @@ def checked_arrows(
 
 @dataclass(frozen=True)
 class Observations:
-    """`values` (n_rows, n_inputs) have the columns `arrows.inputs`, and NaN at blanks."""
+    """`values` (n_rows, n_inputs) have the columns `arrows.inputs`, and NaN at blanks.
+
+    Rows that have the same number in `groups` are not independent of each other.
+    """
 
     arrows: Arrows
     values: Matrix
     steps: dict[str, float]
+    groups: Indices | None = field(default=None, kw_only=True)
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.arrows.columns
+
+    @property
+    def is_blank(self) -> Mask:
+        """(n_rows,), true where a row has no modelled cell, and so tells nothing."""
+        return np.asarray(np.isnan(self.values[:, : len(self.columns)]).all(axis=1))
+
+    def take(self, rows: Indices | Mask) -> Self:
+        return replace(
+            self, values=self.values[rows], groups=None if self.groups is None else self.groups[rows]
+        )
 
     def check_values(self) -> None:
         """Refuse rows that no graph or model can be found from."""
@@ -73,7 +88,7 @@ class Observations:
                     f"the step of {name!r} dwarfs its range, {spread:g}. Give it in the column's units."
                 )
         if self.is_mixed:
-            check_regressors(self.arrows, self.values)
+            check_regressors(self.arrows, np.where(self.is_blank[:, None], 0, self.values))
             least_squares(self.arrows, self.values)
 
     def check_graph(self, graph: Graph) -> None:

@@ -103,19 +103,22 @@ class HoldoutRace:
 
 
 def _key(candidate: Candidate) -> str:
-    """Choices that make the same model have the same key."""
+    """Candidates that make the same model have the same key."""
     return (
         candidate if candidate.k else candidate.replace(indicators="shared", classes=None, strength=None)
     ).model_dump_json()
 
 
 def _inner_folds(fitter: ComponentFitter, limits: EffortLimits) -> Iterator[tuple[ComponentFitter, Matrix]]:
-    """A fitter and its held-out rows for each fold that leaves no column constant."""
+    """A fitter and its held-out rows for each fold that leaves no column constant. Units stay whole."""
     data, plan = fitter.data, fitter.plan
     rough = plan.model_copy(update={"starts": 1, "tol": _TOL, "max_iter": _MAX_ITER})
-    rows = np.random.default_rng(fitter.seed).permutation(len(data.values))[: limits.search_rows]
+    units = np.unique(data.units, return_inverse=True)[1]
+    turns = np.argsort(np.random.default_rng(fitter.seed).permutation(units.max() + 1))[units]
+    rows = np.argsort(turns, kind="stable")[: limits.search_rows]
     n_held_out = 0
-    for held_out in np.array_split(rows, _FOLDS):
+    for some in np.array_split(np.unique(turns[rows]), _FOLDS):
+        held_out = rows[np.isin(turns[rows], some)]
         part = data.part(np.setdiff1d(rows, held_out))
         if n_held_out < limits.held_out_rows and len(held_out) and part.varies:
             n_held_out += len(held_out)

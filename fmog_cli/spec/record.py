@@ -39,10 +39,14 @@ class Projection(Schema):
             warnings.append(
                 f"{self.n_projected} of the {self.n_scored} covariances scored for {names}, with probability "
                 f"{self.projected_probability:.2g} in all, are projected above the floor, by up to "
-                f"{self.largest_change:.2g}. The graph's independences then hold only roughly."
+                f"{self.largest_change:.2g}. The graph's independences then hold only roughly. For "
+                "exact ones, raise budget or use inference: particles."
             )
         if self.scores_are_bounds:
-            warnings.append(f"Scores are lower bounds: {names} have too many configurations to sum.")
+            warnings.append(
+                f"Scores are lower bounds: {names} have too many configurations to sum. For estimates of "
+                "the true scores, use inference: particles."
+            )
         return warnings
 
 
@@ -56,7 +60,8 @@ class MonteCarloError(Schema):
     def warnings(self) -> list[str]:
         return [
             f"Answers for {listing(self.columns, 4)} are estimates, from {self.particles:,} particles. "
-            f"On the training rows, a row's score has a Monte Carlo error of {self.row_error:.2g} nats."
+            f"On the training rows, a row's score has a Monte Carlo error of {self.row_error:.2g} nats. For "
+            "a smaller one, raise budget."
         ]
 
 
@@ -93,3 +98,4 @@ class FittedModel:
     density: Density
     plan: Plan
     record: FitRecord
+    missing: tuple[str, ...] = ()  # further spellings of a blank, in the tables that it answers

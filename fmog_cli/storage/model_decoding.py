@@ -43,7 +43,13 @@ def decode(document: ModelEntries) -> Density:
     if budgets != sorted(estimate.particles for estimate in document.fit.estimates or ()):
         raise ValueError("the particles are not those whose error fit.estimates gives")
     margins = {
-        column.name: Margin(np.array(own.knots), np.array(own.slopes), own.origin, own.tail_widths)
+        column.name: Margin(
+            np.array(own.knots),
+            np.array(own.slopes),
+            own.origin,
+            own.tail_widths,
+            own.bounds or Margin.bounds,
+        )
         for column in document.columns
         if (own := column.margin)
     }

@@ -22,7 +22,7 @@ from fmog_cli.storage.model_schema import (
 )
 from fmog_cli.storage.versioned import read_document, write_document
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which only adds keys to version 1
 
 
 class _ValidModel(ModelEntries):
@@ -38,7 +38,7 @@ def load_model(path: Path) -> FittedModel:
     """Read a model, and refuse one that is not a valid density."""
     remedy = "Restore it, or make one with `fmog fit TABLE -o model.json`."
     document = read_document(path, _ValidModel, version=FORMAT_VERSION, noun="model file", remedy=remedy)
-    return FittedModel(document._density, document.settings, document.fit)
+    return FittedModel(document._density, document.settings, document.fit, document.missing or ())
 
 
 def save_model(path: Path, model: FittedModel) -> None:
@@ -47,6 +47,7 @@ def save_model(path: Path, model: FittedModel) -> None:
     document = _ValidModel(
         format_version=FORMAT_VERSION,
         settings=model.plan,
+        missing=model.missing or None,
         covariates=density.inputs[len(density.columns) :] or None,
         columns=tuple(columns[name] for name in density.columns),
         indicators=tuple(entry for part in parts for entry in _indicators(*part)),
@@ -72,6 +73,7 @@ def _columns(density: Density, names: tuple[str, ...], mixture: Mixture) -> Iter
                 slopes=tuple(margin.slopes),
                 origin=margin.origin,
                 tail_widths=margin.tail_widths,
+                bounds=margin.bounds if np.isfinite(margin.bounds).all() else None,
             ),
             floor=density.floor[at],
             means=tuple(mixture.pool.mean[own]),

@@ -28,11 +28,14 @@ class MarginEntry(Schema):
     slopes: tuple[_Positive, ...]
     origin: _Number
     tail_widths: tuple[_Positive, _Positive]
+    bounds: tuple[_Number, _Number] | None = None
 
     @model_validator(mode="after")
     def _check_knots(self) -> Self:
         if len(self.slopes) != len(self.knots) or any(a >= b for a, b in pairwise(self.knots)):
             raise ValueError("a margin needs rising knots, and a slope for each")
+        if self.bounds and self.bounds[0] >= self.bounds[1]:
+            raise ValueError("a margin needs rising bounds")
         return self
 
 
@@ -98,6 +101,7 @@ class ParticlesEntry(Schema):
 class ModelEntries(Schema):
     format_version: int = Field(ge=1)
     settings: Plan
+    missing: tuple[str, ...] | None = None
     covariates: tuple[str, ...] | None = None
     columns: tuple[ColumnEntry, ...] = Field(min_length=1)
     indicators: tuple[IndicatorEntry, ...]

@@ -61,7 +61,7 @@ def test_no_rounding_bin_of_the_raw_glass_table_gets_a_probability_over_one_and_
     table = fits.uci("glass", "RI Na Mg Al Si K Ca Ba Fe")
     model = fits.auto(table, **settings)
     assert set(model.density.margins) == set(table)
-    assert any("binds on" in warning and "Ba, Fe" in warning for warning in model.record.warnings)
+    assert any("spike on" in warning and "Ba, Fe" in warning for warning in model.record.warnings)
     for name, values in table.items():
         step = np.median(np.diff(np.unique(values)))
         alone = table[[name]].reindex(columns=table.columns).to_numpy()

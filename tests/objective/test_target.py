@@ -137,7 +137,7 @@ def test_the_gradient_equals_finite_differences_with_regressors_and_blanks(indic
     rng = np.random.default_rng(4)
     values = rng.gamma(2.0, size=(50, 5))
     values[:8, 2], values[5:12, 3] = np.nan, np.nan
-    training = ComponentData(GRAPH, Arrows(GRAPH.nodes, ("x",), {"d": ("a",)}), values, {})
+    training = ComponentData(GRAPH, Arrows(GRAPH.nodes, ("x",), {"d": ("a",)}), values, {}, np.arange(50))
     plan = resolve(ModelSettings(k=2, indicators=indicators, margins=margins, max_iter=2, starts=1))
     fit = ComponentFitter(training, plan, 0, Runtime()).fit(first_candidate(plan, GRAPH))
     target = target_of(fit.problem)

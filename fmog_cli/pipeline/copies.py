@@ -1,0 +1,55 @@
+"""Rows that are copies of each other, as after a repeated export or a join, and so carry no news."""
+
+import numpy as np
+
+from fmog_cli.arrays import Indices, Matrix
+
+_CHANCE = 0.1  # a row that chance would give fewer times than this is copied if it comes twice
+_FEWEST_PATTERNS = 20  # whose counts have a common divisor only if the table was repeated
+
+
+def copy_labels(values: Matrix) -> Indices:
+    """For each row, the position of the first that it is a copy of, or else its own.
+
+    Rows of coarse values agree by chance, and are not copies. That chance is judged by a row's two rarest
+    values alone, which allows for any dependence among the rest.
+    """
+    first, pattern, counts = _patterns(values)
+    if len(first) == len(values):
+        return np.arange(len(values))
+    shares = np.ones((len(first), values.shape[1] + 1))
+    for column, cells in enumerate(values[first].T):
+        _, value, frequencies = np.unique(cells, return_inverse=True, return_counts=True)
+        shares[:, column] = frequencies[value] / len(first)
+    expected = len(first) * np.sort(shares)[:, :2].prod(axis=1)
+    if (expected < _CHANCE).mean() > 0.5:
+        return np.where(expected[pattern] < _CHANCE, first[pattern], np.arange(len(values)))
+    order, rank = _ranked(pattern, counts)
+    labels = np.empty(len(values), dtype=np.int64)
+    labels[order] = order[np.arange(len(values)) - rank + rank % (counts[pattern[order]] // _repeats(counts))]
+    return labels
+
+
+def without_repeats(values: Matrix) -> Indices:
+    """The positions of one copy of a table whose rows all come some number of times."""
+    _, pattern, counts = _patterns(values)
+    order, rank = _ranked(pattern, counts)
+    return np.sort(order[rank < counts[pattern[order]] // _repeats(counts)])
+
+
+def _patterns(values: Matrix) -> tuple[Indices, Indices, Indices]:
+    """Where each distinct row first comes, which of them each row is, and their counts."""
+    cells = np.ascontiguousarray(np.nan_to_num(values, nan=np.inf) + 0.0)
+    rows = cells.view(np.dtype((np.void, 8 * cells.shape[1]))).ravel()
+    return np.unique(rows, return_index=True, return_inverse=True, return_counts=True)[1:]
+
+
+def _ranked(pattern: Indices, counts: Indices) -> tuple[Indices, Indices]:
+    """The rows with equal ones together, and how many equal ones come before each."""
+    return np.argsort(pattern, kind="stable"), np.arange(len(pattern)) - np.repeat(
+        np.cumsum(counts) - counts, counts
+    )
+
+
+def _repeats(counts: Indices) -> int:
+    return int(np.gcd.reduce(counts)) if len(counts) >= _FEWEST_PATTERNS else 1
