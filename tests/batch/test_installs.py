@@ -5,14 +5,17 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from numba.core.caching import IndexDataCacheFile
+from numba.extending import is_jitted
 
-from fmog_cli._numba.jit import kernel
+from fmog_cli._numba.jit import kernel, without_compiling
 from fmog_cli.commands.main import main
 from tests.fits import ROOT, SAMPLES
 
@@ -60,6 +63,32 @@ def test_a_full_disk_does_not_stop_compiling(cache, monkeypatch):
 
     monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", full)
     assert kernel(halve)(1j) == 0.5j
+
+
+def test_the_compiler_is_off_only_for_the_thread_that_asks(cache):
+    with ThreadPoolExecutor(1) as other, without_compiling():
+        assert kernel(halve) is halve
+        assert is_jitted(other.submit(kernel, halve).result())
+    assert is_jitted(kernel(halve))
+
+
+def test_threads_that_overlap_leave_the_compiler_on(cache):
+    """The second tries to come in before the first has left, and leaves after it."""
+    entered, first_has_left = threading.Event(), threading.Event()
+
+    def second():
+        with without_compiling():
+            entered.set()
+            first_has_left.wait()
+            return kernel(halve)
+
+    with ThreadPoolExecutor(1) as other:
+        with without_compiling():
+            decorated = other.submit(second)
+            entered.wait(0.2)
+        first_has_left.set()
+        assert decorated.result() is halve
+        assert is_jitted(other.submit(kernel, halve).result())
 
 
 def test_the_version_is_the_packages(fmog):
