@@ -114,6 +114,15 @@ def log_density(mixture, rows):
     return logsumexp(log_joint(mixture, rows), axis=0)
 
 
+def score(density, values):
+    """The log density of rows in the table's own units."""
+    rows, log_jacobian = density.to_latent(values)
+    parts = density.components.items()
+    return log_jacobian + sum(
+        log_density(own, rows[:, density.graph.positions(names)]) for names, own in parts
+    )
+
+
 def conditionals(mixture, row):
     """Each configuration's posterior weight, and its mean and covariance of the row's blanks."""
     blank, known = np.isnan(row), ~np.isnan(row)

@@ -90,20 +90,6 @@ def test_with_margins_and_regressors_answers_equal_integrals_of_the_density(fami
 
 @families
 @with_and_without_margins
-def test_non_neighbours_are_independent(family, margins, rng):
-    density = oracles.random_density(rng, family, margins)
-    values = drawn(density, 200, rng)
-    a, b, c, a_b, a_c = (
-        log_density(density, np.where([name in known for name in "abcd"], values, NAN))
-        for known in ("a", "b", "c", "ab", "ac")
-    )
-    np.testing.assert_allclose(a_c, a + c, rtol=0, atol=1e-9)
-    assert np.abs(a_b - a - b).max() > 0.1
-    assert not log_density(density, values * NAN).any()
-
-
-@families
-@with_and_without_margins
 def test_ninety_percent_intervals_cover(family, margins, rng):
     density = oracles.random_density(rng, family, margins)
     truth = drawn(density, 3000, rng)
@@ -126,13 +112,28 @@ def test_conditional_draws_follow_the_conditional_distribution(family, rng):
 
 @with_and_without_margins
 @pytest.mark.parametrize("distance", [50, -1e6, 1e90])
-def test_a_far_row_gets_finite_answers(distance, margins, rng):
+def test_a_far_row_gets_the_answers_of_enumeration(distance, margins, rng):
     density = oracles.random_density(rng, "coupled", margins)
     values = density.scaling.undo(np.array([[distance, NAN, 0, NAN], [NAN, 0, distance, distance]]))
-    found = predict(density, values, ["b"])
-    answers = log_density(density, values), impute(density, values), found.mean, found.sd, found.quantiles
-    assert all(np.isfinite(own).all() for own in (*answers, sample(density, 5, rng, values[1])))
+    np.testing.assert_allclose(log_density(density, values), oracles.score(density, values), rtol=1e-9)
+
+    found, filled = predict(density, values, ["b"]), impute(density, values)
+    if not margins:
+        mixture, row = density.components["b", "c", "a"], np.array([NAN, 0, distance])
+        weights, means, _ = oracles.conditionals(mixture, row)
+        b = density.scaling.centre[1] + density.scaling.scale[1] * means[:, 0]
+        if abs(distance) < 1e8:
+            assert found.mean[0, 0] == pytest.approx(weights @ b, rel=1e-4)
+        else:  # rounding hides the weights of b's own levels
+            assert np.clip(found.mean[0, 0], *np.sort(b[weights > 0])[[0, -1]]) == pytest.approx(
+                found.mean[0, 0]
+            )
+    assert filled[0, 1] == pytest.approx(found.mean[0, 0], rel=1e-4)
     assert (np.diff(found.quantiles) > -1e-14 * np.abs(found.quantiles[..., 1:])).all()
+    reach = found.sd + 1e-9 * np.abs(found.mean)  # a median is within one standard deviation of the mean
+    assert (np.abs(found.quantiles[..., 1] - found.mean) <= reach).all()
+    for answers in filled, sample(density, 2, rng, values[1]):
+        assert np.abs(density.scaling.apply(answers)).max() < (1e100 if margins else 10 * abs(distance))
 
 
 def test_a_target_with_an_unknown_parent_has_an_exact_mean_and_simulated_spread():

@@ -52,6 +52,7 @@ def test_samples_have_the_mixtures_moments_and_come_in_no_order():
 
 
 def test_a_value_whose_square_overflows_is_refused():
-    assert np.isfinite(log_density(fits.planted(), np.array([[1e99, 0, -1e99]]))).all()
+    far = np.array([[1e99, 0, -1e99]])
+    assert log_density(fits.planted(), far) == pytest.approx(oracles.score(fits.planted(), far), rel=1e-12)
     with pytest.raises(InputError, match="column 'b'"):
         log_density(fits.planted(), np.array([[0, 1e200, 0]]))

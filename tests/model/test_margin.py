@@ -28,7 +28,8 @@ def test_the_slope_is_the_derivative_also_at_the_knots(margin):
 
 
 @given(margins)
-def test_blanks_stay_blank_and_a_far_inverse_can_be_squared(margin):
+def test_blanks_stay_blank_and_a_far_inverse_stops_where_it_can_still_be_squared(margin):
     for method in margin.apply, margin.slope, margin.undo:
         assert np.isnan(method(np.array([np.nan, 0.0]))).tolist() == [True, False]
-    assert np.isfinite(margin.undo(np.array([-1e100, 1e100])) ** 2).all()
+    limits = np.sinh([-100, 100]) * margin.tail_widths  # the inverse goes no farther
+    np.testing.assert_allclose(margin.undo(np.array([-1e100, 1e100])), limits)

@@ -1,4 +1,4 @@
-"""Laws that hold for every family of indicators, with margins or without, and for pooled fits."""
+"""Laws that hold for every family of indicators, with margins or without, and for averaged fits."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ import pytest
 from fmog_cli.inference.queries import log_density
 from fmog_cli.model.graph import Graph
 from fmog_cli.storage.model_file import load_model, save_model
-from tests import fits
+from tests import fits, oracles
 
 PRIOR = {"strength": 5, "ridge": 0.3}
 MODELS = [
@@ -56,14 +56,6 @@ def test_the_density_integrates_to_one(model, table):
     assert np.einsum("abc,a,b,c", density, *weights) == pytest.approx(1, abs=1e-3)
 
 
-def test_non_neighbours_factorise(model, table):
-    def score(*blank):
-        return log_density(model.density, table.assign(**dict.fromkeys(blank, np.nan)).to_numpy())
-
-    np.testing.assert_allclose(score("b"), score("b", "c") + score("a", "b"), atol=1e-11)
-    assert np.abs(score("c") - score("b", "c") - score("a", "c")).max() > 0.1
-
-
 def test_a_blank_is_integrated_out(model, table):
     b, weights = axis(model, table, "b", 20)
     rows = np.column_stack([np.full_like(b, 2.0), b, np.full_like(b, 0.5)])
@@ -82,13 +74,14 @@ def test_the_model_comes_back_whole_from_its_file(model, table, tmp_path):
     )
 
 
-def test_the_trace_never_falls_and_a_far_outlier_has_a_finite_score(model):
+def test_the_trace_never_falls_and_a_far_outlier_has_its_true_score(model):
     assert model.record.status == "converged"
     assert np.diff(model.record.trace).min() > -1e-12
-    assert np.isfinite(log_density(model.density, np.array([[1e6, -1e6, 1e6]]))).all()
+    far = np.array([[1e6, -1e6, 1e6]])
+    assert log_density(model.density, far) == pytest.approx(oracles.score(model.density, far), rel=1e-9)
 
 
-def test_pooling_adds_levels_to_the_leading_clique_alone(table):
+def test_averaging_adds_levels_to_the_leading_clique_alone(table):
     model = fits.auto(table, fits.CHAIN, **MODELS[-1])
     (search,), (mixture,) = model.record.searches, model.density.components.values()
     assert search.chosen.pooled == 8

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
+from scipy.stats import norm
 from sklearn.mixture import GaussianMixture
 
 from fmog_cli.fitting import gradient
@@ -177,13 +178,25 @@ def awkward_tables():
     }
 
 
+def assert_beats_independent_normals(density, table):
+    """Every model contains them, once widened for rounding. None scores above a normal at the floor."""
+    rows = table.to_numpy(dtype=float)
+    latent, log_jacobian = density.to_latent(rows)
+    ceiling = log_jacobian + norm.logpdf(0 * latent, 0, np.sqrt(density.floor)).sum(axis=1)
+    scores = log_density(density, rows)
+    steps = np.array([np.median(np.diff(np.unique(column))) for column in rows.T])
+    normals = norm(rows.mean(axis=0), np.sqrt(rows.var(axis=0) + steps**2 / 12))
+    assert scores.mean() > normals.logpdf(rows).sum(axis=1).mean()
+    assert (scores < ceiling).all()
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("name", awkward_tables())
-def test_awkward_tables_give_finite_fits_above_the_floor(name, kind):
+def test_awkward_tables_give_sound_fits_above_the_floor(name, kind):
     table = awkward_tables()[name]
     k = {} if kind == "gaussian" else {"k": 3}
     model = fits.fit(table, kind=kind, estimator="ml", max_iter=300, starts=2, **k)
-    assert np.isfinite(model.record.train_loglik)
+    assert_beats_independent_normals(model.density, table)
     for names, mixture in model.density.components.items():
         floor = np.diag(model.density.floor[model.density.graph.positions(names)])
         for _, _, covariance in oracles.gaussians(mixture.pool):

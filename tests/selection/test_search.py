@@ -5,8 +5,8 @@ import pytest
 from fmog_cli.fitting import component_fitter
 from fmog_cli.inference.queries import log_density
 from fmog_cli.report.text.fit_summary import fit_summary
-from tests import fits
-from tests.pipeline.test_fit import awkward_tables
+from tests import fits, oracles
+from tests.pipeline.test_fit import assert_beats_independent_normals, awkward_tables
 
 
 def held_out(model, table):
@@ -73,10 +73,14 @@ def test_a_candidate_that_fails_is_recorded_and_the_search_goes_on(monkeypatch):
 
 
 @pytest.mark.parametrize("name", awkward_tables())
-def test_awkward_tables_give_finite_default_fits(name):
+def test_awkward_tables_give_sound_default_fits(name):
     table = awkward_tables()[name].astype(float)
     model = fits.auto(table, effort="low")
-    assert np.isfinite(log_density(model.density, table.to_numpy() + 0.003)).all()
+    assert_beats_independent_normals(model.density, table)
+    near = table.to_numpy() + 0.003
+    np.testing.assert_allclose(
+        log_density(model.density, near), oracles.score(model.density, near), rtol=1e-6
+    )
 
 
 def test_units_and_the_order_of_columns_change_only_the_jacobian():

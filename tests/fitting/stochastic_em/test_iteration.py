@@ -21,7 +21,7 @@ from fmog_cli.spec.priors import ExpertsPrior, ShrinkagePrior
 from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.storage.model_file import load_model, save_model
 from tests import fits, oracles
-from tests.pipeline.test_fit import awkward_tables
+from tests.pipeline.test_fit import assert_beats_independent_normals, awkward_tables
 
 PLAIN = {"k": 2, "indicators": "independent", "margins": "none", "starts": 1}
 
@@ -122,10 +122,14 @@ def test_margins_and_regressors_are_those_of_the_one_level_fit():
 
 
 @pytest.mark.parametrize("name", awkward_tables())
-def test_awkward_tables_give_finite_fits(name):
+def test_awkward_tables_give_sound_fits(name):
     table = awkward_tables()[name].astype(float)
     model = fits.auto(table, **PLAIN | {"starts": 2}, estimator="ml", inference="particles", max_iter=15)
-    assert np.isfinite(log_density(model.density, table.to_numpy() + 0.003)).all()
+    assert_beats_independent_normals(model.density, table)
+    near = table.to_numpy() + 0.003
+    np.testing.assert_allclose(
+        log_density(model.density, near), oracles.score(model.density, near), rtol=1e-6
+    )
 
 
 def test_what_cannot_be_done_is_refused_with_the_remedy():
@@ -143,6 +147,7 @@ def test_the_commands_say_that_their_answers_are_estimates(fmog):
     Path("c.yaml").write_text(json.dumps(config | {"models": {"m": PLAIN | {"budget": 8, "max_iter": 3}}}))
     assert "Monte Carlo error" in fmog("fit --config c.yaml -o out").stdout
     model = "out/t/models/m.json"
+    answers = []
     for line in (
         f"score {model} blanks.csv",
         f"impute {model} blanks.csv",
@@ -150,7 +155,14 @@ def test_the_commands_say_that_their_answers_are_estimates(fmog):
         f"sample {model} -n 120 --given x0=4",
     ):
         assert "estimates, from 8 particles" in fmog(f"{line} -o answer.csv").stderr
-        assert np.isfinite(pd.read_csv("answer.csv")).all(axis=1).sum() == 120
+        answers.append(pd.read_csv("answer.csv"))
+    scores, filled, predicted, drawn = answers
+    expected = log_density(load_model(Path(model)).density, pd.read_csv("blanks.csv").to_numpy())
+    np.testing.assert_allclose(scores.log_density, expected, atol=1e-6)
+    assert np.abs(filled.to_numpy() - table.to_numpy()).max() < 7  # the modes are 4 apart
+    assert predicted.filter(like="mean").iat[3, 0] == pytest.approx(filled.x3[3])
+    assert drawn.x0.tolist() == [4] * 120
+    np.testing.assert_allclose(drawn.to_numpy()[:, 2:].mean(axis=0), table.mean()[2:], atol=0.8)
     assert "Monte Carlo error" in fmog("crossval --config c.yaml -o run --jobs 1").stderr
 
 

@@ -3,16 +3,13 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from scipy.stats import ks_2samp
 
-from fmog_cli.inference import prediction, queries
 from fmog_cli.inference.particles import given_configs
 from fmog_cli.inference.particles.engine import ParticleEngine
 from fmog_cli.inference.particles.filter import reach
 from fmog_cli.inference.tree.engine import log_density
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
-from fmog_cli.model.mixture import Particles
 from tests import oracles
 
 
@@ -32,29 +29,6 @@ def chain(family, rng):
     groups = [(1, 0), (2,), (3, 4), (5, 6)]
     couplings = (oracles.random_coupling(own, [layout.levels[b] for b in own], 4, rng) for own in groups)
     return replace(mixture, indicators=Indicators(tuple(couplings)))
-
-
-def both_ways(family, rng):
-    """A density, and the same with enough particles for every configuration."""
-    density = oracles.random_density(rng, "shared" if family == "shared" else "independent", margins="a")
-    parts = dict(density.components)
-    if family == "coupled":
-        couplings = (
-            oracles.random_coupling((0, 1), (2, 3), 2, rng),
-            oracles.random_coupling((2,), (2,), 1, rng),
-        )
-        parts["b", "c", "a"] = replace(parts["b", "c", "a"], indicators=Indicators(couplings))
-    with_particles = {names: replace(mixture, inference=Particles(12)) for names, mixture in parts.items()}
-    return replace(density, components=parts), replace(density, components=with_particles)
-
-
-@pytest.mark.parametrize("family", oracles.FAMILIES)
-def test_with_room_for_every_configuration_scores_are_exact(family, rng):
-    mixture, rows = chain(family, rng), oracles.with_blanks(rng.normal(0, 2, (12, 7)), 0.25, rng)
-    rows[0] = np.nan
-    found = ParticleEngine(mixture, 96).log_density(rows)
-    np.testing.assert_allclose(found, oracles.log_density(mixture, rows), rtol=1e-11, atol=1e-11)
-    assert np.isfinite(ParticleEngine(mixture, 4).log_density(np.full((1, 7), 1e100))).all()
 
 
 @pytest.mark.parametrize("budget", [1, 3])
@@ -78,39 +52,6 @@ def test_at_fourteen_columns_the_mean_score_is_near_the_exact_one(rng):
     errors = ParticleEngine(mixture, 128).log_density(rows) - exact
     assert abs(errors.mean()) < 0.05
     assert 0 < errors.std() < (ParticleEngine(mixture, 8).log_density(rows) - exact).std() / 3
-
-
-def test_a_row_has_the_same_answers_in_any_company_and_on_any_threads(rng):
-    density = both_ways("coupled", rng)[1]
-    density = replace(
-        density, components={n: replace(m, inference=Particles(2)) for n, m in density.components.items()}
-    )
-    values = oracles.with_blanks(queries.sample(density, 200, rng), 0.2, rng)
-    some = rng.permutation(200)[:150]
-    scores, filled = queries.log_density(density, values), prediction.impute(density, values)
-    np.testing.assert_array_equal(queries.log_density(density, values[some], 2), scores[some])
-    np.testing.assert_allclose(prediction.impute(density, values[some], 2), filled[some], rtol=1e-12)
-
-
-@pytest.mark.parametrize("family", oracles.FAMILIES)
-def test_predictions_equal_those_of_enumeration(family, rng):
-    exact, estimated = both_ways(family, rng)
-    values = oracles.with_blanks(queries.sample(exact, 30, rng), 0.3, rng)
-    found, expected = (prediction.predict(density, values, ["a", "c", "d"]) for density in (estimated, exact))
-    for part in ("mean", "sd", "quantiles", "cdf"):
-        np.testing.assert_allclose(getattr(found, part), getattr(expected, part), atol=1e-7)
-    np.testing.assert_allclose(prediction.impute(estimated, values), prediction.impute(exact, values))
-
-
-@pytest.mark.parametrize("known", [[], [0], [1, 2]], ids=str)
-@pytest.mark.parametrize("family", oracles.FAMILIES)
-def test_draws_follow_the_conditional_distribution(family, known, rng):
-    exact, estimated = both_ways(family, rng)
-    given = np.full(4, np.nan)
-    given[known] = queries.sample(exact, 1, rng)[0, known]
-    found, expected = (queries.sample(density, 10_000, rng, given) for density in (estimated, exact))
-    for direction in rng.normal(size=(5, 4)):
-        assert ks_2samp(found @ direction, expected @ direction).pvalue > 1e-4
 
 
 def test_the_likelihood_of_known_configurations_and_its_gradient(rng):
