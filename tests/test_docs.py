@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from fmog_cli.commands.main import main
@@ -35,6 +36,16 @@ def test_the_commands_run(fmog, page):
         assert all(Path(output).exists() for output in outputs) if outputs else result.stdout
 
 
+def test_the_readme_shows_what_its_commands_give(fmog):
+    fmog("init .")
+    printed = [fmog(line.removeprefix("fmog ")).stdout for line in blocks("README.md", "sh")[0].splitlines()]
+    assert blocks("README.md", "console")[1] in printed[0]
+
+    quoted = re.search(r"a mean of (\d+) .* from (\d+) to (\d+)", text("README.md")).groups()
+    first = pd.read_csv("thalach.csv").loc[0, ["thalach_mean", "thalach_q05", "thalach_q95"]]
+    assert first.tolist() == pytest.approx(list(map(int, quoted)), rel=0.05)  # another maximum may be reached
+
+
 @pytest.mark.parametrize("config", [block for page in PAGES for block in blocks(page, "yaml")], ids=len)
 def test_the_configs_run(fmog, config):
     fmog("init .")
@@ -56,6 +67,13 @@ def test_every_command_and_flag_is_documented(name):
 def test_every_config_key_is_documented(schema):
     for key in schema.model_fields:
         assert re.search(rf"`{key}`|\b{key}:", MANUAL), key
+
+
+def test_the_guide_to_the_code_names_every_folder_and_no_module_that_is_gone():
+    package, named = ROOT / "fmog_cli", set(re.findall(r"`(\w+/[\w/.]*)`", text("development.md")))
+    assert {f"{path.parent.name}/" for path in package.glob("*/__init__.py")} <= named
+    for module in (path for path in named if path.endswith(".py")):
+        assert (package / module).exists() or (ROOT / module).exists(), module
 
 
 @pytest.mark.parametrize("page", PAGES)
