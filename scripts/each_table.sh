@@ -12,8 +12,14 @@ mkdir -p "$results" || exit 2
 trap 'exit 130' INT
 
 status=0
+taken=/
 for table in "$@"; do
     name=$(basename "$table")
+    # Tables in two folders can have one name, and macOS takes names that differ only in case for one.
+    while folded=$(printf %s "$name" | tr '[:upper:]' '[:lower:]'); [ "${taken#*"/$folded/"}" != "$taken" ]; do
+        name=$name+
+    done
+    taken=$taken$folded/
     if fmog crossval "$table" -o "$results/$name" >"$results/$name.log" 2>&1; then
         echo "$table: done"
     else

@@ -9,8 +9,9 @@
 # One shard of a config for each element of a job array, and then the merged tables:
 #
 #     job=$(sbatch --parsable scripts/slurm_array.sh configs/uci.yaml results/uci)
-#     sbatch --dependency=afterany:$job --wrap 'fmog report results/uci'
+#     sbatch --dependency=afterany:${job%%;*} --wrap 'fmog report results/uci'
 #
+# Where there are several clusters, sbatch prints `id;cluster`, of which a dependency takes the id alone.
 # The array must be numbered from 1, without gaps. Submit it again to finish what ran out of time.
 
 exec fmog crossval --config "${1:?Name a config}" -o "${2:?Name an output folder}" \

@@ -2,7 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -25,6 +27,13 @@ class Console:
         for message in messages:
             _log(f"Warning: {place}: {message}")
 
+    @contextmanager
+    def noting_warnings(self, place: str) -> Iterator[None]:
+        """What would reach a Python user as a warning becomes a plain note."""
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            yield
+        self.note(*(f"{place}: {warning.message}" for warning in caught or ()))
+
     def progress(self, items: Iterable[Any] | None, total: int | None, title: str) -> "tqdm[Any]":
         """A bar, on a terminal only."""
         return tqdm(items, title, total, leave=False, disable=self.quiet or None)
@@ -40,7 +49,10 @@ def deliver(text: str | Iterable[str], output: Path | None) -> None:
 
 
 def show(result: str | bytes, *, end_line: bool = True) -> None:
-    """Write to standard output, which may be a file on a full disk."""
+    """Write to standard output, which may be a file on a full disk. What its encoding lacks is spelt out."""
+    if isinstance(result, str):
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        result = result.encode(encoding, "backslashreplace").decode(encoding)
     try:
         click.echo(result, nl=end_line)
     except BrokenPipeError:

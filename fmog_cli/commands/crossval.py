@@ -14,7 +14,6 @@ from fmog_cli.commands.stopping import stoppable
 _DEFAULT_MODELS = ("fmog", "lvm", "gaussian", "gmm")
 _MOST_LVM_CONFIGS = 2**16
 _NO_LVM = "Left out the lvm, which could take hours on so many columns. Ask for it with --set models.lvm.k=2."
-_LEAK = "Its graph was learnt beforehand. If that was from these rows, the held-out scores are optimistic."
 
 
 def _shard(_context: click.Context, _option: click.Parameter, text: str) -> tuple[int, int]:
@@ -50,6 +49,7 @@ def command(
     from fmog_cli.commands.run_output import publish
     from fmog_cli.experiment.crossval import CrossValidation
     from fmog_cli.experiment.folder import check_run_folder
+    from fmog_cli.experiment.folds import leak_warnings
 
     console = Console(quiet)
     study = setup.begin(flags, console, jobs, _DEFAULT_MODELS)
@@ -59,10 +59,10 @@ def command(
         if prod(map(lvm.levels, dataset.columns)) > _MOST_LVM_CONFIGS:
             console.warn(dataset.name, [_NO_LVM])
             study = replace(study, plans={name: plan for name, plan in study.plans.items() if name != "lvm"})
-    for dataset in study.datasets:
-        if dataset.given_graph and dataset.given_graph.tests:
-            console.warn(dataset.name, [_LEAK])
     validation = CrossValidation.of(study)
+    for dataset in study.datasets:
+        folds = [fold for fold in validation.folds if fold.dataset is dataset]
+        console.warn(dataset.name, leak_warnings(dataset, folds))
     tasks = validation.shard(*shard)
 
     if dry_run:

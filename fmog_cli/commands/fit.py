@@ -1,5 +1,6 @@
 """fmog fit"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,14 +31,18 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     console = Console(quiet)
     study, to_folder = setup.begin(flags, console, jobs), flags["config"] is not None
     output = setup.destination(output, study, "DIR" if to_folder else "model.json")
+    config = study.config
     fits = [(dataset, name) for dataset in study.datasets for name in study.plans]
     if len(fits) > 1 and not to_folder:
         raise InputError("With a TABLE, fit saves one model, named fmog. Set models.fmog, or use --config.")
-    paths = [model_path(output, dataset.name, name) if to_folder else output for dataset, name in fits]
+    paths = [
+        model_path(output, config, dataset.name, name) if to_folder else output for dataset, name in fits
+    ]
     graph_paths = {  # a graph that was read from its own place in the folder stays as it is
         dataset.name: path
         for dataset in (study.datasets if to_folder else ())
-        if (path := graph_path(output, dataset.name)).resolve() != (dataset.graph.file or Path()).resolve()
+        if (path := graph_path(output, config, dataset.name)).resolve()
+        != (dataset.graph.file or Path()).resolve()
     }
     for path in (*paths, *graph_paths.values()):
         check_writable(path, study.tables + study.graph_files)
@@ -52,8 +57,8 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     for (dataset, name), path in zip(fits, paths, strict=True):
         graph, title = graphs[dataset.name].graph, f"{dataset.name}, {name}"
         with console.progress(None, None, title) as bar:
-            model = fit_model(dataset, graph, study.plans[name], study.config.seed, Runtime(jobs, bar.update))
-        save_model(path, model)
+            model = fit_model(dataset, graph, study.plans[name], config.seed, Runtime(jobs, bar.update))
+        save_model(path, replace(model, missing=config.datasets[dataset.name].format.missing or ()))
         console.warn(title, model.record.warnings)
         console.note(f"Wrote {path}")
         summaries.append(fit_summary(title, model))

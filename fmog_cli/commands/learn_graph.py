@@ -34,7 +34,10 @@ def command(outputs: tuple[Path, ...], jobs: int, quiet: bool, **flags: Any) -> 
     study = setup.begin(flags, console, jobs)
     outputs = outputs or tuple(filter(None, [study.config.output]))
     paths = {
-        dataset.name: [graph_path(output, dataset.name) if flags["config"] else output for output in outputs]
+        dataset.name: [
+            graph_path(output, study.config, dataset.name) if flags["config"] else output
+            for output in outputs
+        ]
         for dataset in study.datasets
     }
     for path in (path for own in paths.values() for path in own):
@@ -45,7 +48,8 @@ def command(outputs: tuple[Path, ...], jobs: int, quiet: bool, **flags: Any) -> 
     for dataset in study.datasets:
         learnt = setup.find_graph(dataset, console)
         for path in paths[dataset.name]:
-            export_graph(path, learnt)
+            with console.noting_warnings(str(path)):
+                export_graph(path, learnt)
             console.note(f"Wrote {path}")
         heading = f"{printable(dataset.name)}\n" if flags["config"] else ""
         listings.append(heading + pair_listing(learnt))

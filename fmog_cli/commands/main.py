@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from fmog_cli.commands import crossval, fit, impute, init, learn_graph, predict, report, sample, score, show
+from fmog_cli.commands.stopping import stoppable
 from fmog_cli.errors import InputError
 
 
@@ -17,7 +18,8 @@ class _Refusal(click.ClickException):
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with stoppable("Stopped."):
+                return super().invoke(ctx)
         except InputError as error:
             raise _Refusal(str(error)) from error
         except BrokenPipeError:  # the reader has had enough, as with `| head`

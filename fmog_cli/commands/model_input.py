@@ -10,6 +10,7 @@ from fmog_cli.commands.console import Console, deliver
 from fmog_cli.errors import InputError, suggest
 from fmog_cli.inference.queries import RowError
 from fmog_cli.model.density import Density
+from fmog_cli.spec.record import FittedModel
 from fmog_cli.storage.atomic import check_writable
 from fmog_cli.storage.model_file import load_model
 from fmog_cli.tables.chunk import Chunk
@@ -17,10 +18,16 @@ from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.reading import read_chunks
 
 
-def open_model(model: Path, console: Console) -> Density:
+def open_model(model: Path, console: Console) -> FittedModel:
     fitted = load_model(model)
     console.warn(str(model), fitted.record.caveats())
-    return fitted.density
+    return fitted
+
+
+def format_for(model: FittedModel, given: TableFormat) -> TableFormat:
+    """What was a blank in the model's training table is a blank in every table that it reads."""
+    spellings = tuple(dict.fromkeys([*model.missing, *(given.missing or ())]))
+    return given.model_copy(update={"missing": spellings or None})
 
 
 def items(texts: Iterable[str]) -> list[str]:
@@ -53,16 +60,16 @@ def answer_table(
     if output:
         check_writable(output, [model, table])
     console = Console(quiet)
-    density = open_model(model, console)
+    fitted = open_model(model, console)
 
     def answers() -> Iterator[str]:
         with console.progress(None, None, "Rows") as progress:
-            for chunk in read_chunks(table, table_format):
+            for chunk in read_chunks(table, format_for(fitted, table_format)):
                 console.note(*chunk.notes)
                 try:
-                    yield answer(density, chunk)
+                    yield answer(fitted.density, chunk)
                 except RowError as error:
-                    raise InputError(f"{chunk.source}, line {chunk.lines[error.row]}: {error}") from error
+                    raise InputError(f"{chunk.place(error.row)}: {error}") from error
                 progress.update(chunk.n_rows)
 
     with threadpool_limits(1):

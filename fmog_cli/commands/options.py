@@ -1,6 +1,7 @@
 """The arguments and flags that commands share."""
 
 import csv
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,10 @@ import click
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 PATH = click.Path(path_type=Path)
+
+_NOT_CSV = re.compile(
+    r"\.(gz|bz2|xz|zip|parquet|pq|feather|arrow|dta|arff|(nd)?jsonl?|xls[xm]?)", re.IGNORECASE
+)
 
 
 def _together(*decorators: Decorator) -> Decorator:
@@ -28,13 +33,21 @@ def _names(_context: click.Context, _option: click.Parameter, text: str | None) 
     )
 
 
+def _all_names(
+    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> tuple[str, ...] | None:
+    return _names(context, option, ",".join(texts) or None)
+
+
 def _cores(_context: click.Context, _option: click.Parameter, jobs: int | None) -> int:
     from joblib import cpu_count
 
     return jobs or int(cpu_count())
 
 
-def _table_format(context: click.Context, option: click.Parameter, value: str | None) -> None:
+def _table_format(
+    context: click.Context, option: click.Parameter, given: str | tuple[str, ...] | None
+) -> None:
     """Add one flag's value to the command's `table_format`."""
     if context.resilient_parsing:  # shell completion
         return
@@ -42,6 +55,7 @@ def _table_format(context: click.Context, option: click.Parameter, value: str | 
 
     from fmog_cli.tables.format import AUTOMATIC, TableFormat
 
+    value = (",".join(given) or None) if isinstance(given, tuple) else given
     so_far = context.params.get("table_format", AUTOMATIC).model_dump()
     try:
         context.params["table_format"] = TableFormat.model_validate(so_far | {option.name: value})
@@ -58,6 +72,10 @@ table_format = _together(
         "--separator", metavar="MARK", help="Between cells: a mark, tab or space. Default: detect."
     ),
     _format_option("--decimal", metavar="MARK", help="The decimal mark, '.' or ','. Default: detect."),
+    _format_option("--thousands", metavar="MARK", help="The mark that groups digits, as in 1.303,5."),
+    _format_option(
+        "--missing", metavar="A,B", multiple=True, help="More spellings of a blank, such as -999."
+    ),
     _format_option("--header", metavar="yes|no|LINE", help="Where the column names are. Default: detect."),
     _format_option("--encoding", metavar="NAME", help="Such as utf-8 or cp1250. Default: detect."),
     _format_option(
@@ -70,6 +88,14 @@ request = _together(
     click.argument("table", required=False, type=PATH),
     click.option("--config", type=PATH, help="A YAML config, in place of TABLE."),
     click.option("--columns", metavar="A,B,C", callback=_names, help="Default: every continuous column."),
+    click.option(
+        "--exclude",
+        metavar="A,B",
+        multiple=True,
+        callback=_all_names,
+        help="Leave these out of the default columns.",
+    ),
+    click.option("--groups", metavar="COLUMN", help="Rows that share its value are not independent."),
     click.option("--covariates", metavar="A,B", callback=_names, help="Regressors of every column."),
     click.option("--test", type=click.Choice(["lowrank", "hyppo"]), help="The HSIC test. Default: lowrank."),
     click.option("--alpha", type=float, help="The level of the tests. Default: 0.05."),
@@ -90,11 +116,14 @@ models = _together(
 jobs = click.option(
     "--jobs", type=click.IntRange(min=1), callback=_cores, help="Most cores to use. Default: all."
 )
+seed = click.option(
+    "--seed", type=click.IntRange(min=0), default=0, help="The same seed gives the same draws. Default: 0."
+)
 quiet = click.option("--quiet", is_flag=True, help="No progress or notes. Warnings still show.")
 
 
 def _csv_path(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
-    if path and path.suffix.lower() in (".gz", ".parquet", ".xls", ".xlsx", ".zip"):
+    if path and _NOT_CSV.fullmatch(path.suffix):
         raise click.BadParameter(f"the result is plain CSV, which {path} would misname. Use .csv.")
     return path
 

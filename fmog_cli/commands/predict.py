@@ -7,16 +7,26 @@ import click
 from fmog_cli.commands import options
 
 
+def _numbers(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> list[float]:
+    try:
+        return [float(item) for text in texts for item in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(
+            f"expected numbers, as in 0.025,0.975, but found {','.join(texts)!r}."
+        ) from None
+
+
 @click.command("predict")
 @click.option("--target", metavar="A,B", multiple=True, required=True, help="The columns to predict.")
+@click.option("--quantiles", metavar="P,Q", multiple=True, callback=_numbers, help="Default: 0.05,0.5,0.95.")
 @options.model_and_table
-def command(target: tuple[str, ...], jobs: int, **flags: Any) -> None:
+def command(target: tuple[str, ...], quantiles: list[float], jobs: int, **flags: Any) -> None:
     """Give the mean, standard deviation and quantiles of some columns, given the rest of each row."""
     from fmog_cli.commands.console import Console
     from fmog_cli.commands.model_input import answer_table, items, named_once
-    from fmog_cli.inference.prediction import N_DRAWS
     from fmog_cli.model.density import Density
-    from fmog_cli.report.text.prediction_table import prediction_table, ruled_by_tails, tail_warnings
+    from fmog_cli.report.text.answers import simulation_notes
+    from fmog_cli.report.text.prediction_table import QUANTILES, prediction_table, tail_warnings
     from fmog_cli.tables.chunk import Chunk
     from fmog_cli.tables.writing import csv_text
 
@@ -25,16 +35,12 @@ def command(target: tuple[str, ...], jobs: int, **flags: Any) -> None:
 
     def answer(density: Density, chunk: Chunk) -> str:
         targets = named_once("--target", items(target) or [""], density.inputs)
-        table, n_simulated = prediction_table(density, chunk.numbers, targets, jobs)
-        simulated.append(n_simulated)
-        unsteady.update(ruled_by_tails(table, targets))
+        table, caveats = prediction_table(density, chunk.numbers, targets, jobs, quantiles or QUANTILES)
+        simulated.append(caveats.n_simulated)
+        unsteady.update(caveats.unsteady)
         return csv_text(table, header=chunk.is_first)
 
     answer_table(answer, **flags)
     console = Console(flags["quiet"])
     console.warn(str(flags["model"]), tail_warnings(unsteady))
-    if any(simulated):
-        console.note(
-            f"Where a target's parent is unknown too (rows: {sum(simulated)}), its standard deviation and "
-            f"quantiles come from {N_DRAWS} seeded draws."
-        )
+    console.note(*simulation_notes(sum(simulated)))

@@ -15,9 +15,7 @@ MAX_ROWS = 10_000_000
 @click.command("sample")
 @click.argument("model", type=options.PATH)
 @click.option("-n", "n_rows", type=click.IntRange(1, MAX_ROWS), required=True, help="How many rows.")
-@click.option(
-    "--seed", type=click.IntRange(min=0), default=0, help="The same seed gives the same rows. Default: 0."
-)
+@options.seed
 @click.option(
     "--given", metavar="A=1.5,B=2", multiple=True, help="Draw the other columns given these values."
 )
@@ -33,19 +31,20 @@ def command(
     from fmog_cli.commands.console import Console, deliver
     from fmog_cli.commands.model_input import items, named_once, open_model
     from fmog_cli.inference.queries import sample
+    from fmog_cli.report.text.answers import checked_answers
     from fmog_cli.storage.atomic import check_writable
     from fmog_cli.tables.writing import csv_text
 
     if output:
         check_writable(output, [model])
-    density = open_model(model, Console(quiet))
+    density = open_model(model, Console(quiet)).density
     assignments = [_assignment(item) for item in items(given)]
     names = named_once("--given", [name for name, _ in assignments], density.inputs)
     values = np.full(len(density.inputs), np.nan)
     values[[density.inputs.index(name) for name in names]] = [value for _, value in assignments]
     with refusals_in("--given"):
         rows = sample(density, n_rows, np.random.default_rng(seed), values)
-    deliver(csv_text(pd.DataFrame(rows, columns=density.inputs)), output)
+    deliver(csv_text(pd.DataFrame(checked_answers(rows), columns=density.inputs)), output)
 
 
 def _assignment(item: str) -> tuple[str, float]:

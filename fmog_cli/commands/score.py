@@ -16,11 +16,12 @@ def command(jobs: int, **flags: Any) -> None:
     from fmog_cli.commands.model_input import answer_table
     from fmog_cli.inference.queries import log_density
     from fmog_cli.model.density import Density
+    from fmog_cli.report.text.answers import checked_answers
     from fmog_cli.tables.chunk import Chunk
     from fmog_cli.tables.writing import csv_text
 
     def answer(density: Density, chunk: Chunk) -> str:
-        scores = log_density(density, chunk.numbers(density.inputs), jobs)
+        scores = checked_answers(log_density(density, chunk.numbers(density.inputs), jobs))
         return csv_text(pd.DataFrame({"log_density": scores}), header=chunk.is_first)
 
     answer_table(answer, **flags)

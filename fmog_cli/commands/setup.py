@@ -7,8 +7,9 @@ from typing import Any
 
 from fmog_cli.commands.console import Console
 from fmog_cli.errors import InputError
+from fmog_cli.experiment.dataset import Dataset
 from fmog_cli.experiment.request import Request, load_config
-from fmog_cli.experiment.study import Dataset, Study, open_study
+from fmog_cli.experiment.study import Study, open_study
 from fmog_cli.pipeline.learn_graph import graph_warnings
 from fmog_cli.structure.learnt import LearntGraph
 
@@ -20,6 +21,7 @@ def begin(
     for dataset in study.datasets:
         console.note(*dataset.notes)
         dataset.check()
+        console.warn(dataset.name, dataset.warnings)
     return study
 
 

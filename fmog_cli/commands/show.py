@@ -57,6 +57,7 @@ def _write_page(
     import numpy as np
     from threadpoolctl import threadpool_limits
 
+    from fmog_cli.commands.model_input import format_for
     from fmog_cli.inference.queries import RowError
     from fmog_cli.report.pages.model_page import model_page
     from fmog_cli.storage.atomic import write_atomically
@@ -64,12 +65,12 @@ def _write_page(
 
     source, values = None, np.empty((0, len(model.density.inputs)))
     if path:
-        table = read_table(path, table_format)
+        table = read_table(path, format_for(model, table_format))
         console.note(*table.notes)
         source, values = Path(table.source).name, table.numbers(model.density.inputs)
     try:
         with threadpool_limits(1):
             write_atomically(output, model_page(title, model, source, values))
     except RowError as error:
-        raise InputError(f"{table.source}, line {table.lines[error.row]}: {error}") from error
+        raise InputError(f"{table.place(error.row)}: {error}") from error
     console.note(f"Wrote {output}")

@@ -1,4 +1,4 @@
-"""Stopping a long run on Ctrl-C or SIGTERM."""
+"""Stopping a command on Ctrl-C or SIGTERM."""
 
 import os
 import signal
@@ -32,9 +32,11 @@ def stoppable(message: str) -> Iterator[None]:
     previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
-    except _Stopped:
+    except BaseException as error:  # an import that is cut short may raise an error of its own
+        if not (status or isinstance(error, KeyboardInterrupt)):
+            raise
         click.echo(message, err=True)
-        raise SystemExit(status) from None
+        raise SystemExit(status or 128 + signal.SIGINT) from None
     finally:
         deadline.cancel()
         for number, handler in previous.items():

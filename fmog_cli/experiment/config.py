@@ -48,6 +48,8 @@ class DatasetConfig(Schema):
     path: Path
     format: TableFormat = AUTOMATIC
     columns: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    groups: str | None = None
     covariates: tuple[str, ...] = ()
     parents: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     steps: dict[str, PositiveFloat] = Field(default_factory=dict)
@@ -55,7 +57,7 @@ class DatasetConfig(Schema):
 
 
 class FoldsConfig(Schema):
-    """`n` random folds, drawn `repeats` times, or else the groups of a `column`."""
+    """`n` random folds, drawn `repeats` times, or else one for each value of a `column`."""
 
     n: int = Field(default=5, ge=2)
     repeats: int = Field(default=1, ge=1, le=1000)

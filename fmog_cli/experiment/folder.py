@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from fmog_cli.errors import InputError
+from fmog_cli.experiment.config import Config
 from fmog_cli.experiment.record import FORMAT_VERSION, KEY_DIGITS, RunRecord, TaskRecord
 from fmog_cli.storage.atomic import check_writable, write_atomically
 from fmog_cli.storage.versioned import read_document, write_document
@@ -23,14 +25,15 @@ RUN, SCORES, MARKDOWN, LATEX, PAGE = RUN_FILES = (
 
 _TASKS = "tasks"
 _UNSAFE = re.compile(r'^\.|[\x00-\x1f/\\:*?"<>|%]')
+_UNSAFE_FOR_TWINS = re.compile(rf"{_UNSAFE.pattern}|[A-Z]|[^ -~]")
 
 
-def graph_path(folder: Path, dataset: str) -> Path:
-    return folder / _file_name(dataset) / "graph.json"
+def graph_path(folder: Path, config: Config, dataset: str) -> Path:
+    return folder / _file_name(dataset, config.datasets) / "graph.json"
 
 
-def model_path(folder: Path, dataset: str, model: str) -> Path:
-    return folder / _file_name(dataset) / "models" / f"{_file_name(model)}.json"
+def model_path(folder: Path, config: Config, dataset: str, model: str) -> Path:
+    return graph_path(folder, config, dataset).parent / "models" / f"{_file_name(model, config.models)}.json"
 
 
 def check_run_folder(folder: Path, inputs: Sequence[Path]) -> None:
@@ -97,6 +100,15 @@ def _load_task(folder: Path, key: str) -> TaskRecord | None:
     return task if task.outcome.task == key else None
 
 
-def _file_name(name: str) -> str:
-    """The name with whatever could leave the folder percent-encoded."""
-    return _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
+def _file_name(name: str, among: Iterable[str]) -> str:
+    """The name with whatever could leave the folder percent-encoded.
+
+    So are its capitals and accents, if macOS or Windows would take it for another of the names `among`.
+    """
+    has_twin = any(other != name and _folded(other) == _folded(name) for other in among)
+    unsafe = _UNSAFE_FOR_TWINS if has_twin else _UNSAFE
+    return unsafe.sub(lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()), name)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFD", name).casefold()

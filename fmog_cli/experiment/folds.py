@@ -1,7 +1,7 @@
 """Cutting a dataset into training and test rows."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,8 +11,9 @@ from sklearn.model_selection import RepeatedKFold
 from fmog_cli.arrays import Indices, Matrix
 from fmog_cli.errors import InputError
 from fmog_cli.experiment.config import FoldsConfig
-from fmog_cli.experiment.study import Dataset
+from fmog_cli.experiment.dataset import Dataset
 from fmog_cli.model.graph import Edge, Graph
+from fmog_cli.pipeline.copies import copy_labels
 
 MAX_FOLDS = 2000
 
@@ -45,22 +46,56 @@ class Fold:
 
 
 def make_folds(dataset: Dataset, config: FoldsConfig, seed: int) -> list[Fold]:
-    """The groups of the fold column, or else scikit-learn's shuffled folds, numbered from 1."""
+    """A fold for each value of the fold column, or else shuffled folds of whole groups, numbered from 1."""
     if dataset.fold_labels is not None:
-        groups = sorted(set(dataset.fold_labels), key=lambda label: (len(label), label))
-        _check_count(dataset, len(groups))
+        names = sorted(set(dataset.fold_labels), key=lambda label: (len(label), label))
+        _check_count(dataset, len(names))
         labels = np.array(dataset.fold_labels)
-        return [Fold(dataset, group, np.flatnonzero(labels == group)) for group in groups]
+        return [Fold(dataset, name, np.flatnonzero(labels == name)) for name in names]
 
-    if config.n > len(dataset.values):
-        raise InputError(
-            f"{dataset.place}: {len(dataset.values)} rows cannot make {config.n} folds. Use fewer."
-        )
+    groups = np.arange(len(dataset.values)) if dataset.groups is None else dataset.groups
+    distinct, noun = np.unique(groups), "rows" if dataset.groups is None else "groups"
+    if config.n > len(distinct):
+        raise InputError(f"{dataset.place}: {len(distinct)} {noun} cannot make {config.n} folds. Use fewer.")
     _check_count(dataset, config.n * config.repeats)
-    splits = RepeatedKFold(n_splits=config.n, n_repeats=config.repeats, random_state=seed).split(
-        dataset.values
-    )
-    return [Fold(dataset, str(number), test_rows) for number, (_, test_rows) in enumerate(splits, start=1)]
+    splits = RepeatedKFold(n_splits=config.n, n_repeats=config.repeats, random_state=seed).split(distinct)
+    return [
+        Fold(dataset, str(number), np.flatnonzero(np.isin(groups, distinct[held_out])))
+        for number, (_, held_out) in enumerate(splits, start=1)
+    ]
+
+
+def leak_warnings(dataset: Dataset, folds: Sequence[Fold]) -> list[str]:
+    """The ways in which the training rows of the dataset's `folds` have seen their test rows."""
+    warnings = []
+    if dataset.given_graph and dataset.given_graph.tests:
+        warnings.append(
+            "Its graph was learnt beforehand. If that was from these rows, the held-out scores are "
+            "optimistic. Leave the graph out, and each fold will learn its own."
+        )
+    if dataset.groups is not None and (n_split := _n_split(dataset.groups, folds)):
+        warnings.append(
+            f"The fold column splits {n_split:,} of the groups between training and test rows, so the "
+            "held-out scores are too good for a new group. Give each group one fold, or use random folds, "
+            "which keep groups whole."
+        )
+    if n_split := _n_split(copy_labels(dataset.values), folds):
+        warnings.append(
+            f"Copies of a row straddle the folds (rows with such copies: {n_split:,}). A model is then "
+            "tested on rows that it was fitted to, so the held-out scores are too good, most of all for "
+            "flexible models. Remove the copies, or name a column that they share with --groups."
+        )
+    return warnings
+
+
+def _n_split(labels: Indices, folds: Sequence[Fold]) -> int:
+    """How many of the labels are among both the training and the test rows of some fold."""
+    sizes = np.bincount(labels)
+    is_split = np.zeros(len(sizes), dtype=np.bool_)
+    for fold in folds:
+        n_tested = np.bincount(labels[fold.test_rows], minlength=len(sizes))
+        is_split |= (n_tested > 0) & (n_tested < sizes)
+    return int(is_split.sum())
 
 
 def _check_count(dataset: Dataset, n_folds: int) -> None:

@@ -1,6 +1,7 @@
 """What a command line asks for, gathered into one validated config."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from fmog_cli.tables.csv.decoding import STDIN
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 
 _MOST_FAULTS = 5
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zip)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Request:
     table: Path | None = None
     config: Path | None = None
     columns: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] | None = None
+    groups: str | None = None
     covariates: tuple[str, ...] | None = None
     seed: int | None = None
     test: str | None = None
@@ -41,7 +45,7 @@ class Request:
 
 def load_config(request: Request, default_models: Sequence[str] = ("fmog",)) -> Config:
     if request.table and not request.config:
-        name = "stdin" if request.table == STDIN else Path(request.table.name.removesuffix(".gz")).stem
+        name = "stdin" if request.table == STDIN else Path(_COMPRESSED.sub("", request.table.name)).stem
         source = Source({"datasets": {name or "table": {"path": request.table}}})
     elif request.config and not request.table:
         source = read_source(request.config)
@@ -77,7 +81,7 @@ def _apply_flags(source: Source, request: Request) -> None:
         if (value := getattr(request, key)) is not None:
             source.set((key,), value, f"--{key}")
     for name, _ in _sections(source, "datasets"):
-        for key in ("columns", "covariates"):
+        for key in ("columns", "exclude", "groups", "covariates"):
             if (value := getattr(request, key)) is not None:
                 source.set(("datasets", name, key), value, f"--{key}")
         for key, value in request.table_format.model_dump(exclude_none=True).items():

@@ -127,7 +127,17 @@ class _Reader:
                 raise InputError(f"{place}: the key {key!r} is repeated. Keep one of them.")
             self.places[*keys, key] = place
             mapping[key] = self._plain(value, (*keys, key))
-        inherited = mapping.pop("<<") if isinstance(mapping.get("<<"), dict) else {}
+        return self._merged(mapping, keys) if "<<" in mapping else mapping
+
+    def _merged(self, mapping: dict[str, Any], keys: Keys) -> dict[str, Any]:
+        """With what `<<` names: one mapping or a list, of which the earlier win. Its own keys win first."""
+        named, inherited = mapping.pop("<<"), dict[str, Any]()
+        for other in named if isinstance(named, list) else [named]:
+            if not isinstance(other, dict):
+                raise InputError(
+                    f"{self.places[*keys, '<<']}: << merges mappings only. Write <<: *a, or <<: [*a, *b]."
+                )
+            inherited |= {key: value for key, value in other.items() if key not in inherited}
         return inherited | mapping
 
     def _place(self, mark: yaml.Mark | None) -> str:

@@ -12,8 +12,11 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from fmog_cli.experiment.workers import local_workers
+from tests.fits import SAMPLES
 
 RUN = "crossval --config c.yaml -o out"
+
+needs_signals = pytest.mark.skipif(os.name != "posix", reason="needs signals and process groups")
 
 
 def saved():
@@ -62,20 +65,33 @@ def test_a_run_killed_at_random_moments_repeats_no_task_and_leaves_no_worker(fmo
     assert Path("out/scores.csv").read_bytes() == expected
 
 
+@needs_signals
 @pytest.mark.parametrize(
-    ("send", "number", "jobs"), [(os.killpg, signal.SIGINT, 2), (os.kill, signal.SIGTERM, 1)]
+    ("send", "number", "jobs"), [("killpg", signal.SIGINT, 2), ("kill", signal.SIGTERM, 1)]
 )
 def test_a_signal_stops_long_tasks_and_keeps_the_finished(expected, start, send, number, jobs):
     run = start(f"fmog_cli {RUN} --jobs {jobs} --set models.gmm.starts=1000 --set models.gmm.max_iter=5000")
     wait_for(lambda: len(saved()) >= 6)
     workers = run.children()
-    send(run.pid, number)
+    getattr(os, send)(run.pid, number)
     log = run.communicate(timeout=30)[1]
     assert run.returncode == 128 + number
     assert log.endswith("the same command goes on from there.\n")
     assert "Traceback" not in log
     wait_for(partial(have_ended, workers))
     assert len(saved()) == 6
+
+
+@needs_signals
+@pytest.mark.parametrize(
+    "line", ["fit pipe -o m.json", "learn-graph pipe", f"score {SAMPLES}/model-v1.json pipe"]
+)
+def test_ctrl_c_ends_any_command_with_130(fmog, start, line):
+    os.mkfifo("pipe")
+    run = start(f"fmog_cli {line} --jobs 1")
+    with Path("pipe").open("w"):  # which opens once the command is waiting for its table
+        run.send_signal(signal.SIGINT)
+        assert (run.communicate(timeout=30), run.returncode) == (("", "Stopped.\n"), 130)
 
 
 def test_workers_have_one_thread_and_one_that_dies_takes_only_its_own_work():

@@ -1,6 +1,5 @@
 """What the HTML pages share: their templates, and pictures that are held inside the page."""
 
-import warnings
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -58,11 +57,9 @@ def graphed(
     """A ring, or for a large graph a grid."""
     arrows = arrows or Arrows(graph.nodes, (), {})
     is_grid = len(graph.edges) + arrows.mask().sum() > _MOST_EDGES or len(arrows.inputs) > _MOST_NODES
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser's fonts draw the names
-        figure = (grid_figure if is_grid else ring_figure)(graph, arrows, opacity or {})
-        box = figure.get_tightbbox().padded(0.15)
-        return Picture(_inlined(figure, bbox_inches=box), round(box.width * _PIXELS_AN_INCH), is_grid)
+    figure = (grid_figure if is_grid else ring_figure)(graph, arrows, opacity or {})
+    box = figure.get_tightbbox().padded(0.15)
+    return Picture(_inlined(figure, bbox_inches=box), round(box.width * _PIXELS_AN_INCH), is_grid)
 
 
 def _inlined(figure: Figure, **options: object) -> str:

@@ -72,7 +72,7 @@ def _dataset(run: RunRecord, name: str, folds: Sequence[FoldRecord]) -> _Dataset
     scores = np.array([[own.test_loglik for own in fold.models.values()] for fold in folds], dtype=np.float64)
     leads = scores[:, :1] - scores[:, 1:]
     rows = [
-        (fold.fold, *("" if np.isnan(lead) else f"{lead:+.2f}" for lead in own))
+        (fold.fold, *("" if np.isnan(lead) else f"{lead:+z.2f}" for lead in own))
         for fold, own in zip(folds, leads, strict=True)
     ]
     rivals = [

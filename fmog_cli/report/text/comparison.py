@@ -45,7 +45,7 @@ def compare(run: RunRecord) -> Comparison:
     notes = ["Held-out log-likelihood in nats a row, on columns z-scored by the training fold."]
     if len(models) > 1:
         leads = {dataset: table[:, :1] - table[:, 1:] for dataset, table in scores.items()}
-        means = {dataset: _others(lead.mean(axis=0), "+.2f") for dataset, lead in leads.items()}
+        means = {dataset: _others(lead.mean(axis=0), "+z.2f") for dataset, lead in leads.items()}
         errors = {
             name: _others(lead.std(axis=0, ddof=1) / len(lead) ** 0.5, ".2f") for name, lead in leads.items()
         }
@@ -72,7 +72,7 @@ def _fold_cells(fold: FoldRecord) -> list[Cell]:
 
 def _ranked(scores: Vector) -> list[Cell]:
     best = np.nanmax(scores, initial=-np.inf) if len(scores) > 1 else np.nan
-    return [Cell(_number(score, ".2f"), bool(score == best)) for score in scores]
+    return [Cell(_number(score, "z.2f"), bool(score == best)) for score in scores]
 
 
 def _others(values: Vector, form: str) -> list[Cell]:

@@ -40,7 +40,7 @@ def fit_summary(title: str, model: FittedModel) -> str:
         *(line for search in searches[:_MOST_SEARCHES] for line in _explained(search, graph)),
         *[f"  The model file has the choices for {counted(n_unshown, 'more component')}."] * (n_unshown > 0),
         f"  {record.status} after {counted(len(record.trace) - 1, 'iteration')}; "
-        f"training log-likelihood {bound}{record.train_loglik:.4f} a row{estimated}{accepted}",
+        f"training log-likelihood {bound}{record.train_loglik:z.4f} a row{estimated}{accepted}",
     ]
     return "\n".join(map(printable, lines))
 

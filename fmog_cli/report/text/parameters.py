@@ -18,7 +18,7 @@ def parameter_sheets(density: Density, most_levels: int) -> list[Sheet]:
 
 def _coefficients(density: Density) -> Sheet:
     rows = [
-        (name, regressor, f"{coefficient:.4g}")
+        (name, regressor, f"{coefficient:z.4g}")
         for at, name in enumerate(density.columns)
         for regressor, coefficient in (density.regression.of_column(at) if density.regression else {}).items()
     ]
@@ -48,7 +48,7 @@ def _levels_of(
     low, median, high = density.scaling.centre[at] + density.scaling.scale[at] * x
     spread = (high - low) / 2
     digits = int(np.clip(3 + np.log10(np.max(np.abs(median) / spread) + 1), 4, 15))
-    numbers = (weights, ".3f"), (median, f".{digits}g"), (spread, ".4g")
+    numbers = (weights, ".3f"), (median, f"z.{digits}g"), (spread, ".4g")
     if len(weights) > most:
         yield name, f"all {len(weights)}", *(f"{x.min():{form}} to {x.max():{form}}" for x, form in numbers)
         return
@@ -80,7 +80,7 @@ def _edges(density: Density) -> Sheet:
         for a, b in density.graph.subgraph(names).edges
     ]
     found.sort(key=lambda edge: -abs(edge[2]))
-    rows = [(a, b, *(f"{number:+.2f}" for number in numbers)) for a, b, *numbers in found]
+    rows = [(a, b, *(f"{number:+z.2f}" for number in numbers)) for a, b, *numbers in found]
     note = (
         "The correlation of an edge's columns once their levels are known, after any margins. Its mean is "
         "weighted by the levels' probabilities. Levels that go together add dependence of their own."

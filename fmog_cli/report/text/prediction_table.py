@@ -1,7 +1,8 @@
-"""Predictions as a table, with five columns for each target."""
+"""Predictions as a table, with a mean, a standard deviation and some quantiles for each target."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -10,43 +11,71 @@ from fmog_cli.arrays import Matrix
 from fmog_cli.errors import InputError, listing
 from fmog_cli.inference.prediction import predict
 from fmog_cli.model.density import Density
+from fmog_cli.report.text.answers import checked_answers
 
-_QUANTILES = {"q05": 0.05, "q50": 0.5, "q95": 0.95}
+QUANTILES = (0.05, 0.5, 0.95)
+
+_INTERVAL = (0.05, 0.95)
 _OFTEN = 0.25
 
 
+@dataclass(frozen=True)
+class Caveats:
+    n_simulated: int  # rows whose answers come from draws
+    unsteady: set[str]  # targets whose standard deviation is often wider than their whole 90% interval
+
+
 def prediction_table(
-    density: Density, numbers: Callable[[Sequence[str]], Matrix], targets: Sequence[str], threads: int
-) -> tuple[pd.DataFrame, int]:
-    """The table, and how many of its rows were simulated. `numbers` gives the other columns by name."""
+    density: Density,
+    numbers: Callable[[Sequence[str]], Matrix],
+    targets: Sequence[str],
+    threads: int,
+    quantiles: Sequence[float] = QUANTILES,
+) -> tuple[pd.DataFrame, Caveats]:
+    """`numbers` gives the other columns by name."""
     if covariates := [name for name in targets if name not in density.columns]:
         raise InputError(f"The target {covariates[0]!r} is a covariate, which has no prediction. Remove it.")
+    parts = ["mean", "sd", *_quantile_names(quantiles)]
     others = [name for name in density.inputs if name not in targets]
     known = numbers(others)
     values = np.full((len(known), len(density.inputs)), np.nan)
     values[:, [density.inputs.index(name) for name in others]] = known
-    found = predict(density, values, targets, list(_QUANTILES.values()), threads)
-    header = [f"{name}_{part}" for name in targets for part in ("mean", "sd", *_QUANTILES)]
-    cells = np.dstack([found.mean, found.sd, found.quantiles]).reshape(len(known), -1)
-    return pd.DataFrame(cells, columns=header), int(found.is_simulated.any(axis=1).sum())
+    probabilities = list(dict.fromkeys([*quantiles, *_INTERVAL]))
+    found = predict(density, values, targets, probabilities, threads)
+
+    cells = np.dstack([found.mean, found.sd, found.quantiles[..., : len(quantiles)]]).reshape(len(known), -1)
+    header = [f"{name}_{part}" for name in targets for part in parts]
+    low, high = (found.quantiles[..., probabilities.index(end)] for end in _INTERVAL)
+    shares = np.mean(found.sd > high - low, axis=0)
+    return pd.DataFrame(checked_answers(cells), columns=header), Caveats(
+        int(found.is_simulated.any(axis=1).sum()),
+        {name for name, share in zip(targets, shares, strict=True) if share > _OFTEN},
+    )
 
 
-def ruled_by_tails(table: pd.DataFrame, targets: Sequence[str]) -> set[str]:
-    """The targets whose standard deviation is often wider than their whole 90% interval."""
-    widths = {name: table[f"{name}_q95"] - table[f"{name}_q05"] for name in targets}
-    return {name for name, width in widths.items() if (table[f"{name}_sd"] > width).mean() > _OFTEN}
+def _quantile_names(quantiles: Sequence[float]) -> list[str]:
+    """Percentages with two digits before the point, so that they sort: q02.5, q50."""
+    names = []
+    for quantile in quantiles:
+        if not 0 < quantile < 1:
+            raise InputError(f"The quantile {quantile:g} is not between 0 and 1. Write 2.5% as 0.025.")
+        percent = Decimal(f"{quantile:.15g}").scaleb(2)
+        if (name := f"q{'0' * (percent < 10)}{percent:f}") in names:
+            raise InputError(f"The quantile {quantile:g} is asked for twice. Name it once.")
+        names.append(name)
+    return names
 
 
-def marginal_table(density: Density) -> pd.DataFrame:
-    """One row of predictions for every column's error, given nothing."""
-    return prediction_table(
-        replace(density, regression=None), lambda _: np.empty((1, 0)), density.columns, 1
-    )[0]
+def ruled_by_tails(density: Density) -> set[str]:
+    """The columns whose errors are unsteady when nothing is given."""
+    errors = replace(density, regression=None)
+    return prediction_table(errors, lambda _: np.empty((1, 0)), density.columns, 1)[1].unsteady
 
 
 def tail_warnings(names: Collection[str]) -> list[str]:
     warning = (
         f"The means and standard deviations of {listing(sorted(names))} are ruled by a far tail, such as an "
-        "outlier in the training rows. The quantiles from `fmog predict` are steadier."
+        "outlier in the training rows, and may lie far from any typical value. Use medians: impute --fill "
+        'median (in Python, fill="median"), or the quantiles from predict. Or correct the outlier and refit.'
     )
     return [warning] if names else []

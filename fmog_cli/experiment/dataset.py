@@ -1,0 +1,207 @@
+"""A dataset of a config, with its table read: the rows to model, and what to tell the user about them."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fmog_cli.arrays import Indices
+from fmog_cli.errors import InputError, refusals_in
+from fmog_cli.experiment.config import Config, DatasetConfig, GraphConfig
+from fmog_cli.inference.queries import RowError, check_regressors
+from fmog_cli.model.graph import Graph
+from fmog_cli.model.regression import Arrows
+from fmog_cli.pipeline.learn_graph import learn_graph
+from fmog_cli.pipeline.observations import Observations, checked_arrows
+from fmog_cli.pipeline.screening import repeated_measures_warnings, table_warnings
+from fmog_cli.storage.graph_file import load_graph
+from fmog_cli.structure import learning
+from fmog_cli.structure.learnt import LearntGraph
+from fmog_cli.tables.columns import ColumnChoice, choose_columns, refuse_totals
+from fmog_cli.tables.reading import read_table
+from fmog_cli.tables.table import Column, Table
+
+MAX_COLUMNS = 2000
+
+
+@dataclass(frozen=True)
+class Dataset(Observations):
+    """A table's rows, and how their graph is found. `place` names them in messages."""
+
+    name: str
+    place: str
+    graph: GraphConfig
+    given_graph: LearntGraph | None
+    fold_labels: tuple[str, ...] | None
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """All that a result depends on besides the values and groups, as a config would give it."""
+        graph = (
+            {"edges": [list(edge) for edge in self.given_graph.graph.edges]}
+            if self.given_graph
+            else self.graph.independence.model_dump()
+        )
+        return {
+            "columns": list(self.columns),
+            "covariates": list(self.arrows.covariates),
+            "parents": {child: list(own) for child, own in self.arrows.parents.items()},
+            "steps": self.steps,
+            "graph": graph,
+        }
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """A hash of the settings, the values and the groups, however the table was saved."""
+        settings = json.dumps(self.settings, sort_keys=True).encode()
+        groups = b"" if self.groups is None else self.groups.astype("<i8").tobytes()
+        return hashlib.sha256(settings + self.values.astype("<f8").tobytes() + groups).digest()
+
+    def part(self, rows: Indices, place: str) -> Self:
+        return replace(self.take(rows), place=place, fold_labels=None)
+
+    def check(self) -> None:
+        with refusals_in(self.place):
+            self.check_values()
+            if self.given_graph:
+                self.check_graph(self.given_graph.graph)
+            else:
+                learning.check_size(len(self.values), len(self.columns), self.graph)
+
+    def find_graph(self, progress: Callable[[int], object] | None = None) -> LearntGraph:
+        return self.given_graph or learn_graph(self, self.graph.independence, progress)
+
+
+def open_dataset(name: str, config: Config, cores: int) -> Dataset:
+    """Read the table, and refuse whatever in the config does not match it. Blank rows are left out."""
+    entry, fold_column, place = config.datasets[name], config.folds.column, f"Dataset {name!r}"
+    table = read_table(entry.path, entry.format, cores)
+    graph = config.graph.overridden_by(entry.graph)
+    saved = load_graph(graph.file) if graph.file else None
+    choice = _columns(entry, table, saved, fold_column)
+    with refusals_in(place):
+        arrows = _arrows(entry, table, choice.names)
+    with refusals_in(f"datasets.{name}.steps"):
+        steps = {table.resolve(column): step for column, step in entry.steps.items()}
+    with refusals_in(str(graph.file or f"The graph of {name!r}")):
+        given = _given_graph(graph, saved, table, choice.names)
+
+    whole = Observations(arrows, table.numbers(arrows.inputs), steps)
+    refuse_totals(table, whole.values)
+    rows = np.flatnonzero(~whole.is_blank)
+    kept = replace(whole.take(rows), groups=_groups(table, entry.groups, rows))
+    try:
+        if arrows.mask().any():
+            check_regressors(arrows, kept.values)
+    except RowError as error:
+        raise InputError(f"{table.place(rows[error.row])}: {error}") from error
+
+    return Dataset(
+        name=name,
+        place=place,
+        arrows=arrows,
+        values=kept.values,
+        steps=steps,
+        groups=kept.groups,
+        graph=graph,
+        given_graph=given,
+        fold_labels=None if fold_column is None else tuple(_labels(table, fold_column, rows)),
+        notes=(*table.notes, *choice.notes, *_blank_rows_notes(table, len(rows))),
+        warnings=tuple(_warnings(kept, table, rows)),
+    )
+
+
+def _columns(
+    entry: DatasetConfig, table: Table, saved: LearntGraph | None, fold_column: str | None
+) -> ColumnChoice:
+    """Those that are named, or else a saved graph's, or else the table's own choice."""
+    requested = entry.columns
+    if saved and requested is None:
+        unwanted = set(map(table.resolve, filter(None, [entry.groups, *entry.exclude])))
+        requested = tuple(node for node in saved.graph.nodes if table.match(node) not in unwanted)
+    reserved = [*filter(None, [fold_column, entry.groups]), *(entry.covariates if requested is None else ())]
+    choice = choose_columns(table, requested, reserved, entry.exclude)
+    if len(choice.names) > MAX_COLUMNS:
+        raise InputError(
+            f"{table.source}: {len(choice.names):,} columns would be modelled, and the limit is "
+            f"{MAX_COLUMNS:,}. Choose fewer with --columns."
+        )
+    return choice
+
+
+def _groups(table: Table, name: str | None, rows: Indices) -> Indices | None:
+    """Numbered as they first come, so that how they are spelt changes nothing."""
+    if name is None:
+        return None
+    groups, labels = pd.factorize(np.array(_labels(table, name, rows), dtype=object))
+    if len(labels) < 2:
+        raise InputError(
+            f"{table.source}: column {name!r} puts every row in one group, which leaves nothing to compare. "
+            "Name the column that tells the subjects apart with --groups, or none."
+        )
+    return groups
+
+
+def _labels(table: Table, name: str, rows: Indices) -> list[str]:
+    """The labels of some rows. The others need have none."""
+    name = table.resolve(name)
+    column = table.columns[name]
+    is_excused = column.blanks & ~np.isin(np.arange(table.n_rows), rows)
+    filled = replace(column, values=np.where(is_excused, 0.0, column.values))
+    labels = replace(table, columns={name: filled}).labels(name)
+    return [labels[row] for row in rows]
+
+
+def _blank_rows_notes(table: Table, n_kept: int) -> list[str]:
+    note = (
+        f"{table.source}: left out the rows that are blank in every modelled column "
+        f"({table.n_rows - n_kept:,} of {table.n_rows:,}). They count in no fit, fold or mean."
+    )
+    return [note] if n_kept < table.n_rows else []
+
+
+def _warnings(kept: Observations, table: Table, rows: Indices) -> list[str]:
+    """`kept` holds the table's `rows`."""
+    inputs = kept.arrows.inputs
+    others = {name: _codes(column)[rows] for name, column in table.columns.items() if name not in inputs}
+    return table_warnings(kept, lambda row: table.place(rows[row])) + repeated_measures_warnings(kept, others)
+
+
+def _codes(column: Column) -> Indices:
+    """(n_rows,), equal where the cells are, and -1 at blanks."""
+    codes, numbers = pd.factorize(column.values)
+    codes[column.text_rows] = len(numbers) + pd.factorize(column.texts)[0]
+    return codes
+
+
+def _arrows(entry: DatasetConfig, table: Table, columns: tuple[str, ...]) -> Arrows:
+    """With names spelt as in the table."""
+    parents = {table.resolve(child): list(map(table.resolve, own)) for child, own in entry.parents.items()}
+    return checked_arrows(columns, list(map(table.resolve, entry.covariates)), parents)
+
+
+def _given_graph(
+    config: GraphConfig, saved: LearntGraph | None, table: Table, columns: tuple[str, ...]
+) -> LearntGraph | None:
+    """The user's graph on the modelled columns, with names spelt as in the table."""
+    if saved is None:
+        if config.edges is None:
+            return None
+        return LearntGraph(Graph.of(columns, [(table.resolve(a), table.resolve(b)) for a, b in config.edges]))
+
+    spelling = {node: name for node in saved.graph.nodes if (name := table.match(node)) in columns}
+    for column in columns:
+        if column not in spelling.values():
+            raise InputError(f"the graph has no column {column!r}. Learn it again, or leave the column out.")
+    edges = [(spelling[a], spelling[b]) for a, b in saved.graph.subgraph(list(spelling)).edges]
+    tests = [
+        replace(t, a=spelling[t.a], b=spelling[t.b]) for t in saved.tests if {t.a, t.b} <= spelling.keys()
+    ]
+    return LearntGraph(Graph.of(columns, edges), tuple(tests), saved.settings)

@@ -1,0 +1,42 @@
+"""The last check of a model's answers, and the notes that go with them."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.errors import listing
+from fmog_cli.inference.prediction import N_DRAWS
+from fmog_cli.inference.queries import RowError
+
+_Answers = TypeVar("_Answers", Vector, Matrix)
+
+
+def checked_answers(answers: _Answers) -> _Answers:
+    """Refuse answers (n_rows, ...) with a NaN, which would be written as a blank and pass unnoticed."""
+    for row, *_ in np.argwhere(np.isnan(answers))[:1]:
+        raise RowError(
+            "The model's answer is not a number, so none is given. Look for an extreme value in the row. "
+            "If there is none, this is a fault in fmog: fit the model again, and report it.",
+            int(row),
+        )
+    return answers
+
+
+def unfilled_notes(n_blanks: Mapping[str, int]) -> list[str]:
+    """`n_blanks` counts the blanks in each column that the model does not have."""
+    columns = [f"{name} ({count:,})" for name, count in n_blanks.items() if count]
+    note = (
+        f"Blanks remain in columns that the model does not have: {listing(columns)}. To fill those of "
+        "numbers, fit a model that has them, with --columns."
+    )
+    return [note] if columns else []
+
+
+def simulation_notes(n_rows: int) -> list[str]:
+    note = (
+        f"Where a target's parent is unknown too (rows: {n_rows}), its standard deviation and quantiles come "
+        f"from {N_DRAWS} seeded draws, and so are approximate. For exact ones, give the parent."
+    )
+    return [note] if n_rows else []
