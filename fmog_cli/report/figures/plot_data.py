@@ -14,6 +14,7 @@ from fmog_cli.inference.prediction import predict
 from fmog_cli.inference.queries import checked_latent, log_density, sample
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Edge
+from fmog_cli.objective.floor import recording_steps
 
 MASSES = (0.95, 0.8, 0.5)  # inside the contours
 
@@ -55,7 +56,12 @@ class PlotData:
         self.errors = density.regression.errors(values) if density.regression else values
         checked_latent(self.density, self.errors)
         self._draws = sample(self.density, _N_DRAWS, rng)
-        self.rows = self.errors[rng.permutation(len(values))[:_MOST_ROWS]]
+        chosen = rng.permutation(len(values))[:_MOST_ROWS]
+        self.rows = self.errors[chosen]
+        self._steps = np.column_stack(
+            [_steps_of_ties(values[:, at])[chosen] for at in range(len(density.columns))]
+        )
+        self._places = rng.random(self.rows.shape)
 
     def curve(self, name: str) -> Curve:
         grid = self._grid(name, 200)
@@ -79,11 +85,7 @@ class PlotData:
 
     def ranks_alone(self, names: Sequence[str]) -> list[Vector]:
         """For each column, its distribution function at its known cells. A true model makes them uniform."""
-        columns = self.rows.T[self.density.graph.positions(names)]
-        return [
-            _ranks(self.density.marginal([name]), column[:, None], name)
-            for name, column in zip(names, columns, strict=True)
-        ]
+        return [self._spread_ranks(self.density.marginal([name]), name) for name in names]
 
     def ranks_given_the_rest(self, names: Sequence[str]) -> list[Vector] | None:
         """The same given each row's other cells, or None if that would take long."""
@@ -94,26 +96,53 @@ class PlotData:
         }
         if sum(sizes[name] for name in names) * len(self.rows) > _MOST_WORK:
             return None
-        return [_ranks(self.density, self.rows, name) for name in names]
+        return [self._spread_ranks(self.density, name) for name in names]
+
+    def _spread_ranks(self, density: Density, name: str) -> Vector:
+        """A tied value stands for its whole step, so its rank is drawn between those of the step's ends."""
+        own, at = self.density.graph.positions(density.columns), self.density.columns.index(name)
+        known = ~np.isnan(self.rows[:, at])
+        rows, steps = self.rows[known][:, own], self._steps[known, at]
+        reach, is_tied = np.outer(steps / 2, np.equal(own, at)), steps > 0
+        ranks = _ranks(density, rows - reach, name)
+        highest = _ranks(density, (rows + reach)[is_tied], name)
+        ranks[is_tied] += self._places[known, at][is_tied] * (highest - ranks[is_tied])
+        return ranks
 
     def _known(self, name: str) -> Vector:
         column = self.errors[:, self.density.columns.index(name)]
         return column[~np.isnan(column)]
 
     def _grid(self, name: str, n_points: int) -> Vector:
-        """Even steps over the model's bulk and any rows near it, with more where the model has its mass."""
-        draws = self._draws[:, self.density.columns.index(name)]
-        low, high = np.quantile(draws, [0.05, 0.95])
-        draws = draws[np.abs(draws - (low + high) / 2) <= 3 * (high - low)]  # not a level on one outlier
-        quantiles, known = np.quantile(draws, np.linspace(0.005, 0.995, n_points)), self._known(name)
-        span = quantiles[-1] - quantiles[0]
-        near = known[(known > quantiles[0] - span / 2) & (known < quantiles[-1] + span / 2)]
-        low, high = near.min(initial=quantiles[0]), near.max(initial=quantiles[-1])
+        """Even steps over the model's bulk and the rows', with more where the model has its mass.
+
+        The rows' bulk is that of their distinct values, or a column that is mostly 0 would show nothing else.
+        """
+        draws = _bulk(self._draws[:, self.density.columns.index(name)])
+        quantiles = np.quantile(draws, np.linspace(0.005, 0.995, n_points))
+        known = _bulk(np.unique(self._known(name)))
+        low, high = known.min(initial=quantiles[0]), known.max(initial=quantiles[-1])
+        span = high - low
         return np.union1d(np.linspace(low - span / 15, high + span / 15, n_points), quantiles)
+
+
+def _bulk(values: Vector) -> Vector:
+    """Without the few that are far from the rest, such as a wild cell, or draws from a level on one."""
+    if not len(values):
+        return values
+    low, high = np.quantile(values, [0.05, 0.95], method="nearest")
+    return values[np.abs(values - (low + high) / 2) <= 3 * (high - low)]
+
+
+def _steps_of_ties(column: Vector) -> Vector:
+    """(n_rows,): the column's recording step where a cell's value comes again, and else 0."""
+    distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    step = recording_steps(distinct[:, None], [""], {})[0] if len(distinct) > 1 else 0.0
+    return np.where(np.isin(column, distinct[counts > 1]), step, 0.0)
 
 
 def _ranks(density: Density, rows: Matrix, name: str) -> Vector:
     """Taken on z, where they are the same and no margin has to be integrated."""
-    latent = density.to_latent(rows[~np.isnan(rows[:, density.columns.index(name)])])[0]
+    latent = density.to_latent(rows)[0]
     of_z = replace(density, scaling=Scaling(np.zeros(rows.shape[1]), np.ones(rows.shape[1])), margins={})
     return predict(of_z, latent, [name], ()).cdf[:, 0] if len(latent) else np.empty(0)

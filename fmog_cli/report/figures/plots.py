@@ -12,16 +12,20 @@ from fmog_cli.report.figures.plot_data import Curve, Surface
 
 _SHADES = ("#e3edf7", "#bdd5ec", "#8db7de")
 _MOST_FOLD_TICKS = 10
+_FAINT = 0.02  # of a plot's height
 
 
 def draw_curve(axes: Axes, curve: Curve) -> None:
-    """A spike at tied values is cut off, so that it does not flatten the rest."""
+    """A spike at tied values is cut off, so that it does not flatten the rest. A tick marks a low bar."""
     top = curve.heights.max()
     if curve.n_outside < len(curve.values):
         counts, edges = np.histogram(curve.values, _bin_edges(curve))
         bars = counts / len(curve.values) / np.diff(edges)
         axes.stairs(bars, edges, fill=True, color=PALE)
         top = np.clip(top, bars.max(), 1.5 * bars.max())
+        is_faint = (bars > 0) & (bars < _FAINT * top)
+        middles = (edges[:-1] + edges[1:])[is_faint] / 2
+        axes.vlines(middles, 0, 3 * _FAINT * top, color=GREY, linewidth=0.8)
     else:
         axes.fill_between(curve.grid, curve.heights, color=_SHADES[0], linewidth=0)
     axes.plot(curve.grid, curve.heights, color=BLUE, linewidth=1.4)

@@ -47,7 +47,8 @@ def _levels_of(
     x = density.margins[name].undo(z) if name in density.margins else z
     low, median, high = density.scaling.centre[at] + density.scaling.scale[at] * x
     spread = (high - low) / 2
-    digits = int(np.clip(3 + np.log10(np.max(np.abs(median) / spread) + 1), 4, 15))
+    in_spreads = np.abs(median[spread > 0]) / spread[spread > 0]  # a margin can squeeze a level to a point
+    digits = int(np.clip(3 + np.log10(in_spreads.max(initial=0) + 1), 4, 15))
     numbers = (weights, ".3f"), (median, f"z.{digits}g"), (spread, ".4g")
     if len(weights) > most:
         yield name, f"all {len(weights)}", *(f"{x.min():{form}} to {x.max():{form}}" for x, form in numbers)
