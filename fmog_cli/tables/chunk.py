@@ -3,49 +3,54 @@
 import csv
 import io
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fmog_cli.arrays import Matrix
-from fmog_cli.tables.csv.dialect import Dialect
-from fmog_cli.tables.table import Table
+from fmog_cli.tables.csv.tokens import Marks
+from fmog_cli.tables.table import Cells, Table
 from fmog_cli.tables.writing import guard
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Chunk(Table):
-    dialect: Dialect
-    cells: Callable[[], NDArray[np.object_]]  # (n_rows, n_cells) as typed, led by the index if there is one
+    cells: Callable[[], Cells]  # (n_rows, n_cells) as the file has them, led by any index that has no name
+    marks: Marks = field(default_factory=Marks)
+    has_header: bool = True
     is_first: bool = False
 
-    def filled(self, names: Sequence[str], values: Matrix) -> str:
+    def filled(self, names: Sequence[str], values: NDArray[Any]) -> str:
         """These rows as CSV, with the blanks in the columns `names` taken from `values` (n_rows, len(names)).
 
-        Other cells stay as typed, except that decimal commas become points and formulas are kept as text.
-        The first chunk starts with the header, if the file has one.
+        `values` may hold text, as objects. Other cells stay as they are, except that numbers get plain marks
+        and formulas are kept as text. The first chunk starts with the header, if the file has one.
         """
-        cells, dialect = self.cells(), self.dialect
+        cells = self.cells()
         fills = {self.resolve(name): column for name, column in zip(names, values.T, strict=True)}
-        if dialect.has_index:
-            cells[:, 0] = list(map(_as_text, cells[:, 0]))
-        for at, (name, column) in zip(dialect.positions, self.columns.items(), strict=True):
-            cells[column.text_rows, at] = list(map(_as_text, cells[column.text_rows, at]))
-            if dialect.decimal == ",":
+        n_index = cells.shape[1] - len(self.columns)
+        cells[:, :n_index] = _as_text(cells[:, :n_index])
+        for own, (name, column) in zip(cells.T[n_index:], self.columns.items(), strict=True):
+            own[column.text_rows] = _as_text(own[column.text_rows])
+            if self.marks != Marks():
                 numbers = ~np.isnan(column.values)
-                cells[numbers, at] = [cell.replace(",", ".") for cell in cells[numbers, at]]
+                own[numbers] = [self._plain(cell) for cell in own[numbers]]
             if name in fills:
-                cells[column.blanks, at] = fills[name][column.blanks]
+                own[column.blanks] = _as_text(fills[name][column.blanks])
 
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        if self.is_first and dialect.has_header:
-            writer.writerow([""] * dialect.has_index + [guard(name) for name in self.names])
+        if self.is_first and self.has_header:
+            writer.writerow([""] * n_index + [guard(name) for name in self.names])
         writer.writerows(cells.tolist())
         return text.getvalue()
 
+    def _plain(self, cell: object) -> object:
+        return (isinstance(cell, str) and self.marks.plain(cell.strip())) or cell
 
-def _as_text(cell: str) -> object:
-    """Only a plain formula is guarded here. A telephone number or an @name must come back as it was."""
-    return guard(cell) if cell.startswith("=") else cell
+
+# Only a plain formula is guarded here. A telephone number or an @name must come back as it was.
+_as_text = np.frompyfunc(
+    lambda cell: guard(cell) if isinstance(cell, str) and cell[:1] == "=" else cell, 1, 1
+)

@@ -9,15 +9,20 @@ from enum import Enum
 import numpy as np
 import pandas as pd
 
-from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.arrays import Matrix
 from fmog_cli.errors import InputError, listing
-from fmog_cli.tables.csv.tokens import may_group_thousands
+from fmog_cli.tables.csv.tokens import is_number
 from fmog_cli.tables.table import Column, Table
 
 MIN_DISTINCT = 10
 
 _DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}\b|\d{1,2}:\d\d")
-_IDENTIFIER = re.compile(r"(?:.*[\W_])?id|row", re.IGNORECASE)
+_OPEN_ENDED = re.compile(r"[<>]=? ?\d+|\d+\+")
+_CODE = re.compile(  # of a name in snake case
+    r"(?:.*[\W_])?(?:id|code|zip|zipcode|postcode|fips|phone|(?:user|subj|case|hh|p)id)|id[\W_].*"
+    r"|(?:subject|patient|participant|respondent|person)(?:id|[\W_]?(?:no|nr|number))?"
+)
+_MANY_WORDS = 5
 _HOW_TO_NAME = "with --columns (in a config, columns:)"
 
 
@@ -27,13 +32,15 @@ class _Kind(Enum):
     CONTINUOUS = "continuous"
     FEW_VALUES = f"fewer than {MIN_DISTINCT} distinct values"
     COUNTER = "a row counter"
+    CODE = "an identifier or code"
+    INDEX = "the row index"
     CONSTANT = "constant"
     EMPTY = "all blank"
     DATES = "dates or times"
     TEXT = "text"
 
 
-_USABLE = (_Kind.CONTINUOUS, _Kind.FEW_VALUES, _Kind.COUNTER)
+_USABLE = (_Kind.CONTINUOUS, _Kind.FEW_VALUES, _Kind.COUNTER, _Kind.CODE, _Kind.INDEX)
 
 
 @dataclass(frozen=True)
@@ -113,27 +120,32 @@ def _by_kind(table: Table, names: Sequence[str]) -> dict[_Kind, list[str]]:
 def _kind(table: Table, name: str) -> _Kind:
     """A column of numbers with a typo in it has no kind: it is refused."""
     column = table.columns[name]
-    numbers = column.values[~np.isnan(column.values)]
-    if _is_text(column, len(numbers)):
+    numbers = column.numbers[~np.isnan(column.numbers)]
+    distinct = pd.unique(numbers)
+    if column.texts.size and not column.is_boolean and _is_text(column, len(numbers), len(distinct)):
         return _Kind.DATES if _DATE_OR_TIME.match(column.texts[0]) else _Kind.TEXT
     table.check_numbers(name)
-    n_distinct = len(pd.unique(numbers))
-    if n_distinct <= 1:
-        return _Kind.CONSTANT if n_distinct else _Kind.EMPTY
-    if n_distinct < MIN_DISTINCT:
+    if len(distinct) <= 1:
+        return _Kind.CONSTANT if len(distinct) else _Kind.EMPTY
+    if len(distinct) < MIN_DISTINCT:
         return _Kind.FEW_VALUES
-    if n_distinct == len(numbers) and _counts_rows(numbers, name):
-        return _Kind.COUNTER
+    if column.is_index:
+        return _Kind.INDEX
+    if np.array_equal(distinct, np.round(distinct)):
+        is_code = _CODE.fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+        is_gapless = distinct.max() == distinct.min() + len(distinct) - 1
+        if len(distinct) == len(numbers) and (is_gapless or is_code or name.lower() == "row"):
+            return _Kind.COUNTER
+        if is_code:
+            return _Kind.CODE
     return _Kind.CONTINUOUS
 
 
-def _is_text(column: Column, n_numbers: int) -> bool:
-    """Whether text outnumbers numbers, unless that text is all numbers such as `1,234.5`."""
-    return len(column.texts) > n_numbers and not all(map(may_group_thousands, column.texts))
-
-
-def _counts_rows(distinct: Vector, name: str) -> bool:
-    """Whether they are whole numbers, in any order, that leave no gaps or are named as identifiers."""
-    whole = np.array_equal(distinct, np.round(distinct))
-    gapless = distinct.max() == distinct.min() + len(distinct) - 1
-    return whole and bool(gapless or _IDENTIFIER.fullmatch(name))
+def _is_text(column: Column, n_numbers: int, n_distinct: int) -> bool:
+    """Whether its words are no slips: they outnumber the numbers, are many, or are classes such as `3+`."""
+    words = [text for text in pd.unique(column.texts) if column.is_text or not is_number(text)]
+    are_many = len(words) >= _MANY_WORDS and len(column.texts) >= 0.01 * n_numbers
+    are_classes = n_distinct < MIN_DISTINCT and (
+        len(column.texts) > 1 or _OPEN_ENDED.fullmatch(column.texts[0])
+    )
+    return bool(words and (len(column.texts) > n_numbers or are_many or are_classes))

@@ -1,69 +1,134 @@
 """Reading a table, whole or in chunks. Every command reads through here."""
 
+import bz2
+import gzip
+import io
+import lzma
+import re
+import sys
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from itertools import chain, islice
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
+from fmog_cli.errors import InputError, listing
 from fmog_cli.tables.chunk import Chunk
-from fmog_cli.tables.csv.decoding import opened, source_name, text_of
-from fmog_cli.tables.csv.dialect import find_dialect
-from fmog_cli.tables.csv.parsing import parse_blocks
+from fmog_cli.tables.csv import decoding
+from fmog_cli.tables.csv.parsing import text_chunks
+from fmog_cli.tables.excel import sheet_chunk
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 from fmog_cli.tables.table import Column, Table
+from fmog_cli.tables.typed import FILE_TYPES, PARQUET, typed_chunks
 
 _MOST_THREADS = 8
+_DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d(?:1AY|\x17r)": bz2, rb"\xfd7zXZ": lzma}
 
 
 def read_table(path: Path, table_format: TableFormat = AUTOMATIC, cores: int = 1) -> Table:
     """Read a table, or standard input for `-`, or raise `InputError` with the reason it cannot be read."""
     threads = min(cores, _MOST_THREADS)
     parts = [
-        Table(chunk.source, chunk.columns, chunk.lines, chunk.notes)  # without its text
-        for chunk in _chunks(path, table_format, threads, keep_blank_rows=False)
+        Table(chunk.source, chunk.columns, chunk.lines, chunk.notes, chunk.unit)  # without its text
+        for chunk in _Reading(path, table_format, threads, keep_blank_rows=False).chunks()
     ]
     names = parts[0].names
     with ThreadPoolExecutor(threads) as executor:
         columns = executor.map(_joined, ([part.columns[name] for part in parts] for name in names))
-    return Table(
-        parts[0].source,
-        dict(zip(names, columns, strict=True)),
-        np.concatenate([part.lines for part in parts]),
-        tuple(note for part in parts for note in part.notes),
+    return replace(
+        parts[0],
+        columns=dict(zip(names, columns, strict=True)),
+        lines=np.concatenate([part.lines for part in parts]),
+        notes=tuple(note for part in parts for note in part.notes),
     )
 
 
 def read_chunks(path: Path, table_format: TableFormat = AUTOMATIC) -> Iterator[Chunk]:
     """The table a few megabytes at a time, each chunk with its own notes. A fault is raised when reached.
 
-    Answers must line up with the rows of the file. So a row of bare separators between rows of data,
-    which `read_table` skips, is here a row of blanks.
+    Answers must line up with the rows of the file. So a row of bare separators, or an empty line in a
+    table of one column, which `read_table` skips, is here a row of blanks.
     """
-    return _chunks(path, table_format, 1, keep_blank_rows=True)
+    return _Reading(path, table_format, 1, keep_blank_rows=True).chunks()
 
 
-def _chunks(path: Path, given: TableFormat, threads: int, *, keep_blank_rows: bool) -> Iterator[Chunk]:
-    source = source_name(path)
-    with opened(path) as file:
-        text = text_of(file, given, source)
-        head = next(text.blocks, b"")
-        dialect = find_dialect(head, text.format, source)
-        body = head.split(b"\n", dialect.first_line - 1)[-1]
-        chunks = parse_blocks(
-            chain([body], text.blocks), dialect, source, threads=threads, keep_blank_rows=keep_blank_rows
+@dataclass(frozen=True)
+class _Reading:
+    path: Path
+    given: TableFormat
+    threads: int
+    keep_blank_rows: bool
+
+    @property
+    def source(self) -> str:
+        return "Standard input" if self.path == decoding.STDIN else str(self.path)
+
+    def chunks(self) -> Iterator[Chunk]:
+        is_first = True
+        try:
+            for chunk in self._of_path():
+                yield replace(chunk.without(self.given.missing), is_first=is_first)
+                is_first = False
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            if cause := getattr(error, "strerror", None):
+                raise InputError(f"Cannot read {self.source}: {cause}. Check the path.") from None
+            raise InputError(f"{self.source} is damaged or incomplete. Copy or save it again.") from None
+        if is_first:
+            raise InputError(f"{self.source} has no rows of data. Add the rows.")
+
+    def _of_path(self) -> Iterator[Chunk]:
+        if not self.path.is_dir():
+            with (
+                nullcontext(sys.stdin.buffer) if self.path == decoding.STDIN else self.path.open("rb") as file
+            ):
+                yield from self._of_file(file, can_seek=file.seekable())
+        elif any(self.path.glob("*=*")) or any(self.path.glob("*.p*q*")):
+            yield from typed_chunks(self.path, PARQUET, self.source)
+        else:
+            raise InputError(f"{self.source} is a folder with no Parquet parts. Name a file in it.")
+
+    def _of_file(self, file: Any, *, can_seek: bool = False) -> Iterator[Chunk]:
+        """The file's kind is told by its first bytes, since a pipe has no extension."""
+        stream = io.BufferedReader(file, decoding.BLOCK_SIZE)
+        head = stream.peek()
+        for start, library in _DECOMPRESSORS.items():
+            if re.match(start, head):
+                return self._of_file(library.open(stream))
+        file_type = next((own for own in FILE_TYPES if re.match(own.start, head)), None)
+        if file_type or head.startswith(b"PK\x03\x04"):
+            whole = stream if can_seek else io.BytesIO(stream.read())
+            return typed_chunks(whole, file_type, self.source) if file_type else self._of_zip(whole)
+        blocks = decoding.text_blocks(stream, self.given.encoding, self.source)
+        return text_chunks(blocks, self.given, self.source, self.threads, self.keep_blank_rows)
+
+    def _of_zip(self, file: IO[bytes]) -> Iterator[Chunk]:
+        """A workbook, or an archive of one table."""
+        try:
+            archive = zipfile.ZipFile(file)
+            names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX|\.DS_Store$", name)]
+            if any(name.startswith("xl/") for name in names):
+                return iter([sheet_chunk(file, self.given, self.source, self.keep_blank_rows)])
+            if len(names) == 1:
+                return self._of_file(archive.open(names[0]))
+        except (RuntimeError, UnicodeError) as error:  # a password, or a method that Python lacks
+            raise InputError(f"Cannot unpack {self.source} ({error}). Unpack it first.") from None
+        raise InputError(
+            f"{self.source} is an archive of {len(names)} files ({listing(names, 5)}). "
+            "Unpack the table or, if it is a spreadsheet, save it as CSV or xlsx."
         )
-        for first in islice(chunks, 1):
-            yield replace(first, notes=text.notes + dialect.notes + first.notes, is_first=True)
-        yield from chunks
 
 
 def _joined(parts: Sequence[Column]) -> Column:
     starts = np.cumsum([0, *(len(part.values) for part in parts[:-1])])
-    return Column(
-        np.concatenate([part.values for part in parts]),
-        np.concatenate([part.text_rows + start for part, start in zip(parts, starts, strict=True)]),
-        np.concatenate([part.texts for part in parts]),
+    return replace(
+        parts[0],
+        values=np.concatenate([part.values for part in parts]),
+        text_rows=np.concatenate([part.text_rows + start for part, start in zip(parts, starts, strict=True)]),
+        texts=np.concatenate([part.texts for part in parts]),
+        categories=tuple(dict.fromkeys(category for part in parts for category in part.categories)),
     )

@@ -2,21 +2,32 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.errors import InputError, suggest
-from fmog_cli.tables.csv.tokens import may_group_thousands, shorten
+from fmog_cli.tables.csv.tokens import Marks, is_number, shorten
+
+Cells = NDArray[np.object_]
+
+_TRUTHS = {"True": 1.0, "TRUE": 1.0, "true": 1.0, "False": 0.0, "FALSE": 0.0, "false": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
     values: Vector  # (n_rows,), NaN at blanks and at text
-    text_rows: Indices  # (n_texts,), the rows whose cells are neither numbers nor blanks
-    texts: NDArray[np.object_]  # (n_texts,), those cells
+    # (n_texts,) each: the rows whose cells are neither numbers nor blanks, and those cells
+    text_rows: Indices = field(default_factory=lambda: np.empty(0, np.int64))
+    texts: Cells = field(default_factory=lambda: np.empty(0, object))
+    categories: tuple[str, ...] = ()  # those that the file declares, in its order, used or not
+    is_ordered: bool = False  # whether it declares that this order is a ranking
+    is_text: bool = False  # whether it declares that the cells are not numbers, whatever they look like
+    is_index: bool = False  # whether it declares that they label the rows
 
     @property
     def blanks(self) -> Mask:
@@ -24,13 +35,44 @@ class Column:
         blanks[self.text_rows] = False
         return blanks
 
+    @property
+    def is_boolean(self) -> bool:
+        has_truths = self.texts.size > 0 and all(text in _TRUTHS for text in self.texts)
+        return has_truths and bool(np.isnan(self.values).all())
+
+    @property
+    def numbers(self) -> Vector:
+        """The values, with false and true as 0 and 1 if the column is boolean."""
+        return np.array([*map(_TRUTHS.get, self.labels)], np.float64) if self.is_boolean else self.values
+
+    @property
+    def labels(self) -> Cells:
+        """(n_rows,) of text, with None at a blank. Equal numbers, such as `3` and `3.0`, give one label."""
+        codes, distinct = pd.factorize(self.values + 0.0)
+        labels = np.array([*(repr(value).removesuffix(".0") for value in distinct.tolist()), None])[codes]
+        labels[self.text_rows] = self.texts
+        return labels
+
+    def without(self, missing: Sequence[str]) -> Self:
+        """With the cells that are spelled as in `missing`, or that have the value of one, made blank."""
+        codes = [Marks().number(cell.replace(",", ".")) for cell in missing]
+        kept = ~np.isin(self.texts, missing)
+        return replace(
+            self,
+            values=np.where(np.isin(self.values, codes), np.nan, self.values),
+            text_rows=self.text_rows[kept],
+            texts=self.texts[kept],
+            categories=tuple(category for category in self.categories if category not in missing),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
     source: str  # the file, as messages name it
     columns: Mapping[str, Column]
-    lines: Indices  # (n_rows,), the line of the file on which each row starts
-    notes: tuple[str, ...]  # what the reader decided that the user should know
+    lines: NDArray[Any]  # (n_rows,), the line on which each row starts, or else its number or label
+    notes: tuple[str, ...] = ()  # what the reader decided that the user should know
+    unit: str = "line"  # what `lines` count
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -39,6 +81,16 @@ class Table:
     @property
     def n_rows(self) -> int:
         return len(self.lines)
+
+    def place(self, row: int, name: str | None = None) -> str:
+        """Where a row, or its cell in the column `name`, is: `t.csv, line 7, column 'a'`."""
+        return f"{self.source}, {self.unit} {self.lines[row]}" + (f", column {name!r}" if name else "")
+
+    def without(self, missing: Sequence[str] | None) -> Self:
+        """With more spellings of a blank."""
+        if not missing:
+            return self
+        return replace(self, columns={name: own.without(missing) for name, own in self.columns.items()})
 
     def resolve(self, name: str) -> str:
         """The table's spelling of a name that it must have."""
@@ -68,45 +120,35 @@ class Table:
                     "Give each a column of its own."
                 )
             self.check_numbers(name)
-            matrix[:, position] = self.columns[name].values
+            matrix[:, position] = self.columns[name].numbers
         return matrix
 
     def labels(self, name: str) -> list[str]:
-        """A column as labels of groups. Equal numbers, such as `3` and `3.0`, give one label."""
+        """A column as labels of groups, which no row may lack. `Column.labels` allows blanks."""
         name = self.resolve(name)
-        column = self.columns[name]
-        if (rows := np.flatnonzero(column.blanks)).size:
+        if (rows := np.flatnonzero(self.columns[name].blanks)).size:
             raise InputError(
                 f"{self.place(rows[0], name)}: the cell is blank "
                 f"(blanks in this column: {rows.size} of {self.n_rows}). Give every row a label."
             )
-        labels = [repr(value + 0.0).removesuffix(".0") for value in column.values.tolist()]
-        for row, text in zip(column.text_rows, column.texts, strict=True):
-            labels[row] = unicodedata.normalize("NFC", text)
-        return labels
+        return list(self.columns[name].labels)
 
     def check_numbers(self, name: str) -> None:
         """Refuse a column that holds anything but finite numbers and blanks."""
         column = self.columns[name]
-        if column.texts.size:
-            text = column.texts[0]
-            remedy = (
-                "Write numbers without thousands separators and with one decimal mark, which --decimal names."
-                if may_group_thousands(text)
-                else "Correct the cell, or leave the column out."
-            )
-            place = self.place(column.text_rows[0], name)
+        remedy = "Correct the cell, name it with --missing if it means a blank, or leave the column out."
+        if column.texts.size and not column.is_boolean:
+            text, place = column.texts[0], self.place(column.text_rows[0], name)
+            if column.is_text:
+                remedy = "The column is stored as text or categories. Convert it, or leave it out."
+            elif is_number(text):
+                remedy = "Name the mark that groups digits with --thousands, or the other with --decimal."
             raise InputError(f"{place}: {shorten(text)!r} is not a number. {remedy}")
-        if (infinite := np.flatnonzero(np.isinf(column.values))).size:
-            raise InputError(
-                f"{self.place(infinite[0], name)}: {column.values[infinite[0]]} is not a finite number. "
-                "Correct the cell, or leave the column out."
-            )
-
-    def place(self, row: int, name: str | None = None) -> str:
-        """Where a row, or its cell in the column `name`, is: `t.csv, line 7, column 'a'`."""
-        return f"{self.source}, line {self.lines[row]}" + (f", column {name!r}" if name else "")
+        if (rows := np.flatnonzero(np.isinf(column.values))).size:
+            value = column.values[rows[0]]
+            raise InputError(f"{self.place(rows[0], name)}: {value} is not a finite number. {remedy}")
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    """Without `# ` too, which a model may have in its first name if its table came from NumPy."""
+    return unicodedata.normalize("NFC", name).removeprefix("# ").strip().casefold()

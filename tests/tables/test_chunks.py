@@ -43,8 +43,7 @@ def test_a_fault_in_a_later_chunk_is_refused_with_its_line(path, row, message):
 def test_rows_of_blanks_keep_their_place_wherever_a_chunk_ends(path):
     path.write_text("a,b\n" + "1.5,2\n,\n,\n" * 200 + "3,4\n,\n")
     chunks = list(read_chunks(path))
-    assert np.concatenate([chunk.lines for chunk in chunks]).tolist() == [*range(2, 603)]
-    assert "skipped 1 empty row(s), from line 603" in chunks[-1].notes[0]
+    assert np.concatenate([chunk.lines for chunk in chunks]).tolist() == [*range(2, 604)]
 
 
 def test_a_second_encoding_further_down_is_refused(path):
@@ -65,11 +64,27 @@ def test_filling_changes_only_the_blanks_of_the_named_columns(path):
         (";a;=b\nr1;1,5;=1+1\nr2;;x,y\n", "a", ",a,'=b\nr1,1.5,'=1+1\nr2,0.25,\"x,y\"\n"),
         ("a,b\n1,+44 20\n,@ann\n", "a", "a,b\n1,+44 20\n0.25,@ann\n"),
         ("1 2\n? 3\n", "x1", "1,2\n0.25,3\n"),
-        ("a,b\n,\n1,2\n\n,\n3,4\n,\n", "a", "a,b\n0.25,\n1,2\n0.25,\n3,4\n"),
+        ("a,b\n,\n1,2\n\n,\n3,4\n,\n", "a", "a,b\n0.25,\n1,2\n0.25,\n3,4\n0.25,\n"),
+        ("a\n\n1\n\n2\n\n", "a", "a\n0.25\n1\n0.25\n2\n0.25\n"),
+        (",\n1,2\n", "x1", "0.25,\n1,2\n"),
         ('a\n1\n""\n2\n', "a", "a\n1\n0.25\n2\n"),
     ],
-    ids=["index, decimal commas and formulas", "signs", "no header", "rows of blanks", "one column"],
+    ids=[
+        "index, decimal commas and formulas",
+        "signs",
+        "no header",
+        "rows of blanks",
+        "empty lines",
+        "blanks first",
+        "one column",
+    ],
 )
 def test_filled_tables_are_plain_csv(path, content, name, expected):
     path.write_text(content)
     assert filled(path, [name]) == expected
+
+
+def test_fills_may_be_text(path):
+    path.write_text("a,b\n,x\n1,\n2,\n")
+    fills = np.array([[0.5, "x"], [1, "y, z"], [2, "=1"]], dtype=object)
+    assert next(read_chunks(path)).filled(["a", "b"], fills) == 'a,b\n0.5,x\n1,"y, z"\n2,\'=1\n'

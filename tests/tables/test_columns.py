@@ -109,3 +109,42 @@ def test_no_continuous_column_is_refused_with_reasons(read):
 )
 def test_default_columns_of_the_shipped_tables(dataset, names):
     assert choose_columns(read_table(DATA / f"{dataset}.csv"), None).names == tuple(names.split())
+
+
+def test_excluded_columns_are_not_chosen_or_checked(read):
+    table = read(with_cell("1.2.3"))
+    assert choose_columns(table, None, exclude=["A"]).names == ("count",)
+    with pytest.raises(InputError, match="both asked for and excluded"):
+        choose_columns(table, ["count"], exclude=["count"])
+
+
+def choice_with(read, name, cells):
+    frame = pd.DataFrame({"a": np.sqrt(np.arange(len(cells))), name: cells})
+    return choose_columns(read(frame.to_csv(index=False)), None)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [[*range(1000, 1300, 3), *(f"PC {n}" for n in range(20))], [0, 1, 2, "3+"] * 9, [0, 1, 2] * 9 + ["3+"]],
+    ids=["tickets", "classes", "a rare class"],
+)
+def test_words_that_are_no_slips_make_a_column_text(read, cells):
+    assert "left out b (text)" in choice_with(read, "b", cells).notes[0]
+
+
+@pytest.mark.parametrize("cells", [[0, 1, 2] * 9 + ["l"], [*np.arange(30) / 7, *["n.d."] * 9]])
+def test_a_typo_or_a_word_for_a_blank_is_refused(read, cells):
+    with pytest.raises(InputError, match=r"is not a number.*--missing"):
+        choice_with(read, "b", cells)
+
+
+@pytest.mark.parametrize(
+    "name", ["subject_id", "PatientID", "zip", "ZIP Code", "id_school", "userid", "Subject"]
+)
+def test_codes_that_repeat_are_left_out(read, name):
+    assert f"{name} (an identifier or code)" in choice_with(read, name, [*ROWS**2] * 3).notes[0]
+
+
+@pytest.mark.parametrize("name", ["lipid", "paid", "patient_age", "idle", "row"])
+def test_names_that_only_resemble_codes_are_kept(read, name):
+    assert choice_with(read, name, [*ROWS**2] * 3).names == ("a", name)

@@ -53,7 +53,7 @@ def test_parquet_keeps_null_rows_and_lists(read):
 def test_the_sheet_is_the_first_with_a_table_unless_one_is_named(read):
     content = workbook(cover=pd.DataFrame({"Trial": [2024]}), one=FRAME, two=FRAME.assign(n="typo"))
     assert "read the sheet 'one', one of 3" in read(content).notes[0]
-    with pytest.raises(InputError, match="line 4, column 'n': 'typo'"):
+    with pytest.raises(InputError, match="row 4, column 'n': 'typo'"):
         read(content, sheet="two").numbers(["n"])
     with pytest.raises(InputError, match=r"no sheet 'too' with cells\. Did you mean 'two'"):
         read(content, sheet="too")

@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import io
+import lzma
 import os
 import zipfile
 from contextlib import suppress
@@ -20,6 +22,15 @@ CLEAN = "a,b,c\n1.5,-2,30\n4.25,5,6e-3\n7,8,9\n"
 VALUES = [[1.5, -2, 30], [4.25, 5, 0.006], [7, 8, 9]]
 HEADERLESS = CLEAN.removeprefix("a,b,c\n")
 
+
+def zipped(*names):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.writestr(name, CLEAN)
+    return content.getvalue()
+
+
 SAME = {
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";"),
@@ -27,6 +38,11 @@ SAME = {
     "bars": CLEAN.replace(",", "|"),
     "spaces": "  a     b  c\n1.5  -2\t30 \n 4.25 5 6e-3\n7 8 9\n",
     "numpy's header": "# " + CLEAN.replace(",", " "),
+    "numpy's header, with commas": "# " + CLEAN,
+    "numpy's header, with commas above spaces": "# a,b,c\n" + HEADERLESS.replace(",", " "),
+    "bz2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zip": zipped("t.csv", "__MACOSX/._t.csv"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.strip(),
@@ -105,6 +121,7 @@ def test_without_a_header_the_first_row_is_data(read, content):
         ("Room 1\t1.5\nRoom 2\t2\n", "x2", [1.5, 2]),
         ("a,\n12,\n23,\n", "a", [12, 23]),
         (",a,b\n0,typo,1\n1,2,3\n2,4,5\n", "b", [1, 3, 5]),
+        ("# of cars,b\n1,2\n", "# of cars", [1]),
         ("a,,c\n1,2,3\n", "x2", [2]),
         ("a;b\n1,234;1\n2,345;2\n", "a", [1.234, 2.345]),
     ],
@@ -174,6 +191,10 @@ def workbook():
         (b"PAR1\x15\x04\x15\x10\x00\x00PAR1", "damaged Parquet"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", "save it as CSV"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged"),
+        (bz2.compress(CLEAN.encode())[:-9], "damaged"),
+        (lzma.compress(CLEAN.encode())[:-30], "damaged"),
+        (zipped("t.csv")[:-30], "damaged"),
+        (zipped("t.csv", "u.csv"), r"2 files \(t.csv, u.csv\)"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )
@@ -187,6 +208,12 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
         read_table(tmp_path / "none.csv")
     with pytest.raises(InputError, match="is a folder"):
         read_table(tmp_path)
+
+
+def test_an_endless_line_is_refused_before_its_end(read):
+    cut_short = gzip.compress(b"1," * 10**7, compresslevel=1)[:-9]  # "damaged", if it were read that far
+    with pytest.raises(InputError, match="longer than the limit of 4,000,000 characters"):
+        read(cut_short)
 
 
 def test_a_pipe_is_read():

@@ -39,9 +39,15 @@ def test_a_bad_cell_is_refused_with_its_real_line(read, cell):
         table.numbers(["b"])
 
 
-def test_true_and_false_are_not_numbers(read):
-    with pytest.raises(InputError, match="line 2, column 'b': 'TRUE'"):
-        read("a,b\n1,TRUE\n2,FALSE\n").numbers(["b"])
+def test_a_column_of_true_and_false_is_ones_and_zeros(read):
+    table = read("a,b\n1,TRUE\n2,FALSE\n3,\n")
+    np.testing.assert_array_equal(table.numbers(["b"])[:, 0], [1, 0, np.nan])
+    assert [column.is_boolean for column in table.columns.values()] == [False, True]
+
+
+def test_a_column_gives_labels_with_blanks(read):
+    table = read("a,b\n1,3\n2,\n3,3.0\n4,x\n5,-0.0\n")
+    assert table.columns["b"].labels.tolist() == ["3", None, "3", "x", "0"]
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
 from fmog_cli.errors import InputError
 from fmog_cli.tables.csv.header import find_header
-from fmog_cli.tables.csv.rows import SPACES, Row, sample_rows, usual_length
-from fmog_cli.tables.csv.separator import find_separator
-from fmog_cli.tables.csv.tokens import decimal_mark, is_number
+from fmog_cli.tables.csv.rows import SPACES, Row, usual_length
+from fmog_cli.tables.csv.tokens import is_number
 from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.writing import unguard
 
@@ -22,7 +21,6 @@ _NO_NAME = re.compile(r"(?:Unnamed: \d+)?")  # pandas' name for a column that ha
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    decimal: str
     first_line: int  # of the data
     length: int  # the cells in a row of data, counting any empty ones after the last column
     has_header: bool
@@ -35,22 +33,39 @@ class Dialect:
         """Where in a row the named columns are."""
         return range(self.has_index, self.has_index + len(self.names))
 
+    def data(
+        self, every: Iterable[Row], source: str, keep_blank_rows: bool
+    ) -> tuple[list[Row], tuple[str, ...]]:
+        """The rows of data, and a note of any empty ones skipped among them. Ragged rows are refused."""
+        width, rows, skipped = self.positions.stop, [], []
+        for row in every:
+            is_full = max(len(row.cells), 1) == self.length >= width
+            if not any(row.cells) and not (keep_blank_rows and is_full):
+                skipped.append(row.line)
+            elif row.extent > width or (row.extent < width and not is_full):
+                raise InputError(
+                    f"{source}, line {row.line} ({row.excerpt}) has {row.extent} cell(s), but the table "
+                    f"has {width} column(s). Complete or delete the row, and quote any cell that holds the "
+                    "separator."
+                )
+            else:
+                rows.append(row)
+        skipped = [line for line in skipped if rows and line < rows[-1].line]
+        return rows, tuple(
+            f"{source}: skipped {len(skipped)} empty row(s), from line {at}." for at in skipped[:1]
+        )
 
-def find_dialect(text: bytes, given: TableFormat, source: str) -> Dialect:
-    """Only comments and rows above a header are skipped, so a row of data is never taken for a title."""
-    separator = given.separator or find_separator(text)
-    rows = sample_rows(text, separator, source)
+
+def find_dialect(rows: list[Row], separator: str, given: TableFormat, source: str) -> Dialect:
+    """From the first rows that are not empty.
+
+    Only comments and rows above a header are skipped, so a row of data is never taken for a title.
+    """
     if not rows:
         raise InputError(f"{source} is empty. Save the table again, or check the command that wrote it.")
     length = usual_length(rows)
-    if length > MAX_COLUMNS:
-        raise InputError(
-            f"{source} has {length:,} columns, and the limit is {MAX_COLUMNS:,}. Save only those to model, "
-            "with a row for each observation."
-        )
-    header = (
-        find_header(rows, length, source) if given.header is None else _row_at(given.header, rows, source)
-    )
+    line = find_header(rows, length, given.missing or (), source) if given.header is None else given.header
+    header = _row_at(line, rows, source)
     titles = rows[: rows.index(header)] if header else list(takewhile(lambda row: row.is_comment, rows))
     data = rows[len(titles) + bool(header) :]
     dashes = data.pop(0) if header and data and {*data[0].cells, ""} == {"-", ""} else None
@@ -60,18 +75,15 @@ def find_dialect(text: bytes, given: TableFormat, source: str) -> Dialect:
     width = max((row.extent for row in data if len(row.cells) == length), default=length)
     labels = _labels(header, data, width, separator, source) if header else [""] * width
     has_index = header is not None and len(labels) > 1 and not labels[0]
-    names = _names(labels[has_index:], source)
-    decimal = given.decimal or decimal_mark((cell for row in data for cell in row.cells), separator)
+    names = checked_names(labels[has_index:], source)
     notes = [*_header_decisions(titles, header, names)] if given.header is None else []
     if dashes:
         notes.append(f"skipped the dashes on line {dashes.line} as a row of units")
     if has_index:
         notes.append("skipped the first column, which has no name, as a row index")
-    if decimal == "," and not given.decimal:
-        notes.append("read the commas in numbers as decimal marks")
-    first_line = (dashes or header).last_line + 1 if header else data[0].line
+    first_line = max((row.last_line for row in (*titles, header, dashes) if row), default=0) + 1
     placed = tuple(f"{source}: {note}." for note in notes)
-    return Dialect(separator, decimal, first_line, length, header is not None, has_index, names, placed)
+    return Dialect(separator, first_line, length, header is not None, has_index, names, placed)
 
 
 def _row_at(line: int, rows: Sequence[Row], source: str) -> Row | None:
@@ -87,8 +99,8 @@ def _row_at(line: int, rows: Sequence[Row], source: str) -> Row | None:
 def _labels(header: Row, data: Sequence[Row], width: int, separator: str, source: str) -> list[str]:
     """The header's cell for each position in a row, empty where it gives no name."""
     labels = header.cells[: max(width, header.extent)]
-    if separator == SPACES:  # numpy writes its header as a comment
-        labels[0] = labels[0].removeprefix("#") or labels[0]
+    if not header.starts_quoted:  # NumPy writes its header as a comment
+        labels[0] = re.sub(r"^#(?=.)" if separator == SPACES else r"^# +(?!of\b)", "", labels[0])
     if len(labels) < width:
         if not _has_row_names(data):
             raise InputError(
@@ -104,7 +116,13 @@ def _has_row_names(data: Sequence[Row]) -> bool:
     return all(row.starts_quoted for row in data) and len({row.cells[0] for row in data}) == len(data)
 
 
-def _names(labels: Sequence[str], source: str) -> tuple[str, ...]:
+def checked_names(labels: Sequence[str], source: str) -> tuple[str, ...]:
+    """A name for each label, which for an empty one is made from its position."""
+    if len(labels) > MAX_COLUMNS:
+        raise InputError(
+            f"{source} has {len(labels):,} columns, and the limit is {MAX_COLUMNS:,}. Save only those to "
+            "model, with a row for each observation."
+        )
     names = tuple(label or f"x{position}" for position, label in enumerate(labels, start=1))
     name, count = Counter(names).most_common(1)[0]
     if count > 1:

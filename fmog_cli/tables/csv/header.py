@@ -12,18 +12,20 @@ _MANGLED_NUMBER = re.compile(r"[-+]?[\d.,]+")
 _MIN_ROWS_FOR_CONTRAST = 10
 
 
-def find_header(rows: Sequence[Row], length: int, source: str) -> Row | None:
-    """The row above the data that has words where the data has numbers, if there is one.
+def find_header(rows: Sequence[Row], length: int, missing: Sequence[str], source: str) -> int:
+    """The line above the data that has words where the data has numbers, or 0 if there is none.
 
     `length` is the number of cells in a row of data.
     """
+    codes = set(filter(is_text, missing))
+    rows = [row._replace(cells=["NA" if cell in codes else cell for cell in row.cells]) for row in rows]
     body = [row for row in rows if len(row.cells) == length]
     body = body[len(body) // 2 :]  # clear of titles and the header
     width = max(row.extent for row in body)
     numeric = [at for at in range(width) if _mostly_numbers([row.cells[at] for row in body])]
     full = [row for row in rows if _spans(row, width, length)]
     if not numeric:
-        return max(full, key=lambda row: row.n_filled, default=None)
+        return max(full, key=lambda row: row.n_filled).line if full else 0
 
     candidates = []
     for row in full:
@@ -33,9 +35,9 @@ def find_header(rows: Sequence[Row], length: int, source: str) -> Row | None:
             candidates.append(row)
         elif numbers and len(row.cells) == length:
             if not candidates and _is_numbered_header(row, body, numeric):
-                return row
+                return row.line
             break
-    return _wordiest(candidates, width, source) if candidates else None
+    return _wordiest(candidates, width, source).line if candidates else 0
 
 
 def _mostly_numbers(cells: Sequence[str]) -> bool:

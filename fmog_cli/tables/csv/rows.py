@@ -12,7 +12,7 @@ from fmog_cli.errors import InputError
 from fmog_cli.tables.csv.tokens import is_number, shorten
 
 SPACES = " "  # stands for any run of spaces and tabs
-_SAMPLE_ROWS = 200
+SAMPLE_ROWS = 200
 
 
 class Row(NamedTuple):
@@ -65,14 +65,14 @@ def split_rows(
     except csv.Error as error:
         raise InputError(
             f"{source}, line {start}: cannot split the row into cells ({error}). "
-            "Check that each quote is closed at the end of its cell."
+            "Check that each quote is closed at the end of its cell, and that no cell is huge."
         ) from None
 
 
 def sample_rows(text: bytes, separator: str, source: str, *, strict: bool = True) -> list[Row]:
     """The first rows that are not empty."""
     rows = split_rows(text, separator, source, strict=strict)
-    return list(islice((row for row in rows if any(row.cells)), _SAMPLE_ROWS))
+    return list(islice((row for row in rows if any(row.cells)), SAMPLE_ROWS))
 
 
 def usual_length(rows: Sequence[Row]) -> int:
@@ -87,6 +87,8 @@ def _unpadded_lines(text: bytes, separator: str) -> Iterator[str]:
     padded_quote = re.compile(rf'" +(?={re.escape(separator)}|$)')
     for line in map(bytes.decode, io.BytesIO(text)):
         if separator == SPACES:
-            yield re.sub(r"^# ", "#", " ".join(line.split())) + "\n"
+            if line.startswith("# "):  # NumPy's header, whose names may have commas between them
+                line = "#" + line[2:].replace(",", " ").lstrip()
+            yield " ".join(line.split()) + "\n"
         else:
             yield padded_quote.sub('"', line) if '"' in line else line

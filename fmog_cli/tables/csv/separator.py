@@ -19,7 +19,7 @@ class _Merit(NamedTuple):
     n_texts: int = 0
 
 
-def find_separator(text: bytes) -> str:
+def find_separator(text: bytes, thousands: str | None) -> str:
     """The separator that sets free the most numbers.
 
     Spaces also occur inside cells (`12 May 2020`), so against a mark that works they must give tidier
@@ -31,7 +31,7 @@ def find_separator(text: bytes) -> str:
     works = mark.length > 1 and mark.n_numbers > 0
     more = (spaces.n_numbers, spaces.n_digits) > (mark.n_numbers, mark.n_digits)
     tidier = (spaces.regularity, -spaces.n_texts) > (mark.regularity, -mark.n_texts)
-    return SPACES if more and (tidier or not works) else best
+    return SPACES if more and (tidier or not works) and thousands != " " else best
 
 
 def _merit(text: bytes, separator: str) -> _Merit:

@@ -1,0 +1,112 @@
+"""Files and frames whose columns have types. Each kind of file is read by a library's own reader."""
+
+import codecs
+import json
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import arff
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fmog_cli.errors import InputError
+from fmog_cli.tables.cells import typed_column
+from fmog_cli.tables.chunk import Chunk
+from fmog_cli.tables.csv.dialect import checked_names
+from fmog_cli.tables.table import Cells
+
+_CELLS_IN_A_CHUNK = 2**19
+
+
+class FileType(NamedTuple):
+    name: str
+    start: bytes  # a pattern for the first bytes
+    frames: Callable[[Any], Iterable[pd.DataFrame]]
+
+
+def frame_chunk(frame: pd.DataFrame, source: str) -> Chunk:
+    """Messages name its rows by their index."""
+    names = checked_names([str(label) for label in frame.columns], source)
+    columns = {name: typed_column(cells) for name, (_, cells) in zip(names, frame.items(), strict=True)}
+
+    def cells() -> Cells:
+        written = np.empty(frame.shape, object)
+        for at, (column, (_, own)) in enumerate(zip(columns.values(), frame.items(), strict=True)):
+            is_whole = own.dtype.kind in "iu"  # and so perhaps too long for a float
+            written[:, at] = own.astype("string").fillna("") if is_whole else column.labels
+        return written
+
+    return Chunk(source, columns, frame.index.to_numpy(), unit="row", cells=cells)
+
+
+def typed_chunks(file: IO[bytes] | Path, file_type: FileType, source: str) -> Iterator[Chunk]:
+    """A pandas index that was saved under a name becomes a column, and one without is dropped."""
+    n_rows = 0
+    for frame in _frames(file, file_type, source):
+        levels = () if isinstance(frame.index, pd.RangeIndex) else frame.index.names
+        index = [level for level in levels if level is not None and level not in frame.columns]
+        flat = frame.reset_index(index).set_axis(range(n_rows + 1, n_rows + len(frame) + 1))
+        chunk, n_rows = frame_chunk(flat, source), n_rows + len(frame)
+        marked = {name: replace(chunk.columns[name], is_index=True) for name in chunk.names[: len(index)]}
+        yield replace(chunk, columns={**chunk.columns, **marked})
+
+
+def _frames(file: IO[bytes] | Path, file_type: FileType, source: str) -> Iterator[pd.DataFrame]:
+    try:
+        for frame in file_type.frames(file):
+            step = _CELLS_IN_A_CHUNK // (frame.shape[1] + 1) + 1
+            yield from (frame.iloc[at : at + step] for at in range(0, len(frame) if frame.size else 0, step))
+    except Exception as error:  # the readers pass on whatever their parsers raise
+        raise InputError(
+            f"{source} is a damaged {file_type.name} file, or an unusual one ({error!s:.200}). "
+            "Save it again, or as CSV."
+        ) from error
+
+
+def _of_arrow(batches: Iterable[pa.RecordBatch]) -> Iterator[pd.DataFrame]:
+    whole = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # not floats, if there are blanks
+    for batch in batches:
+        batch.validate(full=True)
+        yield batch.to_pandas(types_mapper=whole.get, use_threads=False)
+
+
+def _parquet(file: IO[bytes] | Path) -> Iterator[pd.DataFrame]:
+    from pyarrow import dataset, parquet
+
+    if isinstance(file, Path):
+        return _of_arrow(dataset.dataset(file, partitioning="hive").to_batches(use_threads=False))
+    return _of_arrow(parquet.ParquetFile(file).iter_batches())
+
+
+def _stata(file: IO[bytes]) -> list[pd.DataFrame]:
+    with warnings.catch_warnings(action="ignore"):  # about encodings and dates, which it settles itself
+        return [pd.read_stata(file, order_categoricals=False)]  # Stata does not say which labels are ranks
+
+
+def _arff(file: IO[bytes]) -> list[pd.DataFrame]:
+    text = file.read().decode("utf-8-sig")
+    content = arff.loads(re.sub(r"(?im)^(@attribute\s+(?:'.*?'|\S+)\s+)date\b.*", r"\1string", text))
+    frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
+    nominal = {name: pd.CategoricalDtype(kind) for name, kind in content["attributes"] if type(kind) is list}
+    return [frame.astype(nominal)]
+
+
+def _json(file: IO[bytes]) -> list[pd.DataFrame]:
+    text = file.read().removeprefix(codecs.BOM_UTF8).strip()
+    lines = filter(bytes.strip, text.splitlines())
+    return [pd.DataFrame(json.loads(text) if text.startswith(b"[") else list(map(json.loads, lines)))]
+
+
+PARQUET = FileType("Parquet", rb"PAR1\x15", _parquet)
+FILE_TYPES = (
+    PARQUET,
+    FileType("Feather", rb"ARROW1\0", lambda file: _of_arrow(pa.ipc.open_file(file).read_all().to_batches())),
+    FileType("Stata", rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", _stata),
+    FileType("ARFF", rb"(?i)(?:\xef\xbb\xbf)?(?:\s|%.*\n)*+@relation\s", _arff),
+    FileType("JSON", rb'(?:\xef\xbb\xbf)?[\s\[]*\{\s*"', _json),
+)

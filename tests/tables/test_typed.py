@@ -1,0 +1,160 @@
+"""Files whose columns have types."""
+
+import gzip
+import io
+import uuid
+from decimal import Decimal
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from fmog_cli.errors import InputError
+from fmog_cli.tables import typed
+from fmog_cli.tables.columns import choose_columns
+from fmog_cli.tables.reading import read_chunks, read_table
+
+GRADES = ["None", "-", "01", "1"]
+FRAME = pd.DataFrame(
+    {
+        "a": [*np.random.default_rng(0).normal(size=11), np.nan],
+        "grade": pd.Categorical(GRADES[::-1] * 3, GRADES, ordered=True),
+    }
+)
+ARFF = "% A trial\n@RELATION t\n@attribute a numeric\n@attribute grade {None,-,01,1}\n@data\n"
+
+
+def saved(write, **how):
+    content = io.BytesIO()
+    write(content, **how)
+    return content.getvalue()
+
+
+def parquet(**columns):
+    return saved(lambda file: pq.write_table(pa.table(columns), file))
+
+
+POLARS = pl.from_pandas(FRAME).cast({"grade": pl.Enum(GRADES)})
+FILES = {  # with whether the file declares categories, and their order
+    "parquet": (FRAME.to_parquet(), True, True),
+    "parquet, gzipped": (gzip.compress(FRAME.to_parquet()), True, True),
+    "parquet of text": (FRAME.astype({"grade": str}).to_parquet(), False, False),
+    "feather": (saved(FRAME.to_feather), True, True),
+    "feather from polars": (saved(POLARS.write_ipc), True, True),
+    "stata 114": (saved(FRAME.to_stata, write_index=False), True, False),
+    "stata 118": (saved(FRAME.to_stata, write_index=False, version=118), True, False),
+    "arff": (ARFF + FRAME.to_csv(index=False, header=False, na_rep="?"), True, False),
+    "json lines": (POLARS.write_ndjson(), False, False),
+    "json records": (POLARS.write_json(), False, False),
+}
+
+
+@pytest.mark.parametrize(("content", "has_categories", "is_ordered"), FILES.values(), ids=FILES)
+def test_numbers_are_exact_and_categories_stay_distinct_text(read, content, has_categories, is_ordered):
+    table = read(content)
+    grade = table.columns["grade"]
+    np.testing.assert_array_equal(table.numbers(["a"])[:, 0], FRAME.a)
+    assert table.labels("grade") == list(FRAME.grade)
+    assert (grade.categories, grade.is_ordered) == (tuple(GRADES) * has_categories, is_ordered)
+    assert choose_columns(table, None).notes == (f"{table.source}: left out grade (text).",)
+    with pytest.raises(InputError, match=r"row 1, column 'grade'.*stored as text"):
+        table.numbers(["grade"])
+
+
+def test_a_folder_of_parts_is_one_table(tmp_path):
+    FRAME[:5].to_parquet(tmp_path / "part-0.snappy.parquet")
+    FRAME[5:].to_parquet(tmp_path / "part-1.snappy.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    table = read_table(tmp_path)
+    np.testing.assert_array_equal(table.numbers(["a"])[:, 0], FRAME.a)
+    assert (table.columns["grade"].categories, table.lines.tolist()) == (tuple(GRADES), [*range(1, 13)])
+
+
+def test_periods_and_a_named_index_are_not_modelled(read):
+    frame = FRAME[["a"]].assign(month=pd.period_range("2020-01", periods=12, freq="M"))
+    table = read(frame.set_axis(pd.Index(np.arange(12) ** 2, name="plot")).to_parquet())
+    assert "left out plot (the row index); month (text)" in choose_columns(table, None).notes[0]
+    assert (table.labels("month")[0], table.labels("plot")[2]) == ("2020-01", "4")
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (pa.array([uuid.UUID(int=1).bytes, None], pa.uuid()), [str(uuid.UUID(int=1)), None]),
+        (pa.array(["x", None], pa.string_view()), ["x", None]),
+        (pa.array([b"\xff\x00", b"x"]), ["ff00", "x"]),
+        (pa.array([Decimal("1.50"), None]), ["1.5", None]),
+        (pa.array([{"k": 1.5}, None]), ["{'k': 1.5}", None]),
+        (pa.array([None, None]), [None, None]),
+        (pa.array([True, None]), ["True", None]),
+    ],
+    ids=lambda value: str(getattr(value, "type", "")),
+)
+def test_parquet_of_any_type_is_read(read, cells, labels):
+    assert read(parquet(b=cells)).columns["b"].labels.tolist() == labels
+
+
+def test_booleans_are_ones_and_zeros(read):
+    np.testing.assert_array_equal(read(parquet(b=[True, False, None])).numbers(["b"])[:, 0], [1, 0, np.nan])
+
+
+def test_a_label_on_one_code_leaves_the_other_numbers(read):
+    ages = pd.DataFrame({"age": [30, 99, 41]})
+    content = saved(ages.to_stata, write_index=False, value_labels={"age": {99: "refused"}})
+    np.testing.assert_array_equal(read(content, missing="refused").numbers(["age"])[:, 0], [30, np.nan, 41])
+
+
+def test_arff_may_have_text_and_dates(read):
+    head = "@relation t\n@attribute 'due date' date 'yyyy-MM-dd'\n@attribute who string\n@data\n"
+    table = read(head + "2020-01-02, 'Zoë, A'\n")
+    assert table.labels("due date") + table.labels("who") == ["2020-01-02", "Zoë, A"]
+
+
+def test_filling_keeps_long_whole_numbers_and_text(tmp_path, monkeypatch):
+    monkeypatch.setattr(typed, "_CELLS_IN_A_CHUNK", 1)
+    (tmp_path / "t").write_bytes(parquet(id=[2**60 + 1, None], a=[None, 0.1], b=["01", "=1"]))
+    filled = [chunk.filled(["a"], np.array([[0.25]])) for chunk in read_chunks(tmp_path / "t")]
+    assert filled == [f"id,a,b\n{2**60 + 1},0.25,01\n", ",0.1,'=1\n"]
+
+
+def test_a_file_with_no_rows_is_refused(read):
+    with pytest.raises(InputError, match="no rows"):
+        read(FRAME[:0].to_parquet())
+
+
+def workbook(rows, hidden=()):
+    book = openpyxl.Workbook()
+    for page, own in [(book.active, hidden), (book.create_sheet("data"), rows)]:
+        for row in own:
+            page.append(row)
+    book.active.sheet_state, book.active = "hidden", 1
+    return saved(book.save)
+
+
+def test_a_hidden_sheet_is_read_only_by_name(read):
+    content = workbook([["a"], [1.5]], hidden=[["old"], *[[2.5]] * 20])
+    assert (read(content).names, read(content, sheet="Sheet").names) == (("a",), ("old",))
+
+
+def test_a_formula_with_no_saved_value_is_refused(read):
+    with pytest.raises(InputError, match="sheet 'data', cell B2 is a formula with no saved value"):
+        read(workbook([["a", "b"], [1.5, "=A2*2"]]))
+
+
+def test_a_sheet_of_grouped_digits_asks_for_the_mark(read):
+    content = workbook([["a", "b"], ["1,303.5", 1], ["2,572.5", 2]])
+    with pytest.raises(InputError, match="--thousands"):
+        choose_columns(read(content), None)
+    assert read(content, thousands=",").numbers(["a"]).tolist() == [[1303.5], [2572.5]]
+
+
+def test_a_sheet_keeps_its_types_but_numbers_stored_as_text_are_read(read):
+    columns = {"a": [1.303, 572, "NA", 4], "b": ["1,5", "2", "3", "4"], "c": GRADES, "d": [True, False] * 2}
+    table = read(workbook([list(columns), *zip(*columns.values(), strict=True)]))
+    expected = [[1.303, 572, np.nan, 4], [1.5, 2, 3, 4], [1, 0, 1, 0]]
+    np.testing.assert_array_equal(table.numbers(["a", "b", "d"]).T, expected)
+    assert table.labels("c") == GRADES
