@@ -13,7 +13,10 @@ from fmog_cli.commands.stopping import stoppable
 
 _DEFAULT_MODELS = ("fmog", "lvm", "gaussian", "gmm")
 _MOST_LVM_CONFIGS = 2**16
-_NO_LVM = "Left out the lvm, which could take hours on so many columns. Ask for it with --set models.lvm.k=2."
+_NO_LVM = (
+    "The comparison has no lvm, which could take hours on so many columns. The other scores are unaffected. "
+    "Ask for it with --set models.lvm.k=2."
+)
 
 
 def _shard(_context: click.Context, _option: click.Parameter, text: str) -> tuple[int, int]:

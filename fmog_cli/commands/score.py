@@ -11,17 +11,24 @@ from fmog_cli.commands import options
 @options.model_and_table
 def command(jobs: int, **flags: Any) -> None:
     """Give the log density of each row of TABLE, in the table's own units. Blanks are integrated out."""
+    import numpy as np
     import pandas as pd
 
+    from fmog_cli.commands.console import Console
     from fmog_cli.commands.model_input import answer_table
     from fmog_cli.inference.queries import log_density
     from fmog_cli.model.density import Density
-    from fmog_cli.report.text.answers import checked_answers
+    from fmog_cli.report.text.answers import blank_row_notes, checked_answers
     from fmog_cli.tables.chunk import Chunk
     from fmog_cli.tables.writing import csv_text
 
+    n_blank: list[int] = []
+
     def answer(density: Density, chunk: Chunk) -> str:
-        scores = checked_answers(log_density(density, chunk.numbers(density.inputs), jobs))
+        values = chunk.numbers(density.inputs)
+        scores = checked_answers(log_density(density, values, jobs))
+        n_blank.append(int(np.isnan(values[:, : len(density.columns)]).all(axis=1).sum()))
         return csv_text(pd.DataFrame({"log_density": scores}), header=chunk.is_first)
 
     answer_table(answer, **flags)
+    Console(flags["quiet"]).note(*blank_row_notes(sum(n_blank)))

@@ -17,6 +17,8 @@ from fmog_cli.pipeline.copies import copy_labels
 
 MAX_FOLDS = 2000
 
+_STRAY_COPIES, _STRAY_SHARE = 2, 0.02  # so few rows can agree by chance, and hardly move a mean
+
 
 @dataclass(frozen=True, eq=False)
 class Fold:
@@ -79,7 +81,8 @@ def leak_warnings(dataset: Dataset, folds: Sequence[Fold]) -> list[str]:
             "held-out scores are too good for a new group. Give each group one fold, or use random folds, "
             "which keep groups whole."
         )
-    if n_split := _n_split(copy_labels(dataset.values), folds):
+    n_split = _n_split(copy_labels(dataset.values), folds)
+    if n_split > max(_STRAY_COPIES, _STRAY_SHARE * len(dataset.values)):
         warnings.append(
             f"Copies of a row straddle the folds (rows with such copies: {n_split:,}). A model is then "
             "tested on rows that it was fitted to, so the held-out scores are too good, most of all for "

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -133,3 +134,17 @@ def test_the_slurm_array_runs_its_own_shard(expected, script):
     assert result.returncode == 0
     assert "[1/2] t, fold 2, gaussian" in result.stderr
     assert len(list(Path("out/tasks").iterdir())) == 2
+
+
+def test_tables_whose_names_differ_only_in_case_or_folder_get_their_own_results(fmog, script):
+    result = script("each_table.sh out a/t.csv b/T.csv c/t.csv", "--help")
+    assert result.returncode == 0
+    assert sorted(path.name for path in Path("out").iterdir()) == ["T.csv+.log", "t.csv++.log", "t.csv.log"]
+
+
+@pytest.mark.parametrize("printed", ["17", "17;cluster"])
+def test_the_slurm_recipe_waits_for_the_job_whatever_sbatch_prints(printed):
+    recipe = re.findall(r"^#     (.*)", (ROOT / "scripts" / "slurm_array.sh").read_text(), re.MULTILINE)
+    sbatch = f"""sbatch() {{ if [ "$1" = --parsable ]; then echo '{printed}'; else echo "$1"; fi; }}"""
+    result = subprocess.check_output(["sh", "-c", "\n".join([sbatch, *recipe])], text=True)
+    assert result == "--dependency=afterany:17\n"

@@ -53,6 +53,53 @@ def test_impute_fills_the_blanks_and_leaves_the_rest_as_typed(fmog, density, tab
     )
 
 
+def test_impute_notes_the_blanks_that_it_cannot_fill(fmog, table):
+    assert "Blanks remain" not in fmog("impute m.json t.csv").stderr
+    table.assign(extra=table.x.mask(table.index < 7)).to_csv("t.csv", index=False)
+    assert "does not have: extra (7)." in fmog("impute m.json t.csv").stderr
+
+
+def test_draws_are_seeded_and_spread_as_predicted_about_the_median(fmog, table):
+    row = table.dropna().head(1).assign(a=np.nan)
+    pd.concat([row] * 400).to_csv("t.csv", index=False)
+    predicted = read(fmog("predict m.json t.csv --target a")).iloc[0]
+    assert read(fmog("impute m.json t.csv --fill median")).a[0] == pytest.approx(predicted.a_q50)
+    first, again, other = (
+        read(fmog(f"impute m.json t.csv --fill draw --seed {seed}")).a for seed in (1, 1, 2)
+    )
+    assert first.equals(again)
+    assert not first.isin(other).any()
+    assert first.between(predicted.a_q05, predicted.a_q95).mean() == pytest.approx(0.9, abs=0.05)
+
+
+def test_quantiles_are_named_by_their_percentages(fmog, density, table):
+    found = read(fmog("predict m.json t.csv --target a --quantiles 0.025,0.975,.07,0.5 --quantiles 1e-3"))
+    assert list(found) == [f"a_{part}" for part in ("mean", "sd", "q02.5", "q97.5", "q07", "q50", "q00.1")]
+    expected = predict(density, table.to_numpy(), ["a"], [0.025, 0.975, 0.07, 0.5, 0.001]).quantiles[:, 0]
+    np.testing.assert_allclose(found.iloc[:, 2:], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("line", "method", "broken"),
+    [
+        ("score m.json t.csv", "density.Scaling.log_jacobian", lambda _, rows: np.full(len(rows), np.nan)),
+        *(
+            (line, "margin.Margin.undo", lambda _, z: z * np.nan)
+            for line in (
+                "impute m.json t.csv --fill draw",
+                "predict m.json t.csv --target a,b",
+                "sample m.json -n 2 --given x=1",
+            )
+        ),
+    ],
+)
+def test_an_answer_that_is_not_a_number_is_never_written(fmog, monkeypatch, line, method, broken):
+    monkeypatch.setattr(f"fmog_cli.model.{method}", broken)
+    result = fmog(line, 2)
+    assert "answer is not a number" in result.stderr
+    assert result.stdout == ""
+
+
 def test_predict_ignores_the_targets_own_columns(fmog, density, table):
     result = fmog("predict m.json t.csv --target C,a")
     assert list(read(result)) == [
@@ -73,7 +120,13 @@ def test_predict_says_when_it_simulates(fmog, table):
 
 
 @pytest.mark.parametrize(
-    "line", ["score m.json t.csv", "impute m.json t.csv", "predict m.json t.csv --target b"]
+    "line",
+    [
+        "score m.json t.csv",
+        "impute m.json t.csv",
+        "impute m.json t.csv --fill draw",
+        "predict m.json t.csv --target b",
+    ],
 )
 def test_chunks_change_no_answer_and_a_late_refusal_names_its_line(fmog, monkeypatch, line):
     whole = read(fmog(line))
@@ -101,6 +154,11 @@ def test_samples_agree_with_what_is_given(fmog, density):
         ("predict m.json t.csv --target x", "'x' is a covariate"),
         ("predict m.json t.csv --target d", "Column 'd' is unknown but its child 'c' is known"),
         ("predict m.json less.csv --target a", "no column 'b'"),
+        ("predict m.json t.csv --target a --quantiles 2.5", "Write 2.5% as 0.025"),
+        ("predict m.json t.csv --target a --quantiles 0", "not between 0 and 1"),
+        ("predict m.json t.csv --target a --quantiles nan", "not between 0 and 1"),
+        ("predict m.json t.csv --target a --quantiles .1,0.10", "twice"),
+        ("predict m.json t.csv --target a --quantiles 5%", "expected numbers"),
         ("impute m.json less.csv", "no column 'b'"),
         ("impute m.json t.csv -o t.csv", "is an input"),
         ("impute t.csv t.csv", "not a valid model file"),
@@ -126,5 +184,8 @@ def test_means_that_one_training_outlier_rules_draw_a_warning(fmog, frame, typo)
     frame.loc[0, "b"], frame.loc[1, "b"] = 99_999 if typo else 80, np.nan
     frame.to_csv("t.csv", index=False)
     fmog("fit t.csv --columns b -o m.json --set 'models.fmog={k: 2, margins: none, estimator: ml}'")
-    for line in ("impute m.json t.csv", "predict m.json t.csv --target b"):
+    filled = fmog("impute m.json t.csv --fill median")
+    assert filled.stderr == ""
+    assert 60 < read(filled).b[1] < 100
+    for line in ("impute m.json t.csv", "predict m.json t.csv --target b --quantiles 0.5"):
         assert ("of b are ruled by a far tail" in fmog(line).stderr) == typo

@@ -84,6 +84,14 @@ def test_anchors_and_merges_work(load):
     assert (config.models["b"].k, config.models["b"].starts) == (5, 4)
 
 
+def test_of_several_merged_mappings_the_first_wins(load):
+    models = "models:\n  a: &a {k: 3, starts: 4}\n  b: &b {k: 6, starts: 7, max_iter: 8}\n"
+    merged = load(DATASET + models + "  c: {k: 5, <<: [*a, *b]}").models["c"]
+    assert (merged.k, merged.starts, merged.max_iter) == (5, 4, 8)
+    with pytest.raises(InputError, match="line 6: << merges mappings only"):
+        load(DATASET + models + "  c: {<<: [*a, 3]}")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

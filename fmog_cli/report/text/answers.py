@@ -24,6 +24,14 @@ def checked_answers(answers: _Answers) -> _Answers:
     return answers
 
 
+def blank_row_notes(n_rows: int) -> list[str]:
+    note = (
+        f"Rows that are blank in every modelled column score 0 (rows: {n_rows:,}). That says nothing about "
+        "the model, so leave them out of any mean."
+    )
+    return [note] if n_rows else []
+
+
 def unfilled_notes(n_blanks: Mapping[str, int]) -> list[str]:
     """`n_blanks` counts the blanks in each column that the model does not have."""
     columns = [f"{name} ({count:,})" for name, count in n_blanks.items() if count]

@@ -5,7 +5,10 @@ from collections.abc import Container, Iterator
 
 from fmog_cli.experiment.record import RunRecord
 
-_MISSING = "Missing. Wait for the other shards, or run the same `fmog crossval` again."
+_MISSING = (
+    "Missing. Until it has run, its model has no mean. Wait for the other shards, or run the same "
+    "`fmog crossval` again."
+)
 
 
 def run_warnings(run: RunRecord, shard: Container[str] | None = None) -> Iterator[tuple[str, str]]:

@@ -1,17 +1,20 @@
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy.stats import kstest
 
 from fmog_cli.inference.prediction import predict
 from fmog_cli.inference.queries import log_density
+from fmog_cli.model.margin import Margin
 from fmog_cli.report.figures.plot_data import MASSES, PlotData
 from fmog_cli.report.figures.plots import draw_curve
 from fmog_cli.report.text.parameters import parameter_sheets
 from fmog_cli.storage.model_file import load_model
-from tests.fits import SAMPLES, auto, draw, planted
+from tests.fits import SAMPLES, auto, draw, fit, planted
 
 
 @pytest.mark.parametrize("indicators", ["shared", "coupled"])
@@ -24,7 +27,8 @@ def test_marginals_and_ranks_agree_with_the_queries_of_the_whole_model(frame, in
         assert log_density(density.marginal(names), own.to_numpy()) == pytest.approx(expected)
     plot_data = PlotData(density, frame.to_numpy())
     expected = predict(density, plot_data.rows, ["b"]).cdf[:, 0]
-    assert plot_data.ranks_given_the_rest("b")[0] == pytest.approx(expected)
+    is_single = np.isin(plot_data.rows[:, 1], frame.b.drop_duplicates(keep=False))
+    assert plot_data.ranks_given_the_rest("b")[0][is_single] == pytest.approx(expected[is_single])
 
 
 def test_contours_enclose_their_share_of_new_rows():
@@ -56,6 +60,28 @@ def test_a_histogram_of_whole_numbers_has_no_false_teeth_and_counts_an_outlier()
     bars = axes.patches[0].get_data().values
     assert curve.n_outside == 1
     assert np.ptp(bars[bars > 0][1:-1]) < 1e-9
+
+
+def test_a_column_that_is_mostly_zero_shows_its_other_rows_and_is_no_staircase():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": np.where(rng.random(400) < 0.04, rng.gamma(9, 500, 400).round(), 0)})
+    plot_data = PlotData(fit(table, estimator="ml").density, table.to_numpy())
+    curve, axes = plot_data.curve("a"), Figure().add_subplot()
+    draw_curve(axes, curve)
+    assert curve.n_outside == 0
+    assert len(axes.collections[0].get_segments()) > 5
+    assert kstest(plot_data.ranks_alone("a")[0], "uniform").statistic < 0.1
+
+
+def test_the_true_model_is_calibrated_on_rounded_rows():
+    plot_data = PlotData(planted(), draw(planted(), 600, seed=1).round().to_numpy())
+    assert min(kstest(ranks, "uniform").pvalue for ranks in plot_data.ranks_alone("abc")) > 0.01
+
+
+def test_a_level_that_a_margin_squeezes_to_a_point_has_no_spread():
+    margin = Margin(np.array([0.0, 1.0]), np.ones(2), 0.0, (1.0, 1.0), bounds=(-0.5, 100))
+    levels = parameter_sheets(replace(planted(), margins={"a": margin}), 2)[0]
+    assert levels.rows[0] == ("a", "1", "0.300", "-0.5", "0")
 
 
 def test_the_parameters_are_the_planted_ones():

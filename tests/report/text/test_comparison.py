@@ -5,7 +5,7 @@ from fmog_cli.report.text.comparison_formats import as_latex, as_markdown, as_te
 SCORES = [(-1.0, -2.0), (-3.0, -2.5), (-2.0, -4.5)]  # the leads are 1, -0.5 and 2.5
 
 
-def table(datasets=("d",), models=("m", "n"), status="converged"):
+def table(datasets=("d",), models=("m", "n"), status="converged", scores=SCORES):
     folds = [
         {"dataset": dataset, "fold": str(fold), "n_train": 2, "n_test": 1}
         | {
@@ -15,7 +15,7 @@ def table(datasets=("d",), models=("m", "n"), status="converged"):
             }
         }
         for dataset in datasets
-        for fold, own in enumerate(SCORES, start=1)
+        for fold, own in enumerate(scores, start=1)
     ]
     return compare(RunRecord(format_version=1, config={}, versions={}, data_sha256={}, folds=folds))
 
@@ -31,6 +31,11 @@ def test_markdown_has_the_best_in_bold_the_means_and_the_paired_difference():
         "| diff |  | +1.00 |",
         "| s.e. |  | 0.87 |",
     ]
+
+
+def test_zero_has_no_minus_sign():
+    shown = as_markdown(table(scores=[(-0.002, -0.001)] * 3))
+    assert "| mean | 0.00 | **0.00** |\n| diff |  | +0.00 |" in shown
 
 
 def test_the_terminal_wraps_between_datasets():

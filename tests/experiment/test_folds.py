@@ -1,0 +1,32 @@
+import numpy as np
+from sklearn.model_selection import RepeatedKFold
+
+from fmog_cli.experiment.dataset import open_dataset
+from fmog_cli.experiment.folds import make_folds
+from fmog_cli.experiment.request import Request, load_config
+
+
+def opened(path, **flags):
+    config = load_config(Request(table=path, assignments=("folds={n: 4, repeats: 2}",), **flags))
+    dataset = open_dataset("t", config, 1)
+    return dataset, make_folds(dataset, config.folds, config.seed)
+
+
+def test_rows_alone_get_scikit_learns_folds(frame, tmp_path):
+    expected = RepeatedKFold(n_splits=4, n_repeats=2, random_state=0).split(frame)
+    for fold, (_, rows) in zip(opened(tmp_path / "t.csv")[1], expected, strict=True):
+        assert fold.test_rows.tolist() == rows.tolist()
+
+
+def test_a_group_is_never_split_or_modelled_and_the_training_rows_keep_theirs(frame, tmp_path):
+    who = np.random.default_rng(0).integers(30, size=len(frame)) * 1.5
+    frame.assign(who=who).to_csv(tmp_path / "t.csv", index=False)
+    dataset, folds = opened(tmp_path / "t.csv", groups="who")
+    assert dataset.columns == ("a", "b", "c")
+    assert set(np.bincount(np.concatenate([fold.test_rows for fold in folds]))) == {2}
+    for fold in folds:
+        trained = np.delete(who, fold.test_rows)
+        assert not set(trained) & set(who[fold.test_rows])
+        groups = fold.training().groups
+        assert np.array_equal(groups[:, None] == groups, trained[:, None] == trained)
+    assert dataset.fingerprint != opened(tmp_path / "t.csv", exclude=("who",))[0].fingerprint
