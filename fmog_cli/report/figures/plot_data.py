@@ -131,7 +131,8 @@ def _bulk(values: Vector) -> Vector:
     if not len(values):
         return values
     low, high = np.quantile(values, [0.05, 0.95], method="nearest")
-    return values[np.abs(values - (low + high) / 2) <= 3 * (high - low)]
+    near: Vector = values[np.abs(values - (low + high) / 2) <= 3 * (high - low)]
+    return near
 
 
 def _steps_of_ties(column: Vector) -> Vector:
