@@ -12,7 +12,7 @@ from fmog_cli.pipeline.observations import Observations
 
 _CHANCE = 1e-4  # how seldom an honest column may set off a warning
 
-_CODE = re.compile(r"-?(9*[789]|9+\.9+|7{2,}|8{2,})|-(10*|[2-6])")
+_CODE = re.compile(r"-?(9*[789]|9+\.9+|7{2,}|8{2,}|3276[78]|65535)|-(10*|[2-6])")
 _FEWEST_REPEATS = 3  # of a code that might also be an honest value, such as 9 or 98
 _NEAREST = 5  # distinct values that show how closely a column's values lie
 
@@ -85,8 +85,8 @@ def _are_codes(values: Vector, counts: Indices) -> Mask:
     is_long = np.abs(values) >= 99
     is_far = np.where(is_long, spans > np.where(is_repeated, 0.5, 2), is_repeated & (spans >= 1))
     # A negative code in a column that is otherwise never negative need only stand clear of its low end.
-    is_apart = (rest[0] >= 0) & (values < 0) & (gaps > rest[:_NEAREST][-1] - rest[0])
-    is_apart &= (len(rest) >= _NEAREST) & (is_repeated | is_long | (gaps > rest[len(rest) // 2] - rest[0]))
+    clearance = np.ptp(rest[:_NEAREST]) * np.where(is_repeated, 1, 3)
+    is_apart = (rest[0] >= 0) & (len(rest) >= _NEAREST) & (values < 0) & (gaps > clearance)
     found: Mask = is_spelt & (is_far | is_apart)
     return found
 
@@ -120,7 +120,7 @@ def repeated_measures_warnings(observations: Observations, others: Mapping[str, 
 
     `others` has codes (n_rows,), with -1 at blanks, for each column of the table that is not modelled.
     """
-    if getattr(observations, "groups", None) is not None:
+    if observations.groups is not None:
         return []
     columns = observations.values.T[: len(observations.columns)]
     likeness = {

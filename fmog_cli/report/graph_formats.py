@@ -1,7 +1,7 @@
 """Writing a graph in the format that a file's suffix names."""
 
 from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from functools import partial
 from io import BytesIO
 from itertools import combinations
@@ -14,16 +14,18 @@ from fmog_cli.errors import InputError, listing
 from fmog_cli.report.text.wording import printable
 from fmog_cli.storage.atomic import write_atomically
 from fmog_cli.storage.graph_file import save_graph
-from fmog_cli.structure.learnt import LearntGraph, PairTest
+from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.tables.writing import csv_text
 
-_NUMBERS = [field.name for field in fields(PairTest) if field.type is float]
+_NUMBERS = ("statistic", "p_value", "p_adjusted")
 
 
 def _evidence(learnt: LearntGraph) -> dict[frozenset[str], dict[str, float]]:
     """Each tested pair's numbers, by name."""
     return {
-        frozenset((test.a, test.b)): {key: value for key, value in asdict(test).items() if key in _NUMBERS}
+        frozenset((test.a, test.b)): {
+            key: value for key, value in asdict(test).items() if isinstance(value, float)
+        }
         for test in learnt.tests
     }
 
@@ -34,7 +36,7 @@ def _csv(learnt: LearntGraph) -> str:
         {"a": a, "b": b, "edge": (a, b) in edges, **evidence.get(frozenset((a, b)), {})}
         for a, b in combinations(learnt.graph.nodes, 2)
     ]
-    return csv_text(pd.DataFrame(rows, columns=["a", "b", "edge", *_NUMBERS]))
+    return csv_text(pd.DataFrame(rows, columns=["a", "b", "edge", *_NUMBERS, *learnt.measures]))
 
 
 def _dot(learnt: LearntGraph) -> str:

@@ -9,10 +9,10 @@ from pydantic import Field, model_validator
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.schema import Schema
 from fmog_cli.storage.versioned import read_document, write_document
-from fmog_cli.structure.learnt import LearntGraph, PairTest
+from fmog_cli.structure.learnt import JointTest, LearntGraph, PairTest
 from fmog_cli.structure.settings import IndependenceSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _Probability = Annotated[float, Field(ge=0, le=1)]
 
@@ -23,6 +23,15 @@ class _TestEntry(Schema):
     statistic: float
     p_value: _Probability
     p_adjusted: _Probability
+    strength: _Probability | None = None
+    stability: _Probability | None = None
+
+
+class _JointEntry(Schema):
+    column: str
+    others: tuple[str, ...] = Field(min_length=1)
+    p_value: _Probability
+    p_adjusted: _Probability
 
 
 class _GraphDocument(Schema):
@@ -31,14 +40,18 @@ class _GraphDocument(Schema):
     edges: tuple[Edge, ...]
     settings: IndependenceSettings | None = None
     tests: tuple[_TestEntry, ...] = ()
+    untested: tuple[Edge, ...] | None = None
+    joint_tests: tuple[_JointEntry, ...] | None = None
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         Graph.of(self.nodes, self.edges)
         nodes = set(self.nodes)
-        for test in self.tests:
-            if len(nodes & {test.a, test.b}) < 2:
-                raise ValueError(f"the test of {test.a!r} and {test.b!r} does not name two of the nodes")
+        pairs = [(test.a, test.b) for test in self.tests] + list(self.untested or ())
+        pairs += [(test.column, other) for test in self.joint_tests or () for other in test.others]
+        for a, b in pairs:
+            if len(nodes & {a, b}) < 2:
+                raise ValueError(f"the test of {a!r} and {b!r} does not name two of the nodes")
         return self
 
 
@@ -49,6 +62,8 @@ def save_graph(path: Path, learnt: LearntGraph) -> None:
         edges=learnt.graph.edges,
         settings=learnt.settings,
         tests=tuple(_TestEntry(**asdict(test)) for test in learnt.tests),
+        untested=learnt.untested or None,
+        joint_tests=tuple(_JointEntry(**asdict(test)) for test in learnt.joint_tests) or None,
     )
     write_document(path, document)
 
@@ -63,4 +78,6 @@ def load_graph(path: Path) -> LearntGraph:
         remedy="Correct it, or make one with `fmog learn-graph TABLE -o graph.json`.",
     )
     tests = tuple(PairTest(**entry.model_dump()) for entry in document.tests)
-    return LearntGraph(Graph.of(document.nodes, document.edges), tests, document.settings)
+    joint_tests = tuple(JointTest(**entry.model_dump()) for entry in document.joint_tests or ())
+    graph = Graph.of(document.nodes, document.edges)
+    return LearntGraph(graph, tests, document.settings, document.untested or (), joint_tests)

@@ -1,4 +1,4 @@
-"""A few features whose inner products reproduce a column's Gaussian kernel."""
+"""A few features whose inner products reproduce a column's kernel."""
 
 from dataclasses import dataclass
 
@@ -33,6 +33,17 @@ class KernelFactor:
         features = self.whitener @ gaussian_kernel(self.pivots, x)
         features -= self.mean[:, None]
         return features
+
+
+@dataclass(frozen=True)
+class LinearFactor:
+    """g(x) = x - mean, for a column that is given as its features (n_rows, rank)."""
+
+    mean: Vector  # (rank,)
+
+    def features(self, x: Matrix) -> Matrix:
+        """g(x), of shape (rank, len(x))."""
+        return (x - self.mean).T
 
 
 def factorise(points: Vector, weights: Vector) -> KernelFactor:

@@ -1,15 +1,17 @@
 """The `hyppo` test: `hyppo.independence.Hsic`, called so that units and order do not matter."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from fmog_cli._numba.jit import without_compiling
-from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.arrays import Matrix
 from fmog_cli.structure.bandwidth import in_median_distances
+from fmog_cli.structure.columns import Column, Evidence, Progress
 from fmog_cli.structure.factor import gaussian_kernel
 
 MIN_ROWS = 21  # with fewer, hyppo draws permutations that cannot be seeded
@@ -18,22 +20,25 @@ MAX_ROWS = 4000  # a test holds about eight n x n matrices: 1 GB
 _KEPT_BYTES = 200_000_000  # for kernels that later pairs use again
 
 
-def hyppo_tests(values: Matrix, progress: Callable[[int], object]) -> tuple[Vector, Vector]:
+def hyppo_tests(columns: Sequence[Column], progress: Progress) -> Evidence:
     """r = <K, L> / (|K| |L|) on U-centred Gaussian kernels, and p = P(chi-square(1) > n r + 1).
 
-    `values` is (n_rows, n_vars). Both results are (n_pairs,), in the order of `itertools.combinations`.
     They equal those of `Hsic(gamma=0.5)` on columns measured in median distances. Left to itself hyppo
     would give both columns the first one's bandwidth, and build each kernel anew for every pair.
+    The strength is the root of r.
     """
-    n_rows, n_vars = values.shape
+    n_rows, n_vars = len(columns[0]), len(columns)
     hsic = _import_hsic()
-    columns = [in_median_distances(column) for column in values.T]
+    columns = [column if column.ndim > 1 else in_median_distances(column) for column in columns]
     # U-centring leaves only rounding error of a column whose rows are all equal, or all but one.
-    testable = [np.count_nonzero(column) > 1 for column in columns]
+    testable = [np.unique(column, axis=0, return_counts=True)[1].max() < n_rows - 1 for column in columns]
 
     @lru_cache(maxsize=max(2, _KEPT_BYTES // (8 * n_rows**2)))
     def distances(index: int) -> Matrix:
-        return 1 - gaussian_kernel(columns[index], columns[index])
+        column = columns[index].astype(float)
+        if column.ndim > 1:
+            return np.asarray(cdist(column, column, "sqeuclidean") / 2)
+        return 1 - gaussian_kernel(column, column)
 
     results = []
     for a, b in combinations(range(n_vars), 2):
@@ -44,7 +49,7 @@ def hyppo_tests(values: Matrix, progress: Callable[[int], object]) -> tuple[Vect
             results.append((0.0, 1.0))
         progress(1)
     statistics, p_values = np.array(results, dtype=np.float64).T
-    return statistics, p_values
+    return Evidence(statistics, p_values, np.sqrt(statistics.clip(0, 1)))
 
 
 @cache

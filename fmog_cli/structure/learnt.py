@@ -16,6 +16,22 @@ class PairTest:
     statistic: float
     p_value: float
     p_adjusted: float
+    strength: float | None = None  # from 0 to 1
+    stability: float | None = None  # the share of half-samples that show the edge
+
+
+@dataclass(frozen=True)
+class JointTest:
+    """The finding that `column` depends on `others` together."""
+
+    column: str
+    others: tuple[str, ...]
+    p_value: float
+    p_adjusted: float
+
+    @property
+    def edges(self) -> list[Edge]:
+        return [(self.column, other) for other in self.others]
 
 
 @dataclass(frozen=True)
@@ -25,12 +41,20 @@ class LearntGraph:
     graph: Graph
     tests: tuple[PairTest, ...] = ()
     settings: IndependenceSettings | None = None
-    untested: tuple[Edge, ...] = ()  # pairs that had too few complete rows
+    untested: tuple[Edge, ...] = ()  # pairs that had too few complete rows, or groups
+    joint_tests: tuple[JointTest, ...] = ()
+
+    @property
+    def measures(self) -> list[str]:
+        """Which of "strength" and "stability" the tests have."""
+        names = ("strength", "stability")
+        return [name for name in names if any(getattr(test, name) is not None for test in self.tests)]
 
     def warnings(self) -> list[str]:
         pairs = listing(f"{a!r} with {b!r}" for a, b in self.untested)
         warning = (
-            f"Too few rows have both cells to test {pairs}. Such a pair gets p = 1 and no edge. "
-            "If it is dependent, give the graph by its edges."
+            f"Too few rows, or groups of rows, have both cells to test {pairs}. Such a pair gets an edge, so "
+            "that the model is not forced to keep it independent, but the table says little about how the "
+            "two are related. If you know them to be independent, give the graph by its edges."
         )
         return [warning] if self.untested else []

@@ -76,7 +76,7 @@ def kernel_sums(features: Matrix, weights: Vector) -> KernelSums:
     v = np.vstack([features, h, np.ones_like(h)])
     swap = np.array([*range(rank), rank + 1, rank])
 
-    cubes = (v[:, None] * (weights * v)) @ v.T  # sum_i weights_i V_ai V_bi V_ci
+    cubes = np.array([(row * v) @ v.T for row in weights * v])  # sum_i weights_i V_ai V_bi V_ci
     squares = cubes[-1]  # the last feature is 1
     core = squares[swap]  # has the non-zero eigenvalues of F
     row_squares = np.einsum("ai,ai->i", core[:, swap] @ v, v)  # sum_j F_ij^2

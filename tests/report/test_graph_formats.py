@@ -24,7 +24,7 @@ NAMES = ("=1+1", "$x$", 'a"b', "<b>", "a_b%", "\\N\\", "&lt;", "größe, kg")
 def learnt():
     values = np.random.default_rng(0).normal(size=(100, len(NAMES)))
     values[:, :6] += 2 * values[:, 1:7]
-    return learn_graph(values, NAMES, IndependenceSettings(correction="bh"))
+    return learn_graph(values, NAMES, IndependenceSettings(correction="bh", stability=3))
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_json_reads_back(written, learnt):
 
 
 def test_csv_reads_back_and_holds_no_formula(written, learnt):
-    numbers = ["statistic", "p_value", "p_adjusted"]
+    numbers = ["statistic", "p_value", "p_adjusted", "strength", "stability"]
     frame = pd.read_csv(written(".csv"), converters=dict.fromkeys(numbers, float))
     assert frame["a"][0] == "'=1+1"
     frame["a"] = frame["a"].map(unguard)
@@ -73,6 +73,7 @@ def test_graphml_reads_back(written, learnt):
     network = nx.read_graphml(written(".graphml"))
     assert Graph.of(list(network), network.edges) == learnt.graph
     assert network.edges[NAMES[:2]]["p_value"] == learnt.tests[0].p_value
+    assert network.edges[NAMES[:2]]["strength"] == learnt.tests[0].strength
 
 
 def test_svg_holds_the_names_as_text(written):

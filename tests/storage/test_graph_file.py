@@ -6,10 +6,11 @@ import pytest
 from fmog_cli.errors import InputError
 from fmog_cli.model.graph import Graph
 from fmog_cli.storage.graph_file import load_graph, save_graph
-from fmog_cli.structure.learnt import LearntGraph, PairTest
+from fmog_cli.structure.learnt import JointTest, LearntGraph, PairTest
 from fmog_cli.structure.settings import IndependenceSettings
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "graph-v1.json"
+SAMPLE_2 = SAMPLE.with_name("graph-v2.json")
 
 
 def test_a_version_1_file_loads():
@@ -19,9 +20,17 @@ def test_a_version_1_file_loads():
     assert learnt.tests[2] == PairTest("weight", "day", statistic=0.04, p_value=0.02, p_adjusted=0.04)
 
 
-def test_saving_writes_the_version_1_layout(tmp_path):
-    save_graph(tmp_path / "graph.json", load_graph(SAMPLE))
-    assert json.loads((tmp_path / "graph.json").read_text()) == json.loads(SAMPLE.read_text())
+def test_a_version_2_file_loads():
+    learnt = load_graph(SAMPLE_2)
+    assert learnt.settings == IndependenceSettings(joint=True, stability=20)
+    assert learnt.tests[0] == PairTest("a", "b", 0.2, 0.6, 0.6, strength=0.0, stability=0.9)
+    assert learnt.untested == (("a", "d"),)
+    assert learnt.joint_tests[0] == JointTest("c", ("a", "b"), 1e-9, 6e-9)
+
+
+def test_saving_writes_the_version_2_layout(tmp_path):
+    save_graph(tmp_path / "graph.json", load_graph(SAMPLE_2))
+    assert json.loads((tmp_path / "graph.json").read_text()) == json.loads(SAMPLE_2.read_text())
 
 
 def test_a_hand_written_file_needs_only_nodes_and_edges(tmp_path):
@@ -36,7 +45,7 @@ def test_a_hand_written_file_needs_only_nodes_and_edges(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format_version": 1', '"format_version": 2', "Upgrade fmog"),
+        ('"format_version": 1', '"format_version": 3', "Upgrade fmog"),
         ('"format_version": 1,', "", "format_version"),
         ("  ]\n}", "", "Invalid JSON"),
         ('"edges"', '"edge"', "edge"),
@@ -45,6 +54,8 @@ def test_a_hand_written_file_needs_only_nodes_and_edges(tmp_path):
         ('[["height", "weight"]]', '[["day"]]', r"edges\.0"),
         ('"weight", "day"]', '"weight", "day", "day"]', "twice"),
         ('"a": "weight"', '"a": "age"', "'age'"),
+        ('"tests"', '"untested": [["day", "age"]], "tests"', "'age'"),
+        ('"p_value": 0.5', '"p_value": 0.5, "strength": 2', r"tests\.1\.strength"),
         ('"p_value": 0.5', '"p_value": 1.5', r"tests\.1\.p_value"),
         ('"statistic": 0.25', '"statistic": NaN', r"tests\.0\.statistic"),
     ],

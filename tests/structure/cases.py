@@ -1,6 +1,11 @@
 """Random tables with known dependence, for the tests and for the study of level and power."""
 
+from collections import defaultdict
+
 import numpy as np
+
+from fmog_cli.structure.learning import learn_graph
+from fmog_cli.structure.settings import IndependenceSettings
 
 # Each draws independent values of a given shape.
 NULLS = {
@@ -33,3 +38,85 @@ def dependent_pairs(rng, n_rows):
         "rare cluster": (x + 3 * rare, noise + 1.5 * rare),
     }
     return {name: np.column_stack(pair) for name, pair in pairs.items()}
+
+
+# Each draws independent cells of a given shape. The names of those that are category codes say so.
+TYPES = {
+    "continuous": NULLS["normal"],
+    "binary": lambda rng, shape: rng.random(shape) < 0.4,
+    "rare binary": lambda rng, shape: rng.random(shape) < 0.03,
+    "ordinal": lambda rng, shape: rng.choice(5, shape, p=[0.5, 0.3, 0.1, 0.08, 0.02]),
+    "count": lambda rng, shape: rng.negative_binomial(1, 0.3, shape),
+    "zero-inflated": NULLS["80% zeros"],
+    "nominal, 3": lambda rng, shape: rng.integers(3, size=shape),
+    "nominal, 30": lambda rng, shape: rng.integers(30, size=shape),
+    "nominal, 30 rare": lambda rng, shape: rng.zipf(1.8, shape).clip(max=30),
+    "nominal, 95% one": lambda rng, shape: rng.integers(6, size=shape) * (rng.random(shape) < 0.06),
+}
+
+
+def typed_table(rng, n_rows, n_each):
+    """Independent columns of every type, their names (type/number), and the names of the nominal ones."""
+    values = np.hstack([draw(rng, (n_rows, n_each)) for draw in TYPES.values()]).astype(float)
+    names = [f"{kind}/{at}" for kind in TYPES for at in range(n_each)]
+    return values, names, [name for name in names if name.startswith("nominal")]
+
+
+DESIGNS = (
+    "alike",
+    "unlike",
+    "unequal sizes",
+    "unequal and unlike",
+    "blanks",
+    "constant within",
+    "serial",
+    "rare binary",
+    "few subjects",
+)
+
+
+def repeated_measures(rng, design, n_vars):
+    """Independent columns of 30 subjects' six visits, but for what `design` changes, and the subjects."""
+    sizes = np.full(8, 25) if design == "few subjects" else np.full(30, 6)
+    if design.startswith("unequal"):
+        sizes = rng.choice([1, 1, 2, 3, 8, 30], 30)
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    level, noise = rng.normal(size=(len(sizes), n_vars))[groups], rng.normal(size=(len(groups), n_vars))
+    if design in ("serial", "few subjects"):
+        for row in np.flatnonzero(groups[1:] == groups[:-1]) + 1:
+            noise[row] = 0.9 * noise[row - 1] + np.sqrt(1 - 0.9**2) * noise[row]
+    if design == "constant within":
+        noise[:, ::2] = 0
+    values = noise if design.endswith("unlike") else level + 0.5 * noise
+    if design == "blanks":
+        values[rng.random(values.shape) < 0.3] = np.nan
+    return (1.0 * (values > 1.8) if design == "rare binary" else values), groups
+
+
+def three_way(rng, n_rows):
+    """Six columns that are independent in pairs, where the third has the sign of the first two's product."""
+    values = rng.normal(size=(n_rows, 6))
+    values[:, 2] = np.abs(values[:, 2]) * np.sign(values[:, 0] * values[:, 1])
+    return values
+
+
+def p_values(values, test="lowrank", **options):
+    names = list(map(str, range(values.shape[1])))
+    learnt = learn_graph(values, names, IndependenceSettings(test=test), **options)
+    return np.array([pair.p_value for pair in learnt.tests])
+
+
+def p_values_by_types(rng, test, n_rows, n_each, n_tables=1):
+    found = defaultdict(list)
+    for _ in range(n_tables):
+        values, names, nominal = typed_table(rng, n_rows, n_each)
+        for pair in learn_graph(values, names, IndependenceSettings(test=test), nominal=nominal).tests:
+            found[pair.a.partition("/")[0], pair.b.partition("/")[0]].append(pair.p_value)
+    return {kinds: np.array(each) for kinds, each in found.items()}
+
+
+def dependent_visits(rng, between, within):
+    """Two columns of 30 subjects' six visits, with these correlations of their levels and of their noise."""
+    subjects = np.repeat(np.arange(30), 6)
+    level, noise = (rng.multivariate_normal([0, 0], [[1, r], [r, 1]], 180) for r in (between, within))
+    return level[subjects] + 0.5 * noise, subjects

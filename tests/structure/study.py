@@ -1,4 +1,4 @@
-"""The figures in docs/graphs.md: python -m tests.structure.study [level] [power]"""
+"""The figures in docs/graphs.md: python -m tests.structure.study [level] [power] [types] [groups] [joint]"""
 
 import sys
 
@@ -8,10 +8,25 @@ from threadpoolctl import threadpool_limits
 
 from fmog_cli.structure.bandwidth import in_median_distances
 from fmog_cli.structure.hyppo_hsic import hyppo_tests
+from fmog_cli.structure.learning import learn_graph
 from fmog_cli.structure.lowrank import hsic_tests, lowrank_tests
-from tests.structure.cases import NULLS, dependent_pairs
+from fmog_cli.structure.settings import IndependenceSettings
+from tests.structure.cases import (
+    DESIGNS,
+    NULLS,
+    dependent_pairs,
+    dependent_visits,
+    p_values,
+    p_values_by_types,
+    repeated_measures,
+    three_way,
+)
 
-TESTS = {"lowrank": lowrank_tests, "hyppo": lambda values: hyppo_tests(values, lambda _: None)}
+NAMES = ("lowrank", "hyppo", "pearson")
+TESTS = {
+    "lowrank": lambda values: lowrank_tests(values.T),
+    "hyppo": lambda values: hyppo_tests(values.T, lambda _: None),
+}
 VARIANTS = {
     "on values": lambda values: hsic_tests([in_median_distances(x) for x in values.T]),
     "on ranks": lambda values: hsic_tests([in_median_distances(rankdata(x)) for x in values.T]),
@@ -45,8 +60,54 @@ def power(rng):
         row(kind, *(f"{share:.2f}" for share in found))
 
 
+def types(rng):
+    """The share rejected at 0.05 and 0.01 in 150 rows, over all 55 pairs of types and for the worst."""
+    row("test", "all", "worst at 0.05", "worst at 0.01")
+    for test in NAMES:
+        found = p_values_by_types(rng, test, 150, 15, n_tables=4)
+        shares = [{kinds: np.mean(p <= alpha) for kinds, p in found.items()} for alpha in (0.05, 0.01)]
+        worst = (f"{max(own.values()):.3f} ({' with '.join(max(own, key=own.get))})" for own in shares)
+        row(test, ", ".join(f"{np.mean(list(own.values())):.3f}" for own in shares), *worst)
+
+
+def groups(rng):
+    """The share of 1,900 independent pairs rejected at 0.05, and then of 300 dependent ones."""
+    row("design", "without groups", *NAMES)
+    for design in DESIGNS:
+        tables = [repeated_measures(rng, design, 20) for _ in range(10)]
+        found = [[p_values(values) for values, _ in tables]]
+        found += [[p_values(values, test, groups=codes) for values, codes in tables] for test in NAMES]
+        row(design, *(f"{np.mean(np.array(p) <= 0.05):.3f}" for p in found))
+    row("between, within", "first visits", "subjects' means", "with groups")
+    for correlations in [(0.6, 0), (0, 0.5), (0.4, 0.4)]:
+        tables = [dependent_visits(rng, *correlations) for _ in range(300)]
+        found = [
+            (p_values(x[::6]), p_values(x.reshape(30, 6, 2).mean(axis=1)), p_values(x, groups=codes))
+            for x, codes in tables
+        ]
+        row(str(correlations), *(f"{share:.2f}" for share in np.mean(np.array(found) <= 0.05, axis=0)[:, 0]))
+
+
+def joint(rng):
+    """Of 200 tables of six columns, the share where joint tests add an edge, and just the planted ones."""
+    settings, planted = IndependenceSettings(joint=True), {frozenset(pair) for pair in ("ab", "ac", "bc")}
+
+    def is_exact(learnt):
+        pairwise = {frozenset((pair.a, pair.b)) for pair in learnt.tests if pair.p_adjusted <= 0.05}
+        return set(map(frozenset, learnt.graph.edges)) == pairwise | planted
+
+    row("rows", "independent", "three-way")
+    for n_rows in (50, 200):
+        null = [
+            bool(learn_graph(rng.normal(size=(n_rows, 6)), "abcdef", settings).joint_tests)
+            for _ in range(200)
+        ]
+        exact = [is_exact(learn_graph(three_way(rng, n_rows), "abcdef", settings)) for _ in range(200)]
+        row(str(n_rows), f"{np.mean(null):.3f}", f"{np.mean(exact):.3f}")
+
+
 if __name__ == "__main__":
-    studies = {"level": level, "power": power}
+    studies = {"level": level, "power": power, "types": types, "groups": groups, "joint": joint}
     with threadpool_limits(1):
         for chosen in sys.argv[1:] or studies:
             studies[chosen](np.random.default_rng(0))

@@ -11,7 +11,7 @@ from fmog_cli.structure.hyppo_hsic import hyppo_tests
 
 def test_results_equal_hyppo_with_its_own_kernels():
     values = np.random.default_rng(0).normal(size=(60, 3)).cumsum(axis=1) * [1, 50, 0.01]
-    found = hyppo_tests(values, lambda _: None)
+    found = hyppo_tests(values.T, lambda _: None)[:2]
 
     from hyppo.independence import Hsic  # by now imported uncompiled, which saves half a minute
 
@@ -21,7 +21,7 @@ def test_results_equal_hyppo_with_its_own_kernels():
 
 
 def test_columns_that_vary_in_one_row_get_no_edge_from_rounding_error():
-    assert hyppo_tests(np.eye(50)[:, :6], lambda _: None)[1].min() > 0.05
+    assert hyppo_tests(np.eye(50)[:6], lambda _: None)[1].min() > 0.05
 
 
 def test_hyppo_is_imported_only_when_used_and_leaves_the_compiler_on():

@@ -3,16 +3,17 @@ from itertools import combinations
 import numpy as np
 import pytest
 from pydantic import ValidationError
+from scipy.stats import norm
 
 from fmog_cli.errors import InputError
 from fmog_cli.structure.corrections import adjust
 from fmog_cli.structure.learning import check_size, learn_graph
 from fmog_cli.structure.settings import IndependenceSettings
 from tests import oracles
-from tests.structure.cases import NULLS, dependent_pairs
+from tests.structure.cases import NULLS, dependent_pairs, repeated_measures
 
 
-@pytest.fixture(params=["lowrank", "hyppo"])
+@pytest.fixture(params=["lowrank", "hyppo", "pearson"])
 def settings(request):
     return IndependenceSettings(test=request.param)
 
@@ -72,15 +73,18 @@ def test_a_column_of_mostly_zeros_keeps_its_edge(settings, order):
 
 
 @pytest.mark.parametrize("kind", ["parabola", "ring", "fan"])
-def test_dependence_without_correlation_is_found(settings, kind):
+@pytest.mark.parametrize("test", ["lowrank", "hyppo"])
+def test_dependence_without_correlation_is_found(test, kind):
+    settings = IndependenceSettings(test=test)
     values = dependent_pairs(np.random.default_rng(4), 600)[kind]
     assert learn_graph(values, "xy", settings).tests[0].p_value < 1e-4
 
 
-def test_a_planted_graph_is_recovered(settings):
+@pytest.mark.parametrize("test", ["lowrank", "hyppo"])
+def test_a_planted_graph_is_recovered(test):
     u, v, *noise = np.random.default_rng(5).normal(size=(6, 400))
     values = np.column_stack([u, u + v**2, v, np.zeros(400)]) + 0.3 * np.transpose(noise)
-    learnt = learn_graph(values, "abcd", settings.model_copy(update={"alpha": 0.001}))
+    learnt = learn_graph(values, "abcd", IndependenceSettings(test=test, alpha=0.001))
     assert learnt.graph.edges == (("a", "b"), ("b", "c"))
 
 
@@ -152,11 +156,11 @@ def test_with_blanks_each_pair_is_tested_on_its_complete_rows(table, settings):
 
 
 @pytest.mark.parametrize("n_shared", [0, 5])
-def test_a_pair_with_too_few_complete_rows_has_no_edge_and_is_not_corrected_for(table, settings, n_shared):
-    table = table[:, [0, 0, 0]]
+def test_a_pair_with_too_few_complete_rows_has_an_edge_and_is_not_corrected_for(table, settings, n_shared):
+    table = table[:, [0, 0, 0]] + table[:, [3]] * [0, 0, 0.5]
     table[60:, 0] = table[: 60 - n_shared, 1] = np.nan
     learnt = learn_graph(table, "abc", settings.model_copy(update={"correction": "holm"}))
-    assert learnt.graph.edges == (("a", "c"), ("b", "c"))
+    assert learnt.graph.edges == (("a", "b"), ("a", "c"), ("b", "c"))
     assert (learnt.tests[0].p_value, learnt.tests[0].p_adjusted) == (1, 1)
     assert "'a' with 'b'" in learnt.warnings()[0]
     least = min(learnt.tests, key=lambda test: test.p_value)
@@ -164,11 +168,55 @@ def test_a_pair_with_too_few_complete_rows_has_no_edge_and_is_not_corrected_for(
 
 
 @pytest.mark.parametrize("correction", ["none", "holm", "bh"])
-def test_columns_that_never_meet_have_no_edge(table, correction):
+def test_columns_that_never_meet_have_an_edge(table, correction):
     table[60:, 0] = table[:60, 1] = np.nan
-    assert not learn_graph(table[:, :2], "ab", IndependenceSettings(correction=correction)).graph.edges
+    assert learn_graph(table[:, :2], "ab", IndependenceSettings(correction=correction)).graph.edges
 
 
 def test_a_column_that_is_constant_where_the_other_is_known_is_independent_of_it(table, settings):
     table[table[:, 2] > 0.5, 0] = np.nan
     assert p_values(table, settings)[frozenset("02")] == 1
+
+
+def test_pearson_is_fishers_z_test(table):
+    r = np.corrcoef(table.T)[np.triu_indices(4, k=1)]
+    tests = learn_graph(table, "abcd", IndependenceSettings(test="pearson")).tests
+    expected = np.transpose([r, 2 * norm.sf(np.abs(np.arctanh(r)) * np.sqrt(117)), np.abs(r)])
+    assert np.array([(t.statistic, t.p_value, t.strength) for t in tests]) == pytest.approx(expected)
+
+
+def test_strength_rises_from_0_for_independent_columns_to_1_for_a_copy(settings):
+    x, noise = np.random.default_rng(8).normal(size=(2, 800))
+    values = np.column_stack([x, noise, 0.5 * x + noise, 2 * x + noise, -x])
+    none, weak, strong, whole = (test.strength for test in learn_graph(values, "abcde", settings).tests[:4])
+    assert none < 0.1 < 0.3 < weak < 0.5 < 0.7 < strong < 0.95
+    assert whole == pytest.approx(1)
+
+
+def test_stability_tells_sure_edges_from_chance_ones_and_leaves_the_graph_alone():
+    values, names, done = np.random.default_rng(9).normal(size=(60, 12)), "abcdefghijkl", []
+    values[:, 1] += 2 * values[:, 0]
+    settings = IndependenceSettings(stability=30)
+    learnt = learn_graph(values, names, settings, done.append)
+    planted, *noise = (test.stability for test in learnt.tests)
+    assert planted == 1
+    assert max(noise) < 0.8
+    assert 0.02 < np.mean(noise) < 0.08  # copies from drawing with replacement would give far more
+    assert learnt.graph == learn_graph(values, names, IndependenceSettings()).graph
+    assert learnt == learn_graph(values, names, settings)
+    assert learnt != learn_graph(values, names, settings, seed=1)
+    assert sum(done) == 66
+
+
+def test_half_samples_keep_the_level_with_groups():
+    values, groups = repeated_measures(np.random.default_rng(10), "alike", 8)
+    learnt = learn_graph(values, "abcdefgh", IndependenceSettings(stability=10), groups=groups)
+    assert 0 < np.mean([test.stability for test in learnt.tests]) < 0.12
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "groups", "noun"), [(11, None, "rows"), (44, np.arange(44) // 4, "groups")]
+)
+def test_half_samples_that_could_not_be_tested_are_refused(table, n_rows, groups, noun):
+    with pytest.raises(InputError, match=f"at least 12 {noun}, and there are 11.*--stability"):
+        learn_graph(table[:n_rows], "abcd", IndependenceSettings(stability=5), groups=groups)

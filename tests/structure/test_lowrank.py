@@ -45,7 +45,7 @@ def moments_of(x, y):
 @pytest.mark.parametrize(("columns", "bandwidths", "expected"), DHSIC)
 def test_statistic_equals_dhsic(columns, bandwidths, expected):
     values = np.loadtxt(WINE, delimiter=",", skiprows=1, usecols=columns)
-    statistics, _ = hsic_tests(list((values / values.std(axis=0) / bandwidths).T))
+    statistics, *_ = hsic_tests(list((values / values.std(axis=0) / bandwidths).T))
     assert statistics == pytest.approx([expected], abs=1e-8)
 
 
@@ -55,14 +55,14 @@ def test_statistics_equal_dense_computation_on_normal_scores():
     values[:, 0] += values[:, 3]
     kernels = [centred_kernel(in_median_distances(norm.ppf(rankdata(x) / 301))) for x in values.T]
     expected = [np.vdot(a, b) / 300 for a, b in combinations(kernels, 2)]
-    assert lowrank_tests(values)[0] == pytest.approx(expected, abs=1e-8)
+    assert lowrank_tests(values.T)[0] == pytest.approx(expected, abs=1e-8)
 
 
 def test_cutting_rows_into_blocks_changes_nothing(monkeypatch):
     values = np.random.default_rng(1).normal(size=(100, 3))
-    whole = lowrank_tests(values)
+    whole = lowrank_tests(values.T)
     monkeypatch.setattr("fmog_cli.structure.lowrank._BLOCK_ROWS", 33)
-    np.testing.assert_allclose(lowrank_tests(values), whole, rtol=1e-9)
+    np.testing.assert_allclose(lowrank_tests(values.T), whole, rtol=1e-9)
 
 
 @pytest.mark.parametrize("kind", NULLS)
@@ -81,7 +81,7 @@ def test_a_condensed_column_has_the_sums_of_the_whole(kind):
 def test_long_columns_equal_dense_computation():
     values = np.random.default_rng(5).standard_cauchy((2000, 2))
     a, b = (centred_kernel(in_median_distances(normal_scores(x))) for x in values.T)
-    assert lowrank_tests(values)[0] == pytest.approx([np.vdot(a, b) / 2000], abs=1e-8)
+    assert lowrank_tests(values.T)[0] == pytest.approx([np.vdot(a, b) / 2000], abs=1e-8)
 
 
 def test_heavy_tails_need_few_features():

@@ -23,6 +23,7 @@ from fmog_cli.structure.learnt import LearntGraph
 _FONT_SIZE, _LINE_HEIGHT = 11, 14.0
 _NAME_WIDTH = 28  # characters on a line
 _HEAD_LENGTH, _HEAD_WIDTH = 7.0, 4.6
+_FAINTEST, _THINNEST, _THICKEST = 0.25, 0.5, 2.5  # an opacity, and multiples of the usual width
 
 
 def graph_picture(learnt: LearntGraph, kind: str) -> bytes:
@@ -32,12 +33,22 @@ def graph_picture(learnt: LearntGraph, kind: str) -> bytes:
 
 
 def graph_figure(learnt: LearntGraph) -> Figure:
-    figure = ring_figure(learnt.graph, Arrows(learnt.graph.nodes, (), {}), {})
-    _draw_caption(figure.axes[0], f"{counted(len(learnt.graph.edges), 'edge')} ({provenance(learnt)})")
+    """Edges are the darker and thicker for their stability, if it was measured, or else their strength."""
+    caption, weights = f"{counted(len(learnt.graph.edges), 'edge')} ({provenance(learnt)})", {}
+    if learnt.measures and learnt.graph.edges:
+        measure = learnt.measures[-1]
+        weights = {(test.a, test.b): getattr(test, measure) or 0.0 for test in learnt.tests}
+        caption += f"\nDarker, thicker edges have more {measure}"
+    opacity = {edge: _FAINTEST + (1 - _FAINTEST) * weight for edge, weight in weights.items()}
+    thickness = {edge: _THINNEST + (_THICKEST - _THINNEST) * weight for edge, weight in weights.items()}
+    figure = ring_figure(learnt.graph, Arrows(learnt.graph.nodes, (), {}), opacity, thickness)
+    _draw_caption(figure.axes[0], caption)
     return figure
 
 
-def ring_figure(graph: Graph, arrows: Arrows, opacity: Mapping[Edge, float]) -> Figure:
+def ring_figure(
+    graph: Graph, arrows: Arrows, opacity: Mapping[Edge, float], thickness: Mapping[Edge, float] | None = None
+) -> Figure:
     """The drawing, one point to a unit. Names overhang the figure: save it with a tight bounding box."""
     directed = [(arrows.inputs[tail], arrows.columns[head]) for tail, head in np.argwhere(arrows.mask())]
     names = {node: textwrap.fill(printable(node), _NAME_WIDTH) for node in arrows.inputs}
@@ -52,7 +63,7 @@ def ring_figure(graph: Graph, arrows: Arrows, opacity: Mapping[Edge, float]) -> 
 
     colours = cycle(COLOURS)
     for part in sorted(graph.components(), key=lambda part: -len(part.nodes)):
-        _draw_component(axes, ring, part, next(colours) if part.edges else GREY, opacity)
+        _draw_component(axes, ring, part, next(colours) if part.edges else GREY, opacity, thickness or {})
     if directed:
         _draw_regression(axes, ring, arrows.covariates, directed)
     for node, name in names.items():
@@ -60,7 +71,14 @@ def ring_figure(graph: Graph, arrows: Arrows, opacity: Mapping[Edge, float]) -> 
     return figure
 
 
-def _draw_component(axes: Axes, ring: Ring, part: Graph, colour: str, opacity: Mapping[Edge, float]) -> None:
+def _draw_component(
+    axes: Axes,
+    ring: Ring,
+    part: Graph,
+    colour: str,
+    opacity: Mapping[Edge, float],
+    thickness: Mapping[Edge, float],
+) -> None:
     """A column that has no edge gets a hollow node."""
     for node in part.nodes:
         x, y = ring.places[node]
@@ -72,9 +90,15 @@ def _draw_component(axes: Axes, ring: Ring, part: Graph, colour: str, opacity: M
         np.vstack([first.mean(axis=0), route[2:-2], last.mean(axis=0)])
         for route, first, last in zip(routes, heads[::2], heads[1::2], strict=True)
     ]
-    inks = [to_rgba(colour, opacity.get((a, b), opacity.get((b, a), 1))) for a, b in part.edges]
-    axes.add_collection(LineCollection(shafts, colors=inks, linewidths=_line_width(len(routes))))
+    inks = [to_rgba(colour, _of_edge(opacity, edge)) for edge in part.edges]
+    widths = [_line_width(len(routes)) * _of_edge(thickness, edge) for edge in part.edges]
+    axes.add_collection(LineCollection(shafts, colors=inks, linewidths=widths))
     axes.add_collection(PolyCollection(heads, facecolors=np.repeat(inks, 2, axis=0), linewidths=0))
+
+
+def _of_edge(numbers: Mapping[Edge, float], edge: Edge) -> float:
+    a, b = edge
+    return numbers.get((a, b), numbers.get((b, a), 1))
 
 
 def _draw_regression(axes: Axes, ring: Ring, covariates: Sequence[str], directed: Sequence[Edge]) -> None:
@@ -116,7 +140,7 @@ def _draw_name(axes: Axes, ring: Ring, node: str, name: str) -> None:
 
 
 def _draw_caption(axes: Axes, caption: str) -> None:
-    """Centre a line of small print below all that has been drawn."""
+    """Centre small print below all that has been drawn."""
     drawn = Bbox.union([axes.bbox, *(label.get_window_extent() for label in axes.texts)])
     bottom = drawn.transformed(axes.transData.inverted()).y0
     axes.text(0, bottom - 12, caption, ha="center", va="top", fontsize=_FONT_SIZE - 2, color=GREY)

@@ -4,13 +4,14 @@ from math import comb
 
 from fmog_cli.report.text.sheet import aligned
 from fmog_cli.report.text.wording import counted, printable, provenance
-from fmog_cli.structure.learnt import LearntGraph, PairTest
+from fmog_cli.structure.learnt import JointTest, LearntGraph, PairTest
 
 _SMALLEST_P = 1e-16  # further out, a fitted tail says only "very small"
+_ORDER = ("edge", "edge (joint)", "edge (untested)", "dropped", "no evidence", "untested")
 
 
 def pair_listing(learnt: LearntGraph) -> str:
-    """The edges and then the independent pairs, each by rising p-value, above a summary."""
+    """The edges and then the other pairs, each by rising p-value, above a summary."""
     lines = _test_table(learnt) if learnt.tests else _edge_list(learnt)
     return "\n".join([*lines, "", *_summary(learnt)] if lines else _summary(learnt))
 
@@ -20,23 +21,40 @@ def _edge_list(learnt: LearntGraph) -> list[str]:
 
 
 def _test_table(learnt: LearntGraph) -> list[str]:
-    edges = {frozenset(edge) for edge in learnt.graph.edges}
-    untested = {frozenset(pair) for pair in learnt.untested}
-    alpha = (
-        learnt.settings.alpha if learnt.settings else 0
-    )  # under it, only an arrow or an edit drops an edge
+    verdicts, measures = _verdicts(learnt), learnt.measures
+    rows = [("a", "b", "verdict", *measures, "statistic", "p", "adjusted p")]
+    for test in sorted(
+        verdicts, key=lambda test: (_ORDER.index(verdicts[test]), test.p_value, -abs(test.statistic))
+    ):
+        shares = ["" if (share := getattr(test, name)) is None else f"{share:.2f}" for name in measures]
+        numbers = [
+            *shares,
+            f"{test.statistic:.4f}",
+            _probability(test.p_value),
+            _probability(test.p_adjusted),
+        ]
+        shown = [""] * len(numbers) if "untested" in verdicts[test] else numbers
+        rows.append((printable(test.a), printable(test.b), verdicts[test], *shown))
+    return aligned(rows, "<<<>>>" + ">" * len(measures))
 
-    def is_edge(test: PairTest) -> bool:
-        return frozenset((test.a, test.b)) in edges
 
-    rows = [("a", "b", "verdict", "statistic", "p", "adjusted p")]
-    for test in sorted(learnt.tests, key=lambda test: (not is_edge(test), test.p_value, -test.statistic)):
-        verdict = "edge" if is_edge(test) else "dropped" if test.p_adjusted <= alpha else "independent"
-        numbers = f"{test.statistic:.4f}", _probability(test.p_value), _probability(test.p_adjusted)
-        if frozenset((test.a, test.b)) in untested:
-            verdict, numbers = "untested", ("", "", "")
-        rows.append((printable(test.a), printable(test.b), verdict, *numbers))
-    return aligned(rows, "<<<>>>")
+def _verdicts(learnt: LearntGraph) -> dict[PairTest, str]:
+    joint_edges = [edge for test in learnt.joint_tests for edge in test.edges]
+    edges, untested, joint = (
+        set(map(frozenset, own)) for own in (learnt.graph.edges, learnt.untested, joint_edges)
+    )
+    alpha = learnt.settings.alpha if learnt.settings else 0
+
+    def verdict(test: PairTest) -> str:
+        pair = frozenset((test.a, test.b))
+        if pair in edges:
+            return "edge (untested)" if pair in untested else "edge (joint)" if pair in joint else "edge"
+        if pair in untested:
+            return "untested"
+        # Only an arrow or an edit drops an edge.
+        return "dropped" if test.p_adjusted <= alpha or pair in joint else "no evidence"
+
+    return {test: verdict(test) for test in learnt.tests}
 
 
 def _probability(p: float) -> str:
@@ -50,6 +68,28 @@ def _summary(learnt: LearntGraph) -> list[str]:
     pairs = counted(comb(len(graph.nodes), 2), "pair")
     groups = ["{" + ", ".join(map(printable, part.nodes)) + "}" for part in graph.components()]
     return [
+        *map(_joint_finding, learnt.joint_tests),
         f"{counted(len(graph.edges), 'edge')} among {pairs} ({provenance(learnt)}).",
+        *_chance(learnt),
         f"{counted(len(groups), 'connected component')}: {' '.join(groups)}",
+    ]
+
+
+def _joint_finding(test: JointTest) -> str:
+    others, p = ", ".join(map(printable, test.others)), _probability(test.p_adjusted)
+    return f"{printable(test.column)} depends on {{{others}}} together (adjusted p {p})."
+
+
+def _chance(learnt: LearntGraph) -> list[str]:
+    """How many edges the pairs' tests would give if all the columns were independent."""
+    n_tested = len(learnt.tests) - len(learnt.untested)
+    if learnt.settings is None or not n_tested:
+        return []
+    alpha = learnt.settings.alpha
+    expected = f"about {float(f'{alpha * n_tested:.2g}'):g}"
+    if learnt.settings.correction == "none":
+        return [f"Edges that chance alone would give among independent columns: {expected}."]
+    return [
+        f"Edges that chance alone would give among independent columns: none in {100 * (1 - alpha):g}% of "
+        f"tables ({expected} without the correction)."
     ]

@@ -21,4 +21,5 @@ def provenance(learnt: LearntGraph) -> str:
     """Where the edges came from."""
     if (settings := learnt.settings) is None:
         return "given, not tested"
-    return f"{settings.test} test, level {settings.alpha:g}, {_CORRECTIONS[settings.correction]}"
+    joint = ", with joint tests" if settings.joint else ""
+    return f"{settings.test} test, level {settings.alpha:g}, {_CORRECTIONS[settings.correction]}{joint}"

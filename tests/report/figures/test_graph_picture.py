@@ -8,7 +8,7 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.model.regression import Arrows
 from fmog_cli.report.figures.graph_layout import NODE_RADIUS, ring_layout
 from fmog_cli.report.figures.graph_picture import graph_figure, ring_figure
-from fmog_cli.structure.learnt import LearntGraph
+from fmog_cli.structure.learnt import LearntGraph, PairTest
 
 
 @pytest.mark.parametrize("n_nodes", [2, 3, 7, 10, 11, 20, 30, 45])
@@ -56,3 +56,16 @@ def test_an_arrow_has_one_head_and_it_points_to_the_child():
     (head,) = axes.collections[-1].get_paths()
     child, parent = (np.linalg.norm(head.vertices[0] - node.center) for node in axes.patches)
     assert child < 2 * NODE_RADIUS < parent
+
+
+@pytest.mark.parametrize(("stabilities", "measure"), [((None, None), "strength"), ((0.1, 1.0), "stability")])
+def test_edges_show_their_stability_or_else_their_strength(stabilities, measure):
+    tests = (
+        PairTest("a", "b", 1, 0, 0, 0.9, stabilities[0]),
+        PairTest("b", "c", 1, 0, 0, 0.2, stabilities[1]),
+    )
+    axes = graph_figure(LearntGraph(Graph.of("abc", [("a", "b"), ("b", "c")]), tests)).axes[0]
+    shafts, boldest = axes.collections[0], int(measure == "stability")
+    assert np.argmax(shafts.get_linewidths()) == np.argmax(shafts.get_colors()[:, 3]) == boldest
+    assert np.ptp(shafts.get_linewidths()) > 1
+    assert measure in axes.texts[-1].get_text()
