@@ -85,7 +85,7 @@ def _are_codes(values: Vector, counts: Indices) -> Mask:
     is_long = np.abs(values) >= 99
     is_far = np.where(is_long, spans > np.where(is_repeated, 0.5, 2), is_repeated & (spans >= 1))
     # A negative code in a column that is otherwise never negative need only stand clear of its low end.
-    clearance = np.ptp(rest[:_NEAREST]) * np.where(is_repeated, 1, 3)
+    clearance = np.ptp(rest[:_NEAREST]) * np.where(is_repeated, 1, 2)
     is_apart = (rest[0] >= 0) & (len(rest) >= _NEAREST) & (values < 0) & (gaps > clearance)
     found: Mask = is_spelt & (is_far | is_apart)
     return found
