@@ -14,7 +14,7 @@ from fmog_cli.commands.stopping import stoppable
 _DEFAULT_MODELS = ("fmog", "lvm", "gaussian", "gmm")
 _MOST_LVM_CONFIGS = 2**16
 _NO_LVM = (
-    "The comparison has no lvm, which could take hours on so many columns. The other scores are unaffected. "
+    "Left out the lvm, which could take hours on so many columns. The other scores are unaffected. "
     "Ask for it with --set models.lvm.k=2."
 )
 

@@ -116,7 +116,7 @@ def run_tasks(tasks: Sequence[Task], graphs: Graphs, workers: Workers) -> Iterat
 def _record(task: Task, graph: FoldGraph | Exception, result: Outcome | Exception) -> TaskRecord:
     if isinstance(result, Exception):
         cause = str(result) or type(result).__name__
-        warning = f"The task failed, so its model has no mean. The same command tries it again. {cause}"
+        warning = f"The task failed. {cause.rstrip('.')}. Its model has no mean until a rerun finishes it."
         result = Outcome(task=task.key, status="failed", warnings=(warning,))
     found = graph if isinstance(graph, FoldGraph) else None
     return TaskRecord(format_version=FORMAT_VERSION, graph=found, outcome=result)

@@ -169,9 +169,17 @@ def _blank_rows_notes(table: Table, n_kept: int) -> list[str]:
 
 def _warnings(kept: Observations, table: Table, rows: Indices) -> list[str]:
     """`kept` holds the table's `rows`."""
-    inputs = kept.arrows.inputs
-    others = {name: _codes(column)[rows] for name, column in table.columns.items() if name not in inputs}
+    others = {
+        name: _codes(column)[rows]
+        for name, column in table.columns.items()
+        if name not in kept.arrows.inputs and not _has_fractions(column)
+    }
     return table_warnings(kept, lambda row: table.place(rows[row])) + repeated_measures_warnings(kept, others)
+
+
+def _has_fractions(column: Column) -> bool:
+    """Then it measures something, and rows that tie in it are alike without being of one subject."""
+    return bool((np.round(column.values) != column.values).any(where=~np.isnan(column.values)))
 
 
 def _codes(column: Column) -> Indices:

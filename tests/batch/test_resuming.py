@@ -67,7 +67,7 @@ def test_a_failed_task_is_recorded_and_tried_again(fmog, expected, monkeypatch):
 
 
 def test_a_graph_that_fails_fails_its_folds_tasks(fmog, expected, monkeypatch):
-    def exhausted(*_):
+    def exhausted(*_, **__):
         raise MemoryError
 
     monkeypatch.setattr("fmog_cli.structure.learning.learn_graph", exhausted)

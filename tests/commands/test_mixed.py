@@ -44,8 +44,8 @@ def test_held_out_scores_are_of_the_columns_given_the_covariates_and_skip_blanks
     means = train.groupby("flag").b.mean()
     scores = norm.logpdf(test.b, test.flag.map(means), (train.b - train.flag.map(means)).std(ddof=0))
     first = pd.read_csv("run/scores.csv").iloc[0]
-    assert first.test_loglik_raw == pytest.approx(scores.sum() / 150, abs=1e-4)
-    assert first.test_loglik == pytest.approx((scores + np.log(train.b.std(ddof=0))).sum() / 150, abs=1e-4)
+    assert first.test_loglik_raw == pytest.approx(scores.mean(), abs=1e-4)
+    assert first.test_loglik == pytest.approx((scores + np.log(train.b.std(ddof=0))).mean(), abs=1e-4)
 
 
 REFUSED = {

@@ -80,6 +80,11 @@ def test_repeated_measures_draw_a_warning_until_they_are_named(fmog, visits, lin
     assert "--groups" not in fmog(f"{line} --groups subject").stderr
 
 
+def test_ties_in_a_measurement_that_is_not_modelled_are_not_repeated_measures(fmog):
+    fmog("init .")
+    assert fmog("learn-graph data/wine.csv --columns hue,proline").stderr == ""
+
+
 def test_a_fold_column_that_splits_groups_draws_a_warning(fmog, visits):
     visits.assign(whole=visits.index // 60, split=visits.index // 63).to_csv("t.csv", index=False)
     line = f"crossval t.csv --groups subject --dry-run {CROSSVAL} --set folds.column="

@@ -114,22 +114,23 @@ class PlotData:
         return column[~np.isnan(column)]
 
     def _grid(self, name: str, n_points: int) -> Vector:
-        """Even steps over the model's bulk and the rows', with more where the model has its mass.
+        """Even steps over the model's bulk and the rows near it, with more where the model has its mass.
 
-        The rows' bulk is that of their distinct values, or a column that is mostly 0 would show nothing else.
+        If several rows lie further out, as in a column that is mostly 0, it spans the distinct values' bulk.
         """
         draws = _bulk(self._draws[:, self.density.columns.index(name)])
         quantiles = np.quantile(draws, np.linspace(0.005, 0.995, n_points))
-        known = _bulk(np.unique(self._known(name)))
-        low, high = known.min(initial=quantiles[0]), known.max(initial=quantiles[-1])
+        known, reach = self._known(name), np.ptp(quantiles) / 2
+        shown = known[(known > quantiles[0] - reach) & (known < quantiles[-1] + reach)]
+        if len(known) - len(shown) > 1:
+            shown = np.append(shown, _bulk(np.unique(known)))
+        low, high = shown.min(initial=quantiles[0]), shown.max(initial=quantiles[-1])
         span = high - low
         return np.union1d(np.linspace(low - span / 15, high + span / 15, n_points), quantiles)
 
 
 def _bulk(values: Vector) -> Vector:
     """Without the few that are far from the rest, such as a wild cell, or draws from a level on one."""
-    if not len(values):
-        return values
     low, high = np.quantile(values, [0.05, 0.95], method="nearest")
     near: Vector = values[np.abs(values - (low + high) / 2) <= 3 * (high - low)]
     return near
