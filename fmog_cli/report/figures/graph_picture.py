@@ -23,7 +23,7 @@ from fmog_cli.structure.learnt import LearntGraph
 _FONT_SIZE, _LINE_HEIGHT = 11, 14.0
 _NAME_WIDTH = 28  # characters on a line
 _HEAD_LENGTH, _HEAD_WIDTH = 7.0, 4.6
-_FAINTEST, _THINNEST, _THICKEST = 0.25, 0.5, 2.5  # an opacity, and multiples of the usual width
+_FAINTEST, _THINNEST, _THICKEST = 0.2, 0.4, 1.6  # an opacity, and multiples of the usual width
 
 
 def graph_picture(learnt: LearntGraph, kind: str) -> bytes:

@@ -67,5 +67,5 @@ def test_edges_show_their_stability_or_else_their_strength(stabilities, measure)
     axes = graph_figure(LearntGraph(Graph.of("abc", [("a", "b"), ("b", "c")]), tests)).axes[0]
     shafts, boldest = axes.collections[0], int(measure == "stability")
     assert np.argmax(shafts.get_linewidths()) == np.argmax(shafts.get_colors()[:, 3]) == boldest
-    assert np.ptp(shafts.get_linewidths()) > 1
+    assert max(shafts.get_linewidths()) > 2 * min(shafts.get_linewidths())
     assert measure in axes.texts[-1].get_text()
