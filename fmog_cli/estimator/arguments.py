@@ -1,26 +1,32 @@
-"""Callers' frames, arrays and settings, checked and turned into what the commands work on."""
+"""Callers' settings, checked and turned into what the commands work on."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from pandas.api.types import is_numeric_dtype
 from pydantic import PositiveFloat, PositiveInt, ValidationError
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 
-from fmog_cli.arrays import Matrix
-from fmog_cli.errors import InputError, suggest
+from fmog_cli.arrays import Indices
+from fmog_cli.errors import InputError, listing, suggest
+from fmog_cli.estimator.frames import Given
+from fmog_cli.inference.prediction import Fill
 from fmog_cli.inference.queries import RowError
 from fmog_cli.model.graph import Edge
 from fmog_cli.pipeline.observations import Observations, checked_arrows
+from fmog_cli.pipeline.screening import repeated_measures_warnings, table_warnings
 from fmog_cli.schema import Schema, cause_of, keys_of
+from fmog_cli.tables.columns import identifiers, refuse_totals
+from fmog_cli.tables.format import TableFormat
+from fmog_cli.tables.table import Table
 
-Rows = pd.DataFrame | ArrayLike
 Seed = int | np.random.Generator | np.random.RandomState | None
+Missing = str | float | Sequence[str | float] | None
 
 _Settings = TypeVar("_Settings", bound=Schema)
 
@@ -32,18 +38,55 @@ class Design(Schema):
     covariates: tuple[str, ...] = ()
     parents: Mapping[str, tuple[str, ...]] = {}
     steps: Mapping[str, PositiveFloat] = {}
+    exclude: tuple[str, ...] = ()
+    groups: str | None = None
 
-    def observations(self, frame: pd.DataFrame, columns: Sequence[str] | None = None) -> Observations:
-        """Of `columns`, or else of all that are not covariates."""
-        columns = columns or [name for name in frame.columns if name not in self.covariates]
+    @classmethod
+    def of(cls, given: Given, **arguments: object) -> Self:
+        return validated(cls, **{key: given.container.spelled(value) for key, value in arguments.items()})
+
+    def observations(
+        self, table: Table, nodes: Sequence[str] | None = None
+    ) -> tuple[Observations, list[str]]:
+        """Of a graph's `nodes`, or else of every column with no other use, and the warnings about them."""
+        unwanted = set(map(table.resolve, filter(None, [*self.exclude, self.groups])))
+        offered = nodes or [name for name in table.names if name not in self.covariates]
+        columns = [name for name in offered if table.match(name) not in unwanted]
         if not columns:
-            raise InputError("X has no column besides the covariates. Add one to model.")
+            raise InputError(
+                "X has no column besides covariates, groups and excluded ones. Add one to model."
+            )
         check_names("steps", self.steps, columns)
         arrows = checked_arrows(columns, self.covariates, self.parents)
-        observations = Observations(arrows, numbers(frame, arrows.inputs), dict(self.steps))
-        with rows_named(frame):
-            observations.check_values()
-        return observations
+        whole = Observations(arrows, table.numbers(arrows.inputs), dict(self.steps))
+        with rows_named(table):
+            whole.check_values()
+        refuse_totals(table, whole.values)
+        rows = np.flatnonzero(~whole.is_blank)
+        kept = replace(whole.take(rows), groups=self._group_codes(table, rows))
+        return kept, _warnings(kept, table, rows)
+
+    def _group_codes(self, table: Table, rows: Indices) -> Indices | None:
+        if self.groups is None:
+            return None
+        codes, labels = pd.factorize(table.columns[table.resolve(self.groups)].labels[rows])
+        if codes.min() < 0:
+            place = table.place(rows[codes.argmin()], self.groups)
+            raise InputError(f"{place}: the cell is blank. Give every row a group.")
+        if len(labels) < 2:
+            raise InputError(
+                f"groups: {self.groups!r} puts every row in one group, which leaves nothing to compare. "
+                "Name the column that tells the subjects apart, or none."
+            )
+        return codes
+
+
+class Filling(Schema):
+    fill: Fill = "mean"
+
+
+class Quantiles(Schema):
+    quantiles: tuple[float, ...] = ()
 
 
 class Draws(Schema):
@@ -78,51 +121,49 @@ def seed_of(random_state: Seed) -> int:
     return int(random_state if isinstance(random_state, Integral) else generator.randint(2**31))
 
 
-def has_names(rows: Rows) -> bool:
-    return isinstance(rows, pd.DataFrame) and any(isinstance(label, str) for label in rows.columns)
+def spellings(missing: Missing) -> tuple[str, ...]:
+    return validated(TableFormat, missing=missing).missing or ()
 
 
-def as_frame(rows: Rows, *, fewest_rows: int = 1) -> pd.DataFrame:
-    """With text for column names: a frame's own, or else x0, x1 and so on."""
-    is_named = has_names(rows)
-    if isinstance(rows, np.ma.MaskedArray):
-        rows = np.ma.filled(rows.astype(np.float64), np.nan)
-    if isinstance(rows, np.ndarray) and rows.dtype == object:
-        rows = np.where(pd.isna(rows), np.nan, rows)
-    if not isinstance(rows, pd.DataFrame):
-        rows = pd.DataFrame(check_array(rows, dtype=np.float64, ensure_all_finite=False))
-    if len(rows) < fewest_rows:
-        raise InputError(f"X has {len(rows)} sample(s), and needs at least {fewest_rows}. Give more rows.")
-    names = [str(label) if is_named else f"x{at}" for at, label in enumerate(rows.columns)]
-    return rows.set_axis(names, axis=1)
+def warn(messages: Iterable[str]) -> None:
+    """For a public function to call, so that the warnings point at its caller."""
+    for message in messages:
+        warnings.warn(message, stacklevel=3)
 
 
-def numbers(frame: pd.DataFrame, names: Sequence[str]) -> Matrix:
-    """The named columns (n_rows, len(names)), finite, or NaN at a blank."""
-    values = np.empty((len(frame), len(names)))
-    for at, name in enumerate(names):
-        if name not in frame.columns:
-            raise InputError(f"X has no column {name!r}. {suggest(name, frame.columns)}")
-        if frame[name].ndim > 1:
-            raise InputError(f"X has two columns named {name!r}. Rename one.")
-        known = frame[name].dropna().infer_objects()
-        if len(known) and (not is_numeric_dtype(known) or np.iscomplexobj(known)):
-            raise InputError(
-                f"Column {name!r} holds {known.dtype}, not real numbers. Convert it, or drop it."
-            )
-        values[:, at] = frame[name].to_numpy(np.float64, na_value=np.nan)
-    for row, at in np.argwhere(np.isinf(values))[:1]:
-        raise InputError(
-            f"Row {frame.index[row]}, column {names[at]!r}: {values[row, at]} is not a finite number. "
-            "Correct it, or make it NaN."
-        )
-    return values
+def blank_rows_warnings(n_blank: int, n_rows: int) -> list[str]:
+    warning = (
+        f"{n_blank:,} of the {n_rows:,} rows are blank in every modelled column, and count in no fit or "
+        "mean. Nothing need be done, unless they should hold values."
+    )
+    return [warning] if n_blank else []
 
 
 @contextmanager
-def rows_named(frame: pd.DataFrame) -> Iterator[None]:
+def rows_named(table: Table) -> Iterator[None]:
     """Put its label before the refusal of a row."""
     try:
         yield
     except RowError as error:
-        raise InputError(f"Row {frame.index[error.row]}: {error}") from None
+        raise InputError(f"{table.place(error.row)}: {error}") from None
+
+
+def _warnings(kept: Observations, table: Table, rows: Indices) -> list[str]:
+    """`kept` holds the table's `rows`."""
+    codes = identifiers(table, list(map(table.resolve, kept.columns)))
+    warning = (
+        f"Modelling what looks like an identifier or a code: {listing(codes)}. Its numbers are taken as "
+        "measurements, which can give false edges. If they are not, name it in exclude or groups."
+    )
+    measured = {*map(table.resolve, kept.arrows.inputs)} - {*codes}
+    others = {
+        name: pd.factorize(column.labels[rows])[0]
+        for name, column in table.columns.items()
+        if name not in measured
+    }
+    return [
+        *blank_rows_warnings(table.n_rows - len(rows), table.n_rows),
+        *[warning] * bool(codes),
+        *table_warnings(kept, lambda row: table.place(rows[row])),
+        *repeated_measures_warnings(kept, others),
+    ]

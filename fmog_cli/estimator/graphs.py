@@ -1,6 +1,5 @@
 """Learning a graph from a frame or an array."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, fields
 from os import PathLike
@@ -9,10 +8,10 @@ from typing import Literal
 
 import pandas as pd
 
-from fmog_cli.estimator.arguments import Design, Rows, as_frame, validated
+from fmog_cli.estimator.arguments import Design, Missing, spellings, validated, warn
+from fmog_cli.estimator.frames import Given, Rows
 from fmog_cli.model.graph import Edge
 from fmog_cli.pipeline import learn_graph as graphs
-from fmog_cli.pipeline.observations import Observations
 from fmog_cli.report.graph_formats import export_graph
 from fmog_cli.report.text.graph_pairs import pair_listing
 from fmog_cli.report.text.wording import counted
@@ -22,16 +21,42 @@ from fmog_cli.structure.settings import Correction, IndependenceSettings
 
 @dataclass(frozen=True, repr=False)
 class IndependenceGraph:
-    """Columns, with an edge between each two that are dependent. Printing it lists the pairs."""
+    """Columns, with an edge between each two that are dependent. Printing it lists the pairs.
+
+    `learn_graph` returns one, and a fitted `FactorialMixture` has one as `graph_`.
+
+    Attributes
+    ----------
+    nodes : tuple of str
+        The names of the columns.
+    edges : tuple of (str, str)
+        The pairs that are taken to be dependent.
+    tests : pandas.DataFrame
+        A row for each pair that was tested, with the columns `a`, `b`, `statistic`, `p_value` and
+        `p_adjusted`. It is empty for a graph that was not learnt.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fmog_cli import learn_graph
+    >>> x = np.random.default_rng(0).normal(size=100)
+    >>> graph = learn_graph(np.column_stack([x, x**2]))
+    >>> graph
+    <graph of 2 columns and 1 edge>
+    >>> bool(graph.tests.p_value[0] < 0.001)
+    True
+    """
 
     _learnt: LearntGraph
 
     @property
     def nodes(self) -> tuple[str, ...]:
+        """The names of the columns."""
         return self._learnt.graph.nodes
 
     @property
     def edges(self) -> tuple[Edge, ...]:
+        """The pairs that are taken to be dependent."""
         return self._learnt.graph.edges
 
     @property
@@ -40,7 +65,14 @@ class IndependenceGraph:
         return pd.DataFrame(map(astuple, self._learnt.tests), columns=[own.name for own in fields(PairTest)])
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a .json, .csv, .dot, .graphml, .png, .svg or .pdf file."""
+        """Write the graph to a file.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Its suffix gives the format: .json, which `FactorialMixture` and the commands read, or .csv,
+            .dot, .graphml, .png, .svg or .pdf.
+        """
         export_graph(Path(path), self._learnt)
 
     def __str__(self) -> str:
@@ -58,19 +90,60 @@ def learn_graph(
     correction: Correction | None = None,
     covariates: Sequence[str] | None = None,
     parents: Mapping[str, Sequence[str]] | None = None,
+    exclude: Sequence[str] | None = None,
+    missing: Missing = None,
+    groups: str | None = None,
 ) -> IndependenceGraph:
-    """Test every pair of the columns of `X` for independence, as `fmog learn-graph` does.
+    """Test every pair of columns for independence, and join those that are dependent.
 
-    The defaults are the lowrank test at level 0.05, with no correction. With `covariates` or `parents`,
-    the residuals are tested.
+    The test is HSIC, which detects curved relations as well as correlations. This is `fmog learn-graph`.
+
+    Parameters
+    ----------
+    X : DataFrame or array-like of shape (n_rows, n_columns)
+        A pandas, polars or Arrow table, or an array, whose columns are then named x0, x1 and so on.
+        NaN and nulls are blanks, and each pair is tested on the rows that have both cells.
+    test : {"lowrank", "hyppo"}, default="lowrank"
+        "hyppo" is that library's test, which is much slower on long tables.
+    alpha : float, default=0.05
+        A pair gets an edge if its adjusted p-value is at most this.
+    correction : {"none", "holm", "bh"}, default="none"
+        The adjustment for testing many pairs: Holm's, or Benjamini and Hochberg's.
+    covariates : list of str, default=None
+        Columns to regress every other column on. The residuals are tested.
+    parents : dict of str to list of str, default=None
+        For some columns, the modelled columns to regress them on.
+    exclude : list of str, default=None
+        Columns to leave out.
+    missing : list of str or float, default=None
+        More values that stand for a blank, such as `[-999, "n.d."]`.
+    groups : str, default=None
+        The column that says which rows belong together, such as the visits of one subject. It is not
+        tested. Without it, rows are taken to be independent.
+
+    Returns
+    -------
+    graph : IndependenceGraph
+        With `nodes`, `edges`, `tests` and `save`.
+
+    Raises
+    ------
+    ValueError
+        If a setting or a column cannot be used. The message gives the remedy.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> from fmog_cli import learn_graph
+    >>> a, noise, c = np.random.default_rng(0).normal(size=(3, 200))
+    >>> X = pd.DataFrame({"a": a, "b": a**2 + noise, "c": c, "site": "north"})
+    >>> learn_graph(X, alpha=0.01, exclude=["site"]).edges
+    (('a', 'b'),)
     """
     settings = validated(IndependenceSettings, test=test, alpha=alpha, correction=correction)
-    design = validated(Design, covariates=covariates, parents=parents)
-    return IndependenceGraph(learnt_from(design.observations(as_frame(X, fewest_rows=2)), settings))
-
-
-def learnt_from(observations: Observations, settings: IndependenceSettings) -> LearntGraph:
+    given = Given.of(X, spellings(missing), fewest_rows=2)
+    design = Design.of(given, covariates=covariates, parents=parents, exclude=exclude, groups=groups)
+    observations, warnings = design.observations(given.table)
     learnt = graphs.learn_graph(observations, settings)
-    for warning in graphs.graph_warnings(observations, learnt):
-        warnings.warn(warning, stacklevel=3)
-    return learnt
+    warn(warnings + graphs.graph_warnings(observations, learnt))
+    return IndependenceGraph(learnt)

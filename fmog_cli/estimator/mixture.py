@@ -1,34 +1,45 @@
 """The model as a scikit-learn estimator."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, overload
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from numpy.typing import NDArray
+from narwhals import Implementation
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from fmog_cli.arrays import Matrix, Vector
-from fmog_cli.errors import InputError, listing, refusals_in
+from fmog_cli.arrays import Vector
+from fmog_cli.errors import InputError, refusals_in
 from fmog_cli.estimator import arguments
-from fmog_cli.estimator.arguments import Design, Rows, Seed, check_names, numbers, seed_of, validated
-from fmog_cli.estimator.graphs import IndependenceGraph, learnt_from
+from fmog_cli.estimator.arguments import (
+    Design,
+    Missing,
+    Seed,
+    check_names,
+    seed_of,
+    spellings,
+    validated,
+    warn,
+)
+from fmog_cli.estimator.frames import Container, Given, Rows
+from fmog_cli.estimator.graphs import IndependenceGraph
 from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.inference import prediction, queries
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.fit import fit_model
-from fmog_cli.report.text.prediction_table import prediction_table
+from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
+from fmog_cli.report.text.answers import checked_answers, simulation_notes, unfilled_notes
+from fmog_cli.report.text.prediction_table import QUANTILES, prediction_table, ruled_by_tails, tail_warnings
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.storage.graph_file import load_graph
@@ -40,12 +51,107 @@ from fmog_cli.structure.settings import IndependenceSettings
 class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     """A density under which columns that the graph does not join are exactly independent.
 
-    The parameters from `kind` to `tol` are a model's keys in a config, and None leaves one out.
-    `covariates`, `parents` and `steps` are a dataset's. `graph` is the result of `learn_graph`, the path of
-    a graph.json, or a list of edges, and None learns one in `fit`. `random_state` is `--seed`.
+    Each column is a mixture of a few Gaussian levels, and columns are correlated only along the graph's
+    edges. By default the graph is learnt, and the model's size is chosen on held-out rows. The parameters
+    from `kind` to `tol` are a model's keys in a config, and for each of them None means the default.
 
-    A frame's columns are matched by name, and an array's by position. NaN is a blank.
-    A fit sets `graph_`, `status_`, `n_iter_`, `n_features_in_` and, for a frame, `feature_names_in_`.
+    Parameters
+    ----------
+    graph : IndependenceGraph, path or list of pairs, default=None
+        The result of `learn_graph`, the path of a graph.json, or the edges. With either of the first two,
+        only the graph's columns are modelled. None learns a graph in `fit`.
+    kind : {"fmog", "lvm", "gaussian", "gmm"}, default="fmog"
+        The factorial mixture, or a baseline: a latent variable model, one Gaussian with the graph's
+        zeros, or an ordinary Gaussian mixture, which ignores the graph.
+    k : int, dict of str to int or "auto", default="auto"
+        The levels of every column, or of some with 2 for the rest. For "gmm", its components.
+    indicators : {"auto", "independent", "coupled", "shared"}, default="auto"
+        How the levels of neighbouring columns depend on each other.
+    classes : int, default=None
+        The hidden classes of "coupled", from 2 to 20. None chooses.
+    margins : {"auto", "none", "flexible"}, default="auto"
+        "flexible" also fits a smooth, rising transformation of each column.
+    estimator : {"map", "ml"}, default="map"
+        The posterior mode, or maximum likelihood, which the baselines always use.
+    prior : {"shrinkage", "experts"} or dict, default="shrinkage"
+        The prior of "map". A dict sets its keys, as in `{"kind": "shrinkage", "strength": 5}`.
+    effort : {"low", "normal", "high"}, default="normal"
+        How much the search for what is "auto" may spend.
+    algorithm : {"direct", "icf", "relaxed", "sequential"}, default="direct"
+        Gradient ascent, or one of three EM algorithms. The default for "gaussian" is "icf".
+    inference : {"auto", "exact", "particles", "budgeted"}, default="auto"
+        How to sum over the combinations of levels. "auto" is exact unless that is too slow.
+    budget : int, default=None
+        The particles of a row (128), or the combinations that "budgeted" keeps (64).
+    init : {"auto", "lvm"}, default="auto"
+        "lvm" starts from the latent variable model's solution.
+    starts : int, default=2
+        How many starts to try. The best on the training rows is kept.
+    max_iter : int, default=None
+        The most iterations for each start: 1000 with the default prior.
+    tol : float, default=None
+        A fit has converged when it expects to gain less than this, in nats a row: 1e-6 with the default
+        prior.
+    covariates : list of str, default=None
+        Columns that every modelled column is regressed on. They are not modelled, and may have no blanks.
+    parents : dict of str to list of str, default=None
+        For some columns, the modelled columns that they are regressed on.
+    steps : dict of str to float, default=None
+        The precision to which some columns were recorded, in place of the one found from their values.
+    exclude : list of str, default=None
+        Columns to leave out.
+    missing : list of str or float, default=None
+        More values that stand for a blank, such as `[-999, "n.d."]`. The fitted model keeps them.
+    groups : str, default=None
+        The column that says which rows belong together, such as the visits of one subject. It is not
+        modelled. Without it, rows are taken to be independent.
+    random_state : int, NumPy generator or None, default=0
+        A whole number is the commands' `--seed`. A generator, or for None NumPy's global one, draws a seed.
+    n_jobs : int, default=None
+        The most threads to use: one by default, and -1 for all cores. It changes no result.
+
+    Attributes
+    ----------
+    graph_ : IndependenceGraph
+        The graph whose independences the model keeps.
+    status_ : {"converged", "iteration_limit", "stalled"}
+        How the fit ended.
+    n_iter_ : int
+        The iterations that it took.
+    n_features_in_ : int
+        The number of columns that an array must have.
+    feature_names_in_ : ndarray of str
+        Their names, if the model was loaded, or fitted to a frame whose labels are text.
+
+    See Also
+    --------
+    learn_graph : Learn the graph with other settings.
+    load : Read a saved model.
+
+    Notes
+    -----
+    `X` is a pandas, polars or Arrow table, whose columns are matched by name, or an array, whose columns
+    are matched by position and named x0, x1 and so on. NaN and nulls are blanks, and are integrated out.
+    Bad input raises `ValueError`, and whatever the commands warn of is a `UserWarning`.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> from fmog_cli import FactorialMixture
+    >>> a, noise, c = np.random.default_rng(0).normal(size=(3, 500))
+    >>> X = pd.DataFrame({"a": a, "b": 10 + 2 * a + noise, "c": c})
+    >>> model = FactorialMixture(graph=[("a", "b")], k=1, margins="none").fit(X)
+    >>> round(model.score(X))
+    -4
+    >>> new = pd.DataFrame({"a": [1.0], "b": [np.nan], "c": [0.0]})
+    >>> model.impute(new).round()
+         a     b    c
+    0  1.0  12.0  0.0
+    >>> model.predict_columns(new, "b", quantiles=[0.025, 0.975]).round()
+       b_mean  b_sd  b_q02.5  b_q97.5
+    0    12.0   1.0     10.0     14.0
+    >>> model.sample(3, given={"a": 1}).shape
+    (3, 3)
     """
 
     def __init__(
@@ -70,6 +176,9 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         covariates: Sequence[str] | None = None,
         parents: Mapping[str, Sequence[str]] | None = None,
         steps: Mapping[str, float] | None = None,
+        exclude: Sequence[str] | None = None,
+        missing: Missing = None,
+        groups: str | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -92,96 +201,194 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.covariates = covariates
         self.parents = parents
         self.steps = steps
+        self.exclude = exclude
+        self.missing = missing
+        self.groups = groups
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     def fit(self, X: Rows, y: object = None) -> Self:
-        """Fit every column of `X`, or those of a learnt `graph`. `y` is ignored."""
+        """Fit the density, after learning the graph if none was given.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            Every column is modelled, unless a learnt `graph` lacks it or it is named in `covariates`,
+            `exclude` or `groups`.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : FactorialMixture
+        """
         plan = resolve(
             validated(ModelSettings, **{key: getattr(self, key) for key in ModelSettings.model_fields})
         )
         seed, learnt = seed_of(self.random_state), self._saved_graph()
-        design = validated(
-            Design,
-            graph=None if learnt else self.graph,
-            covariates=self.covariates,
-            parents=self.parents,
-            steps=self.steps,
-        )
-        frame, columns = arguments.as_frame(X, fewest_rows=2), learnt.graph.nodes if learnt else None
-        if columns and not arguments.has_names(X) and {*columns, *design.covariates} != set(frame.columns):
-            frame = self._by_position(frame, columns + design.covariates)
-        observations = design.observations(frame, columns)
+        nodes = learnt.graph.nodes if learnt else ()
+        given = Given.of(X, spellings(self.missing), known=nodes, fewest_rows=2)
+        named = {key: getattr(self, key) for key in Design.model_fields}
+        design = Design.of(given, **named | {"graph": None if learnt else self.graph})
+        if nodes and given.is_unlabelled and not {*nodes, *design.covariates} <= set(given.names):
+            given = given.by_position(nodes + design.covariates)
+        observations, warnings = design.observations(given.table, nodes)
         check_names("k", plan.k if isinstance(plan.k, dict) else (), observations.columns)
+        warn(warnings)
 
         if design.graph is not None:
             learnt = LearntGraph(Graph.of(observations.columns, design.graph))
-        learnt = learnt or learnt_from(observations, IndependenceSettings())
-        model = fit_model(observations, learnt.graph, plan, seed, Runtime(self._threads))
-        for warning in model.record.warnings:
-            warnings.warn(warning, stacklevel=2)
-        names = [name for name in frame.columns if name in model.density.inputs]
-        return self._holding(model, learnt, names, is_named=arguments.has_names(X))
+        elif learnt is None:
+            learnt = learn_graph(observations, IndependenceSettings())
+            warn(graph_warnings(observations, learnt))
+        graph = learnt.graph.subgraph(observations.columns)
+        model = fit_model(observations, graph, plan, seed, Runtime(self._threads))
+        warn(model.record.warnings)
+        inputs = {given.table.resolve(name): name for name in model.density.inputs}
+        names = [inputs.get(name, name) for name in given.names if name in inputs or not given.has_names]
+        model = replace(model, missing=given.missing)
+        return self._holding(model, learnt, names, given.container, is_named=given.has_names)
 
     def score_samples(self, X: Rows) -> Vector:
-        """The log density (n_rows,) of each row's known cells given its covariates, in the units of `X`."""
-        with self._asking(X) as (density, frame):
-            return queries.log_density(density, numbers(frame, density.inputs), self._threads)
+        """Give the log density of each row's known cells, given its covariates.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            Rows with the model's columns.
+
+        Returns
+        -------
+        log_density : ndarray of shape (n_rows,)
+            In the units of `X`. A row with no known cell scores 0.
+        """
+        with self._asking(X) as (density, given):
+            values = given.table.numbers(density.inputs)
+            return checked_answers(queries.log_density(density, values, self._threads))
 
     def score(self, X: Rows, y: object = None) -> float:
-        """The mean of `score_samples`. `y` is ignored."""
-        return float(self.score_samples(X).mean())
+        """Give the mean log density of the rows that have a known cell. Higher is better.
 
-    @overload
-    def impute(self, X: pd.DataFrame) -> pd.DataFrame: ...
-    @overload
-    def impute(self, X: NDArray[Any] | Sequence[Sequence[float]]) -> Matrix: ...
-    def impute(self, X: Rows) -> pd.DataFrame | Matrix:
-        """A copy of `X` with each blank in the model's columns filled by its conditional mean."""
-        with self._asking(X) as (density, frame):
-            filled = prediction.impute(density, numbers(frame, density.inputs), self._threads)
-        for name, column in zip(density.inputs, filled.T, strict=True):
-            if frame[name].hasnans:
-                frame[name] = column
-        return frame.set_axis(X.columns, axis=1) if isinstance(X, pd.DataFrame) else frame.to_numpy(copy=True)
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            Rows with the model's columns.
+        y : None
+            Ignored.
 
-    @overload
-    def predict_columns(self, X: pd.DataFrame, targets: str | Sequence[str]) -> pd.DataFrame: ...
-    @overload
+        Returns
+        -------
+        log_density : float
+        """
+        with self._asking(X) as (density, given):
+            values = given.table.numbers(density.inputs)
+            is_blank = np.isnan(values[:, : len(density.columns)]).all(axis=1)
+            if is_blank.all():
+                raise InputError("X is blank in every modelled column. Give rows with values.")
+            values[is_blank, len(density.columns) :] = 0  # such rows need no covariates
+            scores = checked_answers(queries.log_density(density, values, self._threads))
+        warn(arguments.blank_rows_warnings(int(is_blank.sum()), len(values)))
+        return float(scores[~is_blank].mean())
+
+    def impute(self, X: Rows, *, fill: prediction.Fill = "mean", random_state: Seed = None) -> Any:
+        """Fill the blanks in the model's columns, given the rest of each row.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            Rows with the model's columns. A frame may have others, which are passed on as they are.
+        fill : {"mean", "median", "draw"}, default="mean"
+            The conditional mean, the conditional median, or one joint draw of each row's blanks.
+        random_state : int, NumPy generator or None, default=None
+            The seed of the draws. None takes the estimator's, so change it to get other fills.
+
+        Returns
+        -------
+        filled : DataFrame or ndarray
+            A copy of `X`, in the same kind of frame.
+        """
+        fill = validated(arguments.Filling, fill=fill).fill
+        rng = self._generator(random_state) if fill == "draw" else None
+        with self._asking(X) as (density, given):
+            table = given.table
+            values = prediction.impute(density, table.numbers(density.inputs), self._threads, fill, rng)
+            filled = given.filled(density.inputs, checked_answers(values))
+            unsteady = ruled_by_tails(density) if fill == "mean" else ()
+        others = set(table.names).difference(map(table.resolve, density.inputs))
+        n_blanks = {name: int(own.blanks.sum()) for name, own in table.columns.items() if name in others}
+        warn(tail_warnings(unsteady) + unfilled_notes(n_blanks))
+        return filled
+
     def predict_columns(
-        self, X: NDArray[Any] | Sequence[Sequence[float]], targets: str | Sequence[str]
-    ) -> Matrix: ...
-    def predict_columns(self, X: Rows, targets: str | Sequence[str]) -> pd.DataFrame | Matrix:
-        """For each target `a`: a_mean, a_sd, a_q05, a_q50 and a_q95, given each row's other known cells."""
-        targets = [str(targets)] if isinstance(targets, str | int) else list(dict.fromkeys(targets))
-        with self._asking(X) as (density, frame):
-            check_names("targets", targets or [""], density.inputs)
-            table, _ = prediction_table(density, partial(numbers, frame), targets, self._threads)
-        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table.to_numpy(copy=True)
+        self, X: Rows, targets: str | Sequence[str], *, quantiles: Sequence[float] | None = None
+    ) -> Any:
+        """Give the distribution of some columns, given the other known cells of each row.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            Rows with the model's other columns. A frame need not have the targets, whose cells are ignored.
+        targets : str or list of str
+            The columns to predict.
+        quantiles : list of float, default=(0.05, 0.5, 0.95)
+            Probabilities between 0 and 1.
+
+        Returns
+        -------
+        predictions : DataFrame or ndarray of shape (n_rows, n_targets * (2 + n_quantiles))
+            For a target `a`, the columns `a_mean`, `a_sd` and one such as `a_q05` for each quantile, in
+            the same kind of frame as `X`.
+        """
+        probabilities = validated(arguments.Quantiles, quantiles=quantiles).quantiles or QUANTILES
+        with self._asking(X) as (density, given):
+            asked = [targets] if isinstance(targets, str | int) else list(targets)
+            names = list(dict.fromkeys(self._container.spelled(asked)))
+            check_names("targets", names or [""], density.inputs)
+            table, caveats = prediction_table(
+                density, given.table.numbers, names, self._threads, probabilities
+            )
+        warn(tail_warnings(caveats.unsteady) + simulation_notes(caveats.n_simulated))
+        return given.container.holding(table.set_axis(given.frame.index))
 
     def sample(
         self, n: int = 1, *, given: Mapping[str, float] | None = None, random_state: Seed = None
-    ) -> pd.DataFrame | Matrix:
-        """`n` independent rows with the `given` values: an array if the model was fitted to one.
+    ) -> Any:
+        """Draw independent rows.
 
-        `random_state` defaults to the estimator's, so change it to get other rows.
+        Parameters
+        ----------
+        n : int, default=1
+            How many rows.
+        given : dict of str to float, default=None
+            Values to condition on. Every covariate needs one.
+        random_state : int, NumPy generator or None, default=None
+            The seed. None takes the estimator's, so change it to get other rows.
+
+        Returns
+        -------
+        rows : DataFrame or ndarray of shape (n, n_modelled + n_covariates)
+            In the kind of frame that the model was fitted to, or pandas if it was loaded.
         """
         check_is_fitted(self)
-        density, asked = (
-            self._model.density,
-            validated(arguments.Draws, n=n, given=None if given is None else dict(given)),
+        density, container = self._model.density, self._container
+        asked = validated(
+            arguments.Draws, n=n, given=None if given is None else container.spelled(dict(given))
         )
         check_names("given", asked.given, density.inputs)
         values = np.array([asked.given.get(name, np.nan) for name in density.inputs])
-        rng = np.random.default_rng(seed_of(self.random_state if random_state is None else random_state))
         with refusals_in("given"):
-            rows = pd.DataFrame(queries.sample(density, asked.n, rng, values), columns=density.inputs)
-        return (
-            rows[self._names] if hasattr(self, "feature_names_in_") else rows[self._names].to_numpy(copy=True)
-        )
+            draws = queries.sample(density, asked.n, self._generator(random_state), values)
+        rows = pd.DataFrame(checked_answers(draws), columns=density.inputs).filter(self._names)
+        return container.holding(rows.rename(columns=container.labels))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model file that `fmog fit` would."""
+        """Write the model file that `fmog fit` would, which `load` and the commands read.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The JSON file to write.
+        """
         check_is_fitted(self)
         save_model(Path(path), self._model)
 
@@ -194,15 +401,26 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def _threads(self) -> int:
         return int(effective_n_jobs(self.n_jobs))
 
+    def _generator(self, random_state: Seed) -> np.random.Generator:
+        return np.random.default_rng(seed_of(self.random_state if random_state is None else random_state))
+
     def _saved_graph(self) -> LearntGraph | None:
         if isinstance(self.graph, str | PathLike):
             return load_graph(Path(self.graph))
         return self.graph._learnt if isinstance(self.graph, IndependenceGraph) else None
 
-    def _holding(self, model: FittedModel, learnt: LearntGraph, names: list[str], *, is_named: bool) -> Self:
-        """`names` are the model's inputs, in the order that an array has them."""
+    def _holding(
+        self,
+        model: FittedModel,
+        learnt: LearntGraph,
+        names: list[str],
+        container: Container,
+        *,
+        is_named: bool,
+    ) -> Self:
+        """`names` are the columns that an array must have, in order."""
         graph = model.density.graph
-        self._model, self._names = model, names
+        self._model, self._names, self._container = model, names, container
         self.graph_ = IndependenceGraph(learnt if learnt.graph == graph else LearntGraph(graph))
         self.status_, self.n_iter_ = model.record.status, len(model.record.trace) - 1
         self.n_features_in_ = len(names)
@@ -212,36 +430,54 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     @contextmanager
-    def _asking(self, X: Rows) -> Iterator[tuple[Density, pd.DataFrame]]:
-        """The fitted density, and `X` under its names."""
-        check_is_fitted(self)
-        frame = arguments.as_frame(X)
-        knows_names = hasattr(self, "feature_names_in_") or frame.columns.isin(self._names).any()
-        if not (arguments.has_names(X) and knows_names):
-            frame = self._by_position(frame, self._names)
-        with threadpool_limits(1), arguments.rows_named(frame):
-            yield self._model.density, frame
+    def _asking(self, X: Rows) -> Iterator[tuple[Density, Given]]:
+        """The fitted density, and `X` under its names.
 
-    def _by_position(self, frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-        if frame.shape[1] != len(names):
-            raise InputError(
-                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting {len(names)} "
-                f"features as input. Give the columns {listing(names)}."
-            )
-        return frame.set_axis(list(names), axis=1)
+        Columns go by position only if `X` has none of the names, and it or the training rows had no labels.
+        """
+        check_is_fitted(self)
+        given = Given.of(X, self._model.missing, known=self._names)
+        is_foreign = set(given.names).isdisjoint(self._names)
+        if given.library is None or (is_foreign and (given.is_unlabelled or self._container.library is None)):
+            given = given.by_position(self._names)
+        with threadpool_limits(1), arguments.rows_named(given.table):
+            yield self._model.density, given
 
 
 def load(path: str | PathLike[str]) -> FactorialMixture:
-    """The fitted model in a file that `save` or `fmog fit` wrote."""
+    """Read a model that `FactorialMixture.save` or `fmog fit` wrote.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The model file.
+
+    Returns
+    -------
+    model : FactorialMixture
+        Fitted, with the file's settings as its parameters. An array given to it has the file's columns
+        and then its covariates.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fmog_cli import FactorialMixture, load
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> model = FactorialMixture(kind="gaussian").fit(X)
+    >>> model.save("model.json")
+    >>> load("model.json").score(X) == model.score(X)
+    True
+    """
     model = load_model(Path(path))
     graph, regression = model.density.graph, model.density.regression
-    for warning in model.record.caveats():
-        warnings.warn(warning, stacklevel=2)
+    warn(model.record.caveats())
     estimator = FactorialMixture(
         graph=IndependenceGraph(LearntGraph(graph)),
         covariates=regression.arrows.covariates if regression else None,
         parents=regression.arrows.parents if regression else None,
+        missing=model.missing or None,
         random_state=model.record.seed,
         **model.plan.model_dump(),
     )
-    return estimator._holding(model, LearntGraph(graph), list(model.density.inputs), is_named=True)
+    names, container = list(model.density.inputs), Container(Implementation.PANDAS, {})
+    return estimator._holding(model, LearntGraph(graph), names, container, is_named=True)

@@ -72,6 +72,11 @@ def choose_columns(
     return _as_requested(table, names)
 
 
+def identifiers(table: Table, names: Sequence[str]) -> list[str]:
+    """Those of the named columns whose numbers label rows or units, and measure nothing."""
+    return [name for name in names if _kind(table, name) in (_Kind.COUNTER, _Kind.CODE)]
+
+
 def refuse_totals(table: Table, values: Matrix) -> None:
     """Refuse `values` (n_rows, n_vars) whose last row is a spreadsheet's sums, which no model should see."""
     with np.errstate(all="ignore"):

@@ -21,7 +21,7 @@ def gaussian(**parameters):
 
 
 def answer(result):
-    return pd.read_csv(io.StringIO(result.stdout))
+    return pd.read_csv(io.StringIO(result.stdout), dtype=object).astype(float)  # pandas 2 would round
 
 
 @pytest.fixture
@@ -51,6 +51,12 @@ def test_the_answers_are_those_of_the_commands(fmog, holed):
     assert model.score_samples(holed).tolist() == answer(fmog("score m.json t.csv")).log_density.tolist()
     for own, line in [
         (model.impute(holed), "impute m.json t.csv"),
+        (model.impute(holed, fill="median"), "impute m.json t.csv --fill median"),
+        (model.impute(holed, fill="draw", random_state=4), "impute m.json t.csv --fill draw --seed 4"),
+        (
+            model.predict_columns(holed, "a", quantiles=[0.025]),
+            "predict m.json t.csv --target a --quantiles 0.025",
+        ),
         (model.predict_columns(holed[["b"]], ["a", "c"]), "predict m.json t.csv --target a,c"),
         (model.sample(5, given={"a": 2}, random_state=4), "sample m.json -n 5 --given a=2 --seed 4"),
     ]:
@@ -111,15 +117,21 @@ def test_a_fit_that_stops_early_warns(frame):
         (lambda t: gaussian(graph=[("a", "z")]).fit(t), "names 'z'"),
         (lambda t: gaussian(graph="absent.json").fit(t), "absent.json"),
         (lambda t: gaussian(parents={"a": ["b"], "b": ["a"]}).fit(t), "cycle"),
-        (lambda t: gaussian().fit(t.assign(day="Monday")), "'day' holds str"),
+        (lambda t: gaussian().fit(t.assign(day="Monday")), "'day': 'Monday' is not a number"),
         (lambda t: gaussian().fit(t.assign(a=1)), "'a' is constant"),
-        (lambda t: gaussian().fit(t.rename(columns={"b": "a"})), "two columns named 'a'"),
-        (lambda t: gaussian().fit(t.assign(b=t.b.mask(t.index == 3, np.inf))), "Row 3, column 'b': inf"),
+        (lambda t: gaussian().fit(t.rename(columns={"b": "a"})), "2 columns named 'a'"),
+        (lambda t: gaussian().fit(t.assign(b=t.b.mask(t.index == 3, np.inf))), "X, row 3, column 'b': inf"),
         (lambda t: gaussian().fit(t).score(t[["a", "b"]]), "no column 'c'"),
-        (lambda t: gaussian(covariates=["c"]).fit(t).score(t[5:].assign(c=None)), "Row 5: The covariate"),
+        (lambda t: gaussian(covariates=["c"]).fit(t).score(t[5:].assign(c=None)), "X, row 5: The covariate"),
         (lambda t: gaussian().fit(t).predict_columns(t, "z"), "targets: 'z'"),
         (lambda t: gaussian().fit(t).sample(0), "n: .* but found 0"),
         (lambda t: gaussian().fit(t).sample(given={"a": np.inf}), "given.a: .*finite"),
+        (lambda t: gaussian(exclude=["z"]).fit(t), "no column 'z'"),
+        (lambda t: gaussian(groups="g").fit(t.assign(g=1)), "every row in one group"),
+        (lambda t: gaussian(groups="g").fit(t.assign(g=None)), "row 0, column 'g': the cell is blank"),
+        (lambda t: gaussian().fit(t).impute(t, fill="mode"), "fill: .* but found 'mode'"),
+        (lambda t: gaussian().fit(t).predict_columns(t, "a", quantiles=[5]), "not between 0 and 1"),
+        (lambda t: gaussian().fit(t).score(t * np.nan), "blank in every modelled column"),
         (lambda t: learn_graph(t, alpha=2), "alpha: .* but found 2"),
         (lambda t: load(SAMPLES / "graph-v1.json"), "model file"),
     ],

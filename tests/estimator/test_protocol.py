@@ -25,7 +25,7 @@ def test_the_estimator_checks(estimator, check):
 
 def test_the_parameters_are_the_keys_of_a_config():
     of_dataset = DatasetConfig.model_fields.keys() - {"path", "format", "columns"}
-    expected = {*ModelSettings.model_fields, *of_dataset, "random_state", "n_jobs"}
+    expected = {*ModelSettings.model_fields, *of_dataset, "missing", "random_state", "n_jobs"}
     assert FactorialMixture().get_params().keys() == expected
 
 
