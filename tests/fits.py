@@ -15,7 +15,8 @@ from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import Pool
 from fmog_cli.model.regression import Arrows
-from fmog_cli.objective.encoding import Batch, Encoder
+from fmog_cli.objective.batch import Batch
+from fmog_cli.objective.encoding import Encoder
 from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.pipeline.observations import Observations
 from fmog_cli.spec.settings import ModelSettings

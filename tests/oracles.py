@@ -116,7 +116,8 @@ def log_density(mixture, rows):
 
 def score(density, values):
     """The log density of rows in the table's own units."""
-    rows, log_jacobian = density.to_latent(values)
+    cells, log_jacobian = density.to_latent(density.errors(values))
+    rows = cells.lower
     parts = density.components.items()
     return log_jacobian + sum(
         log_density(own, rows[:, density.graph.positions(names)]) for names, own in parts

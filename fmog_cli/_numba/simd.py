@@ -124,6 +124,13 @@ larger: Callable[[Lanes, Lanes | float], Lanes] = _primitive(
 where_known: Callable[[Lanes, Lanes], Lanes] = _primitive(
     lambda builder, x, y: builder.select(builder.fcmp_ordered("ord", x, x), y, _FLOATS(None))
 )
+# 1 where x < y, and otherwise 0.
+is_below: Callable[[Lanes, Lanes | float], Lanes] = _primitive(
+    lambda builder, x, y: builder.select(builder.fcmp_ordered("<", x, y), _FLOATS(1.0), _FLOATS(None))
+)
+sqrt: Callable[[Lanes], Lanes] = _primitive(
+    lambda builder, x: _call(builder, f"sqrt.v{WIDTH}f64", _FLOATS, x)
+)
 rint: Callable[[Lanes], Lanes] = _primitive(
     lambda builder, x: _call(builder, f"rint.v{WIDTH}f64", _FLOATS, x)
 )

@@ -1,4 +1,4 @@
-"""An exponential and a logarithm of lanes, in plain arithmetic."""
+"""An exponential, a logarithm and the normal tail of lanes, in plain arithmetic."""
 
 import math
 
@@ -12,6 +12,33 @@ LEAST = -500.0  # far enough above the subnormal numbers, which are slow, that n
 
 _LOG2_E = 1 / math.log(2)
 _C = tuple(map(float, Chebyshev.interpolate(np.exp2, 9, [-0.5, 0.5]).convert(kind=Polynomial).coef[::-1]))
+_KNEE = 4.0
+
+
+def _scaled_mills(t: float) -> float:
+    """(x + K) Q(x) / phi(x) at x = K (1 + t) / (1 - t), by Laplace's continued fraction where it is quick."""
+    x = _KNEE * (1 + t) / (1 - t)
+    if x < 3:
+        return (x + _KNEE) * math.erfc(x / math.sqrt(2)) * math.exp(x * x / 2) * math.sqrt(math.pi / 2)
+    fraction = x
+    for n in range(80, 0, -1):
+        fraction = x + n / fraction
+    return (x + _KNEE) / fraction
+
+
+_M = tuple(
+    map(float, Chebyshev.interpolate(np.vectorize(_scaled_mills), 19).convert(kind=Polynomial).coef[::-1])
+)
+
+
+@inlined
+def mills(x: Lanes) -> Lanes:
+    """The normal tail beyond x over the density there, for x >= 0, good to 1e-12."""
+    inverse = 1.0 / (x + _KNEE)
+    t, series = (x - _KNEE) * inverse, full(_M[0])
+    for coefficient in _M[1:]:
+        series = series * t + coefficient
+    return series * inverse
 
 
 @inlined

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from fmog_cli.arrays import Indices, Matrix
+from fmog_cli.arrays import Indices
 from fmog_cli.fitting import gradient
 from fmog_cli.fitting.base import Problem, Solution, Start
 from fmog_cli.fitting.starts import clusters
@@ -19,7 +19,8 @@ from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import Pool
-from fmog_cli.objective.encoding import Batch, Encoder
+from fmog_cli.objective.batch import Batch
+from fmog_cli.objective.encoding import Encoder
 from fmog_cli.optimize.status import worst
 
 _MOST_ENTRIES, _MOST_CONFIGS = 1200, 2000  # so that the result stays quick to use
@@ -41,27 +42,30 @@ def member_levels(layout: Layout, most_members: int) -> list[int]:
 
 def average_refits(problem: Problem, first: Solution, n_members: int, rng: np.random.Generator) -> Solution:
     """The first solution, averaged with further fits and with one broad level."""
-    rows = problem.encoder.at(first.transforms).rows
+    batch = problem.encoder.encoded(first.transforms)
     levels = member_levels(problem.layout, n_members)
     merged = _merged(first.mixture)
-    members = [first, *(_member(problem, merged, rows, k, number, rng) for number, k in enumerate(levels))]
-    broad = 1 / (len(rows) + 1)  # the chance that a new row is the most extreme yet
+    members = [first, *(_member(problem, merged, batch, k, number, rng) for number, k in enumerate(levels))]
+    broad = 1 / (len(batch.rows) + 1)  # the chance that a new row is the most extreme yet
     shares = [(1 - broad) / len(members)] * len(members) + [broad]
     mixture = _union([*(member.mixture for member in members), _widened(merged)], shares)
     return replace(first, mixture=mixture, status=worst(member.status for member in members))
 
 
 def _member(
-    problem: Problem, merged: Mixture, rows: Matrix, k: int, number: int, rng: np.random.Generator
+    problem: Problem, merged: Mixture, batch: Batch, k: int, number: int, rng: np.random.Generator
 ) -> Solution:
     """A fit to a random part of the encoded rows, so that members differ even where starts do not."""
-    rows = rows[rng.permutation(len(rows))[: min(round(_SHARE_OF_ROWS * len(rows)), _MOST_ROWS)]]
+    n_rows = len(batch.rows)
+    batch = batch.take(rng.permutation(n_rows)[: min(round(_SHARE_OF_ROWS * n_rows), _MOST_ROWS)])
     alike = _union([merged] * k, [1 / k] * k)
-    encoder = Encoder(Batch.of(rows))
+    encoder = Encoder(batch)
     problem = replace(
         problem, layout=alike.pool.layout, encoder=encoder, tol=max(problem.tol, _TOL), leading_only=True
     )
-    return gradient.fit(problem, Start(clusters.split(alike, [0], rows, problem.floor, number // 2 + 1, rng)))
+    return gradient.fit(
+        problem, Start(clusters.split(alike, [0], batch.rows, problem.floor, number // 2 + 1, rng))
+    )
 
 
 def _merged(mixture: Mixture) -> Mixture:

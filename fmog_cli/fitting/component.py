@@ -9,13 +9,16 @@ import numpy as np
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.errors import InputError
-from fmog_cli.inference.queries import log_density
+from fmog_cli.fitting.stand_ins import stand_ins
+from fmog_cli.inference.queries import latent_log_density
+from fmog_cli.model.cells import Cells
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.regression import Arrows, Regression
-from fmog_cli.objective.encoding import Batch, Encoder
-from fmog_cli.objective.floor import recording_steps, variance_floor
+from fmog_cli.objective.batch import Batch
+from fmog_cli.objective.encoding import Encoder
+from fmog_cli.objective.floor import CATEGORY_STEP, recording_step, variance_floor
 from fmog_cli.objective.least_squares import least_squares
 from fmog_cli.objective.splines.pilot import Spline, fit_spline
 from fmog_cli.spec.candidate import Candidate
@@ -34,15 +37,16 @@ class ComponentDensity:
     regression: Regression
 
     def log_density(self, values: Matrix) -> Vector:
-        own = [self.regression.arrows.columns.index(name) for name in self.density.columns]
-        return log_density(self.density, self.regression.errors(values)[:, own])
+        own = list(map(self.regression.arrows.coordinates.index, self.density.columns))
+        errors = self.regression.errors(values).columns(own)
+        return latent_log_density(self.density, *self.density.to_latent(errors))
 
 
 @dataclass(frozen=True)
 class ComponentData:
     """`values` (n_rows, n_inputs) are the whole table's, since a regressor may be in another component.
 
-    Rows with the same number in `units` must not be parted between training and testing.
+    `graph` is over latent coordinates. Rows with the same number in `units` stay together in a fold.
     """
 
     graph: Graph
@@ -54,50 +58,51 @@ class ComponentData:
     def part(self, rows: Indices) -> Self:
         return replace(self, values=self.values[rows], units=self.units[rows])
 
+    @cached_property
+    def cells(self) -> Cells:
+        return self.arrows.cells(self.values).columns(self._own)
+
     @property
     def varies(self) -> bool:
-        """Whether each column has two different known values, and regressors that leave it a residual."""
-        own = self.values[:, self._own]
+        """Whether each number has two different values, and regressors that leave it a residual."""
         try:
-            return bool(
-                np.all(np.fmax.reduce(own, initial=-np.inf) > np.fmin.reduce(own, initial=np.inf))
-                and self._ordinary
-            )
+            numbers_vary = all(len(known) and np.ptp(known) for known in self._numbers.values())
+            return bool(numbers_vary and not self.cells.is_blank.all(axis=0).any() and self._ordinary)
         except InputError:
             return False
 
     @cached_property
     def scaling(self) -> Scaling:
-        return Scaling.of(self._errors)
+        """The coordinates of categories are standard as they are."""
+        found, is_category = Scaling.of(self._errors), self.cells.is_category
+        return Scaling(np.where(is_category, 0, found.centre), np.where(is_category, 1, found.scale))
 
     def nearly_linear(self) -> tuple[str, ...]:
         """The columns that the others all but determine. Margins would bend those relations."""
         rows = np.nan_to_num(self.plain.batch.rows)
         unexplained = 1 / np.diag(np.linalg.inv(rows.T @ rows / len(rows) + 1e-9 * np.eye(rows.shape[1])))
-        return tuple(
-            name for name, share in zip(self.graph.nodes, unexplained, strict=True) if share < _LINEAR
-        )
+        is_linear = (unexplained < _LINEAR) & ~self.cells.is_category
+        return tuple(np.array(self.graph.nodes)[is_linear].tolist())
 
     @cached_property
     def is_tied(self) -> Mask:
-        """(n_vars,), where a narrow level on the commonest value would gain more than chance gives.
+        """(n_vars,), where a narrow level on the commonest point would gain more than chance gives.
 
         Such a column's ties line up only if its coefficients are zero, so they would pull them there.
         """
-        columns = [column[~np.isnan(column)] for column in self.values[:, self._own].T]
-        counts = np.array([np.unique(column, return_counts=True)[1].max() for column in columns])
-        shares, widths = counts / list(map(len, columns)), np.sqrt(variance_floor(self._steps))
+        columns = zip(self.cells.lower.T, self.cells.is_point.T, strict=True)
+        counts = np.array(
+            [np.unique(x[is_point], return_counts=True)[1].max(initial=1) for x, is_point in columns]
+        )
+        shares, widths = counts / np.sum(~self.cells.is_blank, axis=0), np.sqrt(variance_floor(self._steps))
         tied: Mask = (counts >= _FEWEST_TIES) & (shares * np.log(shares / widths) > _TIES_GAIN)
         return tied
 
     def encoder(self, candidate: Candidate) -> Encoder:
-        if candidate.margins == "none":
+        if not (curved := self._curved(candidate)):
             return self.plain
-        identity, own = Spline.identity(self._n_directions), self._splines.items()
-        return replace(
-            self.plain,
-            splines=tuple(identity if name in (candidate.straight or ()) else spline for name, spline in own),
-        )
+        identity = Spline.identity(self._n_directions)
+        return Encoder(self.plain.batch, tuple(curved.get(name, identity) for name in self.graph.nodes))
 
     def floor(self, encoder: Encoder) -> Vector:
         """That of z. A margin widens a rounding bin by at most its greatest slope."""
@@ -114,7 +119,7 @@ class ComponentData:
         curves = {
             name: replace(spline.margin(row), bounds=_plausible(x))
             for name, spline, row, x in zip(self.graph.nodes, encoder.splines, theta, errors.T, strict=False)
-            if name not in (candidate.straight or ())
+            if name in self._curved(candidate)
         }
 
         coefficients, centre = np.zeros_like(self._ordinary.coefficients), self.scaling.centre.copy()
@@ -126,8 +131,41 @@ class ComponentData:
         return ComponentDensity(density, Regression(self.arrows, coefficients))
 
     @cached_property
+    def plain(self) -> Encoder:
+        """The encoder with no margins."""
+        # Which maximum a fit reaches can turn on the last bits of its input, and those change with a
+        # column's units. This rounding, and the floor's, are far finer than the floor.
+        rows = np.ascontiguousarray(np.round(self.scaling.apply(self._errors) * 2**26) / 2**26)
+        cells = Cells.of(rows)
+        if self.cells.has_intervals:
+            cells = self.cells.map(lambda ends: rows + (ends - self._stand_ins) / self.scaling.scale)
+        regressors: Stack = np.zeros((*rows.shape, max(len(at) for at, _ in self._regressor_scalings)))
+        for column, (at, scaling) in enumerate(self._regressor_scalings):
+            regressors[:, column, : len(at)] = np.nan_to_num(scaling.apply(self._design[:, at]))
+        return Encoder(Batch(cells, rows, regressors))
+
+    def _curved(self, candidate: Candidate) -> dict[str, Spline]:
+        splines = self._splines if candidate.margins == "flexible" else {}
+        return {name: spline for name, spline in splines.items() if name not in (candidate.straight or ())}
+
+    @cached_property
     def _own(self) -> list[int]:
-        return [self.arrows.columns.index(name) for name in self.graph.nodes]
+        return list(map(self.arrows.coordinates.index, self.graph.nodes))
+
+    @cached_property
+    def _numbers(self) -> dict[str, Vector]:
+        """The known values of each column of numbers, whose coordinate has its name."""
+        names = np.array(self.graph.nodes)[~self.cells.is_category].tolist()
+        columns = {name: self.values[:, self.arrows.columns.index(name)] for name in names}
+        return {name: column[~np.isnan(column)] for name, column in columns.items()}
+
+    @cached_property
+    def _stand_ins(self) -> Matrix:
+        return stand_ins(self.cells)
+
+    @cached_property
+    def _design(self) -> Matrix:
+        return self.arrows.design(self.values)
 
     @cached_property
     def _ordinary(self) -> Regression:
@@ -135,39 +173,36 @@ class ComponentData:
 
     @cached_property
     def _errors(self) -> Matrix:
-        return self._ordinary.errors(self.values)[:, self._own]
+        errors: Matrix = self._stand_ins - self._ordinary.offsets(self.values)[:, self._own]
+        return errors
 
     @cached_property
     def _steps(self) -> Vector:
         """In standard deviations."""
-        return recording_steps(self.values[:, self._own], self.graph.nodes, self.steps) / self.scaling.scale
+        steps = {name: self.steps.get(name) or recording_step(known) for name, known in self._numbers.items()}
+        return np.divide([steps.get(name, CATEGORY_STEP) for name in self.graph.nodes], self.scaling.scale)
 
     @cached_property
     def _regressor_scalings(self) -> list[tuple[Indices, Scaling]]:
-        places = [np.flatnonzero(own) for own in self.arrows.mask().T[self._own]]
-        return [(at, Scaling.of(self.values[:, at])) for at in places]
-
-    @cached_property
-    def plain(self) -> Encoder:
-        """The encoder with no margins."""
-        # Which maximum a fit reaches can turn on the last bits of its input, and those change with a
-        # column's units. This rounding, and the floor's, are far finer than the floor.
-        rows = np.round(self.scaling.apply(self._errors) * 2**26) / 2**26
-        regressors: Stack = np.zeros((*rows.shape, max(len(at) for at, _ in self._regressor_scalings)))
-        for column, (at, scaling) in enumerate(self._regressor_scalings):
-            regressors[:, column, : len(at)] = np.nan_to_num(scaling.apply(self.values[:, at]))
-        return Encoder(Batch(np.ascontiguousarray(rows), regressors))
+        """Each coordinate's regressors, less the indicators of categories that these rows lack."""
+        varies = np.fmax.reduce(self._design) > np.fmin.reduce(self._design)
+        places = [np.flatnonzero(own & varies) for own in self.arrows.term_mask().T[self._own]]
+        return [(at, Scaling.of(self._design[:, at])) for at in places]
 
     @cached_property
     def _splines(self) -> dict[str, Spline]:
         columns = zip(
             self.graph.nodes, self.plain.batch.rows.T, self._steps.astype(np.float32).tolist(), strict=True
         )
-        return {name: fit_spline(x[~np.isnan(x)], step, self._n_directions) for name, x, step in columns}
+        return {
+            name: fit_spline(x[~np.isnan(x)], step, self._n_directions)
+            for name, x, step in columns
+            if name in self._numbers
+        }
 
     @property
     def _n_directions(self) -> int:
-        return min(max(_ALL_DIRECTIONS // len(self.graph.nodes), _LEAST_DIRECTIONS), _MOST_DIRECTIONS)
+        return min(max(_ALL_DIRECTIONS // len(self._numbers), _LEAST_DIRECTIONS), _MOST_DIRECTIONS)
 
 
 def _plausible(values: Vector) -> tuple[float, float]:

@@ -14,6 +14,7 @@ from fmog_cli.fitting.base import Attempt, OneLevel, Problem, Runtime, Solution,
 from fmog_cli.fitting.component import ComponentData, ComponentDensity
 from fmog_cli.fitting.recipes import recipe_for
 from fmog_cli.fitting.starts import independent
+from fmog_cli.model.graph import Graph
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.priors import ShrinkagePrior
@@ -68,7 +69,9 @@ class ComponentFitter:
         shrinkage = candidate.strength and ShrinkagePrior(strength=candidate.strength, ridge=candidate.ridge)
         is_gaussian = not candidate.k and not encoder.splines  # and so gains nothing from ties
         return Problem(
-            graph=arranged.graph,
+            graph=Graph(arranged.graph.nodes, ())
+            if recipe_for(plan, candidate).is_diagonal
+            else arranged.graph,
             layout=arranged.layout,
             encoder=encoder.reordered(order),
             floor=self.data.floor(encoder)[order],

@@ -7,8 +7,9 @@ from typing import Any
 from fmog_cli.arrays import Vector
 from fmog_cli.errors import NotPositiveDefiniteError
 from fmog_cli.fitting.base import Attempt, Problem, Solution, Start
-from fmog_cli.objective.likelihood import Likelihood
+from fmog_cli.objective.likelihood import likelihood_of
 from fmog_cli.objective.parameters import Parameters
+from fmog_cli.objective.priors.anchor import Anchored
 from fmog_cli.objective.priors.barrier import Barrier
 from fmog_cli.objective.priors.base import Flat, Prior
 from fmog_cli.objective.priors.experts import Experts
@@ -54,7 +55,9 @@ def target_of(problem: Problem) -> Target:
     if problem.leading_only:
         parameters.hold_all_but_the_leading_block()
     prior = _PRIORS[problem.prior.kind](problem.prior, parameters, problem.floor) if problem.prior else Flat()
-    return Target(parameters, problem.floor, Likelihood(problem.encoder, problem.runtime.threads), prior)
+    if problem.encoder.batch.cells.is_category.any():
+        prior = Anchored(prior, parameters, problem.encoder.batch.cells)
+    return Target(parameters, problem.floor, likelihood_of(problem.encoder, problem.runtime.threads), prior)
 
 
 def behind_barrier(target: Target, nu: float) -> Target:
@@ -84,7 +87,7 @@ def ascend(
 
 def solution_at(target: Target, at: Evaluation, status: Status, trace: Sequence[float]) -> Solution:
     mixture, transforms = target.parameters.mixture(at.point), target.parameters.transforms_of(at.point)
-    n_rows = len(at.encoded.rows)
+    n_rows = len(target.likelihood.encoder.batch.rows)
     by_row = tuple(value / n_rows for value in trace)
     return Solution(mixture, at.plain_value / n_rows, status, by_row, transforms=transforms)
 

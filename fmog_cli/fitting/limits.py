@@ -39,6 +39,11 @@ def tree(arranged: Arrangement, _: Candidate) -> None:
     )
 
 
+def swept(arranged: Arrangement, _: Candidate) -> None:
+    remedy = f"{_FEWER_LEVELS} Or, for kind: fmog, use inference: particles."
+    _check(arranged, arranged.layout.n_configs, "configurations with discrete cells", MAX_LISTED, remedy)
+
+
 def cliques(arranged: Arrangement, _: Candidate) -> None:
     arranged.graph.cliques()
 

@@ -16,6 +16,7 @@ _WITHOUT: dict[Feature, str] = {
     "map": " Or use estimator: ml.",
     "lvm start": " Or remove init.",
     "extensions": " Or remove that.",
+    "types": " Or leave those columns out.",
 }
 
 
@@ -59,7 +60,7 @@ def resolve(settings: ModelSettings) -> Plan:
 def for_table(plan: Plan, needs: Mapping[str, Feature]) -> Plan:
     """For a table with these features. A baseline may turn to `direct`, which reaches its maximum too."""
     method = Method(plan.kind, plan.algorithm, "exact" if plan.inference == "auto" else plan.inference)
-    if plan.kind != "fmog" and not RECIPES[method].takes >= {*needs.values()}:
+    if plan.kind != "fmog" and plan.algorithm != "direct" and not RECIPES[method].takes >= {*needs.values()}:
         plan = plan.model_copy(update={"algorithm": "direct", "tol": max(plan.tol, 1e-10)})
     _refuse_untaken(method._replace(algorithm=plan.algorithm), plan.init, needs)
     return plan

@@ -19,7 +19,9 @@ from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.settings import AlgorithmName, Inference, Init, Kind
 
 # "extensions" are whatever the paper's model lacks: margins, other indicators, shrinkage and the search.
-Feature = Literal["levels", "levels by column", "map", "lvm start", "extensions", "blanks", "regressors"]
+Feature = Literal[
+    "levels", "levels by column", "map", "lvm start", "extensions", "blanks", "regressors", "types"
+]
 
 _MAX_ITER = 5000
 
@@ -40,6 +42,7 @@ class Recipe:
     limits: tuple[Limit, ...] = ()
     max_iter: int = _MAX_ITER
     tol: float = 1e-8
+    is_diagonal: bool = False  # whether the columns are independent within a configuration
 
 
 def _by_model(problem: Problem, attempt: Attempt) -> Start:
@@ -48,7 +51,7 @@ def _by_model(problem: Problem, attempt: Attempt) -> Start:
 
 _ML: set[Feature] = {"levels", "levels by column", "lvm start"}
 _MAP: set[Feature] = {*_ML, "map"}
-_ANY_TABLE: set[Feature] = {"blanks", "regressors"}
+_ANY_TABLE: set[Feature] = {"blanks", "regressors", "types"}
 _ALL: set[Feature] = {*_MAP, *_ANY_TABLE, "extensions"}
 _TREE, _LIST = (limits.edges, limits.tree), (limits.listed,)
 _PARTICLES = (limits.edges, limits.particles)
@@ -66,12 +69,18 @@ RECIPES: dict[Method, Recipe] = {
     Method("fmog", "relaxed", "budgeted"): _em(relaxed.fit, _ML),
     Method("fmog", "sequential", "exact"): _em(sequential.fit, _MAP, _LIST),
     Method("lvm", "direct", "exact"): Recipe(
-        independent.start, lvm.fit, {"levels", "levels by column", *_ANY_TABLE}, (*_TREE, limits.cliques)
+        independent.start,
+        lvm.fit,
+        {"levels", "levels by column", *_ANY_TABLE - {"types"}},
+        (*_TREE, limits.cliques),
     ),
     Method("gaussian", "icf", "exact"): Recipe(independent.start, gaussian.fit, set(), tol=1e-14),
     Method("gaussian", "direct", "exact"): Recipe(independent.start, gradient.fit, _ANY_TABLE, _TREE),
     Method("gmm", None, "exact"): Recipe(gmm.start, gmm.fit, {"levels"}),
     Method("gmm", "direct", "exact"): Recipe(clusters.start, gradient.fit, {"levels", *_ANY_TABLE}, _TREE),
+    Method("lcm", "direct", "exact"): Recipe(
+        clusters.start, gradient.fit, {"levels", *_ANY_TABLE}, is_diagonal=True
+    ),
 }
 
 
@@ -82,7 +91,7 @@ def recipe_of(method: Method, init: Init) -> Recipe:
         return recipe
     start = partial(lvm.as_start, max_iter=None if method.algorithm == "direct" else _MAX_ITER)  # not sweeps
     bounds = (*recipe.limits, *_TREE, limits.cliques)
-    return replace(recipe, start=start, takes=recipe.takes - {"extensions"}, limits=bounds)
+    return replace(recipe, start=start, takes=recipe.takes - {"extensions", "types"}, limits=bounds)
 
 
 def recipe_for(plan: Plan, candidate: Candidate) -> Recipe:

@@ -1,11 +1,13 @@
 """What every inference engine answers. `engines.engine_for` chooses among them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
+from fmog_cli.model.cells import Cells
 
 
 class Marginals(NamedTuple):
@@ -16,17 +18,32 @@ class Marginals(NamedTuple):
     sds: Stack
 
 
+@dataclass(frozen=True)
+class Gradient:
+    """A function f of a pool, and its gradient: df = mean . d mu + tr(covariance dM).
+
+    `leaves` (n_configs,) is its gradient in what weighs the configurations, and `rows` (n_rows, n_vars) its
+    gradient in the rows, with 0 at blanks.
+    """
+
+    value: float
+    mean: Vector
+    covariance: Matrix
+    leaves: Vector
+    rows: Matrix
+
+
 Visitor = Callable[[Indices, Marginals], None]
 
 
 class Engine(Protocol):
-    """Answers for one mixture. Rows are (n_rows, n_vars), NaN at blanks. Threads never change an answer."""
+    """Answers for one mixture. Threads never change an answer."""
 
-    def log_density(self, rows: Matrix, threads: int = 1) -> Vector:
-        """The log density of each row's known cells."""
+    def log_density(self, cells: Cells, threads: int = 1) -> Vector:
+        """The log of the density of each row's points, times the probability of its intervals."""
 
-    def conditionals(self, rows: Matrix, visit: Visitor, threads: int = 1) -> None:
+    def conditionals(self, cells: Cells, visit: Visitor, threads: int = 1) -> None:
         """Hand `visit` the positions of a few rows at a time, and the distributions of their blanks."""
 
-    def sample(self, row: Vector, n_rows: int, rng: np.random.Generator) -> Matrix:
-        """Copies of `row` (n_vars,), with the blanks drawn given the rest."""
+    def sample(self, cells: Cells, n_draws: int, rng: np.random.Generator) -> Matrix:
+        """(n_rows * n_draws, n_vars): for each row in turn, draws that agree with its cells."""

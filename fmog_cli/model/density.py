@@ -1,16 +1,19 @@
 """A fitted density: independent mixtures over groups of standardised columns."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.model.cells import Cells
+from fmog_cli.model.columns.types import Types
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.margin import Margin
 from fmog_cli.model.mixture import Mixture
-from fmog_cli.model.regression import Regression
+from fmog_cli.model.regression import Arrows, Regression
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,12 @@ class Scaling:
 class Density:
     """p(y) = prod over components of their mixture's density at z, times the Jacobian from y to z.
 
-    A mixed graph's `regression` turns the columns into errors, and otherwise the errors are the columns.
-    They are scaled, and those with one of the `margins` are then transformed by it, which gives z.
+    By its type, each cell stands for a point or an interval of its column's latent coordinates. A continuous
+    column is its own coordinate. A mixed graph's `regression` turns the coordinates into errors. These are
+    scaled, and those with one of the `margins` are then transformed by it, which gives z.
 
-    `components` maps the columns of each connected component, in its pool's order, to their mixture.
-    `floor` (n_vars,) is the variance floor of z, in the order of `graph.nodes`.
+    `components` maps the coordinates of each connected component, in its pool's order, to their mixture.
+    `scaling` and the variance `floor` of z are in the order of `coordinates`.
     """
 
     graph: Graph
@@ -55,46 +59,84 @@ class Density:
     components: dict[tuple[str, ...], Mixture]
     margins: Mapping[str, Margin] = field(default_factory=dict)
     regression: Regression | None = None
+    types: Types = field(default_factory=Types)
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.graph.nodes
 
     @property
+    def arrows(self) -> Arrows:
+        return self.regression.arrows if self.regression else Arrows(self.columns, (), {}, self.types)
+
+    @property
     def inputs(self) -> tuple[str, ...]:
         """The columns that a table must supply: the modelled ones, then any covariates."""
-        return self.regression.arrows.inputs if self.regression else self.columns
+        return self.arrows.inputs
+
+    @cached_property
+    def coordinates(self) -> tuple[str, ...]:
+        return self.types.coordinates(self.columns)
+
+    def positions(self, coordinates: Iterable[str]) -> list[int]:
+        return [self.coordinates.index(name) for name in coordinates]
+
+    def coordinates_of(self, column: str) -> list[int]:
+        return self.positions(self.types.coordinates([column]))
+
+    def of_errors(self) -> Self:
+        """The density of the coordinates' errors, as continuous columns."""
+        return replace(self, graph=self.types.latent_graph(self.graph), regression=None, types=Types())
 
     def marginal(self, names: Sequence[str]) -> Self:
-        """The density of a few columns' errors."""
-        at = self.graph.positions(names)
+        """The density of a few columns, as they would be with every regressor at zero."""
+        kept = self.types.coordinates(names)
         components = {
             tuple(own[column] for column in columns): mixture.marginal(columns)
             for own, mixture in self.components.items()
-            if (columns := [column for column, name in enumerate(own) if name in names])
+            if (columns := [column for column, name in enumerate(own) if name in kept])
         }
+        at = self.positions(kept)
         scaling = Scaling(self.scaling.centre[at], self.scaling.scale[at])
-        margins = {name: margin for name, margin in self.margins.items() if name in names}
-        return type(self)(self.graph.subgraph(names), scaling, self.floor[at], components, margins)
+        margins = {name: margin for name, margin in self.margins.items() if name in kept}
+        graph = self.graph.subgraph(names)
+        return type(self)(graph, scaling, self.floor[at], components, margins, types=self.types)
 
-    def to_latent(self, values: Matrix) -> tuple[Matrix, Vector]:
-        """z (n_rows, n_vars) for `values` (n_rows, n_inputs), and the log Jacobian of each row's known z."""
-        rows = self.scaling.apply(self.regression.errors(values) if self.regression else values)
-        log_jacobian = self.scaling.log_jacobian(rows)
-        for at, margin in zip(self.graph.positions(self.margins), self.margins.values(), strict=True):
-            log_jacobian += np.nan_to_num(np.log(margin.slope(rows[:, at])))
-            rows[:, at] = margin.apply(rows[:, at])
-        return rows, log_jacobian
+    def offsets(self, values: Matrix) -> Matrix:
+        """What the regressors add to each coordinate, for `values` (n_rows, n_inputs)."""
+        return (
+            self.regression.offsets(values) if self.regression else np.zeros((len(values), len(self.floor)))
+        )
+
+    def errors(self, values: Matrix) -> Cells:
+        return self.regression.errors(values) if self.regression else self.arrows.cells(values)
+
+    def to_latent(self, errors: Cells) -> tuple[Cells, Vector]:
+        """z, and the log Jacobian of each row's points."""
+        scaled = errors.map(self.scaling.apply)
+        points = np.where(scaled.is_point, scaled.lower, np.nan)
+        log_jacobian = self.scaling.log_jacobian(points)
+        for at, margin in zip(self.positions(self.margins), self.margins.values(), strict=True):
+            log_jacobian += np.nan_to_num(np.log(margin.slope(points[:, at])))
+        return scaled.map(lambda ends: self._through_margins(ends, Margin.apply)), log_jacobian
 
     def to_errors(self, latent: Matrix) -> Matrix:
-        """The errors (n_rows, n_vars), in the table's own units, that have these z."""
-        rows = latent.copy()
-        for at, margin in zip(self.graph.positions(self.margins), self.margins.values(), strict=True):
-            rows[:, at] = margin.undo(rows[:, at])
-        return self.scaling.undo(rows)
+        """The errors (n_rows, n_coordinates), in the table's own units, that have these z."""
+        return self.scaling.undo(self._through_margins(latent, Margin.undo))
 
     def completed(self, values: Matrix, errors: Matrix) -> Matrix:
-        """`values` (n_rows, n_inputs) with each blank made from its error in `errors` (n_rows, n_vars)."""
-        if self.regression:
-            return self.regression.completed(values, errors)
-        return np.where(np.isnan(values), errors, values)
+        """`values` (n_rows, n_inputs) with each blank made from its regressors and its `errors`."""
+        values, offsets, arrows = values.copy(), self.offsets(values), self.arrows
+        for column in arrows.order():
+            name, blank = self.columns[column], np.isnan(values[:, column])
+            if arrows.parents.get(name):
+                offsets = self.offsets(values)
+            own = self.coordinates_of(name)
+            values[blank, column] = self.types[name].decode((offsets[:, own] + errors[:, own])[blank])
+        return values
+
+    def _through_margins(self, rows: Matrix, way: Callable[[Margin, Vector], Vector]) -> Matrix:
+        rows = rows.copy()
+        for at, margin in zip(self.positions(self.margins), self.margins.values(), strict=True):
+            rows[:, at] = way(margin, rows[:, at])
+        return rows

@@ -27,6 +27,14 @@ class Pool:
         picked = self.layout.picked(levels)
         return self.mean[picked], self.covariance[picked[:, :, None], picked[:, None, :]]
 
+    def gathered(self, levels: Indices, d_means: Matrix, d_covariances: Stack) -> tuple[Vector, Matrix]:
+        """`gaussians` backwards: the gradient in the pool, from those in its configurations."""
+        picked, size = self.layout.picked(levels), len(self.mean)
+        cells = picked[:, :, None] * size + picked[:, None, :]
+        d_mean = np.bincount(picked.ravel(), d_means.ravel(), size)
+        d_covariance = np.bincount(cells.ravel(), d_covariances.ravel(), size**2).reshape(size, size)
+        return np.asarray(d_mean, dtype=np.float64), np.asarray(d_covariance, dtype=np.float64)
+
     def marginal(self, columns: Sequence[int]) -> Self:
         """The pool of `columns`, which are in rising order."""
         blocks, sizes = np.unique(self.layout.block[columns], return_counts=True)

@@ -15,31 +15,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag
 
-from fmog_cli.arrays import Mask, Matrix, Stack, Vector
+from fmog_cli.arrays import Matrix, Stack, Vector
+from fmog_cli.objective.batch import Batch
 from fmog_cli.objective.splines.basis import SplineBasis, SplineValues
 from fmog_cli.objective.splines.pilot import Spline, bounded_slopes
-
-
-@dataclass(frozen=True)
-class Batch:
-    """`rows` (n_rows, n_vars) are standardised, with NaN at blanks.
-
-    `regressors` (n_rows, n_vars, most) are each column's own, standardised, and padded with zeros.
-    """
-
-    rows: Matrix
-    regressors: Stack
-
-    @classmethod
-    def of(cls, rows: Matrix) -> Self:
-        return cls(rows, np.empty((*rows.shape, 0)))
-
-    @cached_property
-    def known(self) -> Mask:
-        return ~np.isnan(self.rows)
-
-    def errors(self, delta: Matrix) -> Matrix:
-        return self.rows - np.einsum("riq,iq->ri", self.regressors, delta) if delta.size else self.rows
 
 
 @dataclass(frozen=True)
@@ -60,8 +39,18 @@ class Encoder:
         return np.zeros((n_vars, self.n_theta + n_regressors))
 
     def reordered(self, columns: Sequence[int]) -> Self:
-        batch = Batch(np.ascontiguousarray(self.batch.rows[:, columns]), self.batch.regressors[:, columns])
-        return type(self)(batch, tuple(self.splines[column] for column in columns) if self.splines else ())
+        splines = tuple(self.splines[column] for column in columns) if self.splines else ()
+        return type(self)(self.batch.columns(columns), splines)
+
+    def encoded(self, transforms: Matrix | None) -> Batch:
+        """The batch as z."""
+        if not self.batch.cells.has_intervals:
+            return Batch.of(self.at(transforms).rows)
+        return Batch.of(self.at(transforms).rows, self.batch.between(self.of_ends.at(transforms).rows))
+
+    @cached_property
+    def of_ends(self) -> Self:
+        return type(self)(self.batch.ends(), self.splines)
 
     def at(self, transforms: Matrix | None) -> "Encoded":
         """None stands for the `origin`."""
@@ -143,21 +132,17 @@ class _Curved(Encoded):
         slopes, rates = bounded_slopes(log_slopes, stacked.log_cap)
         curve, pull = basis.at(slopes, stacked.extend), stacked.precision @ log_slopes
         rows = np.where(encoder.batch.known, curve.z.reshape(encoder.batch.rows.shape), np.nan)
-        value = np.log(curve.slope) @ encoder.batch.known.ravel() - log_slopes @ pull / 2
+        value = np.log(curve.slope) @ encoder.batch.is_point.ravel() - log_slopes @ pull / 2
         return cls(encoder, rows, float(value), curve, rates, pull)
 
     def gradient(self, d_rows: Matrix) -> Matrix:
-        stacked, curve, known, d_z = (
-            self.encoder.stacked,
-            self.curve,
-            self.encoder.batch.known.ravel(),
-            d_rows.ravel(),
-        )
-        d_log_slopes = self.rates * curve.backward(d_z, known) - self.pull
+        stacked, curve, d_z = self.encoder.stacked, self.curve, d_rows.ravel()
+        is_point = self.encoder.batch.is_point.ravel()
+        d_log_slopes = self.rates * curve.backward(d_z, is_point) - self.pull
         d_theta: Matrix = np.add.reduceat(stacked.directions * d_log_slopes[:, None], stacked.firsts)
         if not self.encoder.batch.regressors.size:
             return d_theta
-        d_errors = d_z * curve.slope + known * curve.log_bend()
+        d_errors = d_z * curve.slope + is_point * curve.log_bend()
         return np.hstack([d_theta, super().gradient(d_errors.reshape(d_rows.shape))])
 
     def _linearised(self) -> tuple[Stack, Stack]:

@@ -1,14 +1,17 @@
 """The variance floor D, which keeps the likelihood of rounded and tied columns bounded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import listing
+from fmog_cli.model.cells import Cells
 from fmog_cli.model.density import Density
 
 WIDEST_BIN = 2.0  # that a margin may make a recording step: it then holds two thirds of a standard normal
+
+CATEGORY_STEP = 0.2  # gives a category's coordinate a floor, which keeps its correlations under 0.997
 
 _LEAST = 1e-6  # of the column's variance
 _BINDS = 1.1  # times the floor
@@ -19,31 +22,27 @@ def variance_floor(steps: Vector) -> Vector:
     return np.maximum(steps**2 / 12, _LEAST)
 
 
-def recording_steps(values: Matrix, columns: Sequence[str], given: Mapping[str, float]) -> Vector:
-    """The user's step for each column, or else the median gap between its distinct known `values`."""
-    pairs = zip(columns, values.T, strict=True)
-    return np.array([given[name] if name in given else _median_gap(column) for name, column in pairs])
-
-
-def _median_gap(column: Vector) -> float:
-    """Values that differ only by the noise of arithmetic, as 0.3 - 0.1 and 0.4 - 0.2 do, count as one."""
-    distinct = np.unique(column[~np.isnan(column)])
+def recording_step(known: Vector) -> float:
+    """The median gap between distinct values. Those that differ only by the noise of arithmetic are one."""
+    distinct = np.unique(known)
     low, high = np.quantile(distinct, [0.25, 0.75])
     gaps, noise = np.diff(distinct), max(1e-5 * (high - low), 1e-13 * np.abs(distinct[[0, -1]]).max())
     return float(np.median(gaps[gaps >= min(noise, gaps.max())]))
 
 
-def floor_warnings(density: Density, rows: Matrix, floor: Vector) -> list[str]:
-    """Name the columns that the floor holds up. `rows` and their `floor` are standardised, not warped."""
-    warnings = []
-    if held := _held_columns(density):
+def floor_warnings(density: Density, cells: Cells, floor: Vector) -> list[str]:
+    """Name the columns whose points the floor holds up. `cells` and their `floor` are only standardised."""
+    warnings, has_points = [], np.flatnonzero(cells.is_point.any(axis=0))
+    columns = [density.columns[at] for at in has_points]
+    rows, floor = np.where(cells.is_point, cells.lower, np.nan)[:, has_points], floor[has_points]
+    if held := [name for name in _held_columns(density) if name in columns]:
         warnings.append(
             f"The fit has a spike on a single value of {listing(held)}, such as a common tie or an outlier. "
             "Rows there get scores that depend on how finely the column is recorded, and draws fall near "
             "that value and not on it. If the column is a count or has a bound, say so with --types; if the "
             "value is a code for a blank, use --missing."
         )
-    if dependent := _dependent_columns(density.columns, rows, floor):
+    if dependent := _dependent_columns(columns, rows, floor):
         warnings.append(
             f"The columns {listing(dependent)} are linearly dependent, to within their rounding, so scores "
             "depend mostly on that rounding. Leave one of them out, with --exclude."
@@ -67,7 +66,7 @@ def _held_columns(density: Density) -> list[str]:
 def _dependent_columns(columns: Sequence[str], rows: Matrix, floor: Vector) -> list[str]:
     """Those with a part in a combination of two or more columns whose variance is under the floor's."""
     complete = rows[~np.isnan(rows).any(axis=1)]
-    if len(complete) < min(len(rows), 2 * len(columns)):
+    if not columns or len(complete) < min(len(rows), 2 * len(columns)):
         return []
     root = np.sqrt(floor)
     variances, directions = np.linalg.eigh(np.cov(complete.T, bias=True) / np.outer(root, root))

@@ -1,19 +1,66 @@
 """The log-likelihood of a batch of rows, and its gradient in the mixture and the transforms."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from fmog_cli.arrays import Matrix
+from fmog_cli.inference.base import Gradient
+from fmog_cli.inference.dense import engine as dense
 from fmog_cli.inference.tree import engine as tree
 from fmog_cli.model.mixture import Mixture
-from fmog_cli.objective.encoding import Encoded, Encoder
+from fmog_cli.objective.encoding import Encoder
+
+_OF_SLOPES = (
+    0.05  # the precision of a category's standardised coefficients, which separation would make infinite
+)
+
+
+class Explained(NamedTuple):
+    """`value` has the rows' log Jacobian and the transforms' log prior, beside what `of_z` has."""
+
+    value: float
+    of_z: Gradient
+    d_transforms: Matrix
 
 
 @dataclass(frozen=True)
 class Likelihood:
+    """For points and blanks, on the tree."""
+
     encoder: Encoder
     threads: int = 1
 
-    def evaluate(self, mixture: Mixture, transforms: Matrix) -> tuple[Encoded, tree.Gradient]:
-        """The rows as z, with their Jacobian, and the log-likelihood of z."""
-        encoded, log_prior = self.encoder.at(transforms), mixture.indicators.log_prior()
-        return encoded, tree.log_likelihood(mixture.pool, log_prior, encoded.rows, self.threads)
+    def evaluate(self, mixture: Mixture, transforms: Matrix) -> Explained:
+        encoded = self.encoder.at(transforms)
+        of_z = tree.log_likelihood(mixture.pool, mixture.indicators.log_prior(), encoded.rows, self.threads)
+        return Explained(of_z.value + encoded.value, of_z, encoded.gradient(of_z.rows))
+
+    def curvature(self, transforms: Matrix, precision: Matrix) -> Matrix:
+        """In the flattened transforms, if z were Gaussian with this precision."""
+        return self.encoder.at(transforms).curvature(precision)
+
+
+class IntervalLikelihood(Likelihood):
+    """For intervals too. Margins and regressors move both of their ends."""
+
+    def evaluate(self, mixture: Mixture, transforms: Matrix) -> Explained:
+        ends = self.encoder.of_ends.at(transforms)
+        of_z = dense.log_likelihood(mixture, self.encoder.batch.between(ends.rows), self.threads)
+        pull = self._slope_precision * transforms
+        value = of_z.value + ends.value - float(np.sum(pull * transforms)) / 2
+        return Explained(value, of_z, ends.gradient(of_z.rows) - pull)
+
+    def curvature(self, transforms: Matrix, precision: Matrix) -> Matrix:
+        return super().curvature(transforms, precision) + np.diag(self._slope_precision.ravel())
+
+    @property
+    def _slope_precision(self) -> Matrix:
+        precision = self.encoder.origin
+        precision[self.encoder.batch.cells.is_category, self.encoder.n_theta :] = _OF_SLOPES
+        return precision
+
+
+def likelihood_of(encoder: Encoder, threads: int) -> Likelihood:
+    return (IntervalLikelihood if encoder.batch.cells.has_intervals else Likelihood)(encoder, threads)

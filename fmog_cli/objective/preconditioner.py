@@ -49,7 +49,7 @@ class Information:
     mass: Vector  # (n_configs,) N_c
     closeness: Vector  # (n_configs,), which grows as c nears the boundary
     barrier: BarrierWeights
-    extra: Vector  # (n_covariances,), added to the diagonal
+    extra: Vector  # for the means and covariances, added to the diagonal
 
     @property
     def common(self) -> Indices:
@@ -59,7 +59,7 @@ class Information:
         """Each part's own parameters, and its matrix over those and then the common ones."""
         parameters, n_parts = self.parameters, self._part.max() + 1
         halved = np.append(np.ones(len(self.pool.mean)), 1 - parameters.is_variance / 2)  # it has no mirror
-        least, extra = self._least(), np.append(np.zeros(len(self.pool.mean)), self.extra)
+        least, extra = self._least(), self.extra
         importance = self.mass / self.mass.sum() + (self.closeness + 1) / (self.closeness + 1).sum()
         for part, configs in enumerate(np.split(np.arange(len(self.mass)), n_parts)):
             own = np.flatnonzero(self._part == part)

@@ -6,7 +6,6 @@ import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.model.pool import Pool
-from fmog_cli.objective.encoding import Encoded
 from fmog_cli.objective.likelihood import Likelihood
 from fmog_cli.objective.parameters import Parameters
 from fmog_cli.objective.preconditioner import Information
@@ -27,7 +26,6 @@ class Evaluation:
     config_mass: Vector  # (n_configs,), the rows that each configuration explains
     closeness: Vector  # (n_configs,), which grows as a configuration nears the boundary
     weight_curvature: Vector
-    encoded: Encoded
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class Target:
         mixture = parameters.mixture(point)
         try:
             barrier, prior = self.barrier.evaluate(mixture.pool), self.prior.evaluate(mixture.pool)
-            encoded, data = self.likelihood.evaluate(mixture, parameters.transforms_of(point))
+            explained, data, d_transforms = self.likelihood.evaluate(mixture, parameters.transforms_of(point))
         except (ArithmeticError, np.linalg.LinAlgError):
             return None
         log_weights = logits.normalised(point[parameters.weights])
@@ -54,8 +52,8 @@ class Target:
         expected = logits.totals(counts) * np.exp(log_weights)
 
         d_covariance = data.covariance + barrier.d_covariance + prior.d_covariance
-        blocks = data.mean, parameters.tied(d_covariance), counts - expected, encoded.gradient(data.rows)
-        plain = data.value + encoded.value + prior.value
+        blocks = data.mean + prior.d_mean, parameters.tied(d_covariance), counts - expected, d_transforms
+        plain = explained + prior.value
         value = plain + barrier.value + float(pseudo_counts @ (log_weights - np.log(logits.even)))
         return Evaluation(
             point=point,
@@ -66,7 +64,6 @@ class Target:
             config_mass=data.leaves,
             closeness=np.zeros_like(data.leaves) + prior.closeness + barrier.closeness,
             weight_curvature=np.maximum(counts, expected),
-            encoded=encoded,
         )
 
     def preconditioner(self, at: Evaluation) -> Preconditioner:
@@ -77,14 +74,15 @@ class Target:
 
     def completed(self, of_pool: Preconditioner, at: Evaluation, pool: Pool) -> Preconditioner:
         """A preconditioner for the pool's parameters, extended to the weights and transforms after them."""
-        parameters, n_transforms = self.parameters, at.encoded.encoder.origin.size
+        parameters, n_transforms = self.parameters, self.likelihood.encoder.origin.size
         of_weights = np.where(parameters.trainable[parameters.weights], at.weight_curvature, np.inf)
         of_transforms: Preconditioner = np.copy
         moves = parameters.trainable[parameters.transforms]
         if n_transforms:
+            transforms = at.point[len(at.point) - n_transforms :].reshape(pool.layout.n_vars, -1)
             precision = mean_precision(pool, at.config_mass / at.config_mass.sum())
             of_transforms = dense_solver(
-                at.encoded.curvature(precision) * (np.outer(moves, moves) | np.diag(~moves))
+                self.likelihood.curvature(transforms, precision) * (np.outer(moves, moves) | np.diag(~moves))
             )
 
         def solve(gradient: Vector) -> Vector:
@@ -100,5 +98,7 @@ class Target:
         pool = self.parameters.mixture(at.point).pool
         prior, barrier = self.prior.curvature(pool), self.barrier.curvature(pool)
         (weights,) = filter(None, [prior.barrier, barrier.barrier])
-        extra = np.zeros(len(self.parameters.first)) + prior.diagonal
+        extra = np.append(
+            np.zeros(len(pool.mean)) + prior.of_means, np.zeros(len(self.parameters.first)) + prior.diagonal
+        )
         return Information(self.parameters, pool, self.floor, at.config_mass, at.closeness, weights, extra)

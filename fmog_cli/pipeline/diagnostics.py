@@ -14,12 +14,12 @@ _MOST_ROWS = 250
 
 def monte_carlo_errors(density: Density, values: Matrix, threads: int) -> tuple[MonteCarloError, ...]:
     """Some evenly spaced rows are scored twice. The two differ by twice the variance of one."""
-    rows = density.to_latent(values[:: -(-len(values) // _MOST_ROWS)])[0]
+    rows = density.to_latent(density.errors(values[:: -(-len(values) // _MOST_ROWS)]))[0]
     found = []
     for names, mixture in density.components.items():
         if isinstance(mixture.inference, Particles):
             n_particles = mixture.inference.n_particles
-            engine, own = ParticleEngine(mixture, n_particles), rows[:, density.graph.positions(names)]
+            engine, own = ParticleEngine(mixture, n_particles), rows.columns(density.positions(names))
             first, second = (engine.log_density(own, threads, seed) for seed in range(2))
             error = float(np.sqrt(np.mean((first - second) ** 2) / 2))
             found.append(MonteCarloError(columns=names, particles=n_particles, row_error=error))
@@ -32,7 +32,7 @@ def projections(density: Density) -> tuple[Projection, ...]:
     for names, mixture in density.components.items():
         if not isinstance(mixture.inference, Budgeted):
             continue
-        floor, batches = density.floor[density.graph.positions(names)], budgeted.scored(mixture)
+        floor, batches = density.floor[density.positions(names)], budgeted.scored(mixture)
         stacks = (mixture.pool.gaussians(levels)[1] for levels in batches)
         changes = np.concatenate(
             [np.linalg.norm(budgeted.project(s, floor) - s, axis=(1, 2)) for s in stacks]

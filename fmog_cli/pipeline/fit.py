@@ -1,6 +1,6 @@
 """Fitting a density to training rows: choose and fit a model for each component, and join them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,8 +20,9 @@ from fmog_cli.optimize.status import Status, worst
 from fmog_cli.pipeline.copies import copy_labels, without_repeats
 from fmog_cli.pipeline.diagnostics import monte_carlo_errors, projections
 from fmog_cli.pipeline.observations import Observations
-from fmog_cli.selection.candidates import check_candidate, first_candidate
+from fmog_cli.selection.candidates import Discrete, check_candidate, first_candidate
 from fmog_cli.selection.search import choose
+from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import FitRecord, FittedModel, Search
 
@@ -48,9 +49,22 @@ def checked_plan(observations: Observations, plan: Plan, graph: Graph) -> Plan:
     if (most := max(map(plan.levels, graph.nodes))) > (n_rows := np.count_nonzero(~observations.is_blank)):
         raise InputError(f"{most} levels cannot be fitted to {n_rows} rows. Use a smaller k, or more rows.")
     plan = for_table(plan, observations.take(~observations.is_blank).needs)
-    for component in plan.graph_of(graph).components():
-        check_candidate(plan, component, first_candidate(plan, component))
+    for component, candidate, discrete in first_candidates(observations, plan, graph):
+        check_candidate(plan, component, candidate, discrete)
     return plan
+
+
+def first_candidates(
+    observations: Observations, plan: Plan, graph: Graph
+) -> Iterator[tuple[Graph, Candidate, Discrete]]:
+    """For each connected component of the latent coordinates, the simplest model that the plan allows."""
+    arrows = observations.fitted_arrows
+    discrete, plan = (
+        Discrete.of(arrows.coordinates, arrows.cells(observations.values)),
+        _by_coordinate(plan, arrows),
+    )
+    for component in arrows.types.latent_graph(plan.graph_of(graph)).components():
+        yield component, first_candidate(plan, component, discrete), discrete
 
 
 def fit_model(
@@ -58,13 +72,15 @@ def fit_model(
 ) -> FittedModel:
     plan = checked_plan(observations, plan, graph)
     observations, warnings = _informative(observations)
-    arrows, values, steps = observations.arrows, observations.values, observations.steps
+    arrows, values, steps = observations.fitted_arrows, observations.values, observations.steps
     units = copy_labels(values) if observations.groups is None else observations.groups
     graph = plan.graph_of(graph)
     with threadpool_limits(1):  # the matrices are small, and BLAS threads could change the last bits
         fitters = (
-            ComponentFitter(ComponentData(part, arrows, values, steps, units), plan, seed, runtime)
-            for part in graph.components()
+            ComponentFitter(
+                ComponentData(part, arrows, values, steps, units), _by_coordinate(plan, arrows), seed, runtime
+            )
+            for part in arrows.types.latent_graph(graph).components()
         )
         components = [_fit_component(fitter) for fitter in fitters]
         density = _joined(graph, arrows, [component.part for component in components])
@@ -92,6 +108,14 @@ def fit_model(
     return FittedModel(density, plan, record.model_copy(update={"warnings": (*warnings, *record.caveats())}))
 
 
+def _by_coordinate(plan: Plan, arrows: Arrows) -> Plan:
+    """With each column's levels given to its coordinates."""
+    if not isinstance(plan.k, dict):
+        return plan
+    levels = {own: k for name, k in plan.k.items() for own in arrows.types.coordinates([name])}
+    return plan.model_copy(update={"k": levels})
+
+
 def _informative(observations: Observations) -> tuple[Observations, list[str]]:
     """Without blank rows, and one copy only of a table that is repeated."""
     known, warnings = observations.take(~observations.is_blank), []
@@ -114,16 +138,18 @@ def _fit_component(fitter: ComponentFitter) -> _Component:
     candidate, trials = choose(fitter)
     fit = fitter.fit(candidate)
     part, encoder = fitter.density(fit), data.plain
-    log_jacobian = float(data.scaling.log_jacobian(encoder.batch.rows).mean())
+    log_jacobian = float(
+        data.scaling.log_jacobian(np.where(encoder.batch.is_point, encoder.batch.rows, np.nan)).mean()
+    )
     search = Search(columns=data.graph.nodes, chosen=candidate, trials=trials) if trials else None
-    warnings = floor_warnings(part.density, encoder.batch.rows, data.floor(encoder))
+    warnings = floor_warnings(part.density, encoder.batch.cells, data.floor(encoder))
     trace = [value + log_jacobian for value in fit.solution.trace]
     return _Component(part, fit.solution, trace, search, warnings)
 
 
 def _joined(graph: Graph, arrows: Arrows, fitted: Sequence[ComponentDensity]) -> Density:
     parts = [part.density for part in fitted]
-    order = np.argsort(graph.positions(name for part in parts for name in part.columns))
+    order = np.argsort([arrows.coordinates.index(name) for part in parts for name in part.columns])
     centre, scale, floor = np.hstack([(p.scaling.centre, p.scaling.scale, p.floor) for p in parts])[:, order]
     coefficients = np.sum([part.regression.coefficients for part in fitted], axis=0)
     return Density(
@@ -133,4 +159,5 @@ def _joined(graph: Graph, arrows: Arrows, fitted: Sequence[ComponentDensity]) ->
         {names: mixture for part in parts for names, mixture in part.components.items()},
         {name: margin for part in parts for name, margin in part.margins.items()},
         Regression(arrows, coefficients) if arrows.mask().any() else None,
+        arrows.types,
     )

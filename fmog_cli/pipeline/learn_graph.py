@@ -1,17 +1,23 @@
-"""Learning the graph of some rows: that of their least squares residuals, if there are arrows."""
+"""Learning the graph of some rows: that of their residuals, if there are arrows."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fmog_cli.arrays import Indices, Matrix
+from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.fitting.base import Runtime
+from fmog_cli.fitting.planning import resolve
+from fmog_cli.inference.queries import checked_latent, engines_of
+from fmog_cli.model.columns.nominal import Nominal
 from fmog_cli.model.graph import Graph
-from fmog_cli.model.regression import Arrows
 from fmog_cli.objective.least_squares import least_squares
 from fmog_cli.pipeline.copies import copy_labels
+from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.pipeline.observations import Observations, named_edges
+from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.structure import learning
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.structure.settings import IndependenceSettings
@@ -28,35 +34,79 @@ def learn_graph(
     """With no edge where there is an arrow. Blank rows do not count, and copies of a row count once."""
     filled = observations.take(~observations.is_blank)
     distinct = filled.take(np.unique(copy_labels(filled.values)))
-    arrows, values, groups = distinct.arrows, distinct.values, distinct.groups
+    arrows, values, groups = distinct.arrows, distinct.values[:, : len(distinct.columns)], distinct.groups
     with threadpool_limits(1):
-        errors = _errors(arrows, values, groups) if observations.is_mixed else values
-        learnt = learning.learn_graph(errors, arrows.columns, settings, progress, groups=groups, seed=seed)
+        residuals = _residuals(distinct, seed)
+        for at, name in enumerate(arrows.columns):
+            if name in residuals and residuals[name].shape[1] == 1:
+                values[:, at] = residuals.pop(name)[:, 0]
+        is_coded = ~arrows.mask().any(axis=0) & [
+            isinstance(arrows.types[name], Nominal) for name in arrows.columns
+        ]
+        learnt = learning.learn_graph(
+            values,
+            arrows.columns,
+            settings,
+            progress,
+            groups=groups,
+            nominal=list(compress(arrows.columns, is_coded)),
+            residuals=residuals,
+            seed=seed,
+        )
     edges = [edge for edge in learnt.graph.edges if not observations.has_arrow(edge)]
     untested = tuple(pair for pair in learnt.untested if not observations.has_arrow(pair))
     return replace(learnt, graph=Graph.of(arrows.columns, edges), untested=untested)
 
 
-def _errors(arrows: Arrows, values: Matrix, groups: Indices | None) -> Matrix:
-    """The residuals (n_rows, n_vars). With groups, the regression is also taken out within them.
+def _residuals(observations: Observations, seed: int) -> dict[str, Matrix]:
+    """(n_rows, n_coordinates) for each column that has regressors."""
+    if not observations.is_mixed:
+        return {}
+    arrows, values = observations.fitted_arrows, observations.values
+    cells, owners = least_squares(arrows, values).errors(values), arrows.types.owners(arrows.columns)
+    errors = _drawn_errors(observations, seed) if cells.has_intervals else cells.lower
+    errors[np.isnan(values[:, owners])] = np.nan
+    if observations.groups is not None:
+        design = arrows.design(values)
+        for column, is_regressor in zip(errors.T, arrows.term_mask().T, strict=True):
+            known = ~np.isnan(column)
+            column[known] = _within_groups(
+                column[known], design[known][:, is_regressor], observations.groups[known]
+            )
+    regressed = np.flatnonzero(arrows.mask().any(axis=0))
+    return {arrows.columns[at]: errors[:, owners == at] for at in regressed}
+
+
+def _drawn_errors(observations: Observations, seed: int) -> Matrix:
+    """Each column's own probit, Tobit or linear regression, with its errors drawn within their cells.
+
+    Plain residuals of a discrete column keep a trace of its regressors, which would pass for an edge.
+    """
+    plan, rng = resolve(ModelSettings(kind="gaussian")), np.random.default_rng(seed)
+    density = fit_model(observations, Graph(observations.columns, ()), plan, seed, Runtime()).density
+    latent = checked_latent(density, observations.values)[0]
+    drawn = np.empty(latent.lower.shape)
+    for own, engine in engines_of(density):
+        drawn[:, own] = engine.sample(latent.columns(own), 1, rng)
+    return np.where(latent.is_point, latent.lower, drawn)
+
+
+def _within_groups(errors: Vector, design: Matrix, groups: Indices) -> Vector:
+    """With the regression taken out within the groups too.
 
     Otherwise the error of a slope, which is as uncertain as the groups are few, would leave a trace of the
     regressor inside every group, and columns would seem to move together there.
     """
-    errors = least_squares(arrows, values).errors(values)
-    if groups is None:
+    table = np.column_stack([design, errors])
+    _, units, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    means = np.column_stack([np.bincount(units, cells) / sizes for cells in table.T])[units]
+    within = (table - means) / np.maximum(table.std(axis=0), 1e-300)
+    varying = within[:, :-1][:, within[:, :-1].std(axis=0) > _ROUNDING]
+    if not varying.size:
         return errors
-    for column, is_regressor in zip(errors.T, arrows.mask().T, strict=True):
-        known = ~np.isnan(column)
-        table = np.column_stack([values[known][:, is_regressor], column[known]])
-        _, units, sizes = np.unique(groups[known], return_inverse=True, return_counts=True)
-        means = np.column_stack([np.bincount(units, cells) / sizes for cells in table.T])[units]
-        within = (table - means) / table.std(axis=0)
-        varying = within[:, :-1][:, within[:, :-1].std(axis=0) > _ROUNDING]
-        if varying.size:
-            left = within[:, -1] - varying @ np.linalg.lstsq(varying, within[:, -1])[0]
-            column[known] = means[:, -1] + table[:, -1].std() * left * (left.std() > _ROUNDING)
-    return errors
+    left = within[:, -1] - varying @ np.linalg.lstsq(varying, within[:, -1])[0]
+    adjusted: Vector = means[:, -1] + errors.std() * left * (left.std() > _ROUNDING)
+    return adjusted
 
 
 def graph_warnings(observations: Observations, learnt: LearntGraph) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from graphlib import CycleError
 from typing import Self
 
@@ -10,7 +11,9 @@ import numpy as np
 from fmog_cli.arrays import Indices, Mask, Matrix
 from fmog_cli.errors import InputError, listing, suggest
 from fmog_cli.fitting.recipes import Feature
-from fmog_cli.inference.queries import check_regressors
+from fmog_cli.fitting.thresholds import with_fitted_types
+from fmog_cli.inference.queries import check_declared, check_regressors
+from fmog_cli.model.columns.types import Types
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.regression import Arrows
 from fmog_cli.objective.least_squares import least_squares
@@ -20,7 +23,10 @@ _LARGEST_STEP = 1000  # times the column's range
 
 
 def checked_arrows(
-    columns: Sequence[str], covariates: Sequence[str], parents: Mapping[str, Sequence[str]]
+    columns: Sequence[str],
+    covariates: Sequence[str],
+    parents: Mapping[str, Sequence[str]],
+    types: Types | None = None,
 ) -> Arrows:
     """The directed part of a graph, which may be empty. Unknown names and cycles are refused."""
     for name in covariates:
@@ -36,7 +42,10 @@ def checked_arrows(
                 f"parents names {name!r}, which is not a modelled column. {suggest(name, columns)}"
             )
     arrows = Arrows(
-        tuple(columns), tuple(covariates), {child: tuple(own) for child, own in parents.items() if own}
+        tuple(columns),
+        tuple(covariates),
+        {child: tuple(own) for child, own in parents.items() if own},
+        types or Types(),
     )
     try:
         arrows.order()
@@ -68,6 +77,11 @@ class Observations:
         """(n_rows,), true where a row has no modelled cell, and so tells nothing."""
         return np.asarray(np.isnan(self.values[:, : len(self.columns)]).all(axis=1))
 
+    @cached_property
+    def fitted_arrows(self) -> Arrows:
+        """With the categories' frequencies and thresholds of these rows."""
+        return with_fitted_types(self.arrows, self.values[~self.is_blank])
+
     def take(self, rows: Indices | Mask) -> Self:
         return replace(
             self, values=self.values[rows], groups=None if self.groups is None else self.groups[rows]
@@ -87,9 +101,18 @@ class Observations:
                 raise InputError(
                     f"the step of {name!r} dwarfs its range, {spread:g}. Give it in the column's units."
                 )
+        check_declared(self.arrows, self.values)
         if self.is_mixed:
             check_regressors(self.arrows, np.where(self.is_blank[:, None], 0, self.values))
-            least_squares(self.arrows, self.values)
+            least_squares(self.fitted_arrows, self.values)
+        for name in self.arrows.inputs:
+            clashes = {f"{name}={category}" for category in self.arrows.types[name].categories} & {
+                *self.arrows.inputs
+            }
+            if clashes:
+                raise InputError(
+                    f"column {min(clashes)!r} has the name of a category of {name!r}. Rename it."
+                )
 
     def check_graph(self, graph: Graph) -> None:
         if bows := [edge for edge in graph.edges if self.has_arrow(edge)]:
@@ -104,6 +127,11 @@ class Observations:
         found: list[tuple[object, str, Feature]] = [
             (np.isnan(self.values).any(), "blanks", "blanks"),
             (self.is_mixed, "covariates or parents", "regressors"),
+            (
+                self.fitted_arrows.cells(self.values).has_intervals,
+                "categories, whole numbers or bounds",
+                "types",
+            ),
         ]
         return {words: feature for is_there, words, feature in found if is_there}
 

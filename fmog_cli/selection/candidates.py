@@ -1,9 +1,16 @@
 """The simplest candidate that a plan allows, and whether a candidate is within its recipe's limits."""
 
+from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple, Self
+
+import numpy as np
+
 from fmog_cli.fitting import limits
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.recipes import recipe_for
 from fmog_cli.inference.tree.engine import MAX_CONFIGS
+from fmog_cli.model.cells import Cells
 from fmog_cli.model.graph import Graph
 from fmog_cli.spec.candidate import Candidate, Family
 from fmog_cli.spec.plan import Plan
@@ -13,9 +20,22 @@ DEFAULT_CLASSES = 3
 FIRST_STRENGTH, FIRST_RIDGE = 20.0, 0.3
 
 _MOST_SEARCHED = 2**14  # configurations of a given k, if a search is to fit them in family after family
+_MOST_SWEPT = 2**7  # the same with intervals, for which configurations share no work
 
 
-def first_candidate(plan: Plan, component: Graph) -> Candidate:
+class Discrete(NamedTuple):
+    """The coordinates that have some intervals among their cells, and those of them that are categories'."""
+
+    coordinates: frozenset[str] = frozenset()
+    categories: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, names: Sequence[str], cells: Cells) -> Self:
+        masks = cells.is_interval.any(axis=0), cells.is_category
+        return cls(*(frozenset(compress(names, np.asarray(mask))) for mask in masks))
+
+
+def first_candidate(plan: Plan, component: Graph, discrete: Discrete) -> Candidate:
     """Where a search starts. If nothing is `auto`, it is the model."""
     shrinkage = plan.prior if isinstance(plan.prior, ShrinkagePrior) else None
     candidate = Candidate(
@@ -27,23 +47,32 @@ def first_candidate(plan: Plan, component: Graph) -> Candidate:
         ridge=shrinkage and (FIRST_RIDGE if shrinkage.ridge == "auto" else shrinkage.ridge),
     )
     most = _MOST_SEARCHED if plan.indicators == "auto" else MAX_CONFIGS
+    most = most if discrete.coordinates.isdisjoint(component.nodes) else _MOST_SWEPT
+    candidate = settled(plan, candidate, discrete)
     too_large = plan.inference == "auto" and not arrange(component, candidate).is_within(most)
-    return settled(plan, candidate.replace(particles=plan.n_particles) if too_large else candidate)
+    return settled(plan, candidate.replace(particles=plan.n_particles) if too_large else candidate, discrete)
 
 
-def settled(plan: Plan, candidate: Candidate) -> Candidate:
-    """With particles if the plan demands them, and with none if there is only one configuration."""
+def settled(plan: Plan, candidate: Candidate, discrete: Discrete) -> Candidate:
+    """With particles if the plan demands them, and with none if there is only one configuration.
+
+    Levels of its own would only repeat a category, so its coordinates have them only in a shared clique.
+    """
+    if candidate.indicators != "shared":
+        candidate = candidate.with_levels(discrete.categories, 1)
     wanted = candidate.k and (candidate.particles or plan.inference == "particles")
     return candidate.replace(particles=plan.n_particles if wanted else None)
 
 
-def check_candidate(plan: Plan, component: Graph, candidate: Candidate) -> None:
+def check_candidate(plan: Plan, component: Graph, candidate: Candidate, discrete: Discrete) -> None:
     arranged = arrange(component, candidate)
+    if not (candidate.particles or discrete.coordinates.isdisjoint(component.nodes)):
+        limits.swept(arranged, candidate)
     for limit in (*recipe_for(plan, candidate).limits, limits.entries):
         limit(arranged, candidate)
 
 
 def _first_family(plan: Plan) -> Family:
     if plan.indicators != "auto":
-        return "shared" if plan.kind == "gmm" else plan.indicators
+        return "shared" if plan.has_one_indicator else plan.indicators
     return "independent" if isinstance(plan.k, dict) else "shared"  # which would overrule columns' levels

@@ -25,13 +25,15 @@ EFFORT_LIMITS: dict[Effort, EffortLimits] = {
 }
 
 
-def work(arrangement: Arrangement, n_rows: int) -> float:
+def work(arrangement: Arrangement, n_rows: int, has_intervals: bool = False) -> float:
     """Roughly the multiply-adds of one iteration: the rows on the tree, and a share of the preconditioner."""
     layout = arrangement.layout
     of_a_row, n_nodes, n_live = 0.0, 1, layout.n_entries
     for size, k in zip(layout.sizes, layout.levels, strict=True):
         n_nodes, n_live = n_nodes * k, n_live - size * k
         of_a_row += n_nodes * size * (n_live + (size + 1) / 2)
+    if has_intervals:  # each configuration is swept by itself
+        of_a_row = layout.n_configs * (layout.n_vars**3 / 6 + 100 * layout.n_vars)
     n_parts = layout.levels[0] if layout.sizes[0] > 1 else 1
     n_pairs, n_covariances = len(arrangement.graph.edges), covariances_at_once(arrangement.graph, layout)
     preconditioner = min(layout.n_configs, 512 * n_parts) * n_pairs**2 / 10 + n_parts * n_covariances**3 / 500

@@ -9,7 +9,7 @@ from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.component_fitter import ComponentFitter
-from fmog_cli.selection.candidates import check_candidate, settled
+from fmog_cli.selection.candidates import Discrete, check_candidate, settled
 from fmog_cli.selection.cost import EffortLimits, particle_work, work
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.record import Trial
@@ -25,6 +25,7 @@ class HoldoutRace:
 
     def __init__(self, fitter: ComponentFitter, first: Candidate, limits: EffortLimits) -> None:
         self.best, self._fitter, self._limits = first, fitter, limits
+        self._discrete = Discrete.of(fitter.data.graph.nodes, fitter.data.cells)
         self._folds = list(_inner_folds(fitter, limits))
         self._scores: dict[str, Vector] = {}
         self._trials: dict[str, Trial] = {}
@@ -32,7 +33,7 @@ class HoldoutRace:
 
     def try_candidate(self, candidate: Candidate, by: float = 0.0) -> bool:
         """Whether the candidate wins `by` so many nats a row, and takes the lead. None is tried twice."""
-        candidate = settled(self._fitter.plan, candidate)
+        candidate = settled(self._fitter.plan, candidate, self._discrete)
         if _key(candidate) in self._trials:
             return False
         if reason := self.why_not(candidate):
@@ -66,7 +67,7 @@ class HoldoutRace:
         if self._work(candidate) > max(self._limits.work, 4 * self._work(first)):
             return "too much work at this effort."
         try:
-            check_candidate(self._fitter.plan, data.graph, candidate)
+            check_candidate(self._fitter.plan, data.graph, candidate, self._discrete)
         except InputError:
             return "past the limits on size."
         return None
@@ -74,7 +75,11 @@ class HoldoutRace:
     def _work(self, candidate: Candidate) -> float:
         data = self._fitter.data
         size = arrange(data.graph, candidate), min(len(data.values), self._limits.search_rows)
-        return particle_work(*size, candidate.particles) if candidate.particles else work(*size)
+        return (
+            particle_work(*size, candidate.particles)
+            if candidate.particles
+            else work(*size, bool(self._discrete.coordinates))
+        )
 
     def _run(self, candidate: Candidate) -> None:
         try:

@@ -7,7 +7,14 @@ from typing import TypeVar
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.averaging import member_levels
 from fmog_cli.fitting.component_fitter import ComponentFitter
-from fmog_cli.selection.candidates import DEFAULT_CLASSES, FIRST_RIDGE, FIRST_STRENGTH, first_candidate
+from fmog_cli.selection.candidates import (
+    DEFAULT_CLASSES,
+    FIRST_RIDGE,
+    FIRST_STRENGTH,
+    Discrete,
+    first_candidate,
+    settled,
+)
 from fmog_cli.selection.cost import EFFORT_LIMITS
 from fmog_cli.selection.holdout import HoldoutRace
 from fmog_cli.selection.subgraph_trials import best_on_subgraphs
@@ -38,7 +45,8 @@ class _Search:
     def __init__(self, fitter: ComponentFitter) -> None:
         self._fitter, self._plan, self._graph = fitter, fitter.plan, fitter.data.graph
         plan, prior = fitter.plan, fitter.plan.prior
-        self.first = first_candidate(plan, self._graph)
+        self._discrete = Discrete.of(self._graph.nodes, fitter.data.cells)
+        self.first = first_candidate(plan, self._graph, self._discrete)
         self._limits = EFFORT_LIMITS[plan.effort or "normal"]
         self._open_strength = isinstance(prior, ShrinkagePrior) and prior.strength == "auto"
         self._open_ridge = isinstance(prior, ShrinkagePrior) and prior.ridge == "auto"
@@ -92,9 +100,9 @@ class _Search:
         """With an indicator for each column."""
         classes = self._plan.classes or DEFAULT_CLASSES if family == "coupled" else None
         candidate = self._race.best.replace(indicators=family, classes=classes, k=self.first.k)
-        return (
-            candidate.with_levels(self._graph.nodes, DEFAULT_LEVELS) if self._plan.k == "auto" else candidate
-        )
+        if self._plan.k == "auto":
+            candidate = candidate.with_levels(self._graph.nodes, DEFAULT_LEVELS)
+        return settled(self._plan, candidate, self._discrete)
 
     def _needs_particles(self, candidate: Candidate) -> bool:
         return self._plan.inference == "auto" and bool(candidate.particles or self._race.why_not(candidate))

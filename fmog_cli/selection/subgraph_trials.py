@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.model.graph import Graph
-from fmog_cli.selection.candidates import DEFAULT_CLASSES, first_candidate
+from fmog_cli.selection.candidates import DEFAULT_CLASSES, Discrete, first_candidate
 from fmog_cli.selection.cost import EFFORT_LIMITS
 from fmog_cli.selection.holdout import HoldoutRace
 from fmog_cli.spec.candidate import Candidate, Margins
@@ -40,7 +40,7 @@ def best_on_subgraphs(
 def _winner(fitter: ComponentFitter, best: Candidate, margins: Sequence[Margins]) -> Candidate:
     """Shared indicators compete only where `best` has them, since they cannot reach every clique."""
     plan, graph = fitter.plan, fitter.data.graph
-    first = first_candidate(plan, graph).replace(
+    first = first_candidate(plan, graph, Discrete.of(graph.nodes, fitter.data.cells)).replace(
         margins=best.margins, strength=best.strength, ridge=best.ridge
     )
     race = HoldoutRace(fitter, first, EFFORT_LIMITS[plan.effort or "normal"])

@@ -37,9 +37,14 @@ class Plan(Schema):
             return self.k.get(column, DEFAULT_LEVELS)
         return 1 if self.k == "auto" else self.k
 
+    @property
+    def has_one_indicator(self) -> bool:
+        """For all columns, which ties them together whatever the graph."""
+        return self.kind in ("gmm", "lcm")
+
     def graph_of(self, given: Graph) -> Graph:
         """The graph that the fitted density obeys."""
-        return Graph.complete(given.nodes) if self.kind == "gmm" else given
+        return Graph.complete(given.nodes) if self.has_one_indicator else given
 
     @property
     def n_particles(self) -> int:

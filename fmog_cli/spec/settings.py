@@ -9,7 +9,7 @@ from fmog_cli.schema import Schema
 from fmog_cli.spec.candidate import Family, Margins
 from fmog_cli.spec.priors import Auto, ExpertsPrior, PriorSettings, ShrinkagePrior
 
-Kind = Literal["fmog", "lvm", "gaussian", "gmm"]
+Kind = Literal["fmog", "lvm", "gaussian", "gmm", "lcm"]
 Estimator = Literal["ml", "map"]
 AlgorithmName = Literal["direct", "icf", "relaxed", "sequential"]
 Inference = Literal["auto", "exact", "budgeted", "particles"]

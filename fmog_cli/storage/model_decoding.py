@@ -11,6 +11,7 @@ import numpy as np
 from fmog_cli.errors import NotPositiveDefiniteError, listing
 from fmog_cli.inference.particles import engine as particles
 from fmog_cli.inference.tree import engine as tree
+from fmog_cli.model.columns.types import Types
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling, Indicators
@@ -20,6 +21,7 @@ from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
 from fmog_cli.model.pool import Pool
 from fmog_cli.model.regression import Arrows, Regression
 from fmog_cli.storage.model_schema import IndicatorEntry, ModelEntries, ParticlesEntry
+from fmog_cli.storage.model_types import graph_of_columns, types_of
 
 
 def decode(document: ModelEntries) -> Density:
@@ -53,7 +55,10 @@ def decode(document: ModelEntries) -> Density:
         for column in document.columns
         if (own := column.margin)
     }
-    return Density(graph, Scaling(centre, scale), floor, components, margins, _regression(document, graph))
+    types = types_of(document.types or {}, document.fit.n_rows)
+    graph = graph_of_columns(graph, types, document.covariates or ())
+    regression = _regression(document, graph, types)
+    return Density(graph, Scaling(centre, scale), floor, components, margins, regression, types)
 
 
 def _check_clique(graph: Graph, names: Collection[str], what: str) -> None:
@@ -61,21 +66,30 @@ def _check_clique(graph: Graph, names: Collection[str], what: str) -> None:
         raise ValueError(f"{listing(names)} share {what} but are not all joined by edges")
 
 
-def _regression(document: ModelEntries, graph: Graph) -> Regression | None:
+def _regression(document: ModelEntries, graph: Graph, types: Types) -> Regression | None:
     given = {column.name: column.coefficients or {} for column in document.columns}
     if not (document.covariates or any(given.values())):
         return None
-    parents = {child: tuple(name for name in own if name in given) for child, own in given.items()}
-    arrows = Arrows(graph.nodes, document.covariates or (), parents)
-    known = set(arrows.inputs)
-    if len(known) < len(arrows.inputs) or any(not known.issuperset(own) for own in given.values()):
+    sources = types.terms(graph.nodes)
+    regressors = {child: given[types.coordinates([child])[0]] for child in graph.nodes}
+    parents = {
+        child: tuple(dict.fromkeys(sources[t] for t in own if t in sources))
+        for child, own in regressors.items()
+    }
+    arrows = Arrows(
+        graph.nodes, document.covariates or (), {child: own for child, own in parents.items() if own}, types
+    )
+    known = set(arrows.terms)
+    if len(set(arrows.inputs)) < len(arrows.inputs) or any(
+        not known.issuperset(own) for own in given.values()
+    ):
         raise ValueError("each regressor must be either a column or a covariate")
     try:
         arrows.order()
     except CycleError as error:
         raise ValueError(f"the arrows {' -> '.join(error.args[1])} form a cycle") from None
     return Regression(
-        arrows, np.array([[own.get(name, 0.0) for own in given.values()] for name in arrows.inputs])
+        arrows, np.array([[own.get(name, 0.0) for own in given.values()] for name in arrows.terms])
     )
 
 

@@ -20,6 +20,7 @@ from fmog_cli.storage.model_schema import (
     ModelEntries,
     ParticlesEntry,
 )
+from fmog_cli.storage.model_types import type_entry
 from fmog_cli.storage.versioned import read_document, write_document
 
 FORMAT_VERSION = 2  # which only adds keys to version 1
@@ -42,17 +43,18 @@ def load_model(path: Path) -> FittedModel:
 
 
 def save_model(path: Path, model: FittedModel) -> None:
-    density, parts = model.density, model.density.components.items()
+    density, parts, latent = model.density, model.density.components.items(), model.density.of_errors()
     columns = {entry.name: entry for part in parts for entry in _columns(density, *part)}
     document = _ValidModel(
         format_version=FORMAT_VERSION,
         settings=model.plan,
         missing=model.missing or None,
         covariates=density.inputs[len(density.columns) :] or None,
-        columns=tuple(columns[name] for name in density.columns),
+        types={name: type_entry(kind) for name, kind in density.types.by_name.items()} or None,
+        columns=tuple(columns[name] for name in density.coordinates),
         indicators=tuple(entry for part in parts for entry in _indicators(*part)),
         couplings=tuple(entry for part in parts for entry in _couplings(*part)) or None,
-        edges=tuple(entry for part in parts for entry in _edges(density, *part)),
+        edges=tuple(entry for part in parts for entry in _edges(latent, *part)),
         particles=tuple(entry for part in parts for entry in _particles(*part)) or None,
         fit=model.record,
     )
@@ -60,7 +62,7 @@ def save_model(path: Path, model: FittedModel) -> None:
 
 
 def _columns(density: Density, names: tuple[str, ...], mixture: Mixture) -> Iterator[ColumnEntry]:
-    for column, (name, at) in enumerate(zip(names, density.graph.positions(names), strict=True)):
+    for column, (name, at) in enumerate(zip(names, density.positions(names), strict=True)):
         own, margin = mixture.pool.layout.entries_of(column), density.margins.get(name)
         yield ColumnEntry(
             name=name,

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 from math import isclose
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
@@ -42,7 +42,8 @@ class MarginEntry(Schema):
 class ColumnEntry(Schema):
     """`floor`, `means` and `variances` are those of z = margin((error - centre) / scale).
 
-    The error is the column, less each regressor in `coefficients` times its coefficient.
+    The error is the column, less each regressor in `coefficients` times its coefficient. A nominal
+    column has an entry for each of its latent coordinates.
     """
 
     name: str
@@ -53,6 +54,21 @@ class ColumnEntry(Schema):
     floor: _Positive
     means: tuple[_Number, ...]
     variances: tuple[_Positive, ...]
+
+
+class TypeEntry(Schema):
+    """A column's type. Numbers may have bounds, and categories have their counts in the training rows.
+
+    `thresholds` are those of each latent coordinate, and `declared` says that the user gave the type.
+    """
+
+    type: Literal["continuous", "integer", "ordinal", "nominal"]
+    lower: float | None = None
+    upper: float | None = None
+    declared: bool | None = None
+    categories: tuple[str, ...] | None = None
+    counts: tuple[NonNegativeInt, ...] | None = None
+    thresholds: tuple[tuple[_Number, ...], ...] | None = None
 
 
 class IndicatorEntry(Schema):
@@ -103,6 +119,7 @@ class ModelEntries(Schema):
     settings: Plan
     missing: tuple[str, ...] | None = None
     covariates: tuple[str, ...] | None = None
+    types: dict[str, TypeEntry] | None = None
     columns: tuple[ColumnEntry, ...] = Field(min_length=1)
     indicators: tuple[IndicatorEntry, ...]
     couplings: tuple[CouplingEntry, ...] | None = None

@@ -59,8 +59,8 @@ def fitted(rows: Matrix, graph: Graph, **settings: Any) -> Density:
 
 def gap(density: Density, values: Matrix) -> float:
     ((names, mixture),) = density.components.items()
-    rows = density.to_latent(values)[0][:, density.graph.positions(names)]
-    scores = tree.log_density(mixture.pool, mixture.indicators.log_prior(), rows, THREADS)
+    rows = density.to_latent(density.errors(values))[0].columns(density.positions(names))
+    scores = tree.log_density(mixture.pool, mixture.indicators.log_prior(), rows.lower, THREADS)
     return abs(float(np.mean(scores - ParticleEngine(mixture, DEFAULT_PARTICLES).log_density(rows, THREADS))))
 
 

@@ -10,6 +10,7 @@ from benchmarks.problems import problem, two_levels
 from benchmarks.results import Figure, Plot
 from benchmarks.timing import best_seconds, cpu_seconds, peak_megabytes
 from fmog_cli.arrays import Vector
+from fmog_cli.inference.base import Gradient
 from fmog_cli.inference.tree import engine as tree
 
 N_VARS, N_ROWS = 13, 2000
@@ -20,7 +21,7 @@ def ours(n_vars: int = N_VARS, n_rows: int = N_ROWS, threads: int = 1) -> Callab
     return partial(tree.log_density, *problem(two_levels(n_vars), n_rows), threads)
 
 
-def gradient(n_rows: int = N_ROWS, threads: int = 1) -> Callable[[], tree.Gradient]:
+def gradient(n_rows: int = N_ROWS, threads: int = 1) -> Callable[[], Gradient]:
     return partial(tree.log_likelihood, *problem(two_levels(N_VARS), n_rows), threads)
 
 

@@ -9,6 +9,7 @@ import pytest
 from scipy.stats import kstest, norm
 
 from fmog_cli.inference.engines import engine_for
+from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
@@ -69,7 +70,9 @@ def summary(weights, means, sds):
 def summaries(engine, rows, threads=1):
     """The `summary` of every blank, row by row."""
     found = []
-    engine.conditionals(rows, lambda at, own: found.extend(zip(at, summary(*own), strict=True)), threads)
+    engine.conditionals(
+        Cells.of(rows), lambda at, own: found.extend(zip(at, summary(*own), strict=True)), threads
+    )
     assert sorted(row for row, _ in found) == list(range(len(rows)))
     return np.concatenate([dict(found)[row] for row in range(len(rows))])
 
@@ -81,8 +84,10 @@ def test_every_kind_of_inference_is_held_to_the_contract():
 
 def test_a_score_is_the_log_density_of_the_known_cells(engine, mixture, rng):
     rows = np.vstack([rng.normal(0, 2, (6, N_VARS)), rows_with_blanks(6, rng), np.full(N_VARS, np.nan)])
-    np.testing.assert_allclose(engine.log_density(rows), oracles.log_density(mixture, rows), atol=1e-10)
-    assert engine.log_density(rows[:0]).shape == (0,)
+    np.testing.assert_allclose(
+        engine.log_density(Cells.of(rows)), oracles.log_density(mixture, rows), atol=1e-10
+    )
+    assert engine.log_density(Cells.of(rows[:0])).shape == (0,)
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -90,7 +95,7 @@ def test_a_far_row_gets_its_true_score_or_from_particles_that_of_some_configurat
     """Particles drop a prefix whose weight underflows, though later columns might have favoured it."""
     rows = np.outer([1e6, -1e6, 1e100], [1, 0, -1, 1, 0, 0, 1])
     rows = np.vstack([rows, rows * [1, np.nan, 1, 1, 1, 1, 1]])
-    scores = built(name, mixture).log_density(rows)
+    scores = built(name, mixture).log_density(Cells.of(rows))
     if "particles" in name:
         assert np.abs(oracles.log_joint(mixture, rows) / scores - 1).min(axis=0).max() < 1e-9
     else:
@@ -111,8 +116,8 @@ def test_draws_keep_the_known_cells_and_follow_the_joint_distribution_of_the_res
 ):
     row = np.full(N_VARS, np.nan)
     row[known] = rng.normal(size=len(known))
-    draws = engine.sample(row, 5000, rng)
-    assert (draws[:, known] == row[known]).all()
+    draws = engine.sample(Cells.of(row[None]), 5000, rng)
+    np.testing.assert_allclose(draws[:, known], np.tile(row[known], (5000, 1)), atol=1e-12)
 
     weights, means, covariances = oracles.conditionals(mixture, row)
     for direction in rng.normal(size=(4, N_VARS - len(known))):
@@ -127,9 +132,9 @@ def test_a_row_has_the_same_answers_on_any_threads_and_in_any_company(name, mixt
     engine = built(name, mixture)
     rows, some = rows_with_blanks(200, rng), rng.permutation(200)[:70]
     rows[:100] = rng.normal(size=(100, N_VARS))
-    scores = engine.log_density(rows)
-    np.testing.assert_array_equal(engine.log_density(rows, 3), scores)
-    np.testing.assert_allclose(engine.log_density(rows[some]), scores[some], rtol=1e-13)
+    scores = engine.log_density(Cells.of(rows))
+    np.testing.assert_array_equal(engine.log_density(Cells.of(rows), 3), scores)
+    np.testing.assert_allclose(engine.log_density(Cells.of(rows[some])), scores[some], rtol=1e-13)
 
     blanks = summaries(engine, rows[100:])
     np.testing.assert_array_equal(summaries(engine, rows[100:], 3), blanks)

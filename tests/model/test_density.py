@@ -13,7 +13,7 @@ def case(request):
 
 def test_the_transform_is_undone(case):
     density, values = case
-    errors = density.to_errors(density.to_latent(values)[0])
+    errors = density.to_errors(density.to_latent(density.errors(values))[0].lower)
     covariates = np.where(np.arange(values.shape[1]) < 4, np.nan, values)
     np.testing.assert_allclose(density.completed(covariates, errors), values, atol=1e-12)
 
@@ -26,7 +26,9 @@ def test_the_jacobian_is_that_of_the_known_cells(case, known):
     def latent(shift):
         moved = values.copy()
         moved[:, known] += shift
-        return density.to_latent(moved)[0][:, known]
+        return density.to_latent(density.errors(moved))[0].lower[:, known]
 
     jacobians = oracles.finite_differences(latent, np.zeros(len(known))).swapaxes(0, 1)
-    np.testing.assert_allclose(density.to_latent(values)[1], np.log(np.linalg.det(jacobians)), atol=1e-7)
+    np.testing.assert_allclose(
+        density.to_latent(density.errors(values))[1], np.log(np.linalg.det(jacobians)), atol=1e-7
+    )

@@ -3,6 +3,8 @@ from graphlib import CycleError
 import numpy as np
 import pytest
 
+from fmog_cli.model.density import Density
+from fmog_cli.model.graph import Graph
 from fmog_cli.model.regression import Arrows, Regression
 
 NAN = np.nan
@@ -24,10 +26,12 @@ def test_coefficients_are_named_by_their_regressors():
 
 def test_an_error_is_blank_when_it_needs_a_blank():
     values = np.array([[20, 2, 7, 1], [20, NAN, 7, 1], [20, 2, 7, NAN]])
-    np.testing.assert_array_equal(REGRESSION.errors(values), [[7, 1, 1], [7, NAN, NAN], [NAN] * 3])
+    np.testing.assert_array_equal(REGRESSION.errors(values).lower, [[7, 1, 1], [7, NAN, NAN], [NAN] * 3])
 
 
 def test_blanks_are_made_from_errors_down_the_arrows():
     values = np.array([[NAN, NAN, NAN, 1], [NAN, 5, NAN, 1]])
-    found = REGRESSION.completed(values, np.array([[7, 1, 1.0]] * 2))
+    found = Density(Graph.of("abc", []), None, np.zeros(3), {}, regression=REGRESSION).completed(
+        values, np.array([[7, 1, 1.0]] * 2)
+    )
     np.testing.assert_array_equal(found, [[20, 2, 7, 1], [38, 5, 16, 1]])

@@ -6,7 +6,8 @@ import pytest
 from scipy import stats
 
 from fmog_cli.inference.queries import log_density
-from fmog_cli.objective.encoding import Batch, Encoder
+from fmog_cli.objective.batch import Batch
+from fmog_cli.objective.encoding import Encoder
 from fmog_cli.objective.splines.pilot import fit_spline
 from fmog_cli.storage.model_file import save_model
 from tests import fits

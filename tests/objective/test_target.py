@@ -18,7 +18,7 @@ from fmog_cli.objective import preconditioner
 from fmog_cli.objective.priors.base import BarrierWeights
 from fmog_cli.objective.priors.shrinkage import Shrinkage
 from fmog_cli.optimize.linear_solvers import arrow_solver
-from fmog_cli.selection.candidates import first_candidate
+from fmog_cli.selection.candidates import Discrete, first_candidate
 from fmog_cli.spec.priors import ExpertsPrior, ShrinkagePrior
 from fmog_cli.spec.settings import ModelSettings
 from tests import fits, oracles
@@ -92,7 +92,7 @@ def test_the_information_equals_its_sum_over_configurations_and_its_solver_inver
 
     walls, extra = (
         BarrierWeights(4.0, 9.0, np.full(layout.n_entries, 0.5)),
-        np.zeros(len(parameters.first)),
+        np.zeros(parameters.weights.start),
     )
     found = preconditioner.Information(
         parameters, mixture.pool, FLOOR, mass, np.ones_like(mass), walls, extra
@@ -139,7 +139,7 @@ def test_the_gradient_equals_finite_differences_with_regressors_and_blanks(indic
     values[:8, 2], values[5:12, 3] = np.nan, np.nan
     training = ComponentData(GRAPH, Arrows(GRAPH.nodes, ("x",), {"d": ("a",)}), values, {}, np.arange(50))
     plan = resolve(ModelSettings(k=2, indicators=indicators, margins=margins, max_iter=2, starts=1))
-    fit = ComponentFitter(training, plan, 0, Runtime()).fit(first_candidate(plan, GRAPH))
+    fit = ComponentFitter(training, plan, 0, Runtime()).fit(first_candidate(plan, GRAPH, Discrete()))
     target = target_of(fit.problem)
     point = target.parameters.point(fit.solution.mixture, fit.transforms)
     expected = oracles.finite_differences(lambda at: target.evaluate(at).value, point, 1e-7)

@@ -181,7 +181,8 @@ def awkward_tables():
 def assert_beats_independent_normals(density, table):
     """Every model contains them, once widened for rounding. None scores above a normal at the floor."""
     rows = table.to_numpy(dtype=float)
-    latent, log_jacobian = density.to_latent(rows)
+    cells, log_jacobian = density.to_latent(density.errors(rows))
+    latent = cells.lower
     ceiling = log_jacobian + norm.logpdf(0 * latent, 0, np.sqrt(density.floor)).sum(axis=1)
     scores = log_density(density, rows)
     steps = np.array([np.median(np.diff(np.unique(column))) for column in rows.T])
@@ -218,7 +219,7 @@ def test_a_tie_gets_the_density_of_one_rounding_bin_and_a_warning(kind, steps, s
     iron = fits.uci("glass", "Fe")
     model = fits.fit(iron, steps=steps, kind=kind, estimator="ml")
     assert 1 < np.diag(in_own_units(model.density)[2]).min() / (step**2 / 12) < 1.01
-    assert any("binds on Fe" in warning for warning in model.record.warnings)
+    assert any("spike on a single value of Fe" in warning for warning in model.record.warnings)
 
 
 def test_a_smooth_table_gets_no_warning():

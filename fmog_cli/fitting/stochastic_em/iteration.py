@@ -1,8 +1,10 @@
 """Stochastic EM, for a mixture that is too large to enumerate.
 
-Each iteration draws a configuration for every row from its particles, and then improves the parameters as if
-those were known. The iterates never come to rest, so the answer is the mean of the last few. Pools that obey
-the graph and are positive definite as a whole form a convex set, so that mean is one of them.
+Each iteration draws a configuration for every row from its particles, and a point in each of its intervals.
+It then improves the parameters as if those were known.
+
+The iterates never come to rest, so the answer is the mean of the last few. Pools that obey the graph
+and are positive definite as a whole form a convex set, so that mean is one of them.
 """
 
 from collections import deque
@@ -37,20 +39,19 @@ def fit(problem: Problem, start: Start, attempt: Attempt) -> Solution:
     It gives up if its pace would not soon bring it to the objective that it has to beat.
     """
     mixture, rng, budget = start.mixture, attempt.rng, attempt.candidate.particles or 1
-    encoded, n_rows = problem.encoder.at(start.transforms), len(problem.rows)
+    cells, n_rows = problem.encoder.encoded(start.transforms).cells, len(problem.rows)
+    constant = problem.encoder.at(start.transforms).value
     prior = WholePoolPrior(problem.prior, problem.graph, problem.layout, problem.floor)
-    copies = np.tile(encoded.rows, (ceil(_LEAST_DRAWS / n_rows), 1))
+    copies = np.tile(np.arange(n_rows), ceil(_LEAST_DRAWS / n_rows))
     n_particles = max(budget // _FEWER, min(budget, _FEWER))
     least_gain = max(problem.tol, _LEAST_GAIN * problem.layout.n_vars)
     nu, trace = max(_FIRST_BARRIER * n_rows, 1.0), list[float]()
     recent: deque[Mixture] = deque(maxlen=2 * _WINDOW)
     status: Status = "iteration_limit"
     while True:
-        rows = rng.permutation(copies)
-        scores, levels = ParticleEngine(mixture, n_particles).configurations(
-            rows, rng, problem.runtime.threads
-        )
-        trace.append(float(scores.mean()) + (encoded.value + prior.evaluate(mixture.pool, nu).value) / n_rows)
+        shuffled, engine = cells[rng.permutation(copies)], ParticleEngine(mixture, n_particles)
+        scores, levels = engine.configurations(shuffled, rng, problem.runtime.threads)
+        trace.append(float(scores.mean()) + (constant + prior.evaluate(mixture.pool, nu).value) / n_rows)
         if nu == 1:
             recent.append(mixture)
         if len(recent) == recent.maxlen:
@@ -61,6 +62,7 @@ def fit(problem: Problem, start: Start, attempt: Attempt) -> Solution:
                 status = "stalled"
         if status != "iteration_limit" or len(trace) > problem.max_iter:
             break
+        rows = engine.as_points(shuffled, levels, rng)
         nu, picked = max(nu * _BARRIER_FALL, 1.0), np.where(np.isnan(rows), -1, problem.layout.picked(levels))
         couplings = (_refitted(own, levels, n_rows / len(rows)) for own in mixture.indicators.couplings)
         mixture = Mixture(step(problem, prior, nu, mixture.pool, rows, picked), Indicators(tuple(couplings)))

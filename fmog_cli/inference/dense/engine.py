@@ -1,7 +1,7 @@
-"""The distribution of a row's blanks given its known cells: a mixture of Gaussians, one for each c.
+"""Answers from a list of configurations, each swept over a row's cells by itself.
 
-The algebra is the tree's, on listed configurations. It is slower than the tree, but it keeps
-every configuration's answer, and it also serves a budgeted mixture's projected covariances.
+It is slower than the tree. But it takes intervals, it keeps every configuration's answer, and it serves a
+budgeted mixture's projected covariances.
 """
 
 from collections.abc import Iterator
@@ -11,27 +11,27 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from fmog_cli._numba.simd import WIDTH
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
-from fmog_cli.inference.base import Marginals, Visitor
-from fmog_cli.inference.dense import budgeted
-from fmog_cli.inference.dense.gaussians import DenseGaussians
-from fmog_cli.inference.shares import alike, in_order
+from fmog_cli.inference import truncated
+from fmog_cli.inference.base import Gradient, Marginals, Visitor
+from fmog_cli.inference.dense import budgeted, sweep
+from fmog_cli.inference.dense.sweep import Sites, Workspace
+from fmog_cli.inference.shares import alike, consecutive, in_order
+from fmog_cli.model.cells import Cells
+from fmog_cli.model.indicators import choose
 from fmog_cli.model.mixture import Budgeted, Mixture
 
-_CELLS_AT_ONCE = 2**21
-_KEPT_BATCHES = 8  # of factorised configurations, at 32 MB each
+_CELLS_AT_ONCE = 2**22
+_SHARE_ROWS = 512
+_KEPT_BATCHES = 8  # of configurations, at 32 MB each
+_NEGLIGIBLE = 1e-9  # a posterior weight that is not worth its gradient
 
 
-class MissingCells(NamedTuple):
-    """Given c, a row's m blanks are `means` + e `roots`, where the row vector e is standard normal."""
-
-    log_joint: Matrix  # (n_configs, n_rows) log Pi(c) N(known cells)
-    means: Stack  # (n_configs, n_rows, m)
-    roots: Stack  # (n_configs, n_rows, m, m)
-
-    def marginals(self) -> Marginals:
-        weights = np.broadcast_to(softmax(self.log_joint, axis=0)[:, :, None], self.means.shape)
-        return Marginals(weights, self.means, np.sqrt(np.einsum("crij,crij->crj", self.roots, self.roots)))
+class _Gaussians(NamedTuple):
+    log_prior: Vector
+    means: Matrix
+    covariances: Stack
 
 
 class DenseEngine:
@@ -40,78 +40,112 @@ class DenseEngine:
     def __init__(self, mixture: Mixture, floor: Vector) -> None:
         self._mixture, self._floor = mixture, floor
         self._batches = lru_cache(1)(lambda: budgeted.scored(mixture))
-        self._factorised = lru_cache(_KEPT_BATCHES)(self._factorise)
+        self._batch = lru_cache(_KEPT_BATCHES)(lambda number: self._gaussians(self._batches()[number]))
 
-    def log_density(self, rows: Matrix, threads: int = 1) -> Vector:
-        """Of each row's known cells. It is a lower bound if `budgeted.is_bound`."""
-        scores = np.full(len(rows), -np.inf)
-        for batch, levels in enumerate(self._batches()):
-            for at in self._shares(rows, len(levels)):
-                log_joint = _condition(self._factorised(batch), rows[at]).log_joint
-                scores[at] = np.logaddexp(scores[at], logsumexp(log_joint, axis=0))
-        return np.where(np.isnan(rows).all(axis=1), 0.0, scores)
+    def log_density(self, cells: Cells, threads: int = 1) -> Vector:
+        """It is a lower bound if `budgeted.is_bound`."""
+        shares = consecutive(len(cells), self._share_rows(1))
+        scores = in_order(lambda at: logsumexp(self._sweep(cells[at])[0], axis=0), shares, threads)
+        return np.where(cells.is_blank.all(axis=1), 0.0, np.concatenate([np.empty(0), *scores]))
 
-    def conditionals(self, rows: Matrix, visit: Visitor, threads: int = 1) -> None:
-        shares = self._shares(rows, sum(map(len, self._batches())))
-        list(in_order(lambda at: visit(at, self._missing_cells(rows[at]).marginals()), shares, threads))
+    def conditionals(self, cells: Cells, visit: Visitor, threads: int = 1) -> None:
+        def answer(at: Indices) -> None:
+            log_joint, moments = self._sweep(cells[at], keep_blanks=True)
+            columns = np.nonzero(cells[at].is_blank)[1].reshape(len(at), -1)
+            means, variances = moments[:, :, columns, np.arange(len(at))[:, None]]
+            weights = np.broadcast_to(softmax(log_joint, axis=0)[:, :, None], means.shape)
+            visit(at, Marginals(weights, means, np.sqrt(variances)))
 
-    def sample(self, row: Vector, n_rows: int, rng: np.random.Generator) -> Matrix:
-        blank, rows = np.isnan(row), np.tile(row, (n_rows, 1))
-        if blank.all():
-            return self._draw_afresh(n_rows, rng)
-        log_joint, means, roots = (part[:, 0] for part in self._missing_cells(row[None]))
-        config = rng.choice(len(means), n_rows, p=softmax(log_joint))
-        noise = rng.standard_normal((n_rows, blank.sum()))
-        rows[:, blank] = means[config] + np.einsum("ri,rij->rj", noise, roots[config])
-        return rows
+        size = self._share_rows(len(self._floor))
+        list(in_order(answer, alike(cells.lower, lambda _: size), threads))
+
+    def sample(self, cells: Cells, n_draws: int, rng: np.random.Generator) -> Matrix:
+        if cells.is_blank.all():
+            return self._draw_afresh(len(cells) * n_draws, rng)
+        parts = (
+            self._draw_configs(cells[at], n_draws, rng) for at in consecutive(len(cells), self._share_rows(1))
+        )
+        levels, config = np.unique(np.concatenate(list(parts)), axis=0, return_inverse=True)
+        _, means, covariances = self._gaussians(levels)
+        return truncated.draw(
+            cells[np.arange(len(config)) // n_draws], means[config], covariances[config], rng
+        )
+
+    def _draw_configs(self, cells: Cells, n_draws: int, rng: np.random.Generator) -> Indices:
+        posterior, levels = softmax(self._sweep(cells)[0], axis=0).T, np.concatenate(self._batches())
+        if n_draws == 1:
+            return levels[choose(posterior, rng.random(len(cells)))]
+        configs: Indices = np.concatenate([rng.choice(len(levels), n_draws, p=own) for own in posterior])
+        return levels[configs]
 
     def _draw_afresh(self, n_rows: int, rng: np.random.Generator) -> Matrix:
         """c ~ Pi, then mu^c + chol(Sigma^c) e, which needs no list of the configurations."""
         levels, config = np.unique(self._mixture.indicators.sample(n_rows, rng), axis=0, return_inverse=True)
-        means, covariances = self._gaussians(levels)
+        _, means, covariances = self._gaussians(levels)
         noise = rng.standard_normal((n_rows, means.shape[1]))
         spread: Matrix = np.einsum("rij,rj->ri", np.linalg.cholesky(covariances)[config], noise)
         return means[config] + spread
 
-    def _missing_cells(self, rows: Matrix) -> MissingCells:
-        parts = [_condition(self._factorised(batch), rows) for batch in range(len(self._batches()))]
-        return MissingCells(*map(np.concatenate, zip(*parts, strict=True)))
+    def _sweep(self, cells: Cells, *, keep_blanks: bool = False) -> tuple[Matrix, Stack]:
+        order = Sites.of(cells, keep_blanks=keep_blanks)
+        parts = [_score(order, self._batch(number), keep_blanks) for number in range(len(self._batches()))]
+        return np.concatenate([part[0] for part in parts]), np.concatenate(
+            [part[1] for part in parts], axis=1
+        )
 
-    def _factorise(self, batch: int) -> DenseGaussians:
-        levels = self._batches()[batch]
-        return DenseGaussians.of(self._mixture, levels, self._gaussians(levels)[1])
-
-    def _gaussians(self, levels: Indices) -> tuple[Matrix, Stack]:
+    def _gaussians(self, levels: Indices) -> _Gaussians:
         means, covariances = self._mixture.pool.gaussians(levels)
-        is_valid = not isinstance(self._mixture.inference, Budgeted)
-        return means, covariances if is_valid else budgeted.project(covariances, self._floor)
+        if isinstance(self._mixture.inference, Budgeted):
+            covariances = budgeted.project(covariances, self._floor)
+        log_prior = self._mixture.indicators.log_prior_of(levels)
+        return _Gaussians(log_prior, np.ascontiguousarray(means), np.ascontiguousarray(covariances))
 
-    @staticmethod
-    def _shares(rows: Matrix, n_configs: int) -> Iterator[Indices]:
-        return alike(rows, lambda m: max(_CELLS_AT_ONCE // (n_configs * rows.shape[1] * (m + 1)), 1))
+    def _share_rows(self, cells_each: int) -> int:
+        return min(max(_CELLS_AT_ONCE // (sum(map(len, self._batches())) * cells_each), 1), _SHARE_ROWS)
 
 
-def _condition(listed: DenseGaussians, rows: Matrix) -> MissingCells:
-    """For rows that all have m blanks: a least squares problem, min over x of |w + U x|^2.
+def log_likelihood(mixture: Mixture, cells: Cells, threads: int = 1) -> Gradient:
+    """The sum of the rows' log densities, and its gradient. `rows` has the lower ends', then the upper."""
+    pool, levels = mixture.pool, mixture.pool.layout.all_levels()
+    means, covariances = map(np.ascontiguousarray, pool.gaussians(levels))
+    gaussians, d_cells = (
+        _Gaussians(mixture.indicators.log_prior(), means, covariances),
+        np.zeros((2, *cells.lower.shape)),
+    )
 
-    w is the whitened row with 0 at its blanks, and U the blanks' columns of the whitening matrix. With
-    A = U'U = L L' and t = inv(L) U'w, the blanks have the mean -inv(L)' t and the covariance inv(A).
-    """
-    blank = np.isnan(rows)
-    n_configs, n_vars, size = listed.whiten.shape
-    filled = np.column_stack([np.where(blank, 0, rows), np.ones(len(rows))])
-    white = (listed.whiten.reshape(-1, size) @ filled.T).reshape(n_configs, n_vars, -1)
+    def differentiate(at: slice) -> tuple[float, Vector, Matrix, Stack]:
+        order = Sites.of(cells[at])
+        log_joint = _score(order, gaussians, False)[0]
+        scores = logsumexp(log_joint, axis=0)
+        posterior = np.exp(log_joint - scores)
+        sums = np.zeros_like(means), np.zeros_like(covariances), np.zeros_like(order.ends)
+        room = Workspace.empty(order), np.empty(WIDTH, dtype=np.int64)
+        sweep.differentiate(order, means, covariances, posterior * (posterior > _NEGLIGIBLE), *room, *sums)
+        for columns, own in _site_runs(order):
+            d_cells[:, at, columns] += sums[2][:, own, :2].transpose(2, 0, 1)
+        return float(scores.sum()), posterior.sum(axis=1), *sums[:2]
 
-    columns = np.nonzero(blank)[1].reshape(len(rows), -1)
-    patterns, pattern = np.unique(columns, axis=0, return_inverse=True)
-    transposed = listed.whiten.mT
-    units = transposed[:, patterns]
-    roots = np.linalg.inv(np.linalg.cholesky(units @ units.mT))
-    log_volumes = np.log(np.einsum("cpii->cpi", roots) * np.sqrt(2 * np.pi)).sum(axis=2)
+    shares = in_order(differentiate, consecutive(len(cells), _SHARE_ROWS), threads)
+    value, mass, d_means, halves = next(shares)
+    for more in shares:
+        value, mass, d_means, halves = value + more[0], mass + more[1], d_means + more[2], halves + more[3]
+    d_mean, d_covariance = pool.gathered(levels, d_means, (halves + halves.mT) / 2)
+    return Gradient(value, d_mean, d_covariance, mass, d_cells.reshape(-1, means.shape[1]))
 
-    roots = roots[:, pattern]
-    pulls = (transposed @ white)[:, columns, np.arange(len(rows))[:, None]]
-    t = np.einsum("crij,crj->cri", roots, pulls)
-    squares = np.einsum("cir,cir->cr", white, white) - np.einsum("cri,cri->cr", t, t)
-    log_joint = listed.log_heights[:, None] + log_volumes[:, pattern] - squares / 2
-    return MissingCells(log_joint, -np.einsum("cri,crij->crj", t, roots), roots)
+
+def _site_runs(order: Sites) -> Iterator[tuple[Indices, slice]]:
+    """The columns and the sites of the points, and then of the intervals."""
+    for sites in (slice(order.n_points), slice(order.n_points, None)):
+        yield order.column[order.coordinate[sites]], sites
+
+
+def _score(order: Sites, gaussians: _Gaussians, with_moments: bool) -> tuple[Matrix, Stack]:
+    """log Pi(c) p(cells | c), (n_configs, n_rows), and perhaps the `moments` of `sweep.score`."""
+    log_prior, means, covariances = gaussians
+    n_configs, n_rows = len(log_prior), len(order.ends)
+    log_joint, moments = (
+        np.empty((n_configs, n_rows)),
+        np.empty((2, n_configs, means.shape[1] * with_moments, n_rows)),
+    )
+    sweep.score(order, means, covariances, Workspace.empty(order), log_joint, moments)
+    return log_joint + log_prior[:, None], moments

@@ -4,6 +4,7 @@ Every prefix is extended by each level of the next column, and the children are 
 Fearnhead and Clifford (2003). The product over columns of their total weight estimates the density without
 bias. Eliminating a column changes only the entries that it, or a column before it, has a covariance with.
 So a prefix holds the Schur complement on that window alone, which is narrow if the graph is sparse.
+An interval is matched in its moments, in its turn.
 """
 
 import math
@@ -14,9 +15,12 @@ from numpy.typing import NDArray
 
 from fmog_cli._numba.jit import inlined, kernel
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
+from fmog_cli.inference.particles.site import site
 from fmog_cli.model.mixture import Mixture
 
 Levels = NDArray[np.int16]  # -1 at a blank
+
+Cell = tuple[float, float]  # its two ends
 
 _NEGLIGIBLE = 1e-100  # of the total weight
 
@@ -100,13 +104,16 @@ class Ensemble(NamedTuple):
 
 
 @kernel
-def run_filter(band: Band, rows: Matrix, uniforms: Matrix, workspace: Workspace, found: Ensemble) -> None:
-    """Fill `found`, which starts at zero. Each cell of `rows` has one of the `uniforms` to thin by."""
-    for at in range(len(rows)):
-        row, weights, n_alive = rows[at], found.weights[at], 1
+def run_filter(
+    band: Band, lower: Matrix, upper: Matrix, uniforms: Matrix, workspace: Workspace, found: Ensemble
+) -> None:
+    """Fill `found`, which starts at zero. Each cell has one of the `uniforms` to thin by."""
+    for at in range(len(lower)):
+        row, weights, n_alive = lower[at], found.weights[at], 1
         weights[0] = 1.0
         _widen(band, 0, 0, workspace.schur[0, 0], workspace.residual[0, 0])
         for column in range(len(row)):
+            cell = row[column], upper[at, column]
             if band.opens[column]:
                 for prefix in range(n_alive):
                     for h in range(band.shares.shape[1]):
@@ -115,11 +122,11 @@ def run_filter(band: Band, rows: Matrix, uniforms: Matrix, workspace: Workspace,
                 for prefix in range(n_alive):
                     workspace.parents[column, prefix], workspace.levels[column, prefix] = prefix, -1
             else:
-                found.log_density[at] += _branch(band, column, row[column], weights[:n_alive], workspace)
+                found.log_density[at] += _branch(band, column, cell, weights[:n_alive], workspace)
                 k = band.first[column + 1] - band.first[column]
                 n_alive = _thin(k, n_alive, column, uniforms[at, column], workspace, weights)
             for prefix in range(n_alive):
-                _extend(band, column, row[column], prefix, workspace)
+                _extend(band, column, cell, prefix, workspace)
         for particle in range(len(weights)):
             prefix = min(particle, n_alive - 1)
             weights[particle] *= particle < n_alive
@@ -129,8 +136,8 @@ def run_filter(band: Band, rows: Matrix, uniforms: Matrix, workspace: Workspace,
 
 
 @inlined
-def _branch(band: Band, column: int, value: float, weights: Vector, workspace: Workspace) -> float:
-    """Weigh each child by w p(level | prefix) N(e; 0, d). They are scaled to sum to 1: give the log total."""
+def _branch(band: Band, column: int, cell: Cell, weights: Vector, workspace: Workspace) -> float:
+    """Weigh each child by w p(level | prefix) p(cell | both), scaled to sum to 1. Give the log total."""
     side, first, peak, total = column % 2, band.first[column], -np.inf, 0.0
     k = band.first[column + 1] - first
     for level in range(k):
@@ -138,12 +145,10 @@ def _branch(band: Band, column: int, value: float, weights: Vector, workspace: W
             prior = 0.0
             for h in range(band.shares.shape[1]):
                 prior += workspace.belief[side, prefix, h] * band.weights[first + level, h]
-            d, e = (
-                workspace.schur[side, prefix, level, level],
-                value + workspace.residual[side, prefix, level],
-            )
-            workspace.children[level, prefix] = weights[prefix] * prior / math.sqrt(2 * math.pi * d)
-            workspace.exponents[level, prefix] = -e * e / (2 * d) if prior > _NEGLIGIBLE else -np.inf
+            d, residual = workspace.schur[side, prefix, level, level], workspace.residual[side, prefix, level]
+            factor, exponent, _, _ = site(cell[0] + residual, cell[1] + residual, d)
+            workspace.children[level, prefix] = weights[prefix] * prior * factor
+            workspace.exponents[level, prefix] = exponent if prior > _NEGLIGIBLE else -np.inf
             peak = max(peak, workspace.exponents[level, prefix])
     for level in range(k):
         for prefix in range(len(weights)):
@@ -195,17 +200,21 @@ def _cut(children: Matrix, k: int, n_parents: int, n_particles: int) -> float:
 
 
 @inlined
-def _extend(band: Band, column: int, value: float, child: int, workspace: Workspace) -> None:
+def _extend(band: Band, column: int, cell: Cell, child: int, workspace: Workspace) -> None:
     """S' = S - d g g' and r' = r - g e, on the next window. r leaves out the cells, so it starts at -mu."""
     side, parent, level = column % 2, workspace.parents[column, child], workspace.levels[column, child]
     schur, residual, gains = workspace.schur[side, parent], workspace.residual[side, parent], workspace.gains
     new_schur, new_residual = workspace.schur[1 - side, child], workspace.residual[1 - side, child]
     k, n_kept = band.first[column + 1] - band.first[column], band.end[column] - band.first[column + 1]
-    d, e = (1.0, 0.0) if level < 0 else (schur[level, level], value + residual[level])
+    _, _, v, u = (
+        (1.0, 0.0, 0.0, 0.0)
+        if level < 0
+        else site(cell[0] + residual[level], cell[1] + residual[level], schur[level, level])
+    )
     for i in range(n_kept):
         cross = 0.0 if level < 0 else schur[k + i, level]
-        gains[i] = cross / d
-        new_residual[i] = residual[k + i] - gains[i] * e
+        gains[i] = cross * u
+        new_residual[i] = residual[k + i] - cross * v
         before, after = schur[k + i, k:], new_schur[i]
         for j in range(i + 1):
             after[j] = before[j] - cross * gains[j]

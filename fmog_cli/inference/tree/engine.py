@@ -6,7 +6,6 @@ number of threads.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from math import ceil
 from types import ModuleType
 from typing import TypeVar
@@ -14,12 +13,13 @@ from typing import TypeVar
 import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix, Vector
-from fmog_cli.inference.base import Engine
+from fmog_cli.inference.base import Engine, Gradient
 from fmog_cli.inference.shares import alike, in_order
 from fmog_cli.inference.tree import complete_rows, missing_rows
 from fmog_cli.inference.tree.cholesky import Factors, eliminate, pull_back
 from fmog_cli.inference.tree.topology import topology_of
 from fmog_cli.inference.tree.unit_vectors import pull_back_units
+from fmog_cli.model.cells import Cells
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import Pool
 
@@ -33,29 +33,21 @@ _SHARE_WORK = 2**21  # rows times configurations that repay handing them to a th
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
-class Gradient:
-    """A function f of a pool, and its gradient: df = mean . d mu + tr(covariance dM).
-
-    `leaves` (n_configs,) is its gradient in what weighs the configurations, and `rows` (n_rows, n_vars) its
-    gradient in the rows, with 0 at blanks.
-    """
-
-    value: float
-    mean: Vector
-    covariance: Matrix
-    leaves: Vector
-    rows: Matrix
-
-
 class TreeEngine:
-    """The tree only sums over configurations, so a `helper` that keeps each one's answer does the rest."""
+    """The tree only sums points over configurations, so a `helper` does the rest."""
 
     def __init__(self, mixture: Mixture, helper: Engine) -> None:
-        self._mixture, self.conditionals, self.sample = mixture, helper.conditionals, helper.sample
+        self._mixture, self._helper = mixture, helper
+        self.conditionals, self.sample = helper.conditionals, helper.sample
 
-    def log_density(self, rows: Matrix, threads: int = 1) -> Vector:
-        return log_density(self._mixture.pool, self._mixture.indicators.log_prior(), rows, threads)
+    def log_density(self, cells: Cells, threads: int = 1) -> Vector:
+        pool, log_prior = self._mixture.pool, self._mixture.indicators.log_prior()
+        if not cells.has_intervals:
+            return log_density(pool, log_prior, cells.lower, threads)
+        scores, has_interval = np.empty(len(cells)), np.asarray(cells.is_interval.any(axis=1))
+        scores[has_interval] = self._helper.log_density(cells[has_interval], threads)
+        scores[~has_interval] = log_density(pool, log_prior, cells.lower[~has_interval], threads)
+        return scores
 
 
 def check_definite(pool: Pool) -> None:

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.inference.base import Gradient
 from fmog_cli.inference.tree import engine as tree
 from fmog_cli.model.pool import Pool
 from fmog_cli.objective.parameters import Parameters
@@ -30,7 +31,7 @@ class Barrier:
         return Curvature(barrier=BarrierWeights(0.0, self._nu, np.ones(len(pool.mean))))
 
 
-def pseudo_likelihood(pool: Pool, root: Matrix) -> tree.Gradient:
+def pseudo_likelihood(pool: Pool, root: Matrix) -> Gradient:
     """mean_c (n_vars - log|A^c| - tr(root' root inv(A^c))) / 2, with each term of the mean as the `leaves`.
 
     But for a constant, a term is the mean log density of n_vars pseudo-rows, sqrt(n_vars) times `root`.

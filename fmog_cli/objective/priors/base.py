@@ -13,6 +13,7 @@ class Term(NamedTuple):
     d_covariance: Matrix | float = 0.0  # (n_entries, n_entries), with df = tr(d_covariance dM)
     pseudo_counts: Vector | float = 0.0  # rows added to each of the indicators' weights
     closeness: Vector | float = 0.0  # (n_configs,), which grows as a configuration nears the boundary
+    d_mean: Vector | float = 0.0  # (n_entries,)
 
 
 class BarrierWeights(NamedTuple):
@@ -28,6 +29,7 @@ class Curvature(NamedTuple):
 
     diagonal: Vector | float = 0.0  # (n_covariances,)
     barrier: BarrierWeights | None = None
+    of_means: Vector | float = 0.0  # (n_entries,), also a diagonal
 
 
 class Prior(Protocol):

@@ -14,7 +14,7 @@ from fmog_cli.inference.prediction import predict
 from fmog_cli.inference.queries import checked_latent, log_density, sample
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Edge
-from fmog_cli.objective.floor import recording_steps
+from fmog_cli.objective.floor import recording_step
 
 MASSES = (0.95, 0.8, 0.5)  # inside the contours
 
@@ -53,7 +53,7 @@ class PlotData:
 
     def __init__(self, density: Density, values: Matrix) -> None:
         self.density, rng = replace(density, regression=None), np.random.default_rng(0)
-        self.errors = density.regression.errors(values) if density.regression else values
+        self.errors = density.regression.errors(values).lower if density.regression else values
         checked_latent(self.density, self.errors)
         self._draws = sample(self.density, _N_DRAWS, rng)
         chosen = rng.permutation(len(values))[:_MOST_ROWS]
@@ -139,12 +139,12 @@ def _bulk(values: Vector) -> Vector:
 def _steps_of_ties(column: Vector) -> Vector:
     """(n_rows,): the column's recording step where a cell's value comes again, and else 0."""
     distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    step = recording_steps(distinct[:, None], [""], {})[0] if len(distinct) > 1 else 0.0
+    step = recording_step(distinct) if len(distinct) > 1 else 0.0
     return np.where(np.isin(column, distinct[counts > 1]), step, 0.0)
 
 
 def _ranks(density: Density, rows: Matrix, name: str) -> Vector:
     """Taken on z, where they are the same and no margin has to be integrated."""
-    latent = density.to_latent(rows)[0]
+    latent = density.to_latent(density.errors(rows))[0].lower
     of_z = replace(density, scaling=Scaling(np.zeros(rows.shape[1]), np.ones(rows.shape[1])), margins={})
     return predict(of_z, latent, [name], ()).cdf[:, 0] if len(latent) else np.empty(0)

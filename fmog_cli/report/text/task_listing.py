@@ -8,10 +8,8 @@ from fmog_cli.experiment.crossval import Graphs
 from fmog_cli.experiment.record import FoldGraph
 from fmog_cli.experiment.tasks import Task
 from fmog_cli.fitting.arrangement import arrange
+from fmog_cli.pipeline.fit import first_candidates
 from fmog_cli.report.text.wording import counted, printable
-from fmog_cli.selection.candidates import (
-    first_candidate,
-)
 
 
 def task_listing(tasks: Sequence[Task], graphs: Graphs, done: Container[str]) -> str:
@@ -35,7 +33,7 @@ def task_listing(tasks: Sequence[Task], graphs: Graphs, done: Container[str]) ->
 def _sizes(task: Task, graph: FoldGraph | Exception) -> dict[str, int | str]:
     if isinstance(graph, Exception):
         raise graph
-    parts = task.plan.graph_of(task.fold.graph_of(graph.edges)).components()
-    n_configs = sum(arrange(part, first_candidate(task.plan, part)).layout.n_configs for part in parts)
+    firsts = first_candidates(task.fold.training(), task.plan, task.fold.graph_of(graph.edges))
+    n_configs = sum(arrange(component, candidate).layout.n_configs for component, candidate, _ in firsts)
     is_chosen = "auto" in (task.plan.k, task.plan.indicators)
     return {"edges": len(graph.edges), "configurations": "auto" if is_chosen else n_configs}

@@ -93,7 +93,9 @@ def test_the_relaxed_point_is_the_regression_with_the_best_tied_variance():
 def test_the_m_step_needs_no_rows():
     problem, mixture, _ = make()
     moments = DenseGaussians.of(mixture, LAYOUT.all_levels()).expect(problem.rows)[1]
-    after, _ = em.maximise(replace(problem, warp=None), mixture, LAYOUT.all_levels(), moments, relaxed.step)
+    after, _ = em.maximise(
+        replace(problem, encoder=None), mixture, LAYOUT.all_levels(), moments, relaxed.step
+    )
     assert (
         oracles.log_density(after, problem.rows).sum() > oracles.log_density(mixture, problem.rows).sum() + 1
     )

@@ -8,6 +8,7 @@ from fmog_cli.inference.particles import given_configs
 from fmog_cli.inference.particles.engine import ParticleEngine
 from fmog_cli.inference.particles.filter import reach
 from fmog_cli.inference.tree.engine import log_density
+from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
 from tests import oracles
@@ -35,7 +36,9 @@ def chain(family, rng):
 @pytest.mark.parametrize("family", oracles.FAMILIES)
 def test_few_particles_estimate_the_density_and_the_posterior_without_bias(family, budget, rng):
     mixture, row = chain(family, rng), rng.normal(size=(1, 7))
-    scores, levels = ParticleEngine(mixture, budget).configurations(np.repeat(row, 40_000, axis=0), rng, 1)
+    scores, levels = ParticleEngine(mixture, budget).configurations(
+        Cells.of(np.repeat(row, 40_000, axis=0)), rng, 1
+    )
     ratios = np.exp(scores - oracles.log_density(mixture, row))
     assert ratios.std() > 1e-4
     error = 4 * np.sqrt(np.mean(ratios**2) / len(ratios))
@@ -49,9 +52,9 @@ def test_few_particles_estimate_the_density_and_the_posterior_without_bias(famil
 def test_at_fourteen_columns_the_mean_score_is_near_the_exact_one(rng):
     mixture, rows = oracles.random_mixture(Layout.factorial(*[2] * 14), rng), rng.normal(0, 2, (300, 14))
     exact = log_density(mixture.pool, mixture.indicators.log_prior(), rows)
-    errors = ParticleEngine(mixture, 128).log_density(rows) - exact
+    errors = ParticleEngine(mixture, 128).log_density(Cells.of(rows)) - exact
     assert abs(errors.mean()) < 0.05
-    assert 0 < errors.std() < (ParticleEngine(mixture, 8).log_density(rows) - exact).std() / 3
+    assert 0 < errors.std() < (ParticleEngine(mixture, 8).log_density(Cells.of(rows)) - exact).std() / 3
 
 
 def test_the_likelihood_of_known_configurations_and_its_gradient(rng):

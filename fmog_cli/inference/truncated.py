@@ -1,0 +1,58 @@
+"""Draws from Gaussians that agree with a row's cells."""
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp, softmax
+
+from fmog_cli.arrays import Matrix, Stack
+from fmog_cli.model.cells import Cells
+from fmog_cli.model.indicators import choose
+
+N_PROPOSALS = 32
+
+
+def log_mass(low: Matrix, high: Matrix) -> Matrix:
+    """log(Phi(high) - Phi(low)), taken in the nearer tail."""
+    outer, inner = log_ndtr(np.minimum(low, -high)), log_ndtr(np.minimum(high, -low))
+    mass: Matrix = inner + np.log(np.maximum(-np.expm1(outer - inner), 1e-300))
+    return mass
+
+
+def draw(
+    cells: Cells, means: Matrix, covariances: Stack, rng: np.random.Generator, n_proposals: int = N_PROPOSALS
+) -> Matrix:
+    """For each row, a draw from its own Gaussian, given its points and its intervals.
+
+    The coordinates are taken in turn: points, then intervals, then blanks. That is exact with up to one
+    interval. With more, each of some proposals ignores the intervals that are still to come, and one is
+    chosen by its probability of meeting them (the simulator of Geweke, Hajivassiliou and Keane).
+    """
+    is_blank, is_interval, each = cells.is_blank, cells.is_interval, np.arange(len(cells))[:, None]
+    order = np.argsort(is_interval + is_blank * np.arange(is_blank.shape[1] + 1, 1, -1), kind="stable")
+    root = np.linalg.cholesky(covariances[each[:, :, None], order[:, :, None], order[:, None, :]])
+    noise = np.zeros(means.shape)
+    noise[is_blank] = rng.standard_normal(is_blank.sum())
+    lower, upper = ((ends - means)[each, order] for ends in (cells.lower, cells.upper))
+
+    n_proposals = n_proposals if is_interval.sum(axis=1).max() > 1 else 1
+    white = np.repeat(noise[each, order][:, :, None], n_proposals, axis=2)
+    log_weights = np.zeros((len(cells), n_proposals))
+    for j in range(np.sum(~is_blank, axis=1).max()):
+        so_far = (root[:, None, j, :j] @ white[:, :j])[:, 0]
+        low, high = ((ends[:, [j]] - so_far) / root[:, j, [j]] for ends in (lower, upper))
+        at_point, within = lower[:, j] == upper[:, j], lower[:, j] < upper[:, j]
+        white[at_point, j] = low[at_point]
+        white[within, j], log_chance = _truncated(low[within], high[within], rng)
+        log_weights[within] += log_chance
+    chosen = choose(softmax(log_weights, axis=1), rng.random(len(cells))) if n_proposals > 1 else 0
+    drawn = np.empty_like(means)
+    drawn[each, order] = np.einsum("rij,rj->ri", root, white[each[:, 0], :, chosen])
+    return means + drawn
+
+
+def _truncated(low: Matrix, high: Matrix, rng: np.random.Generator) -> tuple[Matrix, Matrix]:
+    """Standard normal draws between the ends, and the log probability of being there."""
+    log_chance, sign = log_mass(low, high), np.where(low > -high, -1, 1)
+    inside = np.log1p(-rng.random(low.shape)) + log_chance
+    return sign * ndtri_exp(
+        np.minimum(np.logaddexp(log_ndtr(np.minimum(low, -high)), inside), -1e-17)
+    ), log_chance
