@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -40,16 +39,14 @@ def learn_graph(
         for at, name in enumerate(arrows.columns):
             if name in residuals and residuals[name].shape[1] == 1:
                 values[:, at] = residuals.pop(name)[:, 0]
-        is_coded = ~arrows.mask().any(axis=0) & [
-            isinstance(arrows.types[name], Nominal) for name in arrows.columns
-        ]
+        nominal = [name for name in arrows.columns if isinstance(arrows.types[name], Nominal)]
         learnt = learning.learn_graph(
             values,
             arrows.columns,
             settings,
             progress,
             groups=groups,
-            nominal=list(compress(arrows.columns, is_coded)),
+            nominal=[name for name in nominal if not arrows.mask()[:, arrows.columns.index(name)].any()],
             residuals=residuals,
             seed=seed,
         )

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
-from graphlib import CycleError
 from math import comb
 
 import numpy as np
@@ -11,7 +10,6 @@ import numpy as np
 from fmog_cli.errors import NotPositiveDefiniteError, listing
 from fmog_cli.inference.particles import engine as particles
 from fmog_cli.inference.tree import engine as tree
-from fmog_cli.model.columns.types import Types
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling, Indicators
@@ -19,7 +17,7 @@ from fmog_cli.model.layout import Layout
 from fmog_cli.model.margin import Margin
 from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
 from fmog_cli.model.pool import Pool
-from fmog_cli.model.regression import Arrows, Regression
+from fmog_cli.storage.model_regression import regression_of
 from fmog_cli.storage.model_schema import IndicatorEntry, ModelEntries, ParticlesEntry
 from fmog_cli.storage.model_types import graph_of_columns, types_of
 
@@ -57,40 +55,13 @@ def decode(document: ModelEntries) -> Density:
     }
     types = types_of(document.types or {}, document.fit.n_rows)
     graph = graph_of_columns(graph, types, document.covariates or ())
-    regression = _regression(document, graph, types)
+    regression = regression_of(document, graph, types)
     return Density(graph, Scaling(centre, scale), floor, components, margins, regression, types)
 
 
 def _check_clique(graph: Graph, names: Collection[str], what: str) -> None:
     if not set(names) <= set(graph.nodes) or len(graph.subgraph(list(names)).edges) < comb(len(names), 2):
         raise ValueError(f"{listing(names)} share {what} but are not all joined by edges")
-
-
-def _regression(document: ModelEntries, graph: Graph, types: Types) -> Regression | None:
-    given = {column.name: column.coefficients or {} for column in document.columns}
-    if not (document.covariates or any(given.values())):
-        return None
-    sources = types.terms(graph.nodes)
-    regressors = {child: given[types.coordinates([child])[0]] for child in graph.nodes}
-    parents = {
-        child: tuple(dict.fromkeys(sources[t] for t in own if t in sources))
-        for child, own in regressors.items()
-    }
-    arrows = Arrows(
-        graph.nodes, document.covariates or (), {child: own for child, own in parents.items() if own}, types
-    )
-    known = set(arrows.terms)
-    if len(set(arrows.inputs)) < len(arrows.inputs) or any(
-        not known.issuperset(own) for own in given.values()
-    ):
-        raise ValueError("each regressor must be either a column or a covariate")
-    try:
-        arrows.order()
-    except CycleError as error:
-        raise ValueError(f"the arrows {' -> '.join(error.args[1])} form a cycle") from None
-    return Regression(
-        arrows, np.array([[own.get(name, 0.0) for own in given.values()] for name in arrows.terms])
-    )
 
 
 def _component(document: ModelEntries, members: set[str]) -> tuple[tuple[str, ...], Mixture]:
