@@ -72,7 +72,19 @@ def _of_arrow(batches: Iterable[pa.RecordBatch]) -> Iterator[pd.DataFrame]:
     whole = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # not floats, if there are blanks
     for batch in batches:
         batch.validate(full=True)
-        yield batch.to_pandas(types_mapper=whole.get, use_threads=False)
+        signed = pa.table(
+            list(map(_signed, batch.columns)), batch.schema.names, metadata=batch.schema.metadata
+        )
+        yield signed.to_pandas(types_mapper=whole.get, use_threads=False)
+
+
+def _signed(cells: pa.Array) -> pa.Array:
+    """Polars numbers its categories without a sign, which older Arrow cannot pass to pandas."""
+    if not pa.types.is_dictionary(cells.type):
+        return cells
+    return pa.DictionaryArray.from_arrays(
+        cells.indices.cast("i4"), cells.dictionary, ordered=cells.type.ordered
+    )
 
 
 def _parquet(file: IO[bytes] | Path) -> Iterator[pd.DataFrame]:

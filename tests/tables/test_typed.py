@@ -84,7 +84,6 @@ def test_periods_and_a_named_index_are_not_modelled(read):
 @pytest.mark.parametrize(
     ("cells", "labels"),
     [
-        (pa.array([uuid.UUID(int=1).bytes, None], pa.uuid()), [str(uuid.UUID(int=1)), None]),
         (pa.array(["x", None], pa.string_view()), ["x", None]),
         (pa.array([b"\xff\x00", b"x"]), ["ff00", "x"]),
         (pa.array([Decimal("1.50"), None]), ["1.5", None]),
@@ -96,6 +95,11 @@ def test_periods_and_a_named_index_are_not_modelled(read):
 )
 def test_parquet_of_any_type_is_read(read, cells, labels):
     assert read(parquet(b=cells)).columns["b"].labels.tolist() == labels
+
+
+def test_uuids_are_text(read):
+    (label,) = read(parquet(b=pa.array([uuid.UUID(int=1).bytes], pa.uuid()))).labels("b")
+    assert uuid.UUID(label).int == 1  # with or without hyphens, by Arrow's version
 
 
 def test_booleans_are_ones_and_zeros(read):
