@@ -19,7 +19,7 @@ from fmog_cli.model.regression import Arrows, Regression
 from fmog_cli.objective.batch import Batch
 from fmog_cli.objective.encoding import Encoder
 from fmog_cli.objective.floor import CATEGORY_STEP, recording_step, variance_floor
-from fmog_cli.objective.least_squares import least_squares
+from fmog_cli.objective.least_squares import least_squares, two_stage
 from fmog_cli.objective.splines.pilot import Spline, fit_spline
 from fmog_cli.spec.candidate import Candidate
 
@@ -47,6 +47,7 @@ class ComponentData:
     """`values` (n_rows, n_inputs) are the whole table's, since a regressor may be in another component.
 
     `graph` is over latent coordinates. Rows with the same number in `units` stay together in a fold.
+    `whole` is the graph of all the columns, which says what may serve as an instrument.
     """
 
     graph: Graph
@@ -54,6 +55,7 @@ class ComponentData:
     values: Matrix
     steps: Mapping[str, float]
     units: Indices
+    whole: Graph | None = None
 
     def part(self, rows: Indices) -> Self:
         return replace(self, values=self.values[rows], units=self.units[rows])
@@ -169,7 +171,10 @@ class ComponentData:
 
     @cached_property
     def _ordinary(self) -> Regression:
-        return least_squares(self.arrows, self.values)
+        """Where the coefficients start. Some fits hold them there, so it must be consistent."""
+        if self.whole is None:
+            return least_squares(self.arrows, self.values)
+        return two_stage(self.arrows, self.values, self.whole)[0]
 
     @cached_property
     def _errors(self) -> Matrix:

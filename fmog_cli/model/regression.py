@@ -6,14 +6,14 @@ from graphlib import TopologicalSorter
 
 import numpy as np
 
-from fmog_cli.arrays import Mask, Matrix
+from fmog_cli.arrays import Indices, Mask, Matrix
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.columns.types import Types
 
 
 @dataclass(frozen=True)
 class Arrows:
-    """Every one of `covariates` points to every column, and each of `parents[child]` to that child.
+    """Each of `parents[child]` points to that child. A covariate that is no parent points to every column.
 
     Tables of values have the `inputs` as their columns: the modelled ones, then the covariates. By their
     `types`, the inputs give the regressors, or `terms`, and the modelled ones give latent `coordinates`.
@@ -29,12 +29,29 @@ class Arrows:
         return self.columns + self.covariates
 
     @property
+    def shared_covariates(self) -> tuple[str, ...]:
+        """Those in every equation, which `parents` does not name."""
+        named = {name for own in self.parents.values() for name in own}
+        return tuple(name for name in self.covariates if name not in named)
+
+    @property
     def coordinates(self) -> tuple[str, ...]:
         return self.types.coordinates(self.columns)
 
     @property
     def terms(self) -> tuple[str, ...]:
         return tuple(self.types.terms(self.inputs))
+
+    @property
+    def sources(self) -> Indices:
+        """For each term, the position of its input."""
+        inputs = self.inputs
+        return np.repeat(np.arange(len(inputs)), [len(self.types[name].terms(name)) for name in inputs])
+
+    def joins(self, pair: tuple[str, str]) -> bool:
+        """Whether one of two columns is a parent of the other."""
+        a, b = pair
+        return a in self.parents.get(b, ()) or b in self.parents.get(a, ())
 
     def cells(self, values: Matrix) -> Cells:
         return self.types.encode(self.columns, values[:, : len(self.columns)])
@@ -45,18 +62,18 @@ class Arrows:
 
     def term_mask(self) -> Mask:
         """`mask` for the terms and the coordinates."""
-        sources = [self.inputs.index(name) for name in self.types.terms(self.inputs).values()]
-        return self.mask()[sources][:, self.types.owners(self.columns)]
+        return self.mask()[self.sources][:, self.types.owners(self.columns)]
 
     def mask(self) -> Mask:
         """(n_inputs, n_vars), true where the input is a regressor of the column."""
-        regressors = [(*self.covariates, *self.parents.get(column, ())) for column in self.columns]
+        shared = self.shared_covariates
+        regressors = [{*shared, *self.parents.get(column, ())} for column in self.columns]
         return np.array([[name in own for own in regressors] for name in self.inputs])
 
     def order(self) -> list[int]:
         """The columns' positions, parents first. A cycle raises `graphlib.CycleError`."""
         sorter = TopologicalSorter({column: self.parents.get(column, ()) for column in self.columns})
-        return [self.columns.index(name) for name in sorter.static_order()]
+        return [self.columns.index(name) for name in sorter.static_order() if name in self.columns]
 
 
 @dataclass(frozen=True)

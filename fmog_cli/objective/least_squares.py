@@ -1,16 +1,33 @@
-"""The ordinary regression of each column of a mixed graph on its covariates and parents."""
+"""Each column's regression on its covariates and parents, by ordinary or by two-stage least squares."""
+
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import orth
 
-from fmog_cli.arrays import Matrix
+from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.errors import InputError, listing
+from fmog_cli.model.graph import Graph
+from fmog_cli.model.identification import Moments
 from fmog_cli.model.regression import Arrows, Regression
 
 _COLLINEAR = 1e-7  # the least singular value of standardised columns, relative to the largest
 
 
+@dataclass(frozen=True)
+class FirstStage:
+    """How well the instruments explain the regressors that are `confounded` with the error of `child`.
+
+    `strength` is Cragg and Donald's statistic, which for one regressor is the first stage's F.
+    """
+
+    child: str
+    confounded: tuple[str, ...]
+    strength: float
+
+
 def least_squares(arrows: Arrows, values: Matrix) -> Regression:
-    """From the rows of `values` (n_rows, n_inputs) where the column, and so each regressor, is known.
+    """From the rows of `values` (n_rows, n_inputs) where the column and its regressors are known.
 
     A category's coordinates are left at zero, and so is the indicator of a category that those rows lack.
     """
@@ -19,13 +36,12 @@ def least_squares(arrows: Arrows, values: Matrix) -> Regression:
     for coordinate, column in enumerate(arrows.types.owners(arrows.columns)):
         if not mask[:, coordinate].any() or arrows.types[arrows.columns[column]].categories:
             continue
-        table = np.column_stack([design, values[:, column]])[~np.isnan(values[:, column])]
         own = np.flatnonzero(mask[:, coordinate])
-        own = own[~is_indicator[own] | (np.ptp(table[:, own], axis=0) > 0)]
-        table = table[:, [*own, -1]]
-        spread = table.std(axis=0)
-        table = (table - table.mean(axis=0)) / np.where(spread > 0, spread, 1)
-        if np.linalg.matrix_rank(table, rtol=_COLLINEAR) <= len(own):
+        table = _complete(design[:, own], values[:, column])
+        if len(table):
+            is_kept = ~is_indicator[own] | (np.ptp(table[:, :-1], axis=0) > 0)
+            own, (table, spread) = own[is_kept], _standardised(table[:, np.append(is_kept, True)])
+        if not len(table) or np.linalg.matrix_rank(table, rtol=_COLLINEAR) <= len(own):
             raise InputError(
                 f"{arrows.columns[column]!r} and its regressors {listing(terms[at] for at in own)} are "
                 f"linearly dependent in its {len(table)} rows. Remove a covariate or a parent."
@@ -33,3 +49,88 @@ def least_squares(arrows: Arrows, values: Matrix) -> Regression:
         slopes = np.linalg.lstsq(table[:, :-1], table[:, -1])[0]
         coefficients[own, coordinate] = slopes * spread[-1] / spread[:-1]
     return Regression(arrows, coefficients)
+
+
+def two_stage(arrows: Arrows, values: Matrix, graph: Graph) -> tuple[Regression, list[FirstStage]]:
+    """Least squares, put right wherever `graph` lets a regressor depend on the column's error.
+
+    An equation's instruments are the terms that are independent of its error, and the errors of the solved
+    equations that it has no edge to. So each solution can make others possible, as in the half-trek
+    criterion (Foygel, Draisma and Drton, 2012). An equation that is never reached keeps its ordinary slopes.
+    """
+    regression, stages = least_squares(arrows, values), list[FirstStage]()
+    if not (graph.edges and arrows.mask()[: len(arrows.columns)].any()):
+        return regression, stages
+    moments, design = Moments.of(arrows, graph), arrows.design(values)
+    is_confounded = moments.is_arrow & (moments.with_errors != 0)
+    is_solved, errors = ~is_confounded.any(axis=0), design.copy()
+
+    def settle(term: int, slopes: Vector) -> None:
+        errors[:, term] -= design[:, moments.is_arrow[:, term]] @ slopes
+        is_solved[term] = True
+
+    for term in np.flatnonzero(is_solved & moments.is_arrow.any(axis=0)).tolist():
+        regressors = design[:, moments.is_arrow[:, term]]
+        settle(term, _slopes(design[:, term], regressors, regressors))
+    while found := _next_equation(moments, is_solved):
+        term, of_terms, of_errors = found
+        own, name = moments.is_arrow[:, term], arrows.inputs[moments.sources[term]]
+        instruments = np.hstack([design[:, of_terms], errors[:, of_errors]])
+        strength = _strength(design[:, own], is_confounded[own, term], instruments)
+        slopes = _slopes(design[:, term], design[:, own], instruments if strength else design[:, own])
+        settle(term, slopes)
+        if not arrows.types[name].categories:
+            regression.coefficients[own, arrows.coordinates.index(name)] = slopes
+        confounded = dict.fromkeys(arrows.inputs[at] for at in moments.sources[is_confounded[:, term]])
+        stages.append(FirstStage(name, tuple(confounded), strength))
+    return regression, stages
+
+
+def _next_equation(moments: Moments, is_solved: Mask) -> tuple[int, Indices, Indices] | None:
+    """A term with instruments enough, and those of them that are terms and that are errors."""
+    for term in np.flatnonzero(~is_solved).tolist():
+        own, is_clean = moments.is_arrow[:, term], moments.with_errors[:, term] == 0
+        of_terms = is_clean & moments.with_terms[own].any(axis=0)
+        of_errors = is_solved & moments.is_unrelated[term] & moments.with_errors[own].any(axis=0) & ~of_terms
+        reach = np.hstack([moments.with_terms[own][:, of_terms], moments.with_errors[own][:, of_errors]])
+        if reach.size and np.linalg.matrix_rank(reach, rtol=_COLLINEAR) == own.sum():
+            return term, np.flatnonzero(of_terms), np.flatnonzero(of_errors)
+    return None
+
+
+def _slopes(response: Vector, regressors: Matrix, instruments: Matrix) -> Vector:
+    """Those of the response on the part of the regressors that the instruments explain."""
+    n_slopes, table = regressors.shape[1], _complete(regressors, instruments, response)
+    if not len(table):
+        return np.zeros(n_slopes)
+    table, spread = _standardised(table)
+    basis = orth(table[:, n_slopes:-1], _COLLINEAR)
+    slopes = np.linalg.lstsq(basis.T @ table[:, :n_slopes], basis.T @ table[:, -1])[0]
+    return np.asarray(slopes * spread[-1] / spread[:n_slopes])
+
+
+def _strength(regressors: Matrix, is_confounded: Mask, instruments: Matrix) -> float:
+    """F = r^2 / (1 - r^2) times the ratio of degrees of freedom, for the least canonical correlation r."""
+    table = _complete(regressors, instruments)
+    if len(table) <= instruments.shape[1] + 1:
+        return 0.0
+    own, offered = np.hsplit(_standardised(table)[0], [regressors.shape[1]])
+    own_basis, basis = orth(own, _COLLINEAR), orth(offered, _COLLINEAR)
+    if not 0 < own_basis.shape[1] <= basis.shape[1]:
+        return 0.0
+    explained = min(np.linalg.svdvals(basis.T @ own_basis)[-1] ** 2, 1 - _COLLINEAR)
+    n_excluded = max(basis.shape[1] - np.count_nonzero(~is_confounded), 1)
+    return float(explained / (1 - explained) * (len(table) - basis.shape[1] - 1) / n_excluded)
+
+
+def _complete(*parts: Matrix) -> Matrix:
+    """Side by side, without the rows that have a blank."""
+    table = np.column_stack(parts)
+    complete: Matrix = table[~np.isnan(table).any(axis=1)]
+    return complete
+
+
+def _standardised(table: Matrix) -> tuple[Matrix, Vector]:
+    """The z-scores, and what each column was divided by."""
+    spread = np.where(np.ptp(table, axis=0) > 0, table.std(axis=0), 1)
+    return (table - table.mean(axis=0)) / spread, spread

@@ -18,7 +18,7 @@ from fmog_cli.model.regression import Arrows, Regression
 from fmog_cli.objective.floor import floor_warnings
 from fmog_cli.optimize.status import Status, worst
 from fmog_cli.pipeline.copies import copy_labels, without_repeats
-from fmog_cli.pipeline.diagnostics import monte_carlo_errors, projections
+from fmog_cli.pipeline.diagnostics import instrument_warnings, monte_carlo_errors, projections
 from fmog_cli.pipeline.observations import Observations
 from fmog_cli.selection.candidates import Discrete, check_candidate, first_candidate
 from fmog_cli.selection.search import choose
@@ -26,6 +26,7 @@ from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import FitRecord, FittedModel, Search
 
+_NO_STEP = 1e-120  # under the range of any column
 _UNFINISHED: dict[Status, str] = {
     "iteration_limit": "The fit reached max_iter unconverged, so a better one may exist. Raise max_iter.",
     "stalled": "The fit stalled before it converged, so a better one may exist. Try more starts.",
@@ -72,13 +73,17 @@ def fit_model(
 ) -> FittedModel:
     plan = checked_plan(observations, plan, graph)
     observations, warnings = _informative(observations)
-    arrows, values, steps = observations.fitted_arrows, observations.values, observations.steps
+    arrows, values, steps = observations.fitted_arrows, observations.values, _steps(observations, plan)
     units = copy_labels(values) if observations.groups is None else observations.groups
-    graph = plan.graph_of(graph)
+    warnings += instrument_warnings(arrows, values, graph)
+    given, graph = graph, plan.graph_of(graph)
     with threadpool_limits(1):  # the matrices are small, and BLAS threads could change the last bits
         fitters = (
             ComponentFitter(
-                ComponentData(part, arrows, values, steps, units), _by_coordinate(plan, arrows), seed, runtime
+                ComponentData(part, arrows, values, steps, units, given),
+                _by_coordinate(plan, arrows),
+                seed,
+                runtime,
             )
             for part in arrows.types.latent_graph(graph).components()
         )
@@ -106,6 +111,13 @@ def fit_model(
         trace=tuple(np.sum(traces, axis=0)),
     )
     return FittedModel(density, plan, record.model_copy(update={"warnings": (*warnings, *record.caveats())}))
+
+
+def _steps(observations: Observations, plan: Plan) -> dict[str, float]:
+    """A Gaussian regression cannot put a spike on a tie, so only a step that is given sets its floor."""
+    if plan.kind != "gaussian" or not observations.is_mixed:
+        return observations.steps
+    return dict.fromkeys(observations.columns, _NO_STEP) | observations.steps
 
 
 def _by_coordinate(plan: Plan, arrows: Arrows) -> Plan:

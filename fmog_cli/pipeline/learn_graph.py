@@ -50,8 +50,8 @@ def learn_graph(
             residuals=residuals,
             seed=seed,
         )
-    edges = [edge for edge in learnt.graph.edges if not observations.has_arrow(edge)]
-    untested = tuple(pair for pair in learnt.untested if not observations.has_arrow(pair))
+    edges = [edge for edge in learnt.graph.edges if not observations.arrows.joins(edge)]
+    untested = tuple(pair for pair in learnt.untested if not observations.arrows.joins(pair))
     return replace(learnt, graph=Graph.of(arrows.columns, edges), untested=untested)
 
 
@@ -109,7 +109,7 @@ def _within_groups(errors: Vector, design: Matrix, groups: Indices) -> Vector:
 def graph_warnings(observations: Observations, learnt: LearntGraph) -> list[str]:
     alpha = learnt.settings.alpha if learnt.settings else 0
     dependent = [(test.a, test.b) for test in learnt.tests if test.p_adjusted <= alpha]
-    dropped = list(filter(observations.has_arrow, dependent))
+    dropped = list(filter(observations.arrows.joins, dependent))
     warning = (
         f"Dropped {named_edges(dropped)}: the residuals are dependent, but an edge beside an arrow would "
         "leave the coefficient unidentified."

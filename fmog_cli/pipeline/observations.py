@@ -15,6 +15,7 @@ from fmog_cli.fitting.thresholds import with_fitted_types
 from fmog_cli.inference.queries import check_declared, check_regressors
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.graph import Edge, Graph
+from fmog_cli.model.identification import unidentified
 from fmog_cli.model.regression import Arrows
 from fmog_cli.objective.least_squares import least_squares
 
@@ -28,7 +29,10 @@ def checked_arrows(
     parents: Mapping[str, Sequence[str]],
     types: Types | None = None,
 ) -> Arrows:
-    """The directed part of a graph, which may be empty. Unknown names and cycles are refused."""
+    """The directed part of a graph, which may be empty. Unknown children and cycles are refused.
+
+    A parent that is not modelled is a covariate of the children that name it.
+    """
     for name in covariates:
         if name in columns or covariates.count(name) > 1:
             raise InputError(f"{name!r} is named twice among the columns and covariates. Name it once.")
@@ -37,14 +41,13 @@ def checked_arrows(
             raise InputError(
                 f"{name!r} is a covariate, and so a regressor of every column. Take it out of parents."
             )
-        if name not in columns:
-            raise InputError(
-                f"parents names {name!r}, which is not a modelled column. {suggest(name, columns)}"
-            )
+        if name in parents and name not in columns:
+            raise InputError(f"{name!r} has parents, but is not a modelled column. {suggest(name, columns)}")
+    own_covariates = dict.fromkeys(name for own in parents.values() for name in own if name not in columns)
     arrows = Arrows(
         tuple(columns),
-        tuple(covariates),
-        {child: tuple(own) for child, own in parents.items() if own},
+        (*covariates, *own_covariates),
+        {child: tuple(dict.fromkeys(own)) for child, own in parents.items() if own},
         types or Types(),
     )
     try:
@@ -115,11 +118,19 @@ class Observations:
                 )
 
     def check_graph(self, graph: Graph) -> None:
-        if bows := [edge for edge in graph.edges if self.has_arrow(edge)]:
-            raise InputError(
-                f"{named_edges(bows)} would join a column to its parent, and then the coefficient is not "
-                "identified. Remove the edge or the arrow."
-            )
+        """Refuse a graph that leaves a coefficient unidentified."""
+        if not (free := unidentified(self.fitted_arrows, graph)):
+            return
+        bows = [edge for edge in graph.edges if self.arrows.joins(edge)]
+        beside = [pair for pair in free if pair in bows or pair[::-1] in bows]
+        parent, child = (beside or free)[0]
+        raise InputError(
+            f"The graph does not identify the coefficient{'s' * (len(free) > 1)} of "
+            f"{listing(f'{a} -> {b}' for a, b in free)}: other values would fit any table as well. Each "
+            "parent with an edge to its child needs an instrument of its own, such as a parent of "
+            f"{parent!r} that has no arrow or edge to {child!r}. Add one under parents, or remove "
+            f"{named_edges(beside or bows)} or the arrow beside it."
+        )
 
     @property
     def needs(self) -> dict[str, Feature]:
@@ -138,10 +149,6 @@ class Observations:
     @property
     def is_mixed(self) -> bool:
         return bool(self.arrows.covariates or self.arrows.parents)
-
-    def has_arrow(self, edge: Edge) -> bool:
-        a, b = edge
-        return a in self.arrows.parents.get(b, ()) or b in self.arrows.parents.get(a, ())
 
 
 def named_edges(edges: Sequence[Edge]) -> str:

@@ -14,15 +14,17 @@ def regression_of(document: ModelEntries, graph: Graph, types: Types) -> Regress
     given = {column.name: column.coefficients or {} for column in document.columns}
     if not (document.covariates or any(given.values())):
         return None
-    sources = types.terms(graph.nodes)
-    regressors = {child: given[types.coordinates([child])[0]] for child in graph.nodes}
-    parents = {
-        child: tuple(dict.fromkeys(sources[t] for t in own if t in sources))
-        for child, own in regressors.items()
+    covariates = document.covariates or ()
+    sources = types.terms((*graph.nodes, *covariates))
+    regressors = {
+        child: dict.fromkeys(
+            sources[term] for term in given[types.coordinates([child])[0]] if term in sources
+        )
+        for child in graph.nodes
     }
-    arrows = Arrows(
-        graph.nodes, document.covariates or (), {child: own for child, own in parents.items() if own}, types
-    )
+    shared = {name for name in covariates if all(name in own for own in regressors.values())}
+    parents = {child: tuple(name for name in own if name not in shared) for child, own in regressors.items()}
+    arrows = Arrows(graph.nodes, covariates, {child: own for child, own in parents.items() if own}, types)
     known = set(arrows.terms)
     if len(set(arrows.inputs)) < len(arrows.inputs) or any(
         not known.issuperset(own) for own in given.values()

@@ -51,8 +51,8 @@ def test_held_out_scores_are_of_the_columns_given_the_covariates_and_skip_blanks
 REFUSED = {
     "--set 'datasets.t.parents={c: [a], a: [b], b: [c]}'": "form a cycle",
     "--set 'datasets.t.parents={c: [c]}'": "cycle, c -> c",
-    "--set 'datasets.t.parents={c: [a]}' --set 'graph.edges=[[c, a]]'": "a <-> c would join",
-    "--set 'datasets.t.parents={c: [flag]}'": "'flag', which is not a modelled column",
+    "--set 'datasets.t.parents={c: [a]}' --set 'graph.edges=[[c, a]]'": "the coefficient of a -> c",
+    "--set 'datasets.t.parents={flag: [c]}' --columns a,c": "'flag' has parents, but is not",
     "--set 'datasets.t.parents={c: [x]}' --covariates x": "'x' is a covariate",
     "--columns a,x --covariates x": "'x' is named twice",
     "--covariates y": "no column 'y'",
