@@ -1,9 +1,11 @@
 """The order and the blocks in which a candidate's columns stand on the tree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import networkx as nx
 
+from fmog_cli.model.columns.types import Types
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
 from fmog_cli.spec.candidate import Candidate
@@ -18,6 +20,18 @@ class Arrangement:
     graph: Graph
     layout: Layout
     coupled: tuple[tuple[int, ...], ...] = ()
+
+    def nested(self, types: Types) -> Self:
+        """With each column's coordinates in their own order, in the places that they have.
+
+        Whether one is blank depends on those before it, so probabilities sum to 1 only if those come first.
+        """
+        nodes = list(self.graph.nodes)
+        for name in types.by_name:
+            own = [coordinate for coordinate in types.coordinates([name]) if coordinate in nodes]
+            for place, coordinate in zip(sorted(map(nodes.index, own)), own, strict=True):
+                nodes[place] = coordinate
+        return replace(self, graph=self.graph.subgraph(nodes))
 
     def is_within(self, most_configs: int) -> bool:
         """Whether the tree can fit it."""

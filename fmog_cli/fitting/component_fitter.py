@@ -64,7 +64,8 @@ class ComponentFitter:
         return self.data.density(fit.candidate, fit.problem.graph.nodes, fit.solution.mixture, transforms)
 
     def _problem(self, candidate: Candidate) -> Problem:
-        plan, arranged, encoder = self.plan, arrange(self.data.graph, candidate), self.data.encoder(candidate)
+        plan, encoder = self.plan, self.data.encoder(candidate)
+        arranged = arrange(self.data.graph, candidate).nested(self.data.arrows.types)
         order = self.data.graph.positions(arranged.graph.nodes)
         shrinkage = candidate.strength and ShrinkagePrior(strength=candidate.strength, ridge=candidate.ridge)
         is_gaussian = not candidate.k and not encoder.splines  # and so gains nothing from ties
