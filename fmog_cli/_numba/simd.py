@@ -116,9 +116,12 @@ def _across(builder: Any, x: Any) -> Any:
     )
 
 
-# The larger of x and y, and y where x is NaN.
+# The larger or the smaller of x and y, and y where x is NaN.
 larger: Callable[[Lanes, Lanes | float], Lanes] = _primitive(
     lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y)
+)
+smaller: Callable[[Lanes, Lanes | float], Lanes] = _primitive(
+    lambda builder, x, y: builder.select(builder.fcmp_ordered("<", x, y), x, y)
 )
 # y, but 0 where x is NaN.
 where_known: Callable[[Lanes, Lanes], Lanes] = _primitive(

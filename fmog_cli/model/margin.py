@@ -7,8 +7,10 @@ import numpy as np
 
 from fmog_cli.arrays import Indices, Vector
 
+FARTHEST = 100.0  # in the tail's own units, so that squares of the inverse do not overflow
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Margin:
     """z = T(x), whose slope is linear between the knots. Every method works cell by cell, and keeps NaN.
 
@@ -43,23 +45,21 @@ class Margin:
     def undo(self, z: Vector) -> Vector:
         piece, rise, beyond = _locate(z, self.heights)
         first, width = self.slopes[piece], self._tail_width(beyond)
-        slope = np.sqrt(np.maximum(first**2 + 2 * self._bends[piece] * rise, self.slopes.min() ** 2))
+        slope = np.sqrt(np.maximum(first**2 + 2 * self.bends[piece] * rise, self.slopes.min() ** 2))
         within: Vector = self.knots[piece] + 2 * rise / (first + slope)
-        within += width * np.sinh(np.clip(beyond / (slope * width), -_FARTHEST, _FARTHEST))
+        within += width * np.sinh(np.clip(beyond / (slope * width), -FARTHEST, FARTHEST))
         return np.clip(within, *self.bounds)
 
     @cached_property
-    def _bends(self) -> Vector:
+    def bends(self) -> Vector:
+        """T'' on each piece."""
         return np.diff(self.slopes) / np.diff(self.knots)
 
     def _slope(self, piece: Indices, along: Vector) -> Vector:
-        return self.slopes[piece] + self._bends[piece] * along
+        return self.slopes[piece] + self.bends[piece] * along
 
     def _tail_width(self, beyond: Vector) -> Vector:
         return np.where(beyond < 0, *self.tail_widths)
-
-
-_FARTHEST = 100.0  # in the tail's own units, so that squares of the inverse do not overflow
 
 
 def _locate(points: Vector, bounds: Vector) -> tuple[Indices, Vector, Vector]:

@@ -1,0 +1,1 @@
+"""Compiled moments, chances and quantiles of one column, whose coordinate is a mixture of Gaussians."""

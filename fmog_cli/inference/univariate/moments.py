@@ -1,0 +1,156 @@
+"""The mean and variance of x = inv(T)(z) in each row, from a table that is made once for the column.
+
+N(m, s^2) is a mixture of the Gaussians N(y, r^2) of any narrower r, with y ~ N(m, s^2 - r^2). The moments of
+x under N(y, r^2) are smooth in y, however T bends, so the trapezoid rule in y converges like a Gaussian:
+
+    E f(z) = sum_j h N(j h; m, s^2 - r^2) E[f(z) | z ~ N(j h, r^2)]
+
+The table has those expectations for a ladder of r, and a Gaussian takes the rung with s^2 / r^2 from 2 to 4.
+One that is off the table, or that reaches a bound of its row's own, is integrated directly.
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fmog_cli._numba.jit import inlined, kernel
+from fmog_cli._numba.simd import WIDTH, across, aligned_zeros, full, load
+from fmog_cli._numba.simd_math import exp
+from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.inference.univariate import chances
+from fmog_cli.inference.univariate.chances import Gaussians
+from fmog_cli.inference.univariate.quadrature import (
+    MEAN,
+    N_LINES,
+    REACH,
+    SD,
+    X_MEAN,
+    X_VARIANCE,
+    Bounds,
+    Inverse,
+    integrate,
+)
+from fmog_cli.model.margin import Margin
+
+_LEAST_POWER, _N_RUNGS = -14, 18
+_VARIANCES = 2.0 ** np.arange(_LEAST_POWER, _LEAST_POWER + _N_RUNGS)  # r^2
+_SPACINGS = 0.65 * np.sqrt(_VARIANCES)  # h. The rule's error is exp(-pi^2 r^2 / h^2) at most, or 1e-10.
+_WINDOW = 64  # nodes for each Gaussian, which span REACH on both sides
+_SPAN = 8.0  # the farthest mean in the table
+_STRAIGHT = Margin(np.array([-1.0, 1.0]), np.ones(2), -1.0, (1e100, 1e100))
+
+
+class _Table(NamedTuple):
+    inverse: Inverse
+    bounds: Bounds
+    zeros: Indices  # where each rung has y = 0
+    means: Vector
+    variances: Vector
+
+
+def plain_moments(mixtures: Gaussians) -> Matrix:
+    """(2, n_rows) the mean and the variance of z."""
+    found = np.empty((2, len(mixtures.weights)))
+    _plain_moments(mixtures, found)
+    return found
+
+
+def undone_moments(mixtures: Gaussians, margin: Margin | None, bounds: Matrix) -> Matrix:
+    """(2, n_rows) the mean and the variance of x, which stops at each row's `bounds` (n_rows, 2)."""
+    margin, found = margin or _STRAIGHT, np.empty((2, len(bounds)))
+    is_shared = len(bounds) > 0 and (bounds == bounds[0]).all()
+    table = _table(margin, *(bounds[0] if is_shared else (-np.inf, np.inf)))
+    own = np.tile(table.bounds, (len(bounds), 1)) if is_shared else _bounds(margin, bounds)
+    lines, direct = aligned_zeros(N_LINES + 1), np.empty(mixtures.weights.shape[1], dtype=np.int64)
+    lines[N_LINES] = np.arange(WIDTH)
+    _undone_moments(mixtures, table, own, lines, direct, found)
+    return found
+
+
+def _bounds(margin: Margin, bounds: Matrix) -> Matrix:
+    """The fields of `Bounds` for each row. The margin's own bounds apply first."""
+    x = np.clip(margin.bounds, bounds[:, :1], bounds[:, 1:])
+    return np.hstack([x, margin.apply(x)])
+
+
+@lru_cache(256)
+def _table(margin: Margin, lower: float, upper: float) -> _Table:
+    inverse, bounds = Inverse.of(margin), Bounds(*_bounds(margin, np.array([[lower, upper]]))[0].tolist())
+    halves = WIDTH * np.ceil((_SPAN / _SPACINGS + _WINDOW / 2 + 1) / WIDTH).astype(np.int64)
+    means = np.concatenate([h * np.arange(-half, half) for h, half in zip(_SPACINGS, halves, strict=True)])
+    blocks = np.zeros((len(means) // WIDTH, N_LINES, WIDTH))
+    blocks[:, MEAN] = means.reshape(-1, WIDTH)
+    blocks[:, SD] = np.repeat(np.sqrt(_VARIANCES), 2 * halves // WIDTH)[:, None]
+    for lines in blocks:
+        integrate(inverse, bounds, WIDTH, lines)
+    zeros = np.cumsum(2 * halves) - halves
+    return _Table(inverse, bounds, zeros, blocks[:, X_MEAN].ravel(), blocks[:, X_VARIANCE].ravel())
+
+
+@kernel
+def _plain_moments(mixtures: Gaussians, found: Matrix) -> None:
+    for row in range(found.shape[1]):
+        found[0, row], found[1, row] = chances.moments(mixtures, row)
+
+
+@kernel
+def _undone_moments(
+    mixtures: Gaussians, table: _Table, bounds: Matrix, lines: Matrix, direct: Indices, found: Matrix
+) -> None:
+    """`lines` are those of `integrate` and then the lanes' numbers. `direct` is room for a row's list."""
+    for row in range(len(bounds)):
+        weights, means, sds = mixtures.weights[row], mixtures.means[row], mixtures.sds[row]
+        own = Bounds(bounds[row, 0], bounds[row, 1], bounds[row, 2], bounds[row, 3])
+        low = own.z_lower if own.lower != table.bounds.lower else -math.inf
+        high = own.z_upper if own.upper != table.bounds.upper else math.inf
+        sums, n_direct = (0.0, 0.0, 0.0), 0
+        for c in range(len(weights)):
+            if weights[c] > 0:
+                is_free = low < means[c] - REACH * sds[c] and means[c] + REACH * sds[c] < high
+                if (
+                    is_free
+                    and abs(means[c]) < _SPAN
+                    and 2 * _VARIANCES[0] <= sds[c] ** 2 < 4 * _VARIANCES[-1]
+                ):
+                    mean, variance = _look_up(table, means[c], sds[c], lines)
+                    sums = _joined(sums, weights[c], mean, variance)
+                else:
+                    direct[n_direct] = c
+                    n_direct += 1
+        for first in range(0, n_direct, WIDTH):
+            block = direct[first : min(first + WIDTH, n_direct)]
+            for lane, c in enumerate(block):
+                lines[MEAN, lane], lines[SD, lane] = means[c], sds[c]
+            integrate(table.inverse, own, len(block), lines)
+            for lane, c in enumerate(block):
+                sums = _joined(sums, weights[c], lines[X_MEAN, lane], lines[X_VARIANCE, lane])
+        found[0, row], found[1, row] = sums[1], sums[2] / sums[0]
+
+
+@inlined
+def _look_up(table: _Table, mean: float, sd: float, lines: Matrix) -> tuple[float, float]:
+    rung = int(math.log2(sd * sd / _VARIANCES[0])) - 1
+    rung = min(max(rung, 0), _N_RUNGS - 1)
+    steps, precision = mean / _SPACINGS[rung], _SPACINGS[rung] ** 2 / (sd * sd - _VARIANCES[rung])
+    nearest = math.floor(steps + 0.5)
+    centre, first, second = table.means[table.zeros[rung] + nearest], full(0.0), full(0.0)
+    for j in range(nearest - _WINDOW // 2, nearest + _WINDOW // 2, WIDTH):
+        t, at = load(lines, N_LINES) + (j - steps), table.zeros[rung] + j
+        mass, x = exp(-0.5 * precision * t * t), load(table.means[at:], 0) - centre
+        first += mass * x
+        second += mass * (x * x + load(table.variances[at:], 0))
+    height = math.sqrt(precision / (2 * math.pi))
+    shift = height * across(first)
+    return centre + shift, max(height * across(second) - shift * shift, 0.0)
+
+
+@inlined
+def _joined(
+    sums: tuple[float, float, float], weight: float, mean: float, variance: float
+) -> tuple[float, float, float]:
+    """A mixture's weight, mean and weighted variance, with one more part."""
+    total, gap = sums[0] + weight, mean - sums[1]
+    share = weight / total
+    return total, sums[1] + share * gap, sums[2] + weight * variance + sums[0] * share * gap * gap
