@@ -12,6 +12,11 @@ from fmog_cli.commands import options
 from fmog_cli.commands.stopping import stoppable
 
 _DEFAULT_MODELS = ("fmog", "lvm", "gaussian", "gmm")
+_TYPED_MODELS = ("fmog", "gaussian", "gmm", "lcm")
+_LCM_FOR_LVM = (
+    "Left out the lvm, which takes no categories, whole numbers or bounds. The lcm, a latent class model, "
+    "is the baseline in its place."
+)
 _MOST_LVM_CONFIGS = 2**16
 _NO_LVM = (
     "Left out the lvm, which could take hours on so many columns. The other scores are unaffected. "
@@ -53,9 +58,16 @@ def command(
     from fmog_cli.experiment.crossval import CrossValidation
     from fmog_cli.experiment.folder import check_run_folder
     from fmog_cli.experiment.folds import leak_warnings
+    from fmog_cli.experiment.request import Request, load_config
+    from fmog_cli.experiment.study import Study
 
-    console = Console(quiet)
-    study = setup.begin(flags, console, jobs, _DEFAULT_MODELS)
+    console, request = Console(quiet), Request(**flags)
+    study = setup.begin(request, console, jobs, _DEFAULT_MODELS)
+    if any("types" in dataset.needs.values() for dataset in study.datasets):
+        typed = Study.of(load_config(request, _TYPED_MODELS), study.datasets)
+        console.note(*[_LCM_FOR_LVM] * ("lvm" in study.plans and "lvm" not in typed.plans))
+        study = typed
+    study.check_needs()
     asked_for_lvm = flags["config"] or any("lvm" in assignment for assignment in flags["assignments"])
     if "lvm" in study.plans and not asked_for_lvm:
         lvm, (dataset,) = study.plans["lvm"], study.datasets

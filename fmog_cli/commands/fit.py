@@ -21,6 +21,7 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     from fmog_cli.commands import setup
     from fmog_cli.commands.console import Console, show
     from fmog_cli.experiment.folder import graph_path, model_path
+    from fmog_cli.experiment.request import Request
     from fmog_cli.fitting.base import Runtime
     from fmog_cli.pipeline.fit import fit_model
     from fmog_cli.report.text.fit_summary import fit_summary
@@ -29,7 +30,7 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     from fmog_cli.storage.model_file import save_model
 
     console = Console(quiet)
-    study, to_folder = setup.begin(flags, console, jobs), flags["config"] is not None
+    study, to_folder = setup.begin(Request(**flags), console, jobs), flags["config"] is not None
     output = setup.destination(output, study, "DIR" if to_folder else "model.json")
     config = study.config
     fits = [(dataset, name) for dataset in study.datasets for name in study.plans]
@@ -47,6 +48,7 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     for path in (*paths, *graph_paths.values()):
         check_writable(path, study.tables + study.graph_files)
 
+    study.check_needs()
     graphs = {dataset.name: setup.find_graph(dataset, console) for dataset in study.datasets}
     for dataset in study.datasets:
         study.check_plans(dataset, graphs[dataset.name].graph)

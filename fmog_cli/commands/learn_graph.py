@@ -10,6 +10,7 @@ from fmog_cli.commands import options
 
 @click.command("learn-graph")
 @options.request
+@click.option("--stability", metavar="N", type=int, help="Count each edge in N random half-samples.")
 @click.option(
     "-o",
     "--output",
@@ -25,13 +26,14 @@ def command(outputs: tuple[Path, ...], jobs: int, quiet: bool, **flags: Any) -> 
     from fmog_cli.commands import setup
     from fmog_cli.commands.console import Console, show
     from fmog_cli.experiment.folder import graph_path
+    from fmog_cli.experiment.request import Request
     from fmog_cli.report.graph_formats import check_graph_path, export_graph
     from fmog_cli.report.text.graph_pairs import pair_listing
     from fmog_cli.report.text.wording import printable
     from fmog_cli.storage.atomic import check_writable
 
     console = Console(quiet)
-    study = setup.begin(flags, console, jobs)
+    study = setup.begin(Request(**flags), console, jobs)
     outputs = outputs or tuple(filter(None, [study.config.output]))
     paths = {
         dataset.name: [

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import tee
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -14,6 +15,7 @@ from fmog_cli.spec.record import FittedModel
 from fmog_cli.storage.atomic import check_writable
 from fmog_cli.storage.model_file import load_model
 from fmog_cli.tables.chunk import Chunk
+from fmog_cli.tables.coding import Coder
 from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.reading import read_chunks
 
@@ -49,28 +51,33 @@ def named_once(flag: str, names: Iterable[str], known: Sequence[str]) -> list[st
 
 
 def answer_table(
-    answer: Callable[[Density, Chunk], str],
+    answer: Callable[[Density, Chunk, Coder], str],
     model: Path,
     table: Path,
     table_format: TableFormat,
     output: Path | None,
     quiet: bool,
+    passes: int = 1,
 ) -> None:
-    """Write the model's `answer` to each chunk of the table, holding one chunk at a time."""
+    """Write the model's `answer` to each chunk of the table. One pass holds one chunk at a time."""
     if output:
         check_writable(output, [model, table])
     console = Console(quiet)
     fitted = open_model(model, console)
+    coder = Coder(fitted.density.types)
 
     def answers() -> Iterator[str]:
+        chunks = read_chunks(table, format_for(fitted, table_format))
         with console.progress(None, None, "Rows") as progress:
-            for chunk in read_chunks(table, format_for(fitted, table_format)):
-                console.note(*chunk.notes)
-                try:
-                    yield answer(fitted.density, chunk)
-                except RowError as error:
-                    raise InputError(f"{chunk.place(error.row)}: {error}") from error
-                progress.update(chunk.n_rows)
+            for number, own in enumerate(tee(chunks, passes) if passes > 1 else [chunks]):
+                for chunk in own:
+                    console.note(*chunk.notes if number == 0 else ())
+                    try:
+                        yield answer(fitted.density, chunk, coder if number == 0 else Coder(coder.types))
+                    except RowError as error:
+                        raise InputError(f"{chunk.place(error.row)}: {error}") from error
+                    progress.update(chunk.n_rows)
 
     with threadpool_limits(1):
         deliver(answers(), output)
+    console.note(*coder.notes())

@@ -39,6 +39,10 @@ def _all_names(
     return _names(context, option, ",".join(texts) or None)
 
 
+def _joined(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> str | None:
+    return ",".join(texts) if texts else None
+
+
 def _cores(_context: click.Context, _option: click.Parameter, jobs: int | None) -> int:
     from joblib import cpu_count
 
@@ -95,14 +99,31 @@ request = _together(
         callback=_all_names,
         help="Leave these out of the default columns.",
     ),
+    click.option(
+        "--types",
+        metavar="auto|A=TYPE",
+        multiple=True,
+        callback=_joined,
+        help="Also model text, categories and counts. A TYPE is continuous, integer, ordinal or nominal.",
+    ),
     click.option("--groups", metavar="COLUMN", help="Rows that share its value are not independent."),
     click.option("--covariates", metavar="A,B", callback=_names, help="Regressors of every column."),
-    click.option("--test", type=click.Choice(["lowrank", "hyppo"]), help="The HSIC test. Default: lowrank."),
+    click.option(
+        "--test",
+        type=click.Choice(["lowrank", "hyppo", "pearson"]),
+        help="HSIC, or pearson for correlation alone. Default: lowrank.",
+    ),
     click.option("--alpha", type=float, help="The level of the tests. Default: 0.05."),
     click.option(
         "--correction", type=click.Choice(["none", "holm", "bh"]), help="For many pairs. Default: none."
     ),
-    click.option("--seed", type=int, help="Seeds the folds and the starts. Default: 0."),
+    click.option(
+        "--joint",
+        is_flag=True,
+        default=None,
+        help="Also test each column against its non-neighbours together.",
+    ),
+    click.option("--seed", type=int, help="Seeds the folds, starts and half-samples. Default: 0."),
     click.option(
         "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Set any dotted config key."
     ),

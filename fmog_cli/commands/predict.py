@@ -1,5 +1,6 @@
 """fmog predict"""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -21,21 +22,23 @@ def _numbers(_context: click.Context, _option: click.Parameter, texts: tuple[str
 @click.option("--quantiles", metavar="P,Q", multiple=True, callback=_numbers, help="Default: 0.05,0.5,0.95.")
 @options.model_and_table
 def command(target: tuple[str, ...], quantiles: list[float], jobs: int, **flags: Any) -> None:
-    """Give the mean, standard deviation and quantiles of some columns, given the rest of each row."""
+    """Predict some columns from the rest of each row: means and quantiles, or class probabilities."""
     from fmog_cli.commands.console import Console
     from fmog_cli.commands.model_input import answer_table, items, named_once
     from fmog_cli.model.density import Density
     from fmog_cli.report.text.answers import simulation_notes
     from fmog_cli.report.text.prediction_table import QUANTILES, prediction_table, tail_warnings
     from fmog_cli.tables.chunk import Chunk
+    from fmog_cli.tables.coding import Coder
     from fmog_cli.tables.writing import csv_text
 
     simulated: list[int] = []
     unsteady: set[str] = set()
 
-    def answer(density: Density, chunk: Chunk) -> str:
+    def answer(density: Density, chunk: Chunk, coder: Coder) -> str:
         targets = named_once("--target", items(target) or [""], density.inputs)
-        table, caveats = prediction_table(density, chunk.numbers, targets, jobs, quantiles or QUANTILES)
+        values_of = partial(coder.values, chunk)
+        table, caveats = prediction_table(density, values_of, targets, jobs, quantiles or QUANTILES)
         simulated.append(caveats.n_simulated)
         unsteady.update(caveats.unsteady)
         return csv_text(table, header=chunk.is_first)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from math import comb
 from pathlib import Path
-from typing import Any
 
 from fmog_cli.commands.console import Console
 from fmog_cli.errors import InputError
@@ -14,10 +13,8 @@ from fmog_cli.pipeline.learn_graph import graph_warnings
 from fmog_cli.structure.learnt import LearntGraph
 
 
-def begin(
-    flags: dict[str, Any], console: Console, jobs: int, default_models: Sequence[str] = ("fmog",)
-) -> Study:
-    study = open_study(load_config(Request(**flags), default_models), jobs)
+def begin(request: Request, console: Console, jobs: int, default_models: Sequence[str] = ("fmog",)) -> Study:
+    study = open_study(load_config(request, default_models), jobs)
     for dataset in study.datasets:
         console.note(*dataset.notes)
         dataset.check()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,14 +19,24 @@ from fmog_cli.inference.prediction import Fill
 from fmog_cli.inference.queries import RowError
 from fmog_cli.model.graph import Edge
 from fmog_cli.pipeline.observations import Observations, checked_arrows
-from fmog_cli.pipeline.screening import repeated_measures_warnings, table_warnings
+from fmog_cli.pipeline.screening import measurements, repeated_measures_warnings, table_warnings
 from fmog_cli.schema import Schema, cause_of, keys_of
-from fmog_cli.tables.columns import identifiers, refuse_totals
+from fmog_cli.spec.types import NamedTypes
+from fmog_cli.tables.coding import coded
+from fmog_cli.tables.column_types import choose_types, named_types
+from fmog_cli.tables.columns import (
+    ColumnChoice,
+    choose_columns,
+    identifiers,
+    refuse_totals,
+    without_free_text,
+)
 from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.table import Table
 
 Seed = int | np.random.Generator | np.random.RandomState | None
 Missing = str | float | Sequence[str | float] | None
+GivenTypes = str | Mapping[str, str | Mapping[str, Any]] | None
 
 _Settings = TypeVar("_Settings", bound=Schema)
 
@@ -39,6 +49,7 @@ class Design(Schema):
     parents: Mapping[str, tuple[str, ...]] = {}
     steps: Mapping[str, PositiveFloat] = {}
     exclude: tuple[str, ...] = ()
+    types: NamedTypes | None = None
     groups: str | None = None
 
     @classmethod
@@ -56,15 +67,23 @@ class Design(Schema):
             raise InputError(
                 "X has no column besides covariates, groups and excluded ones. Add one to model."
             )
-        check_names("steps", self.steps, columns)
-        arrows = checked_arrows(columns, self.covariates, self.parents)
-        whole = Observations(arrows, table.numbers(arrows.inputs), dict(self.steps))
+        named = named_types(table, self.types)
+        if nodes:
+            choice = ColumnChoice(tuple(columns), ())
+        elif named is None:
+            choice = without_free_text(table, columns)
+        else:
+            choice = choose_columns(table, None, self.covariates, list(unwanted), named)
+        check_names("steps", self.steps, choice.names)
+        types = choose_types(table, choice.names, self.covariates, named)
+        arrows = checked_arrows(choice.names, self.covariates, self.parents, types)
+        whole = Observations(arrows, coded(table, arrows.inputs, types), dict(self.steps))
         with rows_named(table):
             whole.check_values()
-        refuse_totals(table, whole.values)
+        refuse_totals(table, measurements(whole))
         rows = np.flatnonzero(~whole.is_blank)
         kept = replace(whole.take(rows), groups=self._group_codes(table, rows))
-        return kept, _warnings(kept, table, rows)
+        return kept, [*choice.notes, *_warnings(kept, table, rows)]
 
     def _group_codes(self, table: Table, rows: Indices) -> Indices | None:
         if self.groups is None:
@@ -82,7 +101,8 @@ class Design(Schema):
 
 
 class Filling(Schema):
-    fill: Fill = "mean"
+    fill: Fill | None = None
+    draws: int | None = None
 
 
 class Quantiles(Schema):
@@ -91,7 +111,7 @@ class Quantiles(Schema):
 
 class Draws(Schema):
     n: PositiveInt
-    given: Mapping[str, float] = {}
+    given: Mapping[str, Any] = {}
 
 
 def validated(schema: type[_Settings], **arguments: object) -> _Settings:
@@ -150,7 +170,8 @@ def rows_named(table: Table) -> Iterator[None]:
 
 def _warnings(kept: Observations, table: Table, rows: Indices) -> list[str]:
     """`kept` holds the table's `rows`."""
-    codes = identifiers(table, list(map(table.resolve, kept.columns)))
+    numeric = [table.resolve(name) for name in kept.columns if not kept.arrows.types[name].categories]
+    codes = identifiers(table, numeric)
     warning = (
         f"Modelling what looks like an identifier or a code: {listing(codes)}. Its numbers are taken as "
         "measurements, which can give false edges. If they are not, name it in exclude or groups."

@@ -1,7 +1,7 @@
 """Callers' frames and arrays as tables, and answers in the same kind of frame."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Self, cast
@@ -16,6 +16,10 @@ from sklearn.utils import check_array
 
 from fmog_cli.arrays import Matrix
 from fmog_cli.errors import InputError, listing
+from fmog_cli.estimator.labels import as_examples, examples_in, with_fills
+from fmog_cli.model.columns.categorical import Categorical
+from fmog_cli.model.columns.types import Types
+from fmog_cli.tables.coding import coded, decoded
 from fmog_cli.tables.table import Table
 from fmog_cli.tables.typed import frame_chunk
 
@@ -28,6 +32,10 @@ class Container:
 
     library: nw.Implementation | None
     labels: Mapping[str, Hashable]  # the caller's label for each column's name
+    examples: Mapping[str, pd.Series] = field(default_factory=dict)  # the caller's cell for each category
+
+    def cells(self, name: str, labels: pd.Series) -> pd.Series:
+        return as_examples(labels, self.examples[name]) if name in self.examples else labels
 
     def holding(self, answer: pd.DataFrame) -> Any:
         if self.library is None:
@@ -107,20 +115,61 @@ class Given:
             )
         return replace(self, names=tuple(names))
 
-    def filled(self, names: Sequence[str], values: Matrix) -> Any:
-        """A copy in which each of the named columns that has a blank is replaced from `values`."""
-        columns = dict(zip(map(self.table.resolve, names), values.T, strict=True))
-        changed = {name: own for name, own in columns.items() if self.table.columns[name].blanks.any()}
+    def examples(self, types: Types) -> dict[str, pd.Series]:
+        """A cell of each category that these rows have."""
+        return {
+            name: examples_in(self._cells(name), coded(self.table, [name], types)[:, 0], kind)
+            for name, kind in types.by_name.items()
+            if isinstance(kind, Categorical)
+        }
+
+    def filled(self, names: Sequence[str], values: Matrix, types: Types, training: Container) -> Any:
+        """A copy whose blanks are from `values`, with categories as these rows or the `training` had them."""
+        changed, examples = {}, self.examples(types)
+        for name, own in zip(names, values.T, strict=True):
+            blanks = self.table.columns[self.table.resolve(name)].blanks
+            if not blanks.any():
+                continue
+            fills = decoded(own, types[name])
+            if name in examples:
+                known = examples[name].astype(object).combine_first(training.examples[name].astype(object))
+                fills = as_examples(fills, known)
+            is_real = types[name].word == "continuous"
+            changed[self.table.resolve(name)] = (
+                own if is_real else with_fills(self._cells(name), blanks, fills)
+            )
         if self.library and not self.library.is_pandas():
-            series = [
-                nw.new_series(name, own, backend=cast(Any, self.library)) for name, own in changed.items()
-            ]
             copy = nw.from_native(self.native).clone()
+            series = [self._series(name, own, copy.schema[name]) for name, own in changed.items()]
             return (copy.with_columns(*series) if series else copy).to_native()
         frame = self.frame.copy()
-        for name, own in changed.items():
-            frame.isetitem(self.table.names.index(name), own)
+        for name, cells in changed.items():
+            frame.isetitem(
+                self.table.names.index(name), cells.array if isinstance(cells, pd.Series) else cells
+            )
         return self.container.holding(frame)
+
+    def stacked(self, copies: Sequence[Any], label: str) -> Any:
+        """Copies of these rows one under another, after a column `label` that numbers them from 1."""
+        if label in self.names:
+            raise InputError(f"X already has a column {label!r}. Rename it.")
+        numbers = np.repeat(np.arange(1, len(copies) + 1), len(self.frame))
+        if self.library is None:
+            return np.column_stack([numbers, np.vstack(copies)])
+        whole = nw.concat([nw.from_native(copy, eager_only=True) for copy in copies])
+        column = nw.new_series(label, numbers, backend=cast(Any, self.library))
+        return whole.with_columns(column)[:, [len(self.names), *range(len(self.names))]].to_native()
+
+    def _cells(self, name: str) -> pd.Series:
+        return self.frame.iloc[:, self.table.names.index(self.table.resolve(name))]
+
+    def _series(self, name: str, cells: Any, dtype: Any) -> Any:
+        """For a frame that is not pandas', with whole numbers and categories in the `dtype` that they had."""
+        if not isinstance(cells, pd.Series):
+            return nw.new_series(name, cells, backend=cast(Any, self.library))
+        series = nw.new_series(name, cells.tolist(), backend=cast(Any, self.library))
+        is_whole = dtype.is_integer() and series.dtype.is_numeric() and (cells % 1 == 0).all()
+        return series.cast(dtype) if is_whole or dtype in (nw.Categorical, nw.Enum) else series
 
 
 def _frames(rows: Any) -> tuple[nw.Implementation | None, Any, pd.DataFrame]:

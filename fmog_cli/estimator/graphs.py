@@ -4,11 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, fields
 from os import PathLike
 from pathlib import Path
-from typing import Literal
 
 import pandas as pd
 
-from fmog_cli.estimator.arguments import Design, Missing, spellings, validated, warn
+from fmog_cli.estimator.arguments import (
+    Design,
+    GivenTypes,
+    Missing,
+    Seed,
+    seed_of,
+    spellings,
+    validated,
+    warn,
+)
 from fmog_cli.estimator.frames import Given, Rows
 from fmog_cli.model.graph import Edge
 from fmog_cli.pipeline import learn_graph as graphs
@@ -16,7 +24,7 @@ from fmog_cli.report.graph_formats import export_graph
 from fmog_cli.report.text.graph_pairs import pair_listing
 from fmog_cli.report.text.wording import counted
 from fmog_cli.structure.learnt import LearntGraph, PairTest
-from fmog_cli.structure.settings import Correction, IndependenceSettings
+from fmog_cli.structure.settings import Correction, IndependenceSettings, TestName
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,8 +40,8 @@ class IndependenceGraph:
     edges : tuple of (str, str)
         The pairs that are taken to be dependent.
     tests : pandas.DataFrame
-        A row for each pair that was tested, with the columns `a`, `b`, `statistic`, `p_value` and
-        `p_adjusted`. It is empty for a graph that was not learnt.
+        A row for each pair that was tested, with the columns `a`, `b`, `statistic`, `p_value`,
+        `p_adjusted`, `strength` and `stability`. It is empty for a graph that was not learnt.
 
     Examples
     --------
@@ -61,7 +69,7 @@ class IndependenceGraph:
 
     @property
     def tests(self) -> pd.DataFrame:
-        """A row for each pair, with the columns a, b, statistic, p_value and p_adjusted."""
+        """A row for each pair, with its names a and b, its p-values and its other measures."""
         return pd.DataFrame(map(astuple, self._learnt.tests), columns=[own.name for own in fields(PairTest)])
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -85,14 +93,18 @@ class IndependenceGraph:
 def learn_graph(
     X: Rows,
     *,
-    test: Literal["lowrank", "hyppo"] | None = None,
+    test: TestName | None = None,
     alpha: float | None = None,
     correction: Correction | None = None,
+    joint: bool | None = None,
+    stability: int | None = None,
+    types: GivenTypes = None,
     covariates: Sequence[str] | None = None,
     parents: Mapping[str, Sequence[str]] | None = None,
     exclude: Sequence[str] | None = None,
     missing: Missing = None,
     groups: str | None = None,
+    random_state: Seed = 0,
 ) -> IndependenceGraph:
     """Test every pair of columns for independence, and join those that are dependent.
 
@@ -103,12 +115,23 @@ def learn_graph(
     X : DataFrame or array-like of shape (n_rows, n_columns)
         A pandas, polars or Arrow table, or an array, whose columns are then named x0, x1 and so on.
         NaN and nulls are blanks, and each pair is tested on the rows that have both cells.
-    test : {"lowrank", "hyppo"}, default="lowrank"
-        "hyppo" is that library's test, which is much slower on long tables.
+    test : {"lowrank", "hyppo", "pearson"}, default="lowrank"
+        "hyppo" is that library's test, which is much slower on long tables. "pearson" is Fisher's z
+        test, which sees only correlations.
     alpha : float, default=0.05
         A pair gets an edge if its adjusted p-value is at most this.
     correction : {"none", "holm", "bh"}, default="none"
         The adjustment for testing many pairs: Holm's, or Benjamini and Hochberg's.
+    joint : bool, default=False
+        Also test each column against all its non-neighbours together.
+    stability : int, default=None
+        Learn the graph again from this many random half-samples. `tests.stability` is the share of them
+        that have each edge.
+    types : "auto" or dict, default=None
+        "auto" gives each column the type that its cells show, and leaves out ids and free text. A dict
+        names some types and leaves the rest "auto", as in `{"zip": "nominal", "rain": {"type":
+        "continuous", "lower": 0}, "grade": {"type": "ordinal", "categories": ["low", "mid", "high"]}}`.
+        None takes numbers as continuous, and text and categoricals as categories.
     covariates : list of str, default=None
         Columns to regress every other column on. The residuals are tested.
     parents : dict of str to list of str, default=None
@@ -120,6 +143,8 @@ def learn_graph(
     groups : str, default=None
         The column that says which rows belong together, such as the visits of one subject. It is not
         tested. Without it, rows are taken to be independent.
+    random_state : int, NumPy generator or None, default=0
+        The seed of the half-samples, and of the residuals of categories and counts.
 
     Returns
     -------
@@ -140,10 +165,14 @@ def learn_graph(
     >>> learn_graph(X, alpha=0.01, exclude=["site"]).edges
     (('a', 'b'),)
     """
-    settings = validated(IndependenceSettings, test=test, alpha=alpha, correction=correction)
+    settings = validated(
+        IndependenceSettings, test=test, alpha=alpha, correction=correction, joint=joint, stability=stability
+    )
     given = Given.of(X, spellings(missing), fewest_rows=2)
-    design = Design.of(given, covariates=covariates, parents=parents, exclude=exclude, groups=groups)
+    design = Design.of(
+        given, covariates=covariates, parents=parents, exclude=exclude, types=types, groups=groups
+    )
     observations, warnings = design.observations(given.table)
-    learnt = graphs.learn_graph(observations, settings)
+    learnt = graphs.learn_graph(observations, settings, seed=seed_of(random_state))
     warn(warnings + graphs.graph_warnings(observations, learnt))
     return IndependenceGraph(learnt)

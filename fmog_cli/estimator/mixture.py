@@ -3,24 +3,27 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from narwhals import Implementation
-from sklearn.base import BaseEstimator, DensityMixin
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, DensityMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from fmog_cli.arrays import Vector
-from fmog_cli.errors import InputError, refusals_in
+from fmog_cli.errors import InputError, listing, refusals_in
 from fmog_cli.estimator import arguments
 from fmog_cli.estimator.arguments import (
     Design,
+    GivenTypes,
     Missing,
     Seed,
     check_names,
@@ -31,24 +34,35 @@ from fmog_cli.estimator.arguments import (
 )
 from fmog_cli.estimator.frames import Container, Given, Rows
 from fmog_cli.estimator.graphs import IndependenceGraph
+from fmog_cli.estimator.labels import examples_of
 from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.inference import prediction, queries
+from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
-from fmog_cli.report.text.answers import checked_answers, simulation_notes, unfilled_notes
-from fmog_cli.report.text.prediction_table import QUANTILES, prediction_table, ruled_by_tails, tail_warnings
+from fmog_cli.report.text.answers import COPY, checked_answers, checked_fill, simulation_notes, unfilled_notes
+from fmog_cli.report.text.draw_table import draw_table
+from fmog_cli.report.text.prediction_table import (
+    QUANTILES,
+    cell_table,
+    prediction_table,
+    ruled_by_tails,
+    tail_warnings,
+)
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.spec.settings import ModelSettings
+from fmog_cli.spec.types import written
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.storage.model_file import load_model, save_model
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.tables.coding import Coder
 
 
-class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
+class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """A density under which columns that the graph does not join are exactly independent.
 
     Each column is a mixture of a few Gaussian levels, and columns are correlated only along the graph's
@@ -60,11 +74,12 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     graph : IndependenceGraph, path or list of pairs, default=None
         The result of `learn_graph`, the path of a graph.json, or the edges. With either of the first two,
         only the graph's columns are modelled. None learns a graph in `fit`.
-    kind : {"fmog", "lvm", "gaussian", "gmm"}, default="fmog"
+    kind : {"fmog", "lvm", "gaussian", "gmm", "lcm"}, default="fmog"
         The factorial mixture, or a baseline: a latent variable model, one Gaussian with the graph's
-        zeros, or an ordinary Gaussian mixture, which ignores the graph.
+        zeros, an ordinary Gaussian mixture or a latent class model. The last two ignore the graph, and
+        "lvm" takes no categories, whole numbers or bounds.
     k : int, dict of str to int or "auto", default="auto"
-        The levels of every column, or of some with 2 for the rest. For "gmm", its components.
+        The levels of every column, or of some with 2 for the rest. For "gmm" and "lcm", the components.
     indicators : {"auto", "independent", "coupled", "shared"}, default="auto"
         How the levels of neighbouring columns depend on each other.
     classes : int, default=None
@@ -92,6 +107,11 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     tol : float, default=None
         A fit has converged when it expects to gain less than this, in nats a row: 1e-6 with the default
         prior.
+    types : "auto" or dict, default=None
+        "auto" gives each column the type that its cells show, and leaves out ids and free text. A dict
+        names some types and leaves the rest "auto", as in `{"zip": "nominal", "rain": {"type":
+        "continuous", "lower": 0}, "grade": {"type": "ordinal", "categories": ["low", "mid", "high"]}}`.
+        None takes numbers as continuous, and text and categoricals as categories.
     covariates : list of str, default=None
         Columns that every modelled column is regressed on. They are not modelled, and may have no blanks.
     parents : dict of str to list of str, default=None
@@ -114,6 +134,8 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     graph_ : IndependenceGraph
         The graph whose independences the model keeps.
+    types_ : dict of str to dict
+        The type of each column and covariate, in the form that `types` takes.
     status_ : {"converged", "iteration_limit", "stalled"}
         How the fit ended.
     n_iter_ : int
@@ -152,6 +174,10 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     0    12.0   1.0     10.0     14.0
     >>> model.sample(3, given={"a": 1}).shape
     (3, 3)
+    >>> X = X.assign(sign=np.where(a + c > 0, "plus", "minus"))
+    >>> model = FactorialMixture(kind="gaussian", types="auto").fit(X)
+    >>> model.impute(new.assign(sign=None))["sign"].tolist()
+    ['plus']
     """
 
     def __init__(
@@ -173,6 +199,7 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         starts: int | None = None,
         max_iter: int | None = None,
         tol: float | None = None,
+        types: GivenTypes = None,
         covariates: Sequence[str] | None = None,
         parents: Mapping[str, Sequence[str]] | None = None,
         steps: Mapping[str, float] | None = None,
@@ -198,6 +225,7 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.starts = starts
         self.max_iter = max_iter
         self.tol = tol
+        self.types = types
         self.covariates = covariates
         self.parents = parents
         self.steps = steps
@@ -214,7 +242,7 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         ----------
         X : DataFrame or array-like of shape (n_rows, n_columns)
             Every column is modelled, unless a learnt `graph` lacks it or it is named in `covariates`,
-            `exclude` or `groups`.
+            `exclude` or `groups`. Free text and dates, and with `types` ids too, are left out with a warning.
         y : None
             Ignored.
 
@@ -239,7 +267,7 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         if design.graph is not None:
             learnt = LearntGraph(Graph.of(observations.columns, design.graph))
         elif learnt is None:
-            learnt = learn_graph(observations, IndependenceSettings())
+            learnt = learn_graph(observations, IndependenceSettings(), seed=seed)
             warn(graph_warnings(observations, learnt))
         graph = learnt.graph.subgraph(observations.columns)
         model = fit_model(observations, graph, plan, seed, Runtime(self._threads))
@@ -247,7 +275,8 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         inputs = {given.table.resolve(name): name for name in model.density.inputs}
         names = [inputs.get(name, name) for name in given.names if name in inputs or not given.has_names]
         model = replace(model, missing=given.missing)
-        return self._holding(model, learnt, names, given.container, is_named=given.has_names)
+        container = replace(given.container, examples=given.examples(model.density.types))
+        return self._holding(model, learnt, names, container, is_named=given.has_names)
 
     def score_samples(self, X: Rows) -> Vector:
         """Give the log density of each row's known cells, given its covariates.
@@ -260,11 +289,33 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         log_density : ndarray of shape (n_rows,)
-            In the units of `X`. A row with no known cell scores 0.
+            The log of a density in the continuous cells, in the units of `X`, and of a probability in the
+            others. A row with no known cell scores 0.
         """
-        with self._asking(X) as (density, given):
-            values = given.table.numbers(density.inputs)
-            return checked_answers(queries.log_density(density, values, self._threads))
+        with self._asking(X) as (density, given, coder):
+            values = coder.values(given.table, density.inputs)
+            scores = checked_answers(queries.log_density(density, values, self._threads))
+        warn(coder.notes())
+        return scores
+
+    def score_cells(self, X: Rows) -> Any:
+        """Say which cells make a row odd. This is `fmog score --cells`.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            Rows with the model's columns.
+
+        Returns
+        -------
+        p_values : DataFrame or ndarray of shape (n_rows, n_modelled)
+            For a column `a`, `a_p` is the chance of a cell at least as extreme (for a nominal one, at least
+            as unlikely), given the rest of the row. It is blank where the cell is.
+        """
+        with self._asking(X) as (density, given, coder):
+            table = cell_table(density, coder.values(given.table, density.inputs), self._threads)
+        warn(coder.notes())
+        return given.container.holding(table.set_axis(given.frame.index))
 
     def score(self, X: Rows, y: object = None) -> float:
         """Give the mean log density of the rows that have a known cell. Higher is better.
@@ -280,17 +331,24 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         -------
         log_density : float
         """
-        with self._asking(X) as (density, given):
-            values = given.table.numbers(density.inputs)
+        with self._asking(X) as (density, given, coder):
+            values = coder.values(given.table, density.inputs)
             is_blank = np.isnan(values[:, : len(density.columns)]).all(axis=1)
             if is_blank.all():
                 raise InputError("X is blank in every modelled column. Give rows with values.")
             values[is_blank, len(density.columns) :] = 0  # such rows need no covariates
             scores = checked_answers(queries.log_density(density, values, self._threads))
-        warn(arguments.blank_rows_warnings(int(is_blank.sum()), len(values)))
+        warn(arguments.blank_rows_warnings(int(is_blank.sum()), len(values)) + coder.notes())
         return float(scores[~is_blank].mean())
 
-    def impute(self, X: Rows, *, fill: prediction.Fill = "mean", random_state: Seed = None) -> Any:
+    def impute(
+        self,
+        X: Rows,
+        *,
+        fill: prediction.Fill | None = None,
+        draws: int | None = None,
+        random_state: Seed = None,
+    ) -> Any:
         """Fill the blanks in the model's columns, given the rest of each row.
 
         Parameters
@@ -298,26 +356,75 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         X : DataFrame or array-like of shape (n_rows, n_columns)
             Rows with the model's columns. A frame may have others, which are passed on as they are.
         fill : {"mean", "median", "draw"}, default="mean"
-            The conditional mean, the conditional median, or one joint draw of each row's blanks.
+            The conditional mean, the conditional median, or one joint draw of each row's blanks. Unless it
+            is drawn, a category gets its mode and a whole number its median.
+        draws : int, default=None
+            For multiple imputation: so many copies of `X`, each filled with its own draws, one under
+            another, with a first column `imputation` that numbers them from 1.
         random_state : int, NumPy generator or None, default=None
             The seed of the draws. None takes the estimator's, so change it to get other fills.
 
         Returns
         -------
         filled : DataFrame or ndarray
-            A copy of `X`, in the same kind of frame.
+            A copy of `X`, in the same kind of frame. Categories and whole numbers keep their dtypes.
         """
-        fill = validated(arguments.Filling, fill=fill).fill
-        rng = self._generator(random_state) if fill == "draw" else None
-        with self._asking(X) as (density, given):
+        asked = validated(arguments.Filling, fill=fill, draws=draws)
+        fill = checked_fill(asked.fill, asked.draws)
+        rng, copies = self._generator(random_state) if fill == "draw" else None, []
+        with self._asking(X) as (density, given, coder):
             table = given.table
-            values = prediction.impute(density, table.numbers(density.inputs), self._threads, fill, rng)
-            filled = given.filled(density.inputs, checked_answers(values))
+            known = coder.values(table, density.inputs)
+            for _ in range(asked.draws or 1):
+                values = checked_answers(prediction.impute(density, known, self._threads, fill, rng))
+                copies.append(given.filled(density.inputs, values, density.types, self._container))
             unsteady = ruled_by_tails(density) if fill == "mean" else ()
         others = set(table.names).difference(map(table.resolve, density.inputs))
         n_blanks = {name: int(own.blanks.sum()) for name, own in table.columns.items() if name in others}
-        warn(tail_warnings(unsteady) + unfilled_notes(n_blanks))
+        warn(tail_warnings(unsteady) + unfilled_notes(n_blanks) + coder.notes())
+        return given.stacked(copies, COPY) if asked.draws else copies[0]
+
+    def transform(self, X: Rows) -> Any:
+        """Fill the blanks as `impute` does by default, so that the model can be a step of a `Pipeline`.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            Rows with the columns that the model was fitted to.
+
+        Returns
+        -------
+        filled : DataFrame or ndarray of shape (n_rows, n_columns)
+            A copy of `X`, in the same kind of frame unless `set_output` says otherwise, and with its
+            columns in the order that they had in `fit`.
+        """
+        filled = self.impute(X)
+        labels: list[Any] = list(self._container.labels.values())
+        frame = nw.from_native(filled, pass_through=True)
+        if isinstance(frame, nw.DataFrame) and set(frame.columns) == set(labels):
+            return frame.select(nw.nth(*map(frame.columns.index, labels))).to_native()
         return filled
+
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> NDArray[np.object_]:
+        """Give the names of the columns of `transform`, which are those that `fit` was given.
+
+        Parameters
+        ----------
+        input_features : list of str, default=None
+            The names that an earlier step of a `Pipeline` gave those columns.
+
+        Returns
+        -------
+        names : ndarray of str
+        """
+        check_is_fitted(self)
+        names = list(self._container.labels or self._names)
+        given = names if input_features is None else list(input_features)
+        if len(given) != len(names):
+            raise InputError(f"input_features should have length equal to the {len(names)} columns of X.")
+        if hasattr(self, "feature_names_in_") and given != names:
+            raise InputError(f"input_features is not equal to feature_names_in_. Give {listing(names)}.")
+        return np.array(given, dtype=object)
 
     def predict_columns(
         self, X: Rows, targets: str | Sequence[str], *, quantiles: Sequence[float] | None = None
@@ -335,38 +442,49 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
         Returns
         -------
-        predictions : DataFrame or ndarray of shape (n_rows, n_targets * (2 + n_quantiles))
-            For a target `a`, the columns `a_mean`, `a_sd` and one such as `a_q05` for each quantile, in
-            the same kind of frame as `X`.
+        predictions : DataFrame or ndarray of shape (n_rows, n_answers)
+            In the same kind of frame as `X`. A target `a` whose values are numbers has `a_mean`, `a_sd` and
+            a column such as `a_q05` for each quantile. An ordinal or nominal one has `a_mode`, and
+            `a_p_CATEGORY` for each category.
         """
         probabilities = validated(arguments.Quantiles, quantiles=quantiles).quantiles or QUANTILES
-        with self._asking(X) as (density, given):
+        with self._asking(X) as (density, given, coder):
             asked = [targets] if isinstance(targets, str | int) else list(targets)
             names = list(dict.fromkeys(self._container.spelled(asked)))
             check_names("targets", names or [""], density.inputs)
             table, caveats = prediction_table(
-                density, given.table.numbers, names, self._threads, probabilities
+                density, partial(coder.values, given.table), names, self._threads, probabilities
             )
-        warn(tail_warnings(caveats.unsteady) + simulation_notes(caveats.n_simulated))
+        warn(tail_warnings(caveats.unsteady) + simulation_notes(caveats.n_simulated) + coder.notes())
+        for name in self._container.examples.keys() & set(names):
+            table[f"{name}_mode"] = self._container.cells(name, table[f"{name}_mode"])
         return given.container.holding(table.set_axis(given.frame.index))
 
     def sample(
-        self, n: int = 1, *, given: Mapping[str, float] | None = None, random_state: Seed = None
+        self,
+        n: int = 1,
+        *,
+        given: Mapping[str, Any] | None = None,
+        given_table: Rows | None = None,
+        random_state: Seed = None,
     ) -> Any:
         """Draw independent rows.
 
         Parameters
         ----------
         n : int, default=1
-            How many rows.
-        given : dict of str to float, default=None
-            Values to condition on. Every covariate needs one.
+            How many rows, or how many for each row of `given_table`.
+        given : dict, default=None
+            Numbers or categories to condition on, by column. Every covariate needs one, here or in
+            `given_table`.
+        given_table : DataFrame or array-like of shape (n_rows, n_columns), default=None
+            Draw for each of these rows in turn, given its known cells. A frame need not have every column.
         random_state : int, NumPy generator or None, default=None
             The seed. None takes the estimator's, so change it to get other rows.
 
         Returns
         -------
-        rows : DataFrame or ndarray of shape (n, n_modelled + n_covariates)
+        rows : DataFrame or ndarray of shape (n * n_rows, n_modelled + n_covariates)
             In the kind of frame that the model was fitted to, or pandas if it was loaded.
         """
         check_is_fitted(self)
@@ -375,10 +493,15 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
             arguments.Draws, n=n, given=None if given is None else container.spelled(dict(given))
         )
         check_names("given", asked.given, density.inputs)
-        values = np.array([asked.given.get(name, np.nan) for name in density.inputs])
-        with refusals_in("given"):
-            draws = queries.sample(density, asked.n, self._generator(random_state), values)
-        rows = pd.DataFrame(checked_answers(draws), columns=density.inputs).filter(self._names)
+        rng, coder = self._generator(random_state), Coder(density.types)
+        if given_table is None:
+            with refusals_in("given"):
+                rows = draw_table(density, asked.n, rng, asked.given, coder)
+        else:
+            with self._asking(given_table) as (_, known, coder):
+                rows = draw_table(density, asked.n, rng, asked.given, coder, known.table)
+        warn(coder.notes())
+        rows = pd.DataFrame({name: container.cells(name, rows[name]) for name in self._names if name in rows})
         return container.holding(rows.rename(columns=container.labels))
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -422,6 +545,7 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         graph = model.density.graph
         self._model, self._names, self._container = model, names, container
         self.graph_ = IndependenceGraph(learnt if learnt.graph == graph else LearntGraph(graph))
+        self.types_ = written(model.density.types, model.density.inputs)
         self.status_, self.n_iter_ = model.record.status, len(model.record.trace) - 1
         self.n_features_in_ = len(names)
         self.feature_names_in_ = np.array(names, dtype=object)
@@ -430,8 +554,8 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     @contextmanager
-    def _asking(self, X: Rows) -> Iterator[tuple[Density, Given]]:
-        """The fitted density, and `X` under its names.
+    def _asking(self, X: Rows) -> Iterator[tuple[Density, Given, Coder]]:
+        """The fitted density, `X` under its names, and what codes its cells.
 
         Columns go by position only if `X` has none of the names, and it or the training rows had no labels.
         """
@@ -441,7 +565,7 @@ class FactorialMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         if given.library is None or (is_foreign and (given.is_unlabelled or self._container.library is None)):
             given = given.by_position(self._names)
         with threadpool_limits(1), arguments.rows_named(given.table):
-            yield self._model.density, given
+            yield self._model.density, given, Coder(self._model.density.types)
 
 
 def load(path: str | PathLike[str]) -> FactorialMixture:
@@ -469,15 +593,17 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
     True
     """
     model = load_model(Path(path))
-    graph, regression = model.density.graph, model.density.regression
+    graph, regression, types = model.density.graph, model.density.regression, model.density.types
     warn(model.record.caveats())
     estimator = FactorialMixture(
         graph=IndependenceGraph(LearntGraph(graph)),
+        types=written(types, model.density.inputs) if types.by_name else None,
         covariates=regression.arrows.covariates if regression else None,
         parents=regression.arrows.parents if regression else None,
         missing=model.missing or None,
         random_state=model.record.seed,
         **model.plan.model_dump(),
     )
-    names, container = list(model.density.inputs), Container(Implementation.PANDAS, {})
+    examples = {name: examples_of(own) for name, own in types.by_name.items() if isinstance(own, Categorical)}
+    names, container = list(model.density.inputs), Container(nw.Implementation.PANDAS, {}, examples)
     return estimator._holding(model, LearntGraph(graph), names, container, is_named=True)

@@ -9,6 +9,7 @@ from fmog_cli.fitting.planning import resolve
 from fmog_cli.model.graph import Edge
 from fmog_cli.schema import Schema
 from fmog_cli.spec.settings import Kind, ModelSettings
+from fmog_cli.spec.types import NamedTypes
 from fmog_cli.structure.settings import IndependenceSettings
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 
@@ -27,7 +28,7 @@ class GraphConfig(IndependenceSettings):
 
     @property
     def independence(self) -> IndependenceSettings:
-        return IndependenceSettings(test=self.test, alpha=self.alpha, correction=self.correction)
+        return IndependenceSettings(**self.model_dump(include=set(IndependenceSettings.model_fields)))
 
     def overridden_by(self, other: Self) -> Self:
         """Settings of the test combine key by key. A given graph neither takes nor lends any."""
@@ -49,6 +50,7 @@ class DatasetConfig(Schema):
     format: TableFormat = AUTOMATIC
     columns: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
+    types: NamedTypes | None = None
     groups: str | None = None
     covariates: tuple[str, ...] = ()
     parents: dict[str, tuple[str, ...]] = Field(default_factory=dict)

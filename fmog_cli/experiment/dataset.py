@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,15 +13,19 @@ import pandas as pd
 from fmog_cli.arrays import Indices
 from fmog_cli.errors import InputError, refusals_in
 from fmog_cli.experiment.config import Config, DatasetConfig, GraphConfig
-from fmog_cli.inference.queries import RowError, check_regressors
+from fmog_cli.inference.queries import RowError, check_declared, check_regressors
+from fmog_cli.model.columns.types import Types
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.regression import Arrows
 from fmog_cli.pipeline.learn_graph import learn_graph
 from fmog_cli.pipeline.observations import Observations, checked_arrows
-from fmog_cli.pipeline.screening import repeated_measures_warnings, table_warnings
+from fmog_cli.pipeline.screening import measurements, repeated_measures_warnings, table_warnings
+from fmog_cli.spec.types import written
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.structure import learning
 from fmog_cli.structure.learnt import LearntGraph
+from fmog_cli.tables.coding import coded
+from fmog_cli.tables.column_types import choose_types, named_types, types_notes
 from fmog_cli.tables.columns import ColumnChoice, choose_columns, refuse_totals
 from fmog_cli.tables.reading import read_table
 from fmog_cli.tables.table import Column, Table
@@ -37,6 +41,7 @@ class Dataset(Observations):
     place: str
     graph: GraphConfig
     given_graph: LearntGraph | None
+    seed: int
     fold_labels: tuple[str, ...] | None
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
@@ -47,15 +52,20 @@ class Dataset(Observations):
         graph = (
             {"edges": [list(edge) for edge in self.given_graph.graph.edges]}
             if self.given_graph
-            else self.graph.independence.model_dump()
+            else self.graph.independence.model_dump(exclude=self._unused_graph_keys)
         )
+        types = written(self.arrows.types, self.arrows.inputs)
         return {
             "columns": list(self.columns),
             "covariates": list(self.arrows.covariates),
             "parents": {child: list(own) for child, own in self.arrows.parents.items()},
             "steps": self.steps,
             "graph": graph,
-        }
+        } | ({"types": types} if self.arrows.types.by_name else {})
+
+    @property
+    def _unused_graph_keys(self) -> set[str]:
+        return {key for key in ("joint", "stability") if not getattr(self.graph, key)}
 
     @cached_property
     def fingerprint(self) -> bytes:
@@ -67,16 +77,32 @@ class Dataset(Observations):
     def part(self, rows: Indices, place: str) -> Self:
         return replace(self.take(rows), place=place, fold_labels=None)
 
+    def without(self, names: Collection[str]) -> Self:
+        """With some columns or covariates left out."""
+        if not names:
+            return self
+
+        def kept(own: tuple[str, ...]) -> list[str]:
+            return [name for name in own if name not in names]
+
+        old = self.arrows
+        parents = {child: kept(own) for child, own in old.parents.items() if child not in names}
+        types = Types({name: own for name, own in old.types.by_name.items() if name not in names})
+        arrows = checked_arrows(kept(old.columns), kept(old.covariates), parents, types)
+        given = self.given_graph and LearntGraph(self.given_graph.graph.subgraph(arrows.columns))
+        values = self.values[:, [old.inputs.index(name) for name in arrows.inputs]]
+        return replace(self, arrows=arrows, values=values, given_graph=given)
+
     def check(self) -> None:
         with refusals_in(self.place):
             self.check_values()
             if self.given_graph:
                 self.check_graph(self.given_graph.graph)
             else:
-                learning.check_size(len(self.values), len(self.columns), self.graph)
+                learning.check_size(int(np.count_nonzero(~self.is_blank)), len(self.columns), self.graph)
 
     def find_graph(self, progress: Callable[[int], object] | None = None) -> LearntGraph:
-        return self.given_graph or learn_graph(self, self.graph.independence, progress)
+        return self.given_graph or learn_graph(self, self.graph.independence, progress, self.seed)
 
 
 def open_dataset(name: str, config: Config, cores: int) -> Dataset:
@@ -85,19 +111,23 @@ def open_dataset(name: str, config: Config, cores: int) -> Dataset:
     table = read_table(entry.path, entry.format, cores)
     graph = config.graph.overridden_by(entry.graph)
     saved = load_graph(graph.file) if graph.file else None
-    choice = _columns(entry, table, saved, fold_column)
+    named = named_types(table, entry.types)
+    choice = _columns(entry, table, saved, fold_column, named)
     with refusals_in(place):
         arrows = _arrows(entry, table, choice.names)
+    arrows = replace(arrows, types=choose_types(table, arrows.columns, arrows.covariates, named))
+    is_typed = named is not None or arrows.types.by_name
     with refusals_in(f"datasets.{name}.steps"):
         steps = {table.resolve(column): step for column, step in entry.steps.items()}
     with refusals_in(str(graph.file or f"The graph of {name!r}")):
         given = _given_graph(graph, saved, table, choice.names)
 
-    whole = Observations(arrows, table.numbers(arrows.inputs), steps)
-    refuse_totals(table, whole.values)
+    whole = Observations(arrows, coded(table, arrows.inputs, arrows.types), steps)
+    refuse_totals(table, measurements(whole))
     rows = np.flatnonzero(~whole.is_blank)
     kept = replace(whole.take(rows), groups=_groups(table, entry.groups, rows))
     try:
+        check_declared(arrows, kept.values)
         if arrows.mask().any():
             check_regressors(arrows, kept.values)
     except RowError as error:
@@ -112,14 +142,24 @@ def open_dataset(name: str, config: Config, cores: int) -> Dataset:
         groups=kept.groups,
         graph=graph,
         given_graph=given,
+        seed=config.seed,
         fold_labels=None if fold_column is None else tuple(_labels(table, fold_column, rows)),
-        notes=(*table.notes, *choice.notes, *_blank_rows_notes(table, len(rows))),
+        notes=(
+            *table.notes,
+            *choice.notes,
+            *(types_notes(table.source, arrows.inputs, arrows.types) if is_typed else ()),
+            *_blank_rows_notes(table, len(rows)),
+        ),
         warnings=tuple(_warnings(kept, table, rows)),
     )
 
 
 def _columns(
-    entry: DatasetConfig, table: Table, saved: LearntGraph | None, fold_column: str | None
+    entry: DatasetConfig,
+    table: Table,
+    saved: LearntGraph | None,
+    fold_column: str | None,
+    named: Collection[str] | None,
 ) -> ColumnChoice:
     """Those that are named, or else a saved graph's, or else the table's own choice."""
     requested = entry.columns
@@ -127,7 +167,7 @@ def _columns(
         unwanted = set(map(table.resolve, filter(None, [entry.groups, *entry.exclude])))
         requested = tuple(node for node in saved.graph.nodes if table.match(node) not in unwanted)
     reserved = [*filter(None, [fold_column, entry.groups]), *(entry.covariates if requested is None else ())]
-    choice = choose_columns(table, requested, reserved, entry.exclude)
+    choice = choose_columns(table, requested, reserved, entry.exclude, named)
     if len(choice.names) > MAX_COLUMNS:
         raise InputError(
             f"{table.source}: {len(choice.names):,} columns would be modelled, and the limit is "
@@ -212,4 +252,10 @@ def _given_graph(
     tests = [
         replace(t, a=spelling[t.a], b=spelling[t.b]) for t in saved.tests if {t.a, t.b} <= spelling.keys()
     ]
-    return LearntGraph(Graph.of(columns, edges), tuple(tests), saved.settings)
+    untested = [(spelling[a], spelling[b]) for a, b in saved.untested if {a, b} <= spelling.keys()]
+    joint = [
+        replace(t, column=spelling[t.column], others=tuple(spelling[other] for other in t.others))
+        for t in saved.joint_tests
+        if {t.column, *t.others} <= spelling.keys()
+    ]
+    return LearntGraph(Graph.of(columns, edges), tuple(tests), saved.settings, tuple(untested), tuple(joint))

@@ -36,15 +36,37 @@ class Fold:
     def fingerprint(self) -> str:
         return hashlib.sha256(self.dataset.fingerprint + self.test_rows.astype("<i8").tobytes()).hexdigest()
 
+    @cached_property
+    def one_category(self) -> dict[str, float]:
+        """The categorical columns that vary only in the test rows, each with its training rows' category."""
+        arrows, found = self.dataset.arrows, {}
+        for name, column in zip(arrows.inputs, self.dataset.values.T, strict=True):
+            if arrows.types[name].categories:
+                seen = np.unique(np.delete(column, self.test_rows))
+                if len(seen := seen[~np.isnan(seen)]) < 2:
+                    found[name] = float(seen[0]) if len(seen) else np.nan
+        return {} if found.keys() >= {*arrows.columns} else found
+
     def graph_of(self, edges: Iterable[Edge]) -> Graph:
-        return Graph.of(self.dataset.columns, edges)
+        return Graph.of([name for name in self.dataset.columns if name not in self.one_category], edges)
 
     def training(self) -> Dataset:
+        """Without the columns of `one_category`, to which nothing can be fitted."""
         rows = np.delete(np.arange(len(self.dataset.values)), self.test_rows)
-        return self.dataset.part(rows, f"{self.dataset.place}, training rows of fold {self.label}")
+        place = f"{self.dataset.place}, training rows of fold {self.label}"
+        return self.dataset.part(rows, place).without(self.one_category)
 
     def test_values(self) -> Matrix:
-        return self.dataset.values[self.test_rows]
+        return self.dataset.without(self.one_category).values[self.test_rows]
+
+    def n_unseen(self) -> int:
+        """How many test cells of the modelled columns of `one_category` have another category."""
+        columns = zip(self.dataset.columns, self.dataset.values[self.test_rows].T, strict=False)
+        return sum(
+            int(np.count_nonzero(own[~np.isnan(own)] != self.one_category[name]))
+            for name, own in columns
+            if name in self.one_category
+        )
 
 
 def make_folds(dataset: Dataset, config: FoldsConfig, seed: int) -> list[Fold]:

@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from fmog_cli.experiment.config import Config, kind_named
 from fmog_cli.experiment.grid import expand_grids
 from fmog_cli.experiment.yaml_source import Source, read_source
 from fmog_cli.schema import cause_of, keys_of
+from fmog_cli.structure.settings import IndependenceSettings
 from fmog_cli.tables.csv.decoding import STDIN
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 
@@ -30,28 +33,36 @@ class Request:
     config: Path | None = None
     columns: tuple[str, ...] | None = None
     exclude: tuple[str, ...] | None = None
+    types: str | None = None
     groups: str | None = None
     covariates: tuple[str, ...] | None = None
     seed: int | None = None
     test: str | None = None
     alpha: float | None = None
     correction: str | None = None
+    joint: bool | None = None
+    stability: int | None = None
     graph: Path | None = None
     k: str | None = None
     folds: int | None = None
     assignments: tuple[str, ...] = ()
     table_format: TableFormat = AUTOMATIC
 
+    @cached_property
+    def source(self) -> Source:
+        """Read once, since a config may be a pipe."""
+        if self.table and not self.config:
+            name = "stdin" if self.table == STDIN else Path(_COMPRESSED.sub("", self.table.name)).stem
+            return Source({"datasets": {name or "table": {"path": self.table}}})
+        if self.config and not self.table:
+            source = read_source(self.config)
+            _anchor_paths(source, self.config.parent)
+            return source
+        raise InputError("Give either a TABLE or --config CONFIG.")
+
 
 def load_config(request: Request, default_models: Sequence[str] = ("fmog",)) -> Config:
-    if request.table and not request.config:
-        name = "stdin" if request.table == STDIN else Path(_COMPRESSED.sub("", request.table.name)).stem
-        source = Source({"datasets": {name or "table": {"path": request.table}}})
-    elif request.config and not request.table:
-        source = read_source(request.config)
-        _anchor_paths(source, request.config.parent)
-    else:
-        raise InputError("Give either a TABLE or --config CONFIG.")
+    source = deepcopy(request.source)
     source.data.setdefault("models", dict.fromkeys(default_models))
     _apply_flags(source, request)
     for assignment in request.assignments:
@@ -81,14 +92,14 @@ def _apply_flags(source: Source, request: Request) -> None:
         if (value := getattr(request, key)) is not None:
             source.set((key,), value, f"--{key}")
     for name, _ in _sections(source, "datasets"):
-        for key in ("columns", "exclude", "groups", "covariates"):
+        for key in ("columns", "exclude", "types", "groups", "covariates"):
             if (value := getattr(request, key)) is not None:
                 source.set(("datasets", name, key), value, f"--{key}")
         for key, value in request.table_format.model_dump(exclude_none=True).items():
             source.set(("datasets", name, "format", key), value, f"--{key}")
         if request.graph is not None:
             source.set(("datasets", name, "graph"), {"file": request.graph}, "--graph")
-        for key in ("test", "alpha", "correction"):
+        for key in IndependenceSettings.model_fields:
             if (value := getattr(request, key)) is not None:
                 source.set(("datasets", name, "graph", key), value, f"--{key}")
     for name, model in _sections(source, "models"):

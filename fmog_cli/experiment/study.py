@@ -3,12 +3,12 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from fmog_cli.errors import InputError, refusals_in, suggest
 from fmog_cli.experiment.config import Config
 from fmog_cli.experiment.dataset import Dataset, open_dataset
-from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.planning import for_table, resolve
 from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.fit import checked_plan
 from fmog_cli.spec.plan import Plan
@@ -20,6 +20,18 @@ class Study:
     config: Config
     datasets: tuple[Dataset, ...]
     plans: dict[str, Plan]
+
+    @classmethod
+    def of(cls, config: Config, datasets: tuple[Dataset, ...]) -> Self:
+        plans = {name: resolve(settings) for name, settings in config.models.items()}
+        columns = [column for dataset in datasets for column in dataset.columns]
+        for name, plan in plans.items():
+            for column in plan.k if isinstance(plan.k, dict) else ():
+                if column not in columns:
+                    raise InputError(
+                        f"models.{name}.k: {column!r} is not a modelled column. {suggest(column, columns)}"
+                    )
+        return cls(config, datasets, plans)
 
     @property
     def tables(self) -> list[Path]:
@@ -56,6 +68,14 @@ class Study:
             "models": {name: plan.model_dump(exclude_none=True) for name, plan in self.plans.items()},
         }
 
+    def check_needs(self) -> None:
+        """Refuse a model that cannot take some table, whatever its graph may be."""
+        for dataset in self.datasets:
+            needs = dataset.needs
+            for name, plan in self.plans.items():
+                with refusals_in(f"{dataset.place}, model {name!r}"):
+                    for_table(plan, needs)
+
     def check_plans(self, dataset: Dataset, graph: Graph) -> None:
         for name, plan in self.plans.items():
             with refusals_in(f"{dataset.place}, model {name!r}"):
@@ -64,16 +84,7 @@ class Study:
 
 def open_study(config: Config, cores: int = 1) -> Study:
     """Read every table, and refuse whatever in the config does not match them."""
-    datasets = tuple(open_dataset(name, config, cores) for name in config.datasets)
-    plans = {name: resolve(settings) for name, settings in config.models.items()}
-    columns = [column for dataset in datasets for column in dataset.columns]
-    for name, plan in plans.items():
-        for column in plan.k if isinstance(plan.k, dict) else ():
-            if column not in columns:
-                raise InputError(
-                    f"models.{name}.k: {column!r} is not a modelled column. {suggest(column, columns)}"
-                )
-    return Study(config, datasets, plans)
+    return Study.of(config, tuple(open_dataset(name, config, cores) for name in config.datasets))
 
 
 def _sha256(path: Path) -> str:

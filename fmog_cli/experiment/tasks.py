@@ -5,11 +5,16 @@ import json
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.metadata import version
+from math import log
 from pathlib import Path
 from time import perf_counter
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fmog_cli.arrays import Matrix
+from fmog_cli.errors import listing
+from fmog_cli.experiment.dataset import Dataset
 from fmog_cli.experiment.folds import Fold
 from fmog_cli.experiment.record import KEY_DIGITS, FoldGraph, Outcome
 from fmog_cli.fitting.base import Runtime
@@ -47,13 +52,12 @@ class Task:
         )
         with threadpool_limits(1):
             test_loglik_raw = float(log_density(model.density, test, threads).mean())
-        own = slice(len(training.columns))
-        scaling = Scaling.of(training.values[:, own])
+        test_loglik_raw += self.fold.n_unseen() * log(0.5 / model.record.n_rows) / len(test)
         return Outcome(
             task=self.key,
             status=model.record.status,
-            train_loglik=model.record.train_loglik - scaling.log_jacobian(training.values[:, own]).mean(),
-            test_loglik=test_loglik_raw - scaling.log_jacobian(test[:, own]).mean(),
+            train_loglik=model.record.train_loglik - _log_jacobian(training, training.values),
+            test_loglik=test_loglik_raw - _log_jacobian(training, test),
             test_loglik_raw=test_loglik_raw,
             acceptance_rate=model.record.acceptance_rate,
             warnings=model.record.warnings,
@@ -61,11 +65,24 @@ class Task:
         )
 
 
+def _log_jacobian(training: Dataset, values: Matrix) -> float:
+    """The rows' mean, of z-scoring by the training rows. Only points count: a probability has no units."""
+    arrows, own = training.fitted_arrows, slice(len(training.columns))
+    firsts = arrows.types.owners(arrows.columns).searchsorted(range(len(arrows.columns)))
+    points = np.where(arrows.cells(values).is_point[:, firsts], values[:, own], np.nan)
+    return float(Scaling.of(training.values[:, own]).log_jacobian(points).mean())
+
+
 def find_graph(fold: Fold) -> FoldGraph:
     """The graph of the fold's training rows, which its tasks share."""
     began, training = perf_counter(), fold.training()
     learnt = training.find_graph()
-    warnings = tuple(graph_warnings(training, learnt))
+    constant = (
+        f"The training rows have only one category of {listing(fold.one_category)}. Every model takes such "
+        "a column as constant, and gives any other category the probability of half a row, so the "
+        "comparison is fair. To avoid this, leave the column out."
+    )
+    warnings = (*[constant] * bool(fold.one_category), *graph_warnings(training, learnt))
     return FoldGraph(edges=learnt.graph.edges, warnings=warnings, seconds=perf_counter() - began)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from scipy.stats import f, rankdata
 
-from fmog_cli.arrays import Indices, Mask, Vector
+from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.errors import listing
 from fmog_cli.pipeline.observations import Observations
 
@@ -25,11 +25,19 @@ _FEWEST_NAMED_UNITS, _FEWEST_UNITS, _MANY_UNITS = 4, 12, 35
 _ALIKE = 0.2  # an intraclass correlation
 
 
+def measurements(observations: Observations) -> Matrix:
+    """The values, with blanks for categories, whose positions measure nothing."""
+    is_categorical = [bool(observations.arrows.types[name].categories) for name in observations.arrows.inputs]
+    return (
+        np.where(is_categorical, np.nan, observations.values) if any(is_categorical) else observations.values
+    )
+
+
 def table_warnings(observations: Observations, place_of_row: Callable[[int], str]) -> list[str]:
     """Name the values that seem to stand for a blank, and the lone cells far from all the others."""
     codes: dict[float, list[str]] = {}
     cells = []
-    for name, column in zip(observations.arrows.inputs, observations.values.T, strict=True):
+    for name, column in zip(observations.arrows.inputs, measurements(observations).T, strict=True):
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         is_suspect = _are_codes(values, counts)
         is_suspect[~is_suspect] = _are_wild(values[~is_suspect], counts[~is_suspect])

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
@@ -15,6 +15,10 @@ from fmog_cli.tables.csv.tokens import is_number
 from fmog_cli.tables.table import Column, Table
 
 MIN_DISTINCT = 10
+MAX_CATEGORIES = 100
+
+_FEW_CATEGORIES = 30  # more than these must have `_ROWS_A_CATEGORY` on average, and fewer need have two
+_ROWS_A_CATEGORY = 5
 
 _DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}\b|\d{1,2}:\d\d")
 _OPEN_ENDED = re.compile(r"[<>]=? ?\d+|\d+\+")
@@ -38,9 +42,11 @@ class _Kind(Enum):
     EMPTY = "all blank"
     DATES = "dates or times"
     TEXT = "text"
+    FREE_TEXT = f"free text, ids or over {MAX_CATEGORIES} categories"
 
 
-_USABLE = (_Kind.CONTINUOUS, _Kind.FEW_VALUES, _Kind.COUNTER, _Kind.CODE, _Kind.INDEX)
+_USABLE = (_Kind.CONTINUOUS, _Kind.FEW_VALUES, _Kind.COUNTER, _Kind.CODE, _Kind.INDEX, _Kind.TEXT)
+_TYPED = (_Kind.CONTINUOUS, _Kind.FEW_VALUES, _Kind.TEXT)  # what `types: auto` models
 
 
 @dataclass(frozen=True)
@@ -50,12 +56,20 @@ class ColumnChoice:
 
 
 def choose_columns(
-    table: Table, requested: Sequence[str] | None, reserved: Sequence[str] = (), exclude: Sequence[str] = ()
+    table: Table,
+    requested: Sequence[str] | None,
+    reserved: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    typed: Collection[str] | None = None,
 ) -> ColumnChoice:
-    """The requested columns, or else every continuous one not in `exclude`. None may be `reserved`."""
+    """The requested columns, or else every continuous one not in `exclude`. None may be `reserved`.
+
+    `typed` has the columns whose types are named. Unless it is None, the default is all that have a type.
+    """
     set_aside, excluded = ({table.resolve(name) for name in names} for names in (reserved, exclude))
     if requested is None:
-        return _continuous(table, [name for name in table.names if name not in set_aside | excluded])
+        offered = [name for name in table.names if name not in set_aside | excluded]
+        return _continuous(table, offered) if typed is None else _with_types(table, offered, typed)
     names = [table.resolve(name) for name in requested]
     if not names:
         raise InputError(f"{table.source}: no columns are named. Name at least one {_HOW_TO_NAME}.")
@@ -69,7 +83,25 @@ def choose_columns(
             )
         if name in excluded:
             raise InputError(f"{table.source}: column {name!r} is both asked for and excluded. Choose one.")
-    return _as_requested(table, names)
+    return _as_requested(table, names, typed)
+
+
+def without_free_text(table: Table, names: Sequence[str]) -> ColumnChoice:
+    """The named columns, less those of text that cannot be categories."""
+    return _with_types(table, names, [name for name in names if not holds_text(table.columns[name])])
+
+
+def holds_text(column: Column) -> bool:
+    """Whether its words are no slips: they outnumber the numbers, are many, or are classes such as `3+`."""
+    if not column.texts.size or column.is_boolean:
+        return False
+    numbers = column.values[~np.isnan(column.values)]
+    words = [text for text in pd.unique(column.texts) if column.is_text or not is_number(text)]
+    are_many = len(words) >= _MANY_WORDS and len(column.texts) >= 0.01 * len(numbers)
+    are_classes = len(pd.unique(numbers)) < MIN_DISTINCT and (
+        len(column.texts) > 1 or _OPEN_ENDED.fullmatch(column.texts[0])
+    )
+    return bool(words and (len(column.texts) > len(numbers) or are_many or are_classes))
 
 
 def identifiers(table: Table, names: Sequence[str]) -> list[str]:
@@ -90,36 +122,45 @@ def refuse_totals(table: Table, values: Matrix) -> None:
 def _continuous(table: Table, names: Sequence[str]) -> ColumnChoice:
     groups = _by_kind(table, names)
     chosen = groups.pop(_Kind.CONTINUOUS, [])
+    hint = " To model categories too, add --types auto." * bool(groups.keys() & _TYPED)
     if not chosen:
         found = f": it has {_reasons(groups)}" if groups else ""
         raise InputError(
             f"{table.source} has no continuous column{found}. A column of numbers that vary can still be "
-            f"modelled if you name it {_HOW_TO_NAME}."
+            f"modelled if you name it {_HOW_TO_NAME}.{hint}"
         )
-    notes = (f"{table.source}: left out {_reasons(groups)}.",) if groups else ()
+    notes = (f"{table.source}: left out {_reasons(groups)}.{hint}",) if groups else ()
     return ColumnChoice(tuple(chosen), notes)
 
 
-def _as_requested(table: Table, names: Sequence[str]) -> ColumnChoice:
-    groups = _by_kind(table, names)
+def _with_types(table: Table, names: Sequence[str], typed: Collection[str]) -> ColumnChoice:
+    groups = _by_kind(table, [name for name in names if name not in typed], _typed_kind)
+    unused = {kind: group for kind, group in groups.items() if kind not in _TYPED}
+    left_out = {name for group in unused.values() for name in group}
+    hint = " To model one, name its type in types." * bool(unused.keys() - {_Kind.CONSTANT, _Kind.EMPTY})
+    if not (chosen := tuple(name for name in names if name not in left_out)):
+        found = f": it has {_reasons(unused)}" if unused else ""
+        raise InputError(f"{table.source} has no column to model{found}.{hint}")
+    return ColumnChoice(chosen, (f"{table.source}: left out {_reasons(unused)}.{hint}",) if unused else ())
+
+
+def _as_requested(table: Table, names: Sequence[str], typed: Collection[str] | None) -> ColumnChoice:
+    groups = _by_kind(table, [name for name in names if name not in (typed or ())])
     if unusable := {kind: group for kind, group in groups.items() if kind not in _USABLE}:
         raise InputError(
-            f"{table.source}: cannot model {_reasons(unusable)}. Name only columns of numbers that vary."
+            f"{table.source}: cannot model {_reasons(unusable)}. Name only columns of numbers or categories "
+            "that vary."
         )
-    groups.pop(_Kind.CONTINUOUS, None)
-    note = f"{table.source}: using {_reasons(groups)} as asked, though the model is for continuous columns."
-    return ColumnChoice(tuple(names), (note,) if groups else ())
+    groups = {kind: group for kind, group in groups.items() if kind not in (_Kind.CONTINUOUS, _Kind.TEXT)}
+    note = (
+        f"{table.source}: using {_reasons(groups)} as asked, though the model is for continuous columns. "
+        "To take them as categories or counts, add --types auto."
+    )
+    return ColumnChoice(tuple(names), (note,) if groups and typed is None else ())
 
 
 def _reasons(groups: dict[_Kind, list[str]]) -> str:
     return "; ".join(f"{listing(names, len(names))} ({kind.value})" for kind, names in groups.items())
-
-
-def _by_kind(table: Table, names: Sequence[str]) -> dict[_Kind, list[str]]:
-    groups = defaultdict(list)
-    for name in names:
-        groups[_kind(table, name)].append(name)
-    return groups
 
 
 def _kind(table: Table, name: str) -> _Kind:
@@ -127,7 +168,7 @@ def _kind(table: Table, name: str) -> _Kind:
     column = table.columns[name]
     numbers = column.numbers[~np.isnan(column.numbers)]
     distinct = pd.unique(numbers)
-    if column.texts.size and not column.is_boolean and _is_text(column, len(numbers), len(distinct)):
+    if holds_text(column):
         return _Kind.DATES if _DATE_OR_TIME.match(column.texts[0]) else _Kind.TEXT
     table.check_numbers(name)
     if len(distinct) <= 1:
@@ -137,7 +178,7 @@ def _kind(table: Table, name: str) -> _Kind:
     if column.is_index:
         return _Kind.INDEX
     if np.array_equal(distinct, np.round(distinct)):
-        is_code = _CODE.fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+        is_code = _names_a_code(name)
         is_gapless = distinct.max() == distinct.min() + len(distinct) - 1
         if len(distinct) == len(numbers) and (is_gapless or is_code or name.lower() == "row"):
             return _Kind.COUNTER
@@ -146,11 +187,31 @@ def _kind(table: Table, name: str) -> _Kind:
     return _Kind.CONTINUOUS
 
 
-def _is_text(column: Column, n_numbers: int, n_distinct: int) -> bool:
-    """Whether its words are no slips: they outnumber the numbers, are many, or are classes such as `3+`."""
-    words = [text for text in pd.unique(column.texts) if column.is_text or not is_number(text)]
-    are_many = len(words) >= _MANY_WORDS and len(column.texts) >= 0.01 * n_numbers
-    are_classes = n_distinct < MIN_DISTINCT and (
-        len(column.texts) > 1 or _OPEN_ENDED.fullmatch(column.texts[0])
-    )
-    return bool(words and (len(column.texts) > n_numbers or are_many or are_classes))
+def _by_kind(
+    table: Table, names: Sequence[str], kind_of: Callable[[Table, str], _Kind] = _kind
+) -> dict[_Kind, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[kind_of(table, name)].append(name)
+    return groups
+
+
+def _typed_kind(table: Table, name: str) -> _Kind:
+    """Text is `TEXT` only if it repeats enough to be categories."""
+    if (kind := _kind(table, name)) is not _Kind.TEXT:
+        return kind
+    column = table.columns[name]
+    counts = pd.Series(column.labels).value_counts()
+    if len(counts) < 2:
+        return _Kind.CONSTANT
+    if column.is_index:
+        return _Kind.INDEX
+    if len(counts) <= _FEW_CATEGORIES:
+        return kind if len(counts) <= max(2, counts.sum() / 2) else _Kind.FREE_TEXT
+    if _names_a_code(name):
+        return _Kind.CODE
+    return kind if len(counts) <= min(MAX_CATEGORIES, counts.sum() / _ROWS_A_CATEGORY) else _Kind.FREE_TEXT
+
+
+def _names_a_code(name: str) -> bool:
+    return bool(_CODE.fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))

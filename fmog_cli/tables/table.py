@@ -15,7 +15,7 @@ from fmog_cli.tables.csv.tokens import Marks, is_number, shorten
 
 Cells = NDArray[np.object_]
 
-_TRUTHS = {"True": 1.0, "TRUE": 1.0, "true": 1.0, "False": 0.0, "FALSE": 0.0, "false": 0.0}
+TRUTHS = {"True": 1.0, "TRUE": 1.0, "true": 1.0, "False": 0.0, "FALSE": 0.0, "false": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +37,13 @@ class Column:
 
     @property
     def is_boolean(self) -> bool:
-        has_truths = self.texts.size > 0 and all(text in _TRUTHS for text in self.texts)
+        has_truths = self.texts.size > 0 and all(text in TRUTHS for text in self.texts)
         return has_truths and bool(np.isnan(self.values).all())
 
     @property
     def numbers(self) -> Vector:
         """The values, with false and true as 0 and 1 if the column is boolean."""
-        return np.array([*map(_TRUTHS.get, self.labels)], np.float64) if self.is_boolean else self.values
+        return np.array([*map(TRUTHS.get, self.labels)], np.float64) if self.is_boolean else self.values
 
     @property
     def labels(self) -> Cells:

@@ -59,7 +59,9 @@ def test_impute_notes_the_blanks_that_it_cannot_fill(fmog, table):
     assert "does not have: extra (7)." in fmog("impute m.json t.csv").stderr
 
 
-def test_draws_are_seeded_and_spread_as_predicted_about_the_median(fmog, table):
+@pytest.mark.parametrize("block_size", [decoding.BLOCK_SIZE, 2000])
+def test_draws_are_seeded_and_spread_as_predicted_about_the_median(fmog, table, monkeypatch, block_size):
+    monkeypatch.setattr(decoding, "BLOCK_SIZE", block_size)
     row = table.dropna().head(1).assign(a=np.nan)
     pd.concat([row] * 400).to_csv("t.csv", index=False)
     predicted = read(fmog("predict m.json t.csv --target a")).iloc[0]
@@ -68,6 +70,7 @@ def test_draws_are_seeded_and_spread_as_predicted_about_the_median(fmog, table):
         read(fmog(f"impute m.json t.csv --fill draw --seed {seed}")).a for seed in (1, 1, 2)
     )
     assert first.equals(again)
+    assert first.is_unique
     assert not first.isin(other).any()
     assert first.between(predicted.a_q05, predicted.a_q95).mean() == pytest.approx(0.9, abs=0.05)
 
@@ -124,7 +127,6 @@ def test_predict_says_when_it_simulates(fmog, table):
     [
         "score m.json t.csv",
         "impute m.json t.csv",
-        "impute m.json t.csv --fill draw",
         "predict m.json t.csv --target b",
     ],
 )

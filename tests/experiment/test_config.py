@@ -104,7 +104,7 @@ def test_of_several_merged_mappings_the_first_wins(load):
         ("models: {m: {k: 0}}", r"models\.m\.k: .*greater than or equal to 1, but found '0'"),
         ("models: {m: {k: {a: x}}}", r"models\.m\.k\.a: .*whole number"),
         ("models: {m: {tol: .nan}}", r"models\.m\.tol"),
-        ("models: {m: {kind: forest}}", "'fmog', 'lvm', 'gaussian' or 'gmm', but found 'forest'"),
+        ("models: {m: {kind: forest}}", "'fmog', 'lvm', 'gaussian', 'gmm' or 'lcm', but found 'forest'"),
         (
             "models: {m: {estimator: ml, prior: {kind: experts}}}",
             r"models\.m: Maximum likelihood takes no prior",

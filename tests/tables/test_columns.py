@@ -36,12 +36,17 @@ def test_the_default_is_every_continuous_column_with_reasons_for_the_rest(table)
     assert choice.names == ("a", "count")
     assert choice.notes == (
         f"{table.source}: left out n, patient_id (a row counter); flag (fewer than 10 distinct values); "
-        "tenth (constant); void (all blank); day (dates or times); word (text).",
+        "tenth (constant); void (all blank); day (dates or times); word (text). To model categories too, "
+        "add --types auto.",
     )
 
 
 def test_a_reserved_column_is_not_chosen_even_if_continuous(table):
     assert choose_columns(table, None, reserved=["count"]).names == ("a",)
+
+
+def test_text_is_used_if_it_is_asked_for(table):
+    assert choose_columns(table, ["a", "word"]).names == ("a", "word")
 
 
 def test_requested_number_columns_are_used_with_a_warning(table):
@@ -54,7 +59,6 @@ def test_requested_number_columns_are_used_with_a_warning(table):
 @pytest.mark.parametrize(
     ("requested", "message"),
     [
-        (["a", "word"], r"word \(text\)"),
         (["day"], r"day \(dates"),
         (["tenth"], r"tenth \(constant\)"),
         (["void"], r"void \(all blank\)"),

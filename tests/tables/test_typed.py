@@ -60,7 +60,9 @@ def test_numbers_are_exact_and_categories_stay_distinct_text(read, content, has_
     np.testing.assert_array_equal(table.numbers(["a"])[:, 0], FRAME.a)
     assert table.labels("grade") == list(FRAME.grade)
     assert (grade.categories, grade.is_ordered) == (tuple(GRADES) * has_categories, is_ordered)
-    assert choose_columns(table, None).notes == (f"{table.source}: left out grade (text).",)
+    assert choose_columns(table, None).notes == (
+        f"{table.source}: left out grade (text). To model categories too, add --types auto.",
+    )
     with pytest.raises(InputError, match=r"row 1, column 'grade'.*stored as text"):
         table.numbers(["grade"])
 

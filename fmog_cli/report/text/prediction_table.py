@@ -1,4 +1,4 @@
-"""Predictions as a table, with a mean, a standard deviation and some quantiles for each target."""
+"""Predictions as a table, with moments and quantiles for numbers, and probabilities for categories."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +9,11 @@ import pandas as pd
 
 from fmog_cli.arrays import Matrix
 from fmog_cli.errors import InputError, listing
-from fmog_cli.inference.prediction import predict
+from fmog_cli.inference.prediction import cell_p_values, predict
+from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.density import Density
 from fmog_cli.report.text.answers import checked_answers
+from fmog_cli.tables.coding import decoded
 
 QUANTILES = (0.05, 0.5, 0.95)
 
@@ -27,30 +29,56 @@ class Caveats:
 
 def prediction_table(
     density: Density,
-    numbers: Callable[[Sequence[str]], Matrix],
+    values_of: Callable[[Sequence[str]], Matrix],
     targets: Sequence[str],
     threads: int,
     quantiles: Sequence[float] = QUANTILES,
 ) -> tuple[pd.DataFrame, Caveats]:
-    """`numbers` gives the other columns by name."""
+    """`values_of` gives the other columns by name."""
     if covariates := [name for name in targets if name not in density.columns]:
         raise InputError(f"The target {covariates[0]!r} is a covariate, which has no prediction. Remove it.")
     parts = ["mean", "sd", *_quantile_names(quantiles)]
     others = [name for name in density.inputs if name not in targets]
-    known = numbers(others)
+    known = values_of(others)
     values = np.full((len(known), len(density.inputs)), np.nan)
     values[:, [density.inputs.index(name) for name in others]] = known
     probabilities = list(dict.fromkeys([*quantiles, *_INTERVAL]))
     found = predict(density, values, targets, probabilities, threads)
 
-    cells = np.dstack([found.mean, found.sd, found.quantiles[..., : len(quantiles)]]).reshape(len(known), -1)
-    header = [f"{name}_{part}" for name in targets for part in parts]
+    summaries, tables = np.dstack([found.mean, found.sd, found.quantiles[..., : len(quantiles)]]), []
+    for at, name in enumerate(targets):
+        kind = density.types[name]
+        if not isinstance(kind, Categorical) or kind.numbers is not None:
+            header = [f"{name}_{part}" for part in parts]
+            tables.append(pd.DataFrame(checked_answers(summaries[:, at]), columns=header))
+        if isinstance(kind, Categorical):
+            tables.append(_class_table(name, kind, found.classes[name]))
     low, high = (found.quantiles[..., probabilities.index(end)] for end in _INTERVAL)
-    shares = np.mean(found.sd > high - low, axis=0)
-    return pd.DataFrame(checked_answers(cells), columns=header), Caveats(
+    # An interval of no width lies on an atom, and then it is the atom that makes it narrow.
+    shares = np.mean((found.sd > high - low) & (high > low), axis=0)
+    return pd.concat(tables, axis=1), Caveats(
         int(found.is_simulated.any(axis=1).sum()),
-        {name for name, share in zip(targets, shares, strict=True) if share > _OFTEN},
+        {
+            name
+            for name, share in zip(targets, shares, strict=True)
+            if share > _OFTEN and name not in found.classes
+        },
     )
+
+
+def cell_table(density: Density, values: Matrix, threads: int) -> pd.DataFrame:
+    """For each modelled column `a`, the p-values `a_p` of its cells, which are blank where those are."""
+    p_values = cell_p_values(density, values, threads)
+    checked_answers(np.where(np.isnan(values[:, : len(density.columns)]), 1, p_values))
+    return pd.DataFrame(p_values, columns=[f"{name}_p" for name in density.columns])
+
+
+def _class_table(name: str, kind: Categorical, probabilities: Matrix) -> pd.DataFrame:
+    table = pd.DataFrame(
+        checked_answers(probabilities), columns=[f"{name}_p_{own}" for own in kind.categories]
+    )
+    table.insert(0, f"{name}_mode", decoded(probabilities.argmax(axis=1).astype(np.float64), kind))
+    return table
 
 
 def _quantile_names(quantiles: Sequence[float]) -> list[str]:
@@ -68,8 +96,10 @@ def _quantile_names(quantiles: Sequence[float]) -> list[str]:
 
 def ruled_by_tails(density: Density) -> set[str]:
     """The columns whose errors are unsteady when nothing is given."""
+    if not (numeric := [name for name in density.columns if not density.types[name].categories]):
+        return set()
     errors = replace(density, regression=None)
-    return prediction_table(errors, lambda _: np.empty((1, 0)), density.columns, 1)[1].unsteady
+    return prediction_table(errors, lambda names: np.full((1, len(names)), np.nan), numeric, 1)[1].unsteady
 
 
 def tail_warnings(names: Collection[str]) -> list[str]:

@@ -1,0 +1,90 @@
+"""The columns' types as a user writes them."""
+
+import csv
+from collections.abc import Iterable, Mapping
+from math import isfinite
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BeforeValidator, field_validator, model_validator
+
+from fmog_cli.errors import suggest
+from fmog_cli.model.columns.base import ColumnType
+from fmog_cli.model.columns.continuous import Continuous
+from fmog_cli.model.columns.types import Types
+from fmog_cli.schema import Schema
+
+TypeName = Literal["continuous", "integer", "ordinal", "nominal"]
+
+
+class TypeSettings(Schema):
+    """One column's type. A bare word stands for `{type: word}`."""
+
+    type: TypeName
+    lower: float | None = None
+    upper: float | None = None
+    categories: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, kind: ColumnType) -> Self:
+        """The settings that give this type again."""
+        if not isinstance(kind, Continuous):
+            return cls.model_validate({"type": kind.word, "categories": kind.categories})
+        lower, upper = (bound if isfinite(bound) else None for bound in (kind.lower, kind.upper))
+        return cls.model_validate({"type": kind.word, "lower": lower, "upper": upper})
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.type in ("ordinal", "nominal")
+
+    @field_validator("type", mode="before")
+    @classmethod
+    def _known_type(cls, word: Any) -> Any:
+        if word not in get_args(TypeName):
+            raise ValueError(f"Unknown type {word!r}. {suggest(str(word), get_args(TypeName))}")
+        return word
+
+    @field_validator("categories", mode="before")
+    @classmethod
+    def _as_text(cls, given: Any) -> Any:
+        return tuple(map(str, given)) if isinstance(given, list | tuple | range) else given
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        bounds = [bound for bound in (self.lower, self.upper) if bound is not None]
+        if self.is_categorical and bounds:
+            raise ValueError(f"The type {self.type} has no bounds. Remove them, or use integer.")
+        if not self.is_categorical and self.categories is not None:
+            raise ValueError(f"The type {self.type} has no categories. Remove them, or use ordinal.")
+        if len(bounds) == 2 and bounds[0] >= bounds[1]:
+            raise ValueError(
+                f"The bounds {bounds[0]:g} and {bounds[1]:g} do not rise. Put lower below upper."
+            )
+        if self.type == "integer" and not all(bound.is_integer() for bound in bounds):
+            raise ValueError("The bounds of an integer column are whole numbers. Round them.")
+        if self.categories is not None and not 2 <= len({*self.categories}) == len(self.categories):
+            raise ValueError("List two or more categories, each of them once.")
+        return self
+
+
+def written(types: Types, names: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """The named columns' types in full, as a config would give them."""
+    return {name: TypeSettings.of(types[name]).model_dump(mode="json", exclude_none=True) for name in names}
+
+
+def _by_column(given: Any) -> Any:
+    """From `auto`, or `a=ordinal,b=nominal`, or a mapping."""
+    if isinstance(given, str):
+        items = [item.strip() for row in csv.reader(given.splitlines()) for item in row]
+        pairs = [item.rpartition("=") for item in items if item != "auto"]
+        if not (items and all(name for name, _, _ in pairs)):
+            raise ValueError("Input should be auto, or name some types, as in grade=ordinal,zip=nominal")
+        given = {name.strip(): word.strip() for name, _, word in pairs}
+        if len(given) < len(pairs):
+            raise ValueError("Input should name each column once")
+    if isinstance(given, Mapping):
+        return {name: {"type": own} if isinstance(own, str) else own for name, own in given.items()}
+    return given
+
+
+# The columns that are not named are `auto`, so `auto` itself names none.
+NamedTypes = Annotated[dict[str, TypeSettings], BeforeValidator(_by_column)]

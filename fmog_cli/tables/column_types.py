@@ -1,0 +1,155 @@
+"""Each column's type: the one that the user names, or else the one that its cells show."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from math import inf
+
+import numpy as np
+import pandas as pd
+
+from fmog_cli.arrays import Indices, Vector
+from fmog_cli.errors import InputError, listing, refusals_in
+from fmog_cli.model.columns.base import ColumnType
+from fmog_cli.model.columns.categorical import Categorical
+from fmog_cli.model.columns.continuous import Continuous
+from fmog_cli.model.columns.integer import Integer
+from fmog_cli.model.columns.nominal import Nominal
+from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.model.columns.types import Types
+from fmog_cli.spec.types import TypeSettings
+from fmog_cli.tables.coding import meaning, positions
+from fmog_cli.tables.columns import MAX_CATEGORIES, MIN_DISTINCT, holds_text
+from fmog_cli.tables.csv.tokens import shorten
+from fmog_cli.tables.table import Table
+
+_WIDEST_INTEGER = 1e8  # beyond such a range, a step of 1 is lost to rounding
+_FEWEST_TIES = 5  # of a pile
+_NEIGHBOURS = 3  # distinct values beside a pile, which show how common ties are there
+_RANK = re.compile(
+    r"[<>]?=? ?\d+ ?(\+|(-|to) ?\d+)|[<>]=? ?\d+|(very |strongly )?(low|mid|medium|high|small|large|poor|fair"
+    r"|good|excellent|mild|moderate|severe|never|rarely|sometimes|often|always|(dis)?agree)",
+    re.IGNORECASE,
+)
+
+
+def named_types(table: Table, named: Mapping[str, TypeSettings] | None) -> dict[str, TypeSettings] | None:
+    """With names spelt as in the table."""
+    with refusals_in("types"):
+        return None if named is None else {table.resolve(name): own for name, own in named.items()}
+
+
+def choose_types(
+    table: Table, columns: Sequence[str], covariates: Sequence[str], named: Mapping[str, TypeSettings] | None
+) -> Types:
+    """Text is categorical. Numbers are plain in a covariate, and everywhere if there is no `named`."""
+    found: dict[str, ColumnType] = {}
+    for asked in (*columns, *covariates):
+        name = table.resolve(asked)
+        column = table.columns[name]
+        if named and name in named:
+            found[asked] = _declared(table, name, named[name])
+        elif holds_text(column) or (named is not None and column.is_boolean):
+            found[asked] = (Ordinal if column.is_ordered else Nominal)(_categories(table, name))
+        elif named is not None and asked in columns:
+            found[asked] = _of_numbers(table, name)
+    return Types({name: own for name, own in found.items() if not _is_plain(own)})
+
+
+def types_notes(source: str, names: Sequence[str], types: Types) -> list[str]:
+    """What each column is taken for, and how to change that."""
+    groups = defaultdict(list)
+    for name in names:
+        groups[types[name].word].append(name + _details(types[name]))
+    found = "; ".join(f"{word}: {listing(own)}" for word, own in groups.items())
+    notes = [f"{source}: the types are {found}. Change one with --types NAME=TYPE (in a config, types:)."]
+    if ranked := [name for name in names if _seems_ranked(types[name])]:
+        notes.append(
+            f"{source}: the categories of {listing(ranked)} seem to have an order, which nominal ignores. To "
+            "use it, list them in a config, as in types: {a: {type: ordinal, categories: [low, mid, high]}}."
+        )
+    return notes
+
+
+def _declared(table: Table, name: str, settings: TypeSettings) -> ColumnType:
+    if not settings.is_categorical:
+        lower = -inf if settings.lower is None else settings.lower
+        upper = inf if settings.upper is None else settings.upper
+        return (Integer if settings.type == "integer" else Continuous)(lower, upper, is_declared=True)
+    kind, column = Ordinal if settings.type == "ordinal" else Nominal, table.columns[name]
+    if settings.categories:
+        _check_count(table, name, len(settings.categories))
+        labels = column.labels
+        for row in np.flatnonzero(positions(labels, settings.categories) == Categorical.NEW)[:1]:
+            raise InputError(
+                f"{table.place(row, name)}: {shorten(labels[row])!r} is not among the column's categories "
+                f"({listing(settings.categories)}). Correct the cell, or add it to them."
+            )
+        return kind(settings.categories)
+    found = kind(_categories(table, name))
+    if kind is Ordinal and len(found.categories) > 2 and found.numbers is None and not column.is_ordered:
+        raise InputError(
+            f"{table.source}: column {name!r} is text, so ordinal needs its categories in order. List them "
+            f"in a config, or in Python's types, as in {name}: {{type: ordinal, categories: "
+            f"[{listing(found.categories)}]}}. Or use nominal."
+        )
+    return found
+
+
+def _categories(table: Table, name: str) -> tuple[str, ...]:
+    """Those that occur: in the file's own order, or else sorted, with numbers by their values."""
+    column = table.columns[name]
+    labels = [label for label in pd.unique(column.labels) if label is not None]
+    _check_count(table, name, len(labels))
+    if column.is_boolean:  # each truth in one spelling
+        labels = list({meaning(label): label for label in labels}.values())
+    if {*labels} <= {*column.categories}:
+        return tuple(label for label in column.categories if label in labels)
+    return tuple(sorted(labels, key=lambda label: (isinstance(meaning(label), str), meaning(label), label)))
+
+
+def _check_count(table: Table, name: str, n_categories: int) -> None:
+    if n_categories > MAX_CATEGORIES:
+        raise InputError(
+            f"{table.source}: column {name!r} has {n_categories:,} categories, and the limit is "
+            f"{MAX_CATEGORIES}. Merge the rare ones, or leave the column out."
+        )
+
+
+def _of_numbers(table: Table, name: str) -> ColumnType:
+    numbers = table.numbers([name])[:, 0]
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    if len(values) < MIN_DISTINCT:
+        return Ordinal(_categories(table, name))
+    is_whole = np.array_equal(values, np.round(values)) and values[-1] <= values[0] + _WIDEST_INTEGER
+    return (Integer if is_whole else Continuous)(*_bounds(values, counts, is_whole))
+
+
+def _bounds(values: Vector, counts: Indices, is_whole: bool) -> tuple[float, float]:
+    """From a column's distinct, rising values: a pile at either end, or else 0 if none is negative."""
+
+    def is_pile(inwards: Indices) -> bool:
+        # Whole numbers tie everywhere, so it is enough that their counts do not tail off.
+        usual = inwards[1 : 1 + _NEIGHBOURS].mean()
+        return bool(inwards[0] >= max(_FEWEST_TIES, usual if is_whole else 3 * usual + 2))
+
+    lower = values[0] if is_pile(counts) else 0.0 if values[0] >= 0 else -inf
+    return float(lower) + 0.0, float(values[-1]) if is_pile(counts[::-1]) else inf
+
+
+def _is_plain(kind: ColumnType) -> bool:
+    return isinstance(kind, Continuous) and kind.is_plain
+
+
+def _details(kind: ColumnType) -> str:
+    if not isinstance(kind, Continuous):
+        return f" ({len(kind.categories)} categories)"
+    ends = [
+        f"{word} {end:.15g}" for word, end in (("from", kind.lower), ("to", kind.upper)) if abs(end) < inf
+    ]
+    return f" ({' '.join(ends)})" if ends else ""
+
+
+def _seems_ranked(kind: ColumnType) -> bool:
+    n_ranks = sum(bool(_RANK.fullmatch(label)) for label in kind.categories)
+    return isinstance(kind, Nominal) and len(kind.categories) > 2 and n_ranks > len(kind.categories) / 2
