@@ -41,7 +41,8 @@ class Graph:
                     )
             if a == b:
                 raise InputError(f"The edge {a} <-> {b} joins a column to itself. Remove it.")
-            pairs.add(tuple(sorted((position[a], position[b]))))
+            i, j = position[a], position[b]
+            pairs.add((i, j) if i < j else (j, i))
         return cls(tuple(nodes), tuple((nodes[i], nodes[j]) for i, j in sorted(pairs)))
 
     @classmethod
@@ -50,6 +51,8 @@ class Graph:
 
     def subgraph(self, nodes: Sequence[str]) -> Self:
         """The graph of the marginal on `nodes`, in their order."""
+        if tuple(nodes) == self.nodes:
+            return self
         kept = set(nodes)
         return self.of(nodes, (edge for edge in self.edges if kept.issuperset(edge)))
 
@@ -58,7 +61,10 @@ class Graph:
 
     def adjacency(self) -> Mask:
         """(n_vars, n_vars), true where there is an edge."""
-        return np.asarray(nx.to_numpy_array(self.to_networkx(), nodelist=self.nodes), dtype=np.bool_)
+        position = {name: index for index, name in enumerate(self.nodes)}
+        joined = np.zeros((len(self.nodes), len(self.nodes)), dtype=np.bool_)
+        joined[[position[a] for a, _ in self.edges], [position[b] for _, b in self.edges]] = True
+        return joined | joined.T
 
     def support(self) -> Mask:
         """(n_vars, n_vars), true where a covariance matrix may be other than zero."""

@@ -25,7 +25,7 @@ class Coupling:
         """log Pi(h, c_blocks), with an axis for the class and then one for each block."""
         log_joint = self.log_shares
         for done, log_weights in enumerate(self.log_weights):
-            log_joint = log_joint[..., None] + np.expand_dims(log_weights, tuple(range(1, done + 1)))
+            log_joint = log_joint[..., None] + log_weights.reshape(len(log_weights), *(1,) * done, -1)
         return log_joint
 
     def classes_given(self, levels: Indices) -> Matrix:

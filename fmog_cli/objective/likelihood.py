@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmog_cli.arrays import Matrix
+from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.inference.base import Gradient
 from fmog_cli.inference.dense import engine as dense
 from fmog_cli.inference.tree import engine as tree
 from fmog_cli.model.mixture import Mixture
+from fmog_cli.model.pool import Pool
 from fmog_cli.objective.encoding import Encoder
+from fmog_cli.objective.logits import Weights
+from fmog_cli.optimize.linear_solvers import Preconditioner, dense_solver
 
 _OF_SLOPES = (
     0.05  # the precision of a category's standardised coefficients, which separation would make infinite
@@ -32,21 +35,35 @@ class Likelihood:
     encoder: Encoder
     threads: int = 1
 
-    def evaluate(self, mixture: Mixture, transforms: Matrix) -> Explained:
+    def evaluate(self, pool: Pool, weights: Weights, transforms: Matrix) -> Explained:
         encoded = self.encoder.at(transforms)
-        of_z = tree.log_likelihood(mixture.pool, mixture.indicators.log_prior(), encoded.rows, self.threads)
+        of_z = tree.log_likelihood(pool, weights.log_prior(), encoded.rows, self.threads)
         return Explained(of_z.value + encoded.value, of_z, encoded.gradient(of_z.rows))
 
     def curvature(self, transforms: Matrix, precision: Matrix) -> Matrix:
         """In the flattened transforms, if z were Gaussian with this precision."""
         return self.encoder.at(transforms).curvature(precision)
 
+    def preconditioner(self, transforms: Matrix, precision: Matrix, trainable: Mask) -> Preconditioner:
+        """The inverse of `curvature`. Padding, which has none, stays where it is."""
+        curvature = self.curvature(transforms, precision)
+        moves = np.flatnonzero(trainable & (curvature.diagonal() > 0))
+        solve_moving = dense_solver(curvature[moves][:, moves])
+
+        def solve(gradient: Vector) -> Vector:
+            step = np.zeros(len(gradient))
+            step[moves] = solve_moving(gradient[moves])
+            return step
+
+        return solve
+
 
 class IntervalLikelihood(Likelihood):
     """For intervals too. Margins and regressors move both of their ends."""
 
-    def evaluate(self, mixture: Mixture, transforms: Matrix) -> Explained:
+    def evaluate(self, pool: Pool, weights: Weights, transforms: Matrix) -> Explained:
         ends = self.encoder.of_ends.at(transforms)
+        mixture = Mixture(pool, weights.indicators)
         of_z = dense.log_likelihood(mixture, self.encoder.batch.between(ends.rows), self.threads)
         pull = self._slope_precision * transforms
         value = of_z.value + ends.value - float(np.sum(pull * transforms)) / 2

@@ -1,10 +1,13 @@
 """The indicators' distribution as free parameters: a softmax for each of its simplexes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from fmog_cli.arrays import Stack, Vector
+from fmog_cli._numba.jit import kernel
+from fmog_cli.arrays import Indices, Stack, Vector
 from fmog_cli.model.indicators import Coupling, Indicators
 from fmog_cli.model.layout import Layout
 
@@ -13,22 +16,24 @@ class Logits:
     """The weights of each block that is in no `coupled` group, then each group's shares and weights."""
 
     def __init__(self, layout: Layout, coupled: Sequence[tuple[int, ...]], n_classes: int) -> None:
-        self._layout, self._coupled, self._n_classes = layout, coupled, n_classes
+        self.layout, self.coupled, self._n_classes = layout, coupled, n_classes
         grouped = [block for blocks in coupled for block in blocks]
         self._alone = [block for block in range(len(layout.levels)) if block not in grouped]
-        self._is_alone = np.repeat(np.isin(np.arange(len(layout.levels)), self._alone), layout.levels)
+        self.is_alone = np.repeat(np.isin(np.arange(len(layout.levels)), self._alone), layout.levels)
         lengths = [layout.levels[block] for block in self._alone]
         for blocks in coupled:
             lengths += [n_classes, *(layout.levels[block] for block in blocks for _ in range(n_classes))]
         self._lengths, self._firsts = np.array(lengths), np.cumsum([0, *lengths[:-1]])
+        self._simplexes = list(map(slice, self._firsts, self._firsts + lengths))
         self.size = sum(lengths)
         self.even = np.repeat(1 / self._lengths, lengths)  # the weights of uniform distributions
+        self.log_even, self.levels = np.log(self.even), np.array(layout.levels)
 
     def of(self, indicators: Indicators) -> Vector:
         """Where `indicators` lack a group's coupling, all of its classes get the marginal weights."""
         given = {coupling.blocks: coupling for coupling in indicators.couplings}
         parts = [indicators.log_weights[block] for block in self._alone]
-        for blocks in self._coupled:
+        for blocks in self.coupled:
             if own := given.get(blocks):
                 parts += [own.log_shares, *(log_weights.ravel() for log_weights in own.log_weights)]
             else:
@@ -37,9 +42,9 @@ class Logits:
         return np.concatenate(parts)
 
     def indicators(self, logits: Vector) -> Indicators:
-        simplexes = iter(np.split(self.normalised(logits), self._firsts[1:]))
+        simplexes = map(self.normalised(logits).__getitem__, self._simplexes)
         couplings = [Coupling((block,), np.zeros(1), (next(simplexes)[None],)) for block in self._alone]
-        for blocks in self._coupled:
+        for blocks in self.coupled:
             log_shares = next(simplexes)
             log_weights = tuple(np.array([next(simplexes) for _ in log_shares]) for _ in blocks)
             couplings.append(Coupling(blocks, log_shares, log_weights))
@@ -52,14 +57,38 @@ class Logits:
 
     def totals(self, counts: Vector) -> Vector:
         """For each weight, the sum of `counts` over its simplex."""
-        return np.repeat(np.add.reduceat(counts, self._firsts), self._lengths)
+        return np.add.reduceat(counts, self._firsts).repeat(self._lengths)
 
-    def counts(self, indicators: Indicators, config_mass: Vector) -> Vector:
+
+@dataclass(frozen=True)
+class Weights:
+    """The indicators' distribution at one point. Blocks that are in no group need no `Indicators`."""
+
+    logits: Logits
+    log_weights: Vector
+
+    @cached_property
+    def indicators(self) -> Indicators:
+        return self.logits.indicators(self.log_weights)
+
+    def log_prior(self) -> Vector:
+        """log Pi(c), (n_configs,)."""
+        if self.logits.coupled:
+            return self.indicators.log_prior()
+        log_prior = np.zeros(self.logits.layout.n_configs)
+        _spread(self.log_weights, self.logits.levels, log_prior)
+        return log_prior
+
+    def counts(self, config_mass: Vector) -> Vector:
         """The expected number of rows behind each weight, given the rows in each configuration."""
-        parts = [self._layout.level_totals(config_mass)[self._is_alone]]
-        branching = [block for block, k in enumerate(self._layout.levels) if k > 1]
-        mass = config_mass.reshape([self._layout.levels[block] for block in branching])
-        for coupling in indicators.couplings[len(self._alone) :]:
+        logits, levels = self.logits, self.logits.layout.levels
+        totals = np.zeros(sum(levels))
+        _collect(config_mass.copy(), logits.levels, totals)
+        if not logits.coupled:
+            return totals
+        parts, branching = [totals[logits.is_alone]], [block for block, k in enumerate(levels) if k > 1]
+        mass = config_mass.reshape([levels[block] for block in branching])
+        for coupling in self.indicators.couplings[-len(logits.coupled) :]:
             own = _summed_to(mass, [branching.index(block) for block in coupling.blocks])
             log_joint = coupling.log_joint()
             joint = own * np.exp(log_joint - np.logaddexp.reduce(log_joint))
@@ -68,6 +97,32 @@ class Logits:
                 *(_summed_to(joint, [0, b]).ravel() for b in range(1, joint.ndim)),
             ]
         return np.concatenate(parts)
+
+
+@kernel
+def _spread(log_weights: Vector, levels: Indices, log_prior: Vector) -> None:
+    """The outer sum of the blocks' log weights, built in place from the last block."""
+    first, span = len(log_weights), 1
+    for block in range(len(levels) - 1, -1, -1):
+        first -= levels[block]
+        for level in range(levels[block] - 1, -1, -1):
+            for rest in range(span):
+                log_prior[level * span + rest] = log_prior[rest] + log_weights[first + level]
+        span *= levels[block]
+
+
+@kernel
+def _collect(mass: Vector, levels: Indices, totals: Vector) -> None:
+    """`_spread` backwards, which uses up the `mass`."""
+    first, span = 0, len(mass)
+    for k in levels:
+        span //= k
+        for level in range(k):
+            for rest in range(span):
+                totals[first + level] += mass[level * span + rest]
+                if level:
+                    mass[rest] += mass[level * span + rest]
+        first += k
 
 
 def _summed_to(table: Stack, axes: list[int]) -> Stack:

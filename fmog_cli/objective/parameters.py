@@ -34,6 +34,11 @@ class Parameters:
         free = support[np.ix_(layout.column, layout.column)] & ~layout.between_levels
         self.first, self.second = np.nonzero(np.tril(free))  # the two entries of each covariance
         self.is_variance = self.first == self.second
+        self.copies = np.where(self.is_variance, 1.0, 2.0)  # of each in the symmetric matrix
+        self._cells, self._mirrors = (
+            self.first * n_entries + self.second,
+            self.second * n_entries + self.first,
+        )
         self.pairs = np.argwhere(np.tril(support))  # the same, as columns
 
         sizes = 0, n_entries, len(self.first), self.logits.size, layout.n_vars * n_transform
@@ -41,29 +46,33 @@ class Parameters:
         self.means, self.covariances, self.weights, self.transforms = map(slice, ends, ends[1:])
         self.trainable = np.ones(ends[-1], dtype=np.bool_)
 
-        self.place = np.zeros((n_entries, n_entries), dtype=np.int64)  # of each covariance in the vector
-        self.place[self.first, self.second] = np.arange(ends[1], ends[2])
+        self.place = np.full((n_entries, n_entries), -1)  # of each covariance in the vector
+        self.place[self.first, self.second] = self.place[self.second, self.first] = np.arange(
+            ends[1], ends[2]
+        )
 
     def point(self, mixture: Mixture, transforms: Matrix) -> Vector:
         pool, logits = mixture.pool, self.logits.of(mixture.indicators)
         return np.concatenate([pool.mean, self.free(pool.covariance), logits, transforms.ravel()])
 
     def mixture(self, point: Vector) -> Mixture:
-        pool = Pool(self.layout, point[self.means], self.symmetric(point[self.covariances]))
-        return Mixture(pool, self.logits.indicators(point[self.weights]))
+        return Mixture(self.pool(point), self.logits.indicators(point[self.weights]))
+
+    def pool(self, point: Vector) -> Pool:
+        return Pool(self.layout, point[self.means], self.symmetric(point[self.covariances]))
 
     def transforms_of(self, point: NDArray[Scalar]) -> NDArray[Scalar]:
         """A view of them, with a row for each column."""
         return point[self.transforms].reshape(self.layout.n_vars, -1)
 
     def free(self, covariance: Matrix) -> Vector:
-        return covariance[self.first, self.second]
+        return covariance.take(self._cells)
 
     def symmetric(self, covariances: Vector) -> Matrix:
         """`free` backwards."""
-        matrix = np.zeros(self.place.shape)
-        matrix[self.first, self.second] = matrix[self.second, self.first] = covariances
-        return matrix
+        matrix = np.zeros(self.place.size)
+        matrix[self._cells] = matrix[self._mirrors] = covariances
+        return matrix.reshape(self.place.shape)
 
     def hold_all_but_the_leading_block(self) -> None:
         self.trainable[: self.covariances.stop] = self.leading_levels() >= 0
@@ -71,7 +80,7 @@ class Parameters:
 
     def tied(self, d_covariance: Matrix) -> Vector:
         """The gradient in the free covariances, each of which stands twice in the symmetric matrix."""
-        return self.free(d_covariance) * np.where(self.is_variance, 1.0, 2.0)
+        return self.free(d_covariance) * self.copies
 
     def leading_levels(self) -> Indices:
         """For each mean and covariance, the level of the first block that it belongs to, or else -1."""

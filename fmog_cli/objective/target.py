@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
-from fmog_cli.model.pool import Pool
+from fmog_cli.objective.curvature.direct import direct_solver
+from fmog_cli.objective.curvature.information import Information
+from fmog_cli.objective.curvature.iterative import is_cheaper, iterative_solver
 from fmog_cli.objective.likelihood import Likelihood
+from fmog_cli.objective.logits import Weights
 from fmog_cli.objective.parameters import Parameters
-from fmog_cli.objective.preconditioner import Information
 from fmog_cli.objective.priors.base import Flat, Prior
-from fmog_cli.objective.priors.shrinkage import mean_precision
-from fmog_cli.optimize.linear_solvers import Preconditioner, arrow_solver, dense_solver
+from fmog_cli.optimize.linear_solvers import Preconditioner
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Evaluation:
     plain_value: float  # without the barrier
     d_covariance: Matrix  # (n_entries, n_entries), the gradient in the pool's matrix
     config_mass: Vector  # (n_configs,), the rows that each configuration explains
-    closeness: Vector  # (n_configs,), which grows as a configuration nears the boundary
+    closeness: Vector | float  # (n_configs,), which grows as a configuration nears the boundary
     weight_curvature: Vector
 
 
@@ -40,65 +41,69 @@ class Target:
 
     def evaluate(self, point: Vector) -> Evaluation | None:
         parameters, logits = self.parameters, self.parameters.logits
-        mixture = parameters.mixture(point)
+        pool, log_weights = parameters.pool(point), logits.normalised(point[parameters.weights])
         try:
-            barrier, prior = self.barrier.evaluate(mixture.pool), self.prior.evaluate(mixture.pool)
-            explained, data, d_transforms = self.likelihood.evaluate(mixture, parameters.transforms_of(point))
+            barrier, prior = self.barrier.evaluate(pool), self.prior.evaluate(pool)
+            weights = Weights(logits, log_weights)
+            explained, data, d_transforms = self.likelihood.evaluate(
+                pool, weights, parameters.transforms_of(point)
+            )
         except (ArithmeticError, np.linalg.LinAlgError):
             return None
-        log_weights = logits.normalised(point[parameters.weights])
-        pseudo_counts = np.zeros(logits.size) + prior.pseudo_counts + barrier.pseudo_counts
-        counts = logits.counts(mixture.indicators, data.leaves) + pseudo_counts
+        pseudo_counts = np.zeros(logits.size) + (prior.pseudo_counts + barrier.pseudo_counts)
+        counts = weights.counts(data.leaves) + pseudo_counts
         expected = logits.totals(counts) * np.exp(log_weights)
 
-        d_covariance = data.covariance + barrier.d_covariance + prior.d_covariance
-        blocks = data.mean + prior.d_mean, parameters.tied(d_covariance), counts - expected, d_transforms
+        d_covariance = data.covariance
+        for term in (prior, barrier):
+            if isinstance(term.d_covariance, np.ndarray):
+                d_covariance += term.d_covariance
+        blocks = (
+            data.mean + prior.d_mean,
+            parameters.tied(d_covariance),
+            counts - expected,
+            d_transforms.ravel(),
+        )
         plain = explained + prior.value
-        value = plain + barrier.value + float(pseudo_counts @ (log_weights - np.log(logits.even)))
+        value = plain + barrier.value + float(pseudo_counts @ (log_weights - logits.log_even))
         return Evaluation(
             point=point,
             value=value,
-            gradient=np.concatenate(blocks, axis=None),
+            gradient=np.concatenate(blocks),
             plain_value=value if self.prior.keeps_definite else plain,
             d_covariance=d_covariance,
             config_mass=data.leaves,
-            closeness=np.zeros_like(data.leaves) + prior.closeness + barrier.closeness,
+            closeness=prior.closeness + barrier.closeness,
             weight_curvature=np.maximum(counts, expected),
         )
 
     def preconditioner(self, at: Evaluation) -> Preconditioner:
         """As if the indicators were observed."""
         information = self.information(at)
-        of_pool = arrow_solver(information.parts(), information.common, self.parameters.trainable)
-        return self.completed(of_pool, at, information.pool)
+        solver = iterative_solver if is_cheaper(information) else direct_solver
+        return self.completed(solver(information), at, information)
 
-    def completed(self, of_pool: Preconditioner, at: Evaluation, pool: Pool) -> Preconditioner:
+    def completed(self, of_pool: Preconditioner, at: Evaluation, information: Information) -> Preconditioner:
         """A preconditioner for the pool's parameters, extended to the weights and transforms after them."""
-        parameters, n_transforms = self.parameters, self.likelihood.encoder.origin.size
+        parameters, origin = self.parameters, self.likelihood.encoder.origin
         of_weights = np.where(parameters.trainable[parameters.weights], at.weight_curvature, np.inf)
+        end = len(at.point) - origin.size
+        start = end - len(of_weights)
         of_transforms: Preconditioner = np.copy
-        moves = parameters.trainable[parameters.transforms]
-        if n_transforms:
-            transforms = at.point[len(at.point) - n_transforms :].reshape(pool.layout.n_vars, -1)
-            precision = mean_precision(pool, at.config_mass / at.config_mass.sum())
-            of_transforms = dense_solver(
-                self.likelihood.curvature(transforms, precision) * (np.outer(moves, moves) | np.diag(~moves))
+        if origin.size:
+            of_transforms = self.likelihood.preconditioner(
+                at.point[end:].reshape(origin.shape),
+                information.mean_precision(),
+                parameters.trainable[parameters.transforms],
             )
-
-        def solve(gradient: Vector) -> Vector:
-            end = len(gradient) - n_transforms
-            d_pool, d_weights, d_transforms = np.split(gradient, [end - len(of_weights), end])
-            return np.concatenate(
-                [of_pool(d_pool), d_weights / of_weights, of_transforms(d_transforms * moves)]
-            )
-
-        return solve
+        return lambda gradient: np.concatenate(
+            [of_pool(gradient[:start]), gradient[start:end] / of_weights, of_transforms(gradient[end:])]
+        )
 
     def information(self, at: Evaluation) -> Information:
-        pool = self.parameters.mixture(at.point).pool
+        parameters, pool = self.parameters, self.parameters.pool(at.point)
         prior, barrier = self.prior.curvature(pool), self.barrier.curvature(pool)
         (weights,) = filter(None, [prior.barrier, barrier.barrier])
-        extra = np.append(
-            np.zeros(len(pool.mean)) + prior.of_means, np.zeros(len(self.parameters.first)) + prior.diagonal
-        )
-        return Information(self.parameters, pool, self.floor, at.config_mass, at.closeness, weights, extra)
+        extra = np.empty(parameters.weights.start)
+        extra[parameters.means], extra[parameters.covariances] = prior.of_means, prior.diagonal
+        return Information.of(parameters, pool, self.floor, at.config_mass, at.closeness, weights, extra)

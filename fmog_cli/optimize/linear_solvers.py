@@ -1,53 +1,50 @@
 """Multiplying by the inverse of a positive definite curvature."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg.lapack import dpotrf, dpotrs
 
-from fmog_cli.arrays import Indices, Mask, Matrix, Vector
+from fmog_cli.arrays import Matrix, Vector
 
 Preconditioner = Callable[[Vector], Vector]
 
+_MOST_STEPS = 15
+_LEFT = 0.03  # of the gain so far, which further steps may still promise
 
-def dense_solver(curvature: Matrix) -> Preconditioner:
-    """Damping changes the path to a maximum and not where it is."""
+
+def damped_root(curvature: Matrix) -> Matrix:
+    """The Cholesky factor of a lower triangle. Damping changes the path to a maximum and not where it is."""
     for damping in (1e-13, 1e-10, 1e-7, 1e-4):
         damped = curvature.copy()
-        np.fill_diagonal(damped, np.diag(curvature) + damping * np.diag(curvature))
-        try:
-            factor = cho_factor(damped.T, overwrite_a=True, check_finite=False)
-        except LinAlgError:
-            continue
-        return partial(cho_solve, factor, check_finite=False)
-    return lambda gradient: (gradient.T / np.abs(np.diag(curvature))).T
+        damped.reshape(-1)[:: len(damped) + 1] *= 1 + damping
+        upper, failed = dpotrf(damped.T, overwrite_a=True)
+        if not failed:
+            return np.asarray(upper.T)
+    return np.diag(np.sqrt(np.abs(curvature.diagonal())))
 
 
-def arrow_solver(parts: Iterable[tuple[Indices, Matrix]], common: Indices, trainable: Mask) -> Preconditioner:
-    """For a sum of matrices, each over coordinates of its own followed by the `common` ones.
+def dense_solver(curvature: Matrix) -> Preconditioner:
+    if not len(curvature):
+        return np.copy
+    upper = damped_root(curvature).T
+    return lambda gradient: dpotrs(upper, gradient)[0]
 
-    Eliminating each part's own coordinates costs as much as that part alone. The common ones get no step
-    unless all of them are `trainable`.
-    """
-    common = common if trainable[common].all() else common[:0]
-    eliminated, schur = [], np.zeros((len(common), len(common)))
-    for own, matrix in parts:
-        n_own = len(own)
-        matrix = matrix[: n_own + len(common), : n_own + len(common)]
-        solve = dense_solver(matrix[:n_own, :n_own])
-        gains = solve(matrix[:n_own, n_own:])
-        schur += matrix[n_own:, n_own:] - matrix[n_own:, :n_own] @ gains
-        eliminated.append((own, solve, gains))
-    solve_common = dense_solver(schur)
 
-    def solve_all(gradient: Vector) -> Vector:
-        step = np.zeros_like(gradient)
-        step[common] = solve_common(
-            gradient[common] - sum(gradient[own] @ gains for own, _, gains in eliminated)
-        )
-        for own, solve, gains in eliminated:
-            step[own] = solve(gradient[own]) - gains @ step[common]
+def conjugate_gradients(product: Callable[[Vector], Vector], guess: Preconditioner) -> Preconditioner:
+    """From the curvature's `product` with a vector, and a `guess` at its inverse. Any such step rises."""
+
+    def solve(gradient: Vector) -> Vector:
+        step, direction, gain, before = np.zeros(len(gradient)), np.zeros(len(gradient)), 0.0, np.inf
+        for _ in range(_MOST_STEPS):
+            guessed = guess(gradient)
+            if not (promise := float(gradient @ guessed)) > _LEFT * gain:
+                break
+            direction = guessed + promise / before * direction
+            bent = product(direction)
+            length = promise / float(direction @ bent)
+            step, gradient = step + length * direction, gradient - length * bent
+            gain, before = gain + length * promise, promise
         return step
 
-    return solve_all
+    return solve

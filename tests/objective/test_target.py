@@ -14,10 +14,7 @@ from fmog_cli.fitting.starts import independent
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.regression import Arrows
-from fmog_cli.objective import preconditioner
-from fmog_cli.objective.priors.base import BarrierWeights
 from fmog_cli.objective.priors.shrinkage import Shrinkage
-from fmog_cli.optimize.linear_solvers import arrow_solver
 from fmog_cli.selection.candidates import Discrete, first_candidate
 from fmog_cli.spec.priors import ExpertsPrior, ShrinkagePrior
 from fmog_cli.spec.settings import ModelSettings
@@ -78,35 +75,6 @@ def test_a_point_that_is_definite_but_under_the_floor_is_infeasible():
     assert target.evaluate(target.parameters.point(mixture, NONE)) is None
 
 
-@pytest.mark.parametrize("layout", [LAYOUT, SHARED], ids=["whole", "in parts"])
-def test_the_information_equals_its_sum_over_configurations_and_its_solver_inverts_it(layout):
-    target, (mixture, _) = make(layout=layout)
-    parameters, rng = target.parameters, np.random.default_rng(2)
-    mass, change = rng.uniform(1, 9, layout.n_configs), rng.normal(size=len(parameters.trainable))
-    expected = 0
-    changes = oracles.gaussians(parameters.mixture(change).pool)
-    for n, (_, _, covariance), (_, m, e) in zip(mass, oracles.gaussians(mixture.pool), changes, strict=True):
-        w, v = np.linalg.inv(covariance), np.linalg.inv(covariance - np.diag(FLOOR))
-        walls = 4 * np.trace(v @ e @ v @ e) / 2 + 9 * 0.5 * np.trace(v @ e @ v @ v @ e)
-        expected += n * (m @ w @ m + np.trace(w @ e @ w @ e) / 2) + walls / len(mass)
-
-    walls, extra = (
-        BarrierWeights(4.0, 9.0, np.full(layout.n_entries, 0.5)),
-        np.zeros(parameters.weights.start),
-    )
-    found = preconditioner.Information(
-        parameters, mixture.pool, FLOOR, mass, np.ones_like(mass), walls, extra
-    )
-    change = change[: parameters.weights.start]
-    matrix = np.zeros((len(change), len(change)))
-    for own, part in found.parts():
-        matrix[np.ix_(*[np.append(own, found.common)] * 2)] += part
-    assert change @ matrix @ change == pytest.approx(expected, rel=1e-10)
-    np.testing.assert_allclose(
-        arrow_solver(found.parts(), found.common, parameters.trainable)(matrix @ change), change, atol=1e-8
-    )
-
-
 def test_the_shrinkage_prior_is_its_definition():
     def by_definition(excess):
         value, log_units = 0, []
@@ -144,12 +112,3 @@ def test_the_gradient_equals_finite_differences_with_regressors_and_blanks(indic
     point = target.parameters.point(fit.solution.mixture, fit.transforms)
     expected = oracles.finite_differences(lambda at: target.evaluate(at).value, point, 1e-7)
     np.testing.assert_allclose(target.evaluate(point).gradient, expected, atol=1e-4)
-
-
-def test_a_large_tree_is_represented_by_its_important_configurations_and_a_fair_sample():
-    importance = np.random.default_rng(3).uniform(0.5, 1, 20_000)
-    importance[[7, 12_345]] = 1e4
-    chosen, stands_for = preconditioner._representatives(importance)
-    assert len(chosen) < 600
-    assert stands_for[np.isin(chosen, [7, 12_345])].tolist() == [1, 1]
-    assert stands_for @ importance[chosen] == pytest.approx(importance.sum(), rel=0.01)

@@ -14,6 +14,7 @@ from fmog_cli.fitting import gradient
 from fmog_cli.fitting.base import Attempt, Problem, Solution, Start
 from fmog_cli.fitting.starts import independent
 from fmog_cli.model.mixture import Mixture
+from fmog_cli.objective.curvature.direct import whole_matrix
 from fmog_cli.objective.target import Evaluation, Target
 from fmog_cli.optimize.linear_solvers import Preconditioner, dense_solver
 
@@ -81,10 +82,10 @@ class LatentTarget:
 
     def preconditioner(self, at: Evaluation) -> Preconditioner:
         information = self.target.information(replace(at, point=self.pool_point(at.point)))
-        ((_, of_pool),) = information.parts()
+        of_pool = whole_matrix(information)
         means, covariances = self.parameters.means, self.parameters.covariances
         curvature = block_diag(of_pool[means, means], self._curvature(at, of_pool[covariances, covariances]))
-        return self.target.completed(dense_solver(curvature), at, information.pool)
+        return self.target.completed(dense_solver(curvature), at, information)
 
     def _curvature(self, at: Evaluation, of_covariances: Matrix) -> Matrix:
         """J' F J for the pool's curvature F and J = dM/dL, plus the size of the bend of L L' itself."""

@@ -11,19 +11,16 @@ Unlike a penalty on single correlations, it keeps a near-linear relation that th
 second is the same from the identity. Both are barriers too. Log variances are pulled to their column's mean.
 """
 
-from dataclasses import replace
-
 import numpy as np
-from scipy.linalg import cholesky
+from scipy.linalg.lapack import dpotrf, dpotri
 
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.errors import NotPositiveDefiniteError
-from fmog_cli.inference.tree import engine as tree
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.pool import Pool
 from fmog_cli.objective.parameters import Parameters
-from fmog_cli.objective.priors.barrier import pseudo_likelihood
 from fmog_cli.objective.priors.base import BarrierWeights, Curvature, Term
+from fmog_cli.objective.priors.inverses import Inverses
 from fmog_cli.spec.priors import ShrinkagePrior
 
 _OF_LEVEL = 1.0  # the precision of a log variance around its column's mean
@@ -37,54 +34,51 @@ class Shrinkage:
     def __init__(self, settings: ShrinkagePrior, parameters: Parameters, floor: Vector) -> None:
         layout, (strength, self.ridge) = parameters.layout, settings.numbers()
         self.nu = strength * max(layout.levels) * (layout.n_configs > 1)
-        self._floor, self._is_variance = floor, parameters.is_variance
+        self._floor, self._is_variance = floor[layout.column], parameters.is_variance
+        self._inverses, self._identity = Inverses(layout), np.eye(layout.n_vars)
         block = layout.block[layout.column]
         by_column, by_block = _averaging(layout.column), _averaging(block)
         by_level = _averaging(block * max(layout.levels) + layout.level)
         self._additive = by_column + by_level - by_block  # least squares on a column's and a level's effect
         self._variance_precision = variance_precision(layout)
 
-    def units(self, variances: Vector) -> Vector:
-        """(n_entries,), the square of each entry's two scales."""
-        return np.exp(self._additive @ np.log(variances))
-
     def evaluate(self, pool: Pool) -> Term:
-        excess = pool.minus_diagonal(self._floor)
-        layout, variances = excess.layout, np.diag(excess.covariance)
-        if not np.all(variances > 0):
+        inverses, variances = self._inverses, pool.covariance.diagonal() - self._floor
+        if not variances.min() > 0:
             raise NotPositiveDefiniteError
-        roots = np.sqrt(self.units(variances))
-        shapes = replace(excess, covariance=excess.covariance / np.outer(roots, roots))
-        weight, scatter, value = self.nu + self.ridge, self.ridge * np.eye(layout.n_vars), 0.0
-        if self.nu:
-            precision = mean_precision(shapes, np.full(layout.n_configs, 1 / layout.n_configs))
-            scatter += self.nu * np.linalg.inv(precision)
-            value = -self.nu * np.linalg.slogdet(precision)[1] / 2
-        fit = pseudo_likelihood(shapes, cholesky(scatter / weight, check_finite=False))
+        first, second, logs = inverses.first, inverses.second, np.log(variances)
+        scales = np.exp(self._additive @ logs / -2)
+        to_shapes, shapes = scales[first] * scales[second], inverses.cells(pool.covariance)
+        shapes[inverses.variances] = variances
+        shapes *= to_shapes
 
-        pull = self._variance_precision @ np.log(variances)
-        value += weight * fit.value - float(np.log(variances) @ pull) / 2
-        d_shapes = weight * fit.covariance
-        d_log_variances = -pull - self._additive @ np.sum(d_shapes * shapes.covariance, axis=1)
-        d_covariance = d_shapes / np.outer(roots, roots) + np.diag(d_log_variances / variances)
-        return Term(float(value), d_covariance, _ROWS_A_WEIGHT, fit.leaves.max() - fit.leaves)
+        weight, scatter, value = self.nu + self.ridge, self.ridge * self._identity, 0.0
+        if self.nu:
+            root, failed = dpotrf(inverses.mean(shapes), lower=True)
+            if failed:
+                raise NotPositiveDefiniteError
+            scatter += self.nu * dpotri(root, lower=True)[0]
+            value = -self.nu * np.log(root.diagonal()).sum()
+        fit = inverses.pseudo_likelihood(shapes, scatter / weight)
+
+        pull, d_shapes = self._variance_precision @ logs, weight * fit.gradient
+        value += weight * fit.value - float(logs @ pull) / 2
+        moments, d_cells = d_shapes * shapes, d_shapes * to_shapes
+        d_log_units = moments[inverses.variances] - np.bincount(first, moments) - np.bincount(second, moments)
+        d_cells[inverses.variances] += (self._additive @ d_log_units - pull) / variances
+        return Term(float(value), inverses.matrix(d_cells), _ROWS_A_WEIGHT, fit.leaves.max() - fit.leaves)
 
     def curvature(self, pool: Pool) -> Curvature:
-        variances, diagonal = np.diag(pool.minus_diagonal(self._floor).covariance), 0.0 * self._is_variance
-        diagonal[self._is_variance] = np.diag(self._variance_precision) / variances**2
-        return Curvature(diagonal, BarrierWeights(self.nu, self.ridge, self.units(variances)))
+        variances, diagonal = pool.covariance.diagonal() - self._floor, 0.0 * self._is_variance
+        diagonal[self._is_variance] = self._variance_precision.diagonal() / variances**2
+        units = np.exp(self._additive @ np.log(variances))
+        return Curvature(diagonal, BarrierWeights(self.nu, self.ridge, units))
 
 
 def variance_precision(layout: Layout) -> Matrix:
     """(n_entries, n_entries), the precision of the log variances."""
     by_column = _averaging(layout.column)
     return _OF_LEVEL * (np.eye(layout.n_entries) - by_column) + _OF_COLUMN * by_column
-
-
-def mean_precision(pool: Pool, shares: Vector) -> Matrix:
-    """sum_c shares[c] inv(Sigma^c), which is minus the gradient of the mean log density at the unit rows."""
-    centred, log_shares = replace(pool, mean=np.zeros_like(pool.mean)), np.log(shares + 1e-100)
-    return -tree.expected_log_likelihood(centred, log_shares, np.eye(pool.layout.n_vars)).rows
 
 
 def _averaging(groups: Indices) -> Matrix:
