@@ -9,14 +9,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
 
-from fmog_cli._numba.simd import WIDTH
+from fmog_cli._numba.simd import aligned_zeros
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
 from fmog_cli.inference import truncated
 from fmog_cli.inference.base import Gradient, Marginals, Visitor
 from fmog_cli.inference.dense import budgeted, sweep
-from fmog_cli.inference.dense.sweep import Sites, Workspace
+from fmog_cli.inference.dense.order import Sites, State
 from fmog_cli.inference.shares import alike, consecutive, in_order
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import choose
@@ -24,6 +23,7 @@ from fmog_cli.model.mixture import Budgeted, Mixture
 
 _CELLS_AT_ONCE = 2**22
 _SHARE_ROWS = 512
+_VISIT_ROWS = 2048  # more, since a visitor makes calls for each column
 _KEPT_BATCHES = 8  # of configurations, at 32 MB each
 _NEGLIGIBLE = 1e-9  # a posterior weight that is not worth its gradient
 
@@ -45,19 +45,19 @@ class DenseEngine:
     def log_density(self, cells: Cells, threads: int = 1) -> Vector:
         """It is a lower bound if `budgeted.is_bound`."""
         shares = consecutive(len(cells), self._share_rows(1))
-        scores = in_order(lambda at: logsumexp(self._sweep(cells[at])[0], axis=0), shares, threads)
+        scores = in_order(lambda at: _normalise(self._sweep(cells[at])[0]), shares, threads)
         return np.where(cells.is_blank.all(axis=1), 0.0, np.concatenate([np.empty(0), *scores]))
 
     def conditionals(self, cells: Cells, visit: Visitor, threads: int = 1) -> None:
         def answer(at: Indices) -> None:
-            log_joint, moments = self._sweep(cells[at], keep_blanks=True)
-            columns = np.nonzero(cells[at].is_blank)[1].reshape(len(at), -1)
-            means, variances = moments[:, :, columns, np.arange(len(at))[:, None]]
-            weights = np.broadcast_to(softmax(log_joint, axis=0)[:, :, None], means.shape)
-            visit(at, Marginals(weights, means, np.sqrt(variances)))
+            weights, (means, sds) = self._sweep(cells[at], keep_blanks=True)
+            _normalise(weights)
+            weights = np.broadcast_to(np.ascontiguousarray(weights.T)[:, None], means.shape)
+            visit(at, Marginals(*(np.moveaxis(part, 2, 0) for part in (weights, means, sds))))
 
-        size = self._share_rows(len(self._floor))
-        list(in_order(answer, alike(cells.lower, lambda _: size), threads))
+        list(
+            in_order(answer, alike(cells.lower, lambda m: self._share_rows(2 * m + 1, _VISIT_ROWS)), threads)
+        )
 
     def sample(self, cells: Cells, n_draws: int, rng: np.random.Generator) -> Matrix:
         if cells.is_blank.all():
@@ -72,7 +72,8 @@ class DenseEngine:
         )
 
     def _draw_configs(self, cells: Cells, n_draws: int, rng: np.random.Generator) -> Indices:
-        posterior, levels = softmax(self._sweep(cells)[0], axis=0).T, np.concatenate(self._batches())
+        posterior, levels = self._sweep(cells)[0].T, np.concatenate(self._batches())
+        _normalise(posterior.T)
         if n_draws == 1:
             return levels[choose(posterior, rng.random(len(cells)))]
         configs: Indices = np.concatenate([rng.choice(len(levels), n_draws, p=own) for own in posterior])
@@ -88,10 +89,11 @@ class DenseEngine:
 
     def _sweep(self, cells: Cells, *, keep_blanks: bool = False) -> tuple[Matrix, Stack]:
         order = Sites.of(cells, keep_blanks=keep_blanks)
-        parts = [_score(order, self._batch(number), keep_blanks) for number in range(len(self._batches()))]
-        return np.concatenate([part[0] for part in parts]), np.concatenate(
-            [part[1] for part in parts], axis=1
-        )
+        parts = [_score(order, self._batch(number)) for number in range(len(self._batches()))]
+        if len(parts) == 1:
+            return parts[0]
+        log_joints, moments = zip(*parts, strict=True)
+        return np.concatenate(log_joints), np.concatenate(moments, axis=-1)
 
     def _gaussians(self, levels: Indices) -> _Gaussians:
         means, covariances = self._mixture.pool.gaussians(levels)
@@ -100,8 +102,8 @@ class DenseEngine:
         log_prior = self._mixture.indicators.log_prior_of(levels)
         return _Gaussians(log_prior, np.ascontiguousarray(means), np.ascontiguousarray(covariances))
 
-    def _share_rows(self, cells_each: int) -> int:
-        return min(max(_CELLS_AT_ONCE // (sum(map(len, self._batches())) * cells_each), 1), _SHARE_ROWS)
+    def _share_rows(self, cells_each: int, most: int = _SHARE_ROWS) -> int:
+        return min(max(_CELLS_AT_ONCE // (sum(map(len, self._batches())) * cells_each), 1), most)
 
 
 def log_likelihood(mixture: Mixture, cells: Cells, threads: int = 1) -> Gradient:
@@ -115,14 +117,14 @@ def log_likelihood(mixture: Mixture, cells: Cells, threads: int = 1) -> Gradient
 
     def differentiate(at: slice) -> tuple[float, Vector, Matrix, Stack]:
         order = Sites.of(cells[at])
-        log_joint = _score(order, gaussians, False)[0]
-        scores = logsumexp(log_joint, axis=0)
-        posterior = np.exp(log_joint - scores)
-        sums = np.zeros_like(means), np.zeros_like(covariances), np.zeros_like(order.ends)
-        room = Workspace.empty(order), np.empty(WIDTH, dtype=np.int64)
-        sweep.differentiate(order, means, covariances, posterior * (posterior > _NEGLIGIBLE), *room, *sums)
+        posterior = _score(order, gaussians)[0]
+        scores, n_sites = _normalise(posterior), len(order.coordinate)
+        sums = np.zeros_like(means), np.zeros_like(covariances), np.zeros((len(scores), n_sites, 2))
+        block = aligned_zeros(n_sites, 3), aligned_zeros(1), np.empty(len(scores), dtype=np.int64)
+        room = State.empty(order), State.empty(order), *block
+        sweep.differentiate(order, means, covariances, posterior * (posterior > _NEGLIGIBLE), room, sums)
         for columns, own in _site_runs(order):
-            d_cells[:, at, columns] += sums[2][:, own, :2].transpose(2, 0, 1)
+            d_cells[:, at, columns] += sums[2][:, own].transpose(2, 0, 1)
         return float(scores.sum()), posterior.sum(axis=1), *sums[:2]
 
     shares = in_order(differentiate, consecutive(len(cells), _SHARE_ROWS), threads)
@@ -139,13 +141,23 @@ def _site_runs(order: Sites) -> Iterator[tuple[Indices, slice]]:
         yield order.column[order.coordinate[sites]], sites
 
 
-def _score(order: Sites, gaussians: _Gaussians, with_moments: bool) -> tuple[Matrix, Stack]:
-    """log Pi(c) p(cells | c), (n_configs, n_rows), and perhaps the `moments` of `sweep.score`."""
+def _score(order: Sites, gaussians: _Gaussians) -> tuple[Matrix, Stack]:
+    """log Pi(c) p(cells | c), (n_configs, n_rows), and the `moments` of `sweep.score`."""
     log_prior, means, covariances = gaussians
-    n_configs, n_rows = len(log_prior), len(order.ends)
-    log_joint, moments = (
-        np.empty((n_configs, n_rows)),
-        np.empty((2, n_configs, means.shape[1] * with_moments, n_rows)),
+    lines, moments = (
+        aligned_zeros(len(means) * len(order.ends)),
+        np.empty((2, *order.blanks.shape, len(means))),
     )
-    sweep.score(order, means, covariances, Workspace.empty(order), log_joint, moments)
-    return log_joint + log_prior[:, None], moments
+    sweep.score(order, means, covariances, State.empty(order), lines, moments)
+    return lines.reshape(len(means), -1)[:, : len(order.blanks)] + log_prior[:, None], moments
+
+
+def _normalise(log_joint: Matrix) -> Vector:
+    """Turn `log_joint` into the posterior, in place, and return the rows' scores."""
+    peak = log_joint.max(axis=0)
+    log_joint -= peak
+    np.exp(log_joint, out=log_joint)
+    total = log_joint.sum(axis=0)
+    log_joint /= total
+    scores: Vector = peak + np.log(total)
+    return scores

@@ -12,7 +12,7 @@ A lane that the cell does not concern has `known` = 0, and is left as it was.
 import math
 
 from fmog_cli._numba.jit import inlined
-from fmog_cli._numba.simd import Lanes, is_below, larger, load, sqrt, store
+from fmog_cli._numba.simd import Lanes, is_below, larger, load, smaller, sqrt, store
 from fmog_cli._numba.simd_math import exp, log, mills
 from fmog_cli.arrays import Matrix
 
@@ -48,7 +48,7 @@ def interval(low: Lanes, high: Lanes, d: Lanes, known: Lanes, site: Matrix) -> L
     near, far = larger(a, 0.0 - b), larger(b, 0.0 - a)
     gap, straddles = larger(near, 0.0), is_below(near, 0.0)
     at_a, at_b = _density(a, gap), _density(b, gap)
-    at_near, at_far = larger(at_a, at_b), _smaller(at_a, at_b)
+    at_near, at_far = larger(at_a, at_b), smaller(at_a, at_b)
     near_tail = at_near * mills(larger(near, 0.0 - near))
     mass = larger(straddles + (1.0 - 2.0 * straddles) * near_tail - at_far * mills(far), 1e-200)
     at_a, at_b = known * at_a / mass, known * at_b / mass
@@ -85,10 +85,5 @@ def _density(x: Lanes, gap: Lanes) -> Lanes:
 
 
 @inlined
-def _smaller(x: Lanes, y: Lanes) -> Lanes:
-    return 0.0 - larger(0.0 - x, 0.0 - y)
-
-
-@inlined
 def _clipped(x: Lanes, least: float, most: float) -> Lanes:
-    return 0.0 - larger(0.0 - larger(x, least), -most)
+    return smaller(larger(x, least), most)

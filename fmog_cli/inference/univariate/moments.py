@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fmog_cli._numba.jit import inlined, kernel
-from fmog_cli._numba.simd import WIDTH, across, aligned_zeros, full, load
+from fmog_cli._numba.simd import WIDTH, Lanes, across, aligned_zeros, full, load
 from fmog_cli._numba.simd_math import exp
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.inference.univariate import chances
@@ -30,7 +30,9 @@ from fmog_cli.inference.univariate.quadrature import (
     X_VARIANCE,
     Bounds,
     Inverse,
+    edge_after,
     integrate,
+    undo,
 )
 from fmog_cli.model.margin import Margin
 
@@ -62,7 +64,7 @@ def undone_moments(mixtures: Gaussians, margin: Margin | None, bounds: Matrix) -
     margin, found = margin or _STRAIGHT, np.empty((2, len(bounds)))
     is_shared = len(bounds) > 0 and (bounds == bounds[0]).all()
     table = _table(margin, *(bounds[0] if is_shared else (-np.inf, np.inf)))
-    own = np.tile(table.bounds, (len(bounds), 1)) if is_shared else _bounds(margin, bounds)
+    own = np.full((len(bounds), 4), table.bounds) if is_shared else _bounds(margin, bounds)
     lines, direct = aligned_zeros(N_LINES + 1), np.empty(mixtures.weights.shape[1], dtype=np.int64)
     lines[N_LINES] = np.arange(WIDTH)
     _undone_moments(mixtures, table, own, lines, direct, found)
@@ -105,52 +107,42 @@ def _undone_moments(
         own = Bounds(bounds[row, 0], bounds[row, 1], bounds[row, 2], bounds[row, 3])
         low = own.z_lower if own.lower != table.bounds.lower else -math.inf
         high = own.z_upper if own.upper != table.bounds.upper else math.inf
-        sums, n_direct = (0.0, 0.0, 0.0), 0
+        heaviest = n_direct = 0
+        for c in range(len(weights)):
+            heaviest = c if weights[c] > weights[heaviest] else heaviest
+        centre = undo(table.inverse, own, edge_after(table.inverse, means[heaviest]), means[heaviest])
+        firsts, seconds = full(0.0), full(0.0)
         for c in range(len(weights)):
             if weights[c] > 0:
                 is_free = low < means[c] - REACH * sds[c] and means[c] + REACH * sds[c] < high
-                if (
-                    is_free
-                    and abs(means[c]) < _SPAN
-                    and 2 * _VARIANCES[0] <= sds[c] ** 2 < 4 * _VARIANCES[-1]
-                ):
-                    mean, variance = _look_up(table, means[c], sds[c], lines)
-                    sums = _joined(sums, weights[c], mean, variance)
+                if is_free and abs(means[c]) < _SPAN and 2 * _VARIANCES[0] < sds[c] ** 2 < 4 * _VARIANCES[-1]:
+                    terms = _look_up(table, means[c], sds[c], centre, load(lines, N_LINES))
+                    firsts, seconds = firsts + weights[c] * terms[0], seconds + weights[c] * terms[1]
                 else:
                     direct[n_direct] = c
                     n_direct += 1
-        for first in range(0, n_direct, WIDTH):
-            block = direct[first : min(first + WIDTH, n_direct)]
-            for lane, c in enumerate(block):
-                lines[MEAN, lane], lines[SD, lane] = means[c], sds[c]
-            integrate(table.inverse, own, len(block), lines)
-            for lane, c in enumerate(block):
-                sums = _joined(sums, weights[c], lines[X_MEAN, lane], lines[X_VARIANCE, lane])
-        found[0, row], found[1, row] = sums[1], sums[2] / sums[0]
+        first, second = across(firsts), across(seconds)
+        for start in range(0, n_direct, WIDTH):
+            n = min(WIDTH, n_direct - start)
+            for lane in range(n):
+                lines[MEAN, lane], lines[SD, lane] = means[direct[start + lane]], sds[direct[start + lane]]
+            integrate(table.inverse, own, n, lines)
+            for lane in range(n):
+                weight, x = weights[direct[start + lane]], lines[X_MEAN, lane] - centre
+                first, second = first + weight * x, second + weight * (x * x + lines[X_VARIANCE, lane])
+        found[0, row], found[1, row] = centre + first, max(second - first * first, 0.0)
 
 
 @inlined
-def _look_up(table: _Table, mean: float, sd: float, lines: Matrix) -> tuple[float, float]:
-    rung = int(math.log2(sd * sd / _VARIANCES[0])) - 1
-    rung = min(max(rung, 0), _N_RUNGS - 1)
+def _look_up(table: _Table, mean: float, sd: float, centre: float, lanes: Lanes) -> tuple[Lanes, Lanes]:
+    """Terms that sum to the first two moments of x - centre."""
+    rung = min(max(int(math.log2(sd * sd / _VARIANCES[0])) - 1, 0), _N_RUNGS - 1)
     steps, precision = mean / _SPACINGS[rung], _SPACINGS[rung] ** 2 / (sd * sd - _VARIANCES[rung])
-    nearest = math.floor(steps + 0.5)
-    centre, first, second = table.means[table.zeros[rung] + nearest], full(0.0), full(0.0)
-    for j in range(nearest - _WINDOW // 2, nearest + _WINDOW // 2, WIDTH):
-        t, at = load(lines, N_LINES) + (j - steps), table.zeros[rung] + j
-        mass, x = exp(-0.5 * precision * t * t), load(table.means[at:], 0) - centre
+    height, first, second = math.sqrt(precision / (2 * math.pi)), full(0.0), full(0.0)
+    for line in range(_WINDOW // WIDTH):
+        j = math.ceil(steps) - _WINDOW // 2 + line * WIDTH
+        t, at = lanes + (j - steps), table.zeros[rung] + j
+        mass, x = height * exp(-0.5 * precision * t * t), load(table.means[at:], 0) - centre
         first += mass * x
         second += mass * (x * x + load(table.variances[at:], 0))
-    height = math.sqrt(precision / (2 * math.pi))
-    shift = height * across(first)
-    return centre + shift, max(height * across(second) - shift * shift, 0.0)
-
-
-@inlined
-def _joined(
-    sums: tuple[float, float, float], weight: float, mean: float, variance: float
-) -> tuple[float, float, float]:
-    """A mixture's weight, mean and weighted variance, with one more part."""
-    total, gap = sums[0] + weight, mean - sums[1]
-    share = weight / total
-    return total, sums[1] + share * gap, sums[2] + weight * variance + sums[0] * share * gap * gap
+    return first, second

@@ -70,13 +70,13 @@ def integrate(inverse: Inverse, bounds: Bounds, n: int, lines: Matrix) -> None:
     for lane in range(n):
         mean = lines[MEAN, lane]
         sd = lines[SD, lane] = max(lines[SD, lane], _NARROWEST * abs(mean))
-        lines[X_MEAN, lane] = _undo(inverse, bounds, _edge_after(inverse, mean), mean)
+        lines[X_MEAN, lane] = undo(inverse, bounds, edge_after(inverse, mean), mean)
         z, end = min(z, mean - REACH * sd), max(end, mean + REACH * sd)
     for lane in range(n, WIDTH):
         lines[MEAN, lane], lines[SD, lane], lines[X_MEAN, lane] = z, 1.0, 0.0
     means, scales, medians = load(lines, MEAN), math.sqrt(0.5) / load(lines, SD), load(lines, X_MEAN)
     total, first, second = full(0.0), full(0.0), full(0.0)
-    edge, limit = _edge_after(inverse, z), z
+    edge, limit = edge_after(inverse, z), z
     while z < end:
         if z >= limit:
             limit = _panel_end(z, end, n, lines)
@@ -84,7 +84,7 @@ def integrate(inverse: Inverse, bounds: Bounds, n: int, lines: Matrix) -> None:
         right = min(limit, inverse.edges[edge], bound)
         for node in range(len(_NODES)):
             at = (z + right) / 2 + (right - z) / 2 * _NODES[node]
-            t, x = (at - means) * scales, _undo(inverse, bounds, edge, at) - medians
+            t, x = (at - means) * scales, undo(inverse, bounds, edge, at) - medians
             mass = (right - z) * _WEIGHTS[node] * exp(0.0 - t * t)
             total, first, second = total + mass, first + mass * x, second + mass * x * x
         z, edge = right, edge + (right == inverse.edges[edge])
@@ -103,7 +103,7 @@ def _panel_end(z: float, end: float, n: int, lines: Matrix) -> float:
 
 
 @inlined
-def _edge_after(inverse: Inverse, z: float) -> int:
+def edge_after(inverse: Inverse, z: float) -> int:
     low, high = 0, len(inverse.edges) - 1
     while low < high:
         middle = (low + high) // 2
@@ -112,7 +112,7 @@ def _edge_after(inverse: Inverse, z: float) -> int:
 
 
 @inlined
-def _undo(inverse: Inverse, bounds: Bounds, edge: int, z: float) -> float:
+def undo(inverse: Inverse, bounds: Bounds, edge: int, z: float) -> float:
     """`Margin.undo`, for a z in the stretch that leads up to the `edge`."""
     if not bounds.z_lower < z < bounds.z_upper:
         return bounds.lower if z <= bounds.z_lower else bounds.upper
