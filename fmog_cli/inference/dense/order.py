@@ -45,7 +45,8 @@ class Sites(NamedTuple):
         ends = aligned_zeros(-(-len(cells) // WIDTH), len(columns), 3)
         rows = np.arange(len(ends) * WIDTH).clip(max=len(cells) - 1).reshape(-1, WIDTH)
         known = np.hstack([is_point[:, points], is_interval[:, intervals]])
-        low, high = np.where(known, cells.lower[:, columns], -1), np.where(known, cells.upper[:, columns], 1)
+        low = np.where(known, cells.lower[:, columns], 0.0)
+        high = np.where(known, cells.upper[:, columns], np.inf)
         ends[:, :, LOW], ends[:, :, HIGH], ends[:, :, KNOWN] = low[rows].mT, high[rows].mT, known[rows].mT
         first_live = np.searchsorted(last[order], np.arange(len(columns) + 1))
         blanks = number[np.nonzero(is_kept)[1]].reshape(len(cells), -1)

@@ -12,7 +12,7 @@ A lane that the cell does not concern has `known` = 0, and is left as it was.
 import math
 
 from fmog_cli._numba.jit import inlined
-from fmog_cli._numba.simd import Lanes, is_below, larger, load, smaller, sqrt, store
+from fmog_cli._numba.simd import Lanes, across, full, is_below, larger, load, smaller, sqrt, store
 from fmog_cli._numba.simd_math import exp, log, mills
 from fmog_cli.arrays import Matrix
 
@@ -21,6 +21,7 @@ V, U, INVERSE, A, B, AT_A, AT_B = range(7)
 N_LINES = 7
 
 _FAR = 1e5  # standard deviations, which stand for infinity
+_NEGLIGIBLE = -100.0  # the log of a density, beside that at the nearer end
 _LOG_2_PI = math.log(2 * math.pi)
 
 
@@ -47,14 +48,18 @@ def interval(low: Lanes, high: Lanes, d: Lanes, known: Lanes, site: Matrix) -> L
     a, b = _clipped(low * inverse, -_FAR, _FAR - 1), _clipped(high * inverse, 1 - _FAR, _FAR)
     near, far = larger(a, 0.0 - b), larger(b, 0.0 - a)
     gap, straddles = larger(near, 0.0), is_below(near, 0.0)
-    at_a, at_b = _density(a, gap), _density(b, gap)
-    at_near, at_far = larger(at_a, at_b), smaller(at_a, at_b)
-    near_tail = at_near * mills(larger(near, 0.0 - near))
-    mass = larger(straddles + (1.0 - 2.0 * straddles) * near_tail - at_far * mills(far), 1e-200)
-    at_a, at_b = known * at_a / mass, known * at_b / mass
+    at_near, at_far = _density(near, gap), full(0.0)
+    mass = straddles + (1.0 - 2.0 * straddles) * at_near * mills(larger(near, 0.0 - near))
+    if across(is_below((far - gap) * (far + gap), -2 * _NEGLIGIBLE)) > 0:  # never at a half-line
+        at_far = _density(far, gap)
+        mass -= at_far * mills(far)
+    mass, is_b_near = larger(mass, 1e-200), is_below(a, 0.0 - b)
+    scale, is_a_near = known / mass, 1.0 - is_b_near
+    at_a = scale * (is_a_near * at_near + is_b_near * at_far)
+    at_b = scale * (is_b_near * at_near + is_a_near * at_far)
     alpha = at_a - at_b
     store(site, V, alpha * inverse)
-    store(site, U, _clipped(alpha * alpha - a * at_a + b * at_b, 0.0, 1.0) / d)
+    store(site, U, _clipped(alpha * alpha - a * at_a + b * at_b, 0.0, 1.0) * inverse * inverse)
     store(site, INVERSE, inverse)
     store(site, A, a)
     store(site, B, b)
@@ -81,7 +86,7 @@ def interval_back(d_f: Lanes, d_v: Lanes, d_u: Lanes, site: Matrix) -> tuple[Lan
 def _density(x: Lanes, gap: Lanes) -> Lanes:
     """phi(x) exp(gap^2 / 2), and zero where that is negligible, since tiny products are slow."""
     power = 0.5 * (gap - x) * (gap + x)
-    return exp(power - _LOG_2_PI / 2) * (1.0 - is_below(power, -100.0))
+    return exp(power - _LOG_2_PI / 2) * (1.0 - is_below(power, _NEGLIGIBLE))
 
 
 @inlined

@@ -89,6 +89,8 @@ def _quantiles(
             if abs(excess) < _TOLERANCE or z + step == z:
                 break
             z, last, before_last = z + step, abs(step), last
+            if max(abs(excess), last / reach) ** 2 < _TOLERANCE / 100:  # a step squares the error
+                break
         found[row] = side * z
 
 

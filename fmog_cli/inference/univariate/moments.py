@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fmog_cli._numba.jit import inlined, kernel
-from fmog_cli._numba.simd import WIDTH, Lanes, across, aligned_zeros, full, load
+from fmog_cli._numba.simd import WIDTH, across, aligned_zeros, full, load
 from fmog_cli._numba.simd_math import exp
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.inference.univariate import chances
@@ -40,6 +40,7 @@ _LEAST_POWER, _N_RUNGS = -14, 18
 _VARIANCES = 2.0 ** np.arange(_LEAST_POWER, _LEAST_POWER + _N_RUNGS)  # r^2
 _SPACINGS = 0.65 * np.sqrt(_VARIANCES)  # h. The rule's error is exp(-pi^2 r^2 / h^2) at most, or 1e-10.
 _WINDOW = 64  # nodes for each Gaussian, which span REACH on both sides
+_STEPS = np.arange(float(_WINDOW))
 _SPAN = 8.0  # the farthest mean in the table
 _STRAIGHT = Margin(np.array([-1.0, 1.0]), np.ones(2), -1.0, (1e100, 1e100))
 
@@ -50,6 +51,15 @@ class _Table(NamedTuple):
     zeros: Indices  # where each rung has y = 0
     means: Vector
     variances: Vector
+
+
+class _Room(NamedTuple):
+    """For one row's Gaussians."""
+
+    rules: Matrix  # (n, 3) the trapezoid rules' heights, precisions and first nodes, in units of h
+    windows: Indices  # (n,) where in the table those nodes are
+    direct: Indices  # (n,) the Gaussians that have no rule
+    lines: Matrix  # for `integrate`
 
 
 def plain_moments(mixtures: Gaussians) -> Matrix:
@@ -65,9 +75,11 @@ def undone_moments(mixtures: Gaussians, margin: Margin | None, bounds: Matrix) -
     is_shared = len(bounds) > 0 and (bounds == bounds[0]).all()
     table = _table(margin, *(bounds[0] if is_shared else (-np.inf, np.inf)))
     own = np.full((len(bounds), 4), table.bounds) if is_shared else _bounds(margin, bounds)
-    lines, direct = aligned_zeros(N_LINES + 1), np.empty(mixtures.weights.shape[1], dtype=np.int64)
-    lines[N_LINES] = np.arange(WIDTH)
-    _undone_moments(mixtures, table, own, lines, direct, found)
+    n = mixtures.weights.shape[1]
+    room = _Room(
+        np.empty((n, 3)), np.empty(n, dtype=np.int64), np.empty(n, dtype=np.int64), aligned_zeros(N_LINES)
+    )
+    _undone_moments(mixtures, table, own, room, found)
     return found
 
 
@@ -98,51 +110,61 @@ def _plain_moments(mixtures: Gaussians, found: Matrix) -> None:
 
 
 @kernel
-def _undone_moments(
-    mixtures: Gaussians, table: _Table, bounds: Matrix, lines: Matrix, direct: Indices, found: Matrix
-) -> None:
-    """`lines` are those of `integrate` and then the lanes' numbers. `direct` is room for a row's list."""
+def _undone_moments(mixtures: Gaussians, table: _Table, bounds: Matrix, room: _Room, found: Matrix) -> None:
+    """Moments are summed about the median of the heaviest Gaussian, where they do not cancel."""
     for row in range(len(bounds)):
         weights, means, sds = mixtures.weights[row], mixtures.means[row], mixtures.sds[row]
         own = Bounds(bounds[row, 0], bounds[row, 1], bounds[row, 2], bounds[row, 3])
         low = own.z_lower if own.lower != table.bounds.lower else -math.inf
         high = own.z_upper if own.upper != table.bounds.upper else math.inf
-        heaviest = n_direct = 0
-        for c in range(len(weights)):
-            heaviest = c if weights[c] > weights[heaviest] else heaviest
-        centre = undo(table.inverse, own, edge_after(table.inverse, means[heaviest]), means[heaviest])
-        firsts, seconds = full(0.0), full(0.0)
+        heaviest = n_rules = n_direct = 0
         for c in range(len(weights)):
             if weights[c] > 0:
+                heaviest = c if weights[c] > weights[heaviest] else heaviest
                 is_free = low < means[c] - REACH * sds[c] and means[c] + REACH * sds[c] < high
                 if is_free and abs(means[c]) < _SPAN and 2 * _VARIANCES[0] < sds[c] ** 2 < 4 * _VARIANCES[-1]:
-                    terms = _look_up(table, means[c], sds[c], centre, load(lines, N_LINES))
-                    firsts, seconds = firsts + weights[c] * terms[0], seconds + weights[c] * terms[1]
+                    room.windows[n_rules] = _rule(
+                        table.zeros, weights[c], means[c], sds[c], room.rules[n_rules]
+                    )
+                    n_rules += 1
                 else:
-                    direct[n_direct] = c
+                    room.direct[n_direct] = c
                     n_direct += 1
-        first, second = across(firsts), across(seconds)
+        centre = undo(table.inverse, own, edge_after(table.inverse, means[heaviest]), means[heaviest])
+        first, second = _looked_up(table, room, n_rules, centre)
         for start in range(0, n_direct, WIDTH):
-            n = min(WIDTH, n_direct - start)
-            for lane in range(n):
-                lines[MEAN, lane], lines[SD, lane] = means[direct[start + lane]], sds[direct[start + lane]]
-            integrate(table.inverse, own, n, lines)
-            for lane in range(n):
-                weight, x = weights[direct[start + lane]], lines[X_MEAN, lane] - centre
-                first, second = first + weight * x, second + weight * (x * x + lines[X_VARIANCE, lane])
+            block, lines = room.direct[start : min(start + WIDTH, n_direct)], room.lines
+            for lane, c in enumerate(block):
+                lines[MEAN, lane], lines[SD, lane] = means[c], sds[c]
+            integrate(table.inverse, own, len(block), lines)
+            for lane, c in enumerate(block):
+                x = lines[X_MEAN, lane] - centre
+                first, second = (
+                    first + weights[c] * x,
+                    second + weights[c] * (x * x + lines[X_VARIANCE, lane]),
+                )
         found[0, row], found[1, row] = centre + first, max(second - first * first, 0.0)
 
 
 @inlined
-def _look_up(table: _Table, mean: float, sd: float, centre: float, lanes: Lanes) -> tuple[Lanes, Lanes]:
-    """Terms that sum to the first two moments of x - centre."""
-    rung = min(max(int(math.log2(sd * sd / _VARIANCES[0])) - 1, 0), _N_RUNGS - 1)
+def _rule(zeros: Indices, weight: float, mean: float, sd: float, rule: Vector) -> int:
+    """Fill one of `_Room.rules`, and return its window."""
+    rung = min(max(math.frexp(sd * sd)[1] - 2 - _LEAST_POWER, 0), _N_RUNGS - 1)
     steps, precision = mean / _SPACINGS[rung], _SPACINGS[rung] ** 2 / (sd * sd - _VARIANCES[rung])
-    height, first, second = math.sqrt(precision / (2 * math.pi)), full(0.0), full(0.0)
+    first = math.ceil(steps) - _WINDOW // 2
+    rule[0], rule[1], rule[2] = weight * math.sqrt(precision / (2 * math.pi)), precision, first - steps
+    return int(zeros[rung] + first)
+
+
+@inlined
+def _looked_up(table: _Table, room: _Room, n_rules: int, centre: float) -> tuple[float, float]:
+    """The rules' parts in the first two moments of x - centre. Each node of a rule has a lane."""
+    first, second = full(0.0), full(0.0)
     for line in range(_WINDOW // WIDTH):
-        j = math.ceil(steps) - _WINDOW // 2 + line * WIDTH
-        t, at = lanes + (j - steps), table.zeros[rung] + j
-        mass, x = height * exp(-0.5 * precision * t * t), load(table.means[at:], 0) - centre
-        first += mass * x
-        second += mass * (x * x + load(table.variances[at:], 0))
-    return first, second
+        for k in range(n_rules):
+            t, window = load(_STEPS, line) + room.rules[k, 2], room.windows[k]
+            mass = room.rules[k, 0] * exp(-0.5 * room.rules[k, 1] * t * t)
+            x = load(table.means[window:], line) - centre
+            first += mass * x
+            second += mass * (x * x + load(table.variances[window:], line))
+    return across(first), across(second)
