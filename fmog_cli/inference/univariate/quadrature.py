@@ -69,7 +69,7 @@ def integrate(inverse: Inverse, bounds: Bounds, n: int, lines: Matrix) -> None:
     z, end = math.inf, -math.inf
     for lane in range(n):
         mean = lines[MEAN, lane]
-        sd = lines[SD, lane] = max(lines[SD, lane], _NARROWEST * abs(mean))
+        sd = lines[SD, lane] = max(lines[SD, lane], _NARROWEST * (abs(mean) + _NARROWEST))
         lines[X_MEAN, lane] = undo(inverse, bounds, edge_after(inverse, mean), mean)
         z, end = min(z, mean - REACH * sd), max(end, mean + REACH * sd)
     for lane in range(n, WIDTH):
@@ -80,14 +80,18 @@ def integrate(inverse: Inverse, bounds: Bounds, n: int, lines: Matrix) -> None:
     while z < end:
         if z >= limit:
             limit = _panel_end(z, end, n, lines)
-        bound = bounds.z_lower if z < bounds.z_lower else bounds.z_upper if z < bounds.z_upper else math.inf
-        right = min(limit, inverse.edges[edge], bound)
+        while inverse.edges[edge] <= z:
+            edge += 1
+        if bounds.z_lower <= z < bounds.z_upper:
+            right = min(limit, inverse.edges[edge], bounds.z_upper)
+        else:  # x is constant
+            right = min(limit, bounds.z_lower) if z < bounds.z_lower else limit
         for node in range(len(_NODES)):
             at = (z + right) / 2 + (right - z) / 2 * _NODES[node]
             t, x = (at - means) * scales, undo(inverse, bounds, edge, at) - medians
             mass = (right - z) * _WEIGHTS[node] * exp(0.0 - t * t)
             total, first, second = total + mass, first + mass * x, second + mass * x * x
-        z, edge = right, edge + (right == inverse.edges[edge])
+        z = right
     shift = first / total
     store(lines, X_MEAN, medians + shift)
     store(lines, X_VARIANCE, larger(second / total - shift * shift, 0.0))
