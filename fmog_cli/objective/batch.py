@@ -32,7 +32,7 @@ class Batch:
 
     @cached_property
     def is_point(self) -> Mask:
-        return self.cells.is_point
+        return np.ascontiguousarray(self.cells.is_point)
 
     def errors(self, delta: Matrix) -> Matrix:
         return self.rows - np.einsum("riq,iq->ri", self.regressors, delta) if delta.size else self.rows

@@ -12,13 +12,15 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import block_diag
 
-from fmog_cli.arrays import Matrix, Stack, Vector
+from fmog_cli.arrays import Indices, Matrix, Stack
+from fmog_cli.inference.shares import consecutive
 from fmog_cli.objective.batch import Batch
-from fmog_cli.objective.splines.basis import SplineBasis, SplineValues
+from fmog_cli.objective.splines.basis import SplineBasis, padded
 from fmog_cli.objective.splines.pilot import Spline, bounded_slopes
+from fmog_cli.optimize.linear_solvers import times
+
+_ROWS_AT_ONCE = 512  # for the curvature, whose Jacobian is far larger than the table
 
 
 @dataclass(frozen=True)
@@ -54,37 +56,45 @@ class Encoder:
 
     def at(self, transforms: Matrix | None) -> "Encoded":
         """None stands for the `origin`."""
-        theta, delta = np.hsplit(self.origin if transforms is None else transforms, [self.n_theta])
+        transforms = self.origin if transforms is None else transforms
+        theta, delta = transforms[:, : self.n_theta], transforms[:, self.n_theta :]
         errors = self.batch.errors(delta)
-        if not self.splines:
+        if not self.curved:
             return Encoded(self, errors, 0.0)
-        basis = self._locate(errors) if delta.size else self._basis
-        return _Curved.of(self, basis, theta)
+        return _Curved.of(self, self._locate(errors) if delta.size else self._basis, theta)
+
+    @cached_property
+    def curved(self) -> list[int]:
+        """The columns whose margin is not the identity."""
+        return [column for column, spline in enumerate(self.splines) if not spline.is_identity]
+
+    @cached_property
+    def moving(self) -> Indices:
+        """The columns whose transforms can do anything."""
+        _, n_vars, n_regressors = self.batch.regressors.shape
+        return np.arange(n_vars) if n_regressors else np.array(self.curved, dtype=np.int64)
 
     @cached_property
     def stacked(self) -> "_Stacked":
-        return _Stacked(self.splines)
+        return _Stacked([self.splines[column] for column in self.curved])
 
     @cached_property
     def _basis(self) -> SplineBasis:
         return self._locate(self.batch.rows)
 
     def _locate(self, errors: Matrix) -> SplineBasis:
-        return SplineBasis.of([spline.knots for spline in self.splines], np.nan_to_num(errors))
+        return SplineBasis.of(errors, self.curved, [self.splines[column].knots for column in self.curved])
 
 
 class _Stacked:
-    """The columns' splines as one, over all of their knots."""
+    """The fields of several splines, with a first axis for the spline."""
 
     def __init__(self, splines: Sequence[Spline]) -> None:
-        self.column = np.repeat(np.arange(len(splines)), [len(spline.knots) for spline in splines])
-        self.firsts = np.searchsorted(self.column, np.arange(len(splines)))
-        self.log_cap = np.array([spline.log_cap for spline in splines])[self.column]
-        self.pilot = np.concatenate([spline.pilot for spline in splines])
-        self.directions = np.concatenate([spline.directions for spline in splines])
-        self.precision = sparse.csr_array(sparse.block_diag([spline.precision for spline in splines]))
-        heights = sparse.csr_array(sparse.block_diag([spline.heights for spline in splines]))
-        self.extend = sparse.csr_array(sparse.vstack([sparse.eye_array(len(self.pilot)), heights]))
+        self.log_cap = np.array([[spline.log_cap] for spline in splines])
+        self.pilot = padded([spline.pilot for spline in splines])
+        self.directions = padded([spline.directions for spline in splines])
+        self.precision = padded([spline.precision for spline in splines])
+        self.heights = padded([spline.heights for spline in splines])
 
 
 @dataclass(frozen=True)
@@ -97,66 +107,82 @@ class Encoded:
 
     def gradient(self, d_rows: Matrix) -> Matrix:
         """The gradient in the transforms of `value` + f(z), given the gradient of f."""
-        d_delta: Matrix = -np.einsum("riq,ri->iq", self.encoder.batch.regressors, d_rows)
-        return d_delta
+        gradient, regressors = self.encoder.origin, self.encoder.batch.regressors
+        if regressors.size:
+            gradient[:, self.encoder.n_theta :] = -np.einsum("riq,ri->iq", regressors, d_rows)
+        return gradient
 
     def curvature(self, precision: Matrix) -> Matrix:
-        """The Gauss-Newton curvature in the flattened transforms, if z were Gaussian with this precision."""
-        jacobian, own = self._linearised()
-        n_rows, _, n_transform = jacobian.shape
-        flat = (jacobian * self.encoder.batch.known[:, :, None]).reshape(n_rows, -1)
-        matrix: Matrix = flat.T @ flat * np.kron(precision, np.ones((n_transform, n_transform))) + block_diag(
-            *own
-        )
-        matrix += np.diag(np.diag(matrix) == 0)  # padding, which has no gradient
+        """The Gauss-Newton curvature in the `moving` columns' transforms, if z had this precision."""
+        moving, n_transform = self.encoder.moving, self.encoder.origin.shape[1]
+        size, own = len(moving) * n_transform, self._prior_curvature()
+        matrix = np.zeros((size, size))
+        for rows in consecutive(len(self.rows), _ROWS_AT_ONCE):
+            d_z, of_value = self._linearised(rows)
+            flat = d_z.reshape(len(d_z), size)
+            matrix += flat.T @ flat
+            own += of_value
+        by_column = matrix.reshape(len(moving), n_transform, len(moving), n_transform)
+        by_column *= precision[moving][:, None, moving, None]
+        np.einsum("iaib->iab", by_column)[:] += own
         return matrix
 
-    def _linearised(self) -> tuple[Stack, Stack]:
-        """dz / d transforms (n_rows, n_vars, n_transform), and the curvature of `value` for each column."""
-        _, n_vars, n_transform = self.encoder.batch.regressors.shape
-        return -self.encoder.batch.regressors, np.zeros((n_vars, n_transform, n_transform))
+    def _prior_curvature(self) -> Stack:
+        """For each moving column. The directions whiten the prior."""
+        n_transform, theta = self.encoder.origin.shape[1], np.arange(self.encoder.n_theta)
+        own = np.zeros((len(self.encoder.moving), n_transform, n_transform))
+        own[:, theta, theta] = 1
+        return own
+
+    def _linearised(self, rows: slice) -> tuple[Stack, Stack | float]:
+        """dz / d transforms (n_rows, n_moving, n_transform), and each column's curvature of log T'."""
+        batch, moving = self.encoder.batch, self.encoder.moving
+        d_delta = -batch.regressors[rows, moving] * batch.known[rows, moving, None]
+        return np.pad(d_delta, ((0, 0), (0, 0), (self.encoder.n_theta, 0))), 0.0
 
 
 @dataclass(frozen=True)
 class _Curved(Encoded):
-    """The same, with margins."""
+    """The same, with margins. The matrices have a row for each curved column, and a column for each knot."""
 
-    curve: SplineValues
-    rates: Vector  # the derivatives of the knots' slopes in their logs
-    pull: Vector  # minus the log prior's gradient in the log slopes
+    basis: SplineBasis
+    slopes: Matrix
+    rates: Matrix  # the derivatives of the slopes in their logs
+    pull: Matrix  # minus the log prior's gradient in the log slopes
 
     @classmethod
     def of(cls, encoder: Encoder, basis: SplineBasis, theta: Matrix) -> Self:
         stacked = encoder.stacked
-        log_slopes = stacked.pilot + np.einsum("kd,kd->k", stacked.directions, theta[stacked.column])
+        log_slopes = stacked.pilot + times(stacked.directions, theta[basis.columns])
         slopes, rates = bounded_slopes(log_slopes, stacked.log_cap)
-        curve, pull = basis.at(slopes, stacked.extend), stacked.precision @ log_slopes
-        rows = np.where(encoder.batch.known, curve.z.reshape(encoder.batch.rows.shape), np.nan)
-        value = np.log(curve.slope) @ encoder.batch.is_point.ravel() - log_slopes @ pull / 2
-        return cls(encoder, rows, float(value), curve, rates, pull)
+        z, log_jacobian = basis.at(slopes, times(stacked.heights, slopes), encoder.batch.is_point)
+        pull = times(stacked.precision, log_slopes)
+        return cls(
+            encoder, z, float(log_jacobian.sum() - np.vdot(log_slopes, pull) / 2), basis, slopes, rates, pull
+        )
 
     def gradient(self, d_rows: Matrix) -> Matrix:
-        stacked, curve, d_z = self.encoder.stacked, self.curve, d_rows.ravel()
-        is_point = self.encoder.batch.is_point.ravel()
-        d_log_slopes = self.rates * curve.backward(d_z, is_point) - self.pull
-        d_theta: Matrix = np.add.reduceat(stacked.directions * d_log_slopes[:, None], stacked.firsts)
-        if not self.encoder.batch.regressors.size:
-            return d_theta
-        d_errors = d_z * curve.slope + is_point * curve.log_bend()
-        return np.hstack([d_theta, super().gradient(d_errors.reshape(d_rows.shape))])
+        encoder, stacked = self.encoder, self.encoder.stacked
+        d_slopes, d_heights, d_errors = self.basis.backward(self.slopes, encoder.batch.is_point, d_rows)
+        d_log_slopes = self.rates * (d_slopes + times(stacked.heights.mT, d_heights)) - self.pull
+        gradient = super().gradient(d_errors)
+        gradient[self.basis.columns, : encoder.n_theta] = times(stacked.directions.mT, d_log_slopes)
+        return gradient
 
-    def _linearised(self) -> tuple[Stack, Stack]:
-        encoder, curve, by_cell = self.encoder, self.curve, (*self.rows.shape, -1)
-        of_theta = curve.forward(encoder.stacked.directions * self.rates[:, None])
-        d_z, d_log_slope = (
-            np.concatenate(
-                [first.reshape(by_cell), -in_x.reshape(by_cell) * encoder.batch.regressors], axis=2
-            )
-            for first, in_x in zip(of_theta, (curve.slope, curve.log_bend()), strict=True)
-        )
-        by_column = (d_log_slope * encoder.batch.known[:, :, None]).transpose(1, 0, 2)
-        own = by_column.mT @ by_column
-        own[:, : encoder.n_theta, : encoder.n_theta] += np.eye(
-            encoder.n_theta
-        )  # the directions whiten the prior
-        return d_z, own
+    @cached_property
+    def _changes(self) -> tuple[Stack, Stack]:
+        """The derivatives in theta of the slopes and the heights."""
+        d_slopes = self.encoder.stacked.directions * self.rates[:, :, None]
+        return d_slopes, self.encoder.stacked.heights @ d_slopes
+
+    def _linearised(self, rows: slice) -> tuple[Stack, Stack | float]:
+        changes = self.basis.take(rows).forward(self.slopes, *self._changes)
+        d_z, d_log_slope = (change[:, :, :-1] for change in changes)
+        if self.encoder.batch.regressors.size:
+            d_z, _ = super()._linearised(rows)
+            curved, d_log_slope = self.basis.columns, np.zeros_like(d_z)
+            d_errors = d_z[:, curved, self.encoder.n_theta :]
+            for whole, change in zip((d_z, d_log_slope), changes, strict=True):
+                whole[:, curved] = np.concatenate([change[:, :, :-1], change[:, :, -1:] * d_errors], axis=2)
+        by_column = d_log_slope.transpose(1, 0, 2)
+        return d_z, by_column.mT @ by_column

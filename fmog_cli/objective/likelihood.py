@@ -41,14 +41,18 @@ class Likelihood:
         return Explained(of_z.value + encoded.value, of_z, encoded.gradient(of_z.rows))
 
     def curvature(self, transforms: Matrix, precision: Matrix) -> Matrix:
-        """In the flattened transforms, if z were Gaussian with this precision."""
+        """In the transforms of the moving columns, if z were Gaussian with this precision."""
         return self.encoder.at(transforms).curvature(precision)
 
     def preconditioner(self, transforms: Matrix, precision: Matrix, trainable: Mask) -> Preconditioner:
         """The inverse of `curvature`. Padding, which has none, stays where it is."""
         curvature = self.curvature(transforms, precision)
-        moves = np.flatnonzero(trainable & (curvature.diagonal() > 0))
-        solve_moving = dense_solver(curvature[moves][:, moves])
+        places = np.arange(transforms.size).reshape(transforms.shape)[self.encoder.moving].ravel()
+        kept = trainable[places] & (curvature.diagonal() > 0)
+        moves, solve_moving = (
+            places[kept],
+            dense_solver(curvature if kept.all() else curvature[kept][:, kept]),
+        )
 
         def solve(gradient: Vector) -> Vector:
             step = np.zeros(len(gradient))
@@ -70,7 +74,9 @@ class IntervalLikelihood(Likelihood):
         return Explained(value, of_z, ends.gradient(of_z.rows) - pull)
 
     def curvature(self, transforms: Matrix, precision: Matrix) -> Matrix:
-        return super().curvature(transforms, precision) + np.diag(self._slope_precision.ravel())
+        return super().curvature(transforms, precision) + np.diag(
+            self._slope_precision[self.encoder.moving].ravel()
+        )
 
     @property
     def _slope_precision(self) -> Matrix:

@@ -5,12 +5,17 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.arrays import Matrix, Stack, Vector
 
 Preconditioner = Callable[[Vector], Vector]
 
 _MOST_STEPS = 15
 _LEFT = 0.03  # of the gain so far, which further steps may still promise
+
+
+def times(matrices: Stack, vectors: Matrix) -> Matrix:
+    """Each matrix times its own vector."""
+    return (matrices @ vectors[:, :, None])[:, :, 0]
 
 
 def damped_root(curvature: Matrix) -> Matrix:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fmog_cli.arrays import Matrix, Stack, Vector
 from fmog_cli.objective.curvature.information import Information, Terms
-from fmog_cli.optimize.linear_solvers import Preconditioner, conjugate_gradients
+from fmog_cli.optimize.linear_solvers import Preconditioner, conjugate_gradients, times
 
 
 def is_cheaper(information: Information) -> bool:
@@ -55,12 +55,12 @@ class _System:
     def product(self, change: Vector) -> Vector:
         terms, (m, e) = self._terms, self._spread(change)
         weighed = terms.mass[:, None, None] * terms.w
-        bent = self._gathered(_times(weighed, m), weighed @ e @ terms.w / 2 + terms.v @ e @ terms.wall)
+        bent = self._gathered(times(weighed, m), weighed @ e @ terms.w / 2 + terms.v @ e @ terms.wall)
         return (bent + self._added * change) * self.moves
 
     def guess(self, gradient: Vector) -> Vector:
         basis, (g, gs) = self._basis, self._spread(gradient * self._halves)
-        m = _times(basis, _times(basis.mT, self._mean_shares * g) / self._of_means)
+        m = times(basis, times(basis.mT, self._mean_shares * g) / self._of_means)
         e = basis @ (basis.mT @ (self._shares * gs) @ basis / self._of_pairs) @ basis.mT
         step = self._gathered(self._mean_shares * m, self._shares * e) * self._halves
         return (step + self._untouched * gradient) * self.moves
@@ -87,7 +87,3 @@ def _common_basis(terms: Terms) -> Stack:
 
 def _outer(first: Matrix, second: Matrix) -> Stack:
     return first[:, :, None] * second[:, None, :]
-
-
-def _times(matrices: Stack, vectors: Matrix) -> Matrix:
-    return (matrices @ vectors[:, :, None])[:, :, 0]

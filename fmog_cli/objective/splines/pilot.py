@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import eigh, inv, null_space
-from scipy.special import expit, ndtri
+from scipy.special import ndtri
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.model.margin import Margin
 from fmog_cli.objective.floor import WIDEST_BIN
 from fmog_cli.objective.splines.basis import TAIL, SplineBasis
 from fmog_cli.objective.splines.knots import place_knots
+from fmog_cli.optimize.linear_solvers import dense_solver
 
 _HEADROOM = 1.5  # how much steeper than the pilot a joint fit may make a margin
 _SHARPNESS = 4.0  # of the soft bound on the slopes
@@ -25,6 +25,7 @@ _SHARPNESS = 4.0  # of the soft bound on the slopes
 _SMOOTH_SD, _SMOOTH_REACH = 0.5, 2.0  # of the curve, whose reach is in normal scores
 _USUAL_ROUGHNESS, _USUAL_WEIGHT = 0.1, 0.3  # a weak prior on the walk's variance over all the knots
 _ROUNDS, _STEPS = 6, 20
+_GROUPS = 8  # of neighbouring values in each piece, for which their mean stands in the pilot fit
 _FAR = 1e4  # standard deviations, beyond any training row
 
 
@@ -47,6 +48,10 @@ class Spline:
             knots, np.outer(knots, [0.5, 0.5]), 0.0, none, np.full(2, _FAR), np.zeros((2, n_directions))
         )
 
+    @property
+    def is_identity(self) -> bool:
+        return bool(self.pilot[0] == _FAR)
+
     def margin(self, theta: Vector) -> Margin:
         slopes, _ = bounded_slopes(self.pilot + self.directions @ theta, self.log_cap)
         return Margin(
@@ -57,8 +62,9 @@ class Spline:
 def bounded_slopes(log_slopes: Vector, log_cap: float | Vector) -> tuple[Vector, Vector]:
     """The slopes, all under the cap, and their derivatives in `log_slopes`."""
     room = _SHARPNESS * (log_cap - log_slopes)
-    slopes = np.exp(log_cap - np.logaddexp(0, room) / _SHARPNESS)
-    return slopes, slopes * expit(room)
+    softplus = np.maximum(room, 0) + np.log1p(np.exp(-np.abs(room)))
+    slopes = np.exp(log_cap - softplus / _SHARPNESS)
+    return slopes, slopes * np.exp(room - softplus)
 
 
 def fit_spline(values: Vector, step: float, n_directions: int) -> Spline:
@@ -68,10 +74,12 @@ def fit_spline(values: Vector, step: float, n_directions: int) -> Spline:
     n_knots = len(knots)
     trapezia = (np.eye(n_knots - 1, n_knots) + np.eye(n_knots - 1, n_knots, 1)) * np.diff(knots)[:, None] / 2
     heights = np.cumsum(np.pad(trapezia, ((1, 0), (0, 0))), axis=0)
-    basis, extend = SplineBasis.of([knots], values[:, None]), np.concatenate([np.eye(n_knots), heights])
-    heights -= np.mean(basis.value @ extend, axis=0)  # so that the slopes barely move the mean of z
+    points, counts = _grouped(values, knots)
+    inside = SplineBasis.of(np.clip(points, knots[0], knots[-1])[:, None], [0], [knots])
+    of_slopes = inside.forward(np.ones((1, n_knots)), np.eye(n_knots)[None], heights[None])[0][:, 0, :-1]
+    heights -= counts @ of_slopes / len(values)  # so that the slopes barely move the mean of z
 
-    pilot = _Pilot(basis, sparse.csr_array(extend), np.log(WIDEST_BIN / step))
+    pilot = _Pilot(SplineBasis.of(points[:, None], [0], [knots]), counts, heights, np.log(WIDEST_BIN / step))
     log_slopes, precision = pilot.fit(ndtri((np.searchsorted(values, knots) + 0.5) / (len(values) + 1)))
     _, information, of_scale = pilot.derivatives(log_slopes)
     free = null_space(of_scale[None])  # the pool's variances set the scale of z, so no direction changes it
@@ -85,9 +93,19 @@ def fit_spline(values: Vector, step: float, n_directions: int) -> Spline:
 
 def _untied(values: Vector, step: float) -> Vector:
     """Sorted, with each tie spread evenly over its rounding bin."""
-    distinct, counts = np.unique(values, return_counts=True)
-    rank = np.arange(len(values)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return np.sort(np.repeat(distinct, counts) + step * ((rank + 0.5) / np.repeat(counts, counts) - 0.5))
+    values = np.sort(values)
+    firsts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    counts = np.diff(firsts, append=len(values))
+    rank = np.arange(len(values)) - firsts.repeat(counts)
+    return np.sort(values + step * ((rank + 0.5) / counts.repeat(counts) - 0.5))
+
+
+def _grouped(values: Vector, knots: Vector) -> tuple[Vector, Vector]:
+    """The means and the sizes of runs of the sorted `values`, none of which crosses a knot."""
+    ends = np.concatenate([[0], values.searchsorted(knots), [len(values)]])
+    cuts = np.unique(ends[:-1, None] + np.diff(ends)[:, None] * np.arange(_GROUPS + 1) // _GROUPS)
+    counts = np.diff(cuts).astype(np.float64)
+    return np.add.reduceat(values, cuts[:-1]) / counts, counts
 
 
 @dataclass(frozen=True)
@@ -95,7 +113,8 @@ class _Pilot:
     """The likelihood of one column when T(x), less its mean, is standard normal."""
 
     basis: SplineBasis
-    extend: sparse.csr_array
+    counts: Vector  # of the values that each of its points stands for
+    heights: Matrix
     log_cap: float
 
     def fit(self, scores: Vector) -> tuple[Vector, Matrix]:
@@ -119,27 +138,33 @@ class _Pilot:
     def derivatives(self, log_slopes: Vector) -> tuple[Vector, Matrix, Vector]:
         """The gradient, the Gauss-Newton curvature, and the gradient of the sum of squares of z over 2."""
         slopes, rates = bounded_slopes(log_slopes, self.log_cap)
-        curve = self.basis.at(slopes, self.extend)
-        d_z, d_log_slope = curve.forward(np.diag(rates))
-        d_z -= d_z.mean(axis=0)
-        of_scale = curve.z @ d_z
-        return d_log_slope.sum(axis=0) - of_scale, d_z.T @ d_z + d_log_slope.T @ d_log_slope, of_scale
+        d_slopes, d_heights = np.diag(rates)[None], (self.heights * rates)[None]
+        d_z, d_log_slope = (d[:, 0, :-1] for d in self.basis.forward(slopes[None], d_slopes, d_heights))
+        d_z -= self.counts @ d_z / self.counts.sum()
+        of_scale = (self.counts * self._curve(slopes)[0]) @ d_z
+        jacobian = (np.array([d_z, d_log_slope]) * np.sqrt(self.counts)[:, None]).reshape(-1, len(slopes))
+        return self.counts @ d_log_slope - of_scale, jacobian.T @ jacobian, of_scale
+
+    def _curve(self, slopes: Vector) -> tuple[Vector, Vector]:
+        """T less its mean, and log T'."""
+        everywhere = np.ones(self.basis.rows.shape, dtype=np.bool_)
+        z, log_slope = self.basis.at(slopes[None], (self.heights @ slopes)[None], everywhere)
+        return z[:, 0] - self.counts @ z[:, 0] / self.counts.sum(), log_slope[:, 0]
 
     def _maximise(self, log_slopes: Vector, precision: Matrix) -> tuple[Vector, Matrix]:
         def log_posterior(point: Vector) -> float:
-            curve = self.basis.at(bounded_slopes(point, self.log_cap)[0], self.extend)
-            return float(
-                np.log(curve.slope).sum() - (len(curve.z) * curve.z.var() + point @ precision @ point) / 2
-            )
+            z, log_slope = self._curve(bounded_slopes(point, self.log_cap)[0])
+            return float(self.counts @ (log_slope - z**2 / 2) - point @ precision @ point / 2)
 
+        value, enough = log_posterior(log_slopes), 1e-2
         for _ in range(_STEPS):
             gradient, curvature, _ = self.derivatives(log_slopes)
             gradient, curvature = gradient - precision @ log_slopes, curvature + precision
-            step, before = np.linalg.solve(curvature, gradient), log_posterior(log_slopes)
+            step, before = dense_solver(curvature)(gradient), value
             step /= max(np.abs(step).max() / 2, 1)
-            while gradient @ step > 1e-2 and log_posterior(log_slopes + step) < before:
+            while gradient @ step > enough and (value := log_posterior(log_slopes + step)) < before:
                 step /= 2
-            if gradient @ step <= 1e-2:
+            if gradient @ step <= enough:
                 break
             log_slopes = log_slopes + step
         return log_slopes, curvature
