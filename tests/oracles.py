@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
+from fmog_cli.model.cells import Cells
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling, Indicators
@@ -137,6 +138,14 @@ def conditionals(mixture, row):
 
 def with_blanks(rows, share, rng):
     return np.where(rng.random(rows.shape) < share, np.nan, rows)
+
+
+def with_intervals(rows, share, rng):
+    """Cells, of which a share are intervals around their values, and some of those half-lines."""
+    reach = rng.choice([0.2, 1, np.inf], (2, *rows.shape))
+    reach[0, np.isinf(reach).all(axis=0)] = 0.5
+    below, above = np.where(rng.random(rows.shape) < share, reach, 0)
+    return Cells(rows - below, rows + above, rng.random(rows.shape[1]) < 0.5)
 
 
 def finite_differences(function, point, step=1e-5):

@@ -1,4 +1,4 @@
-"""Draws from Gaussians that agree with a row's cells."""
+"""Gaussians that agree with a row's cells: their draws, and their moments."""
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp, softmax
@@ -8,6 +8,8 @@ from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import choose
 
 N_PROPOSALS = 32
+
+_FAR = 1e5  # standard deviations, which stand for infinity
 
 
 def log_mass(low: Matrix, high: Matrix) -> Matrix:
@@ -47,6 +49,32 @@ def draw(
     drawn = np.empty_like(means)
     drawn[each, order] = np.einsum("rij,rj->ri", root, white[each[:, 0], :, chosen])
     return means + drawn
+
+
+def moments(row: Cells, means: Matrix, variances: Matrix, cross: Stack) -> tuple[Matrix, Matrix]:
+    """The `means` and `variances` (n_gaussians, n) given one `row` of q known cells, which are the first q.
+
+    `cross` (n_gaussians, q, n) are their covariances with all. The sites are those of `dense.sweep`.
+    """
+    (lower,), (upper,), (is_interval,) = row.lower, row.upper, row.is_interval
+    means, variances, done = means.copy(), variances.copy(), np.empty_like(cross)
+    for k, j in enumerate(np.argsort(is_interval * (1 + row.is_category), kind="stable")):
+        left = cross[:, j] - (done[:, None, :k, j] @ done[:, :k])[:, 0]
+        sd = np.sqrt(left[:, [j]])
+        low, high = (lower[j] - means[:, [j]]) / sd, (upper[j] - means[:, [j]]) / sd
+        shift, shrinkage = _matched(low, high) if is_interval[j] else (low, np.ones_like(low))
+        done[:, k] = left / sd * np.sqrt(shrinkage)
+        means += left / sd * shift
+        variances -= done[:, k] ** 2
+    return means, variances
+
+
+def _matched(low: Matrix, high: Matrix) -> tuple[Matrix, Matrix]:
+    """The mean of a standard normal between the ends, and 1 less its variance."""
+    low, high = low.clip(-_FAR, _FAR - 1), high.clip(1 - _FAR, _FAR)
+    at_low, at_high = np.exp(-np.square([low, high]) / 2 - log_mass(low, high)) / np.sqrt(2 * np.pi)
+    mean = at_low - at_high
+    return mean, np.clip(mean**2 - low * at_low + high * at_high, 0, 1)
 
 
 def _truncated(low: Matrix, high: Matrix, rng: np.random.Generator) -> tuple[Matrix, Matrix]:

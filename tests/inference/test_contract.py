@@ -6,9 +6,11 @@ from typing import get_args, get_type_hints
 
 import numpy as np
 import pytest
+from scipy.special import logsumexp
 from scipy.stats import kstest, norm
 
 from fmog_cli.inference.engines import engine_for
+from fmog_cli.inference.truncated import log_mass
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
@@ -140,3 +142,46 @@ def test_a_row_has_the_same_answers_on_any_threads_and_in_any_company(name, mixt
     np.testing.assert_array_equal(summaries(engine, rows[100:], 3), blanks)
     alone = np.concatenate([summaries(engine, row[None]) for row in rows[100:110]])
     np.testing.assert_allclose(alone, blanks[: len(alone)], atol=1e-12)
+
+
+def with_one_interval(row, at, low, high):
+    lower, upper = row.copy(), row.copy()
+    lower[at], upper[at] = low, high
+    return Cells(lower[None], upper[None], np.zeros(N_VARS, dtype=bool))
+
+
+@pytest.mark.parametrize(
+    "ends", [(-0.5, 0.2), (-np.inf, 1), (6, 6.5), (-np.inf, -60), (1e3, np.inf)], ids=str
+)
+def test_one_interval_has_its_probability_given_the_points_however_far_out(engine, mixture, ends, rng):
+    """Particles take the columns in their own order, so for them it is exact where no point follows."""
+    row = np.append(rng.normal(size=N_VARS - 1), np.nan)
+    weights, means, variances = oracles.conditionals(mixture, row)
+    low, high = ((end - means.ravel()) / np.sqrt(variances.ravel()) for end in ends)
+    expected = oracles.log_density(mixture, row[None]) + logsumexp(log_mass(low, high), b=weights)
+    found = engine.log_density(with_one_interval(row, -1, *ends))
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+def test_several_intervals_have_about_the_answers_of_the_draws_that_fall_in_them(engine, mixture, rng):
+    lower, upper = np.full((2, 1, N_VARS), np.nan)
+    lower[0, [0, 1, 4]], upper[0, [0, 1, 4]] = [-np.inf, -1, 0], [0.5, 1.5, np.inf]
+    cells = Cells(lower, upper, np.arange(N_VARS) == 0)
+    free = built("dense", mixture).sample(Cells.of(lower * np.nan), 100_000, rng)
+    kept = free[~((free < lower) | (free > upper)).any(axis=1)]
+    assert engine.log_density(cells).item() == pytest.approx(np.log(len(kept) / len(free)), abs=0.03)
+
+    drawn, found = engine.sample(cells, 3000, rng), []
+    assert not ((drawn < lower) | (drawn > upper)).any()
+    for direction in rng.normal(size=(4, N_VARS)):
+        assert kstest(drawn @ direction, kept @ direction).pvalue > 1e-4
+    engine.conditionals(cells, lambda _, own: found.append(summary(*own)[0]))
+    blanks = kept[:, cells.is_blank[0]]
+    np.testing.assert_allclose(found[0][:, 2:], np.mean(blanks[:, :, None] < [-1, 0, 1.5], axis=0), atol=0.04)
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_a_row_with_intervals_has_the_same_score_in_any_company(name, mixture, rng):
+    engine, cells = built(name, mixture), oracles.with_intervals(rows_with_blanks(40, rng), 0.4, rng)
+    alone = [engine.log_density(cells[[row]]).item() for row in range(len(cells))]
+    np.testing.assert_allclose(engine.log_density(cells, 3), alone, rtol=1e-11, atol=1e-12)

@@ -100,23 +100,34 @@ class ParticleEngine:
 
     def _marginals(self, row: Cells, weights: Vector, levels: Levels) -> tuple[Matrix, Matrix, Matrix]:
         """Weights, means and standard deviations (n_gaussians, m). A blank's own levels are all summed."""
-        pool, layout, (blank,) = self._pool, self._pool.layout, row.is_blank
-        copies, rng = row[np.zeros(len(weights), dtype=np.int64)], np.random.default_rng(0)
-        rows = self.as_points(copies, self._by_block(levels), rng)
+        layout, (blank,) = self._pool.layout, row.is_blank
         entries = np.maximum.accumulate(layout.entry[blank], axis=1)  # a lacking level repeats, unweighted
-        unknown = entries.T.ravel()
-        known, cross, gains = self._regression(levels, unknown)
-        means = pool.mean[unknown] + np.einsum("bq,bqe->be", rows[:, ~blank] - pool.mean[known], gains)
-        variances = np.diag(pool.covariance)[unknown] - np.einsum("bqe,bqe->be", cross, gains)
+        means, variances = self._moments(row.columns(np.flatnonzero(~blank)), levels, entries.T.ravel())
         chances = self._indicators.given(self._by_block(levels))[:, layout.block[blank]].mT
         shares = weights[:, None, None] / weights.sum() * chances
         shape = -1, blank.sum()
         return shares.reshape(shape), means.reshape(shape), np.sqrt(variances).reshape(shape)
 
+    def _moments(self, cells: Cells, levels: Levels, unknown: Indices) -> tuple[Matrix, Matrix]:
+        """For each particle, the means and variances of the `unknown` entries, given a row's known cells."""
+        mean, covariance = self._pool.mean, self._pool.covariance
+        if not cells.has_intervals:
+            known, cross, gains = self._regression(levels, unknown)
+            means = mean[unknown] + np.einsum("bq,bqe->be", cells.lower - mean[known], gains)
+            return means, np.diag(covariance)[unknown] - np.einsum("bqe,bqe->be", cross, gains)
+        known = self._known(levels)
+        both = np.hstack([known, np.tile(unknown, (len(known), 1))])
+        cross = covariance[known[:, :, None], both[:, None, :]]
+        means, variances = truncated.moments(cells, mean[both], np.diag(covariance)[both], cross)
+        return means[:, -len(unknown) :], variances[:, -len(unknown) :]
+
+    def _known(self, levels: Levels) -> Indices:
+        columns = np.flatnonzero(levels[0] >= 0)
+        return self._pool.layout.entry[columns, levels[:, columns]]
+
     def _regression(self, levels: Levels, unknown: Indices) -> tuple[Indices, Stack, Stack]:
         """For each particle: its known entries, their covariances with the `unknown`, and their gains."""
-        covariance, columns = self._pool.covariance, np.flatnonzero(levels[0] >= 0)
-        known = self._pool.layout.entry[columns, levels[:, columns]]
+        covariance, known = self._pool.covariance, self._known(levels)
         cross = covariance[:, unknown][known]
         gains = np.linalg.solve(covariance[known[:, :, None], known[:, None, :]], cross)
         return known, cross, np.asarray(gains, dtype=np.float64)
