@@ -13,7 +13,7 @@ import pytest
 from fmog_cli.inference.queries import log_density
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.mixture import Budgeted, Exact, Particles
-from tests import fits, oracles
+from tests import fits, oracles, typed
 
 COLUMNS = list("abcde")
 PRIOR = {"strength": 5, "ridge": 0.3}
@@ -60,9 +60,11 @@ def unjoined_sets(edges):
 
 
 def assert_keeps_the_promise(density, table, edges):
+    plain = [name for name in table if name not in density.types.by_name]
+
     def gap(left, right):
         """The largest |log p(left, right) - log p(left) - log p(right)|, near the rows and far from them."""
-        rows = pd.concat([table[:20], 5 - 3 * table[:5]])
+        rows = pd.concat([table[:20], table[:5].assign(**{name: 5 - 3 * table[name] for name in plain})])
         joint, *apart = (score(density, rows, names) for names in ({*left, *right}, left, right))
         return np.abs(joint - sum(apart)).max()
 
@@ -120,3 +122,26 @@ def test_an_averaged_default_fit_keeps_it():
     model = fits.auto(table, edges, max_iter=15)
     assert model.record.searches[0].chosen.pooled
     assert_keeps_the_promise(model.density, table, edges)
+
+
+def typed_case(*keys):
+    """The same with five of the six types, in random places."""
+    edges, rng = random_case(*keys)[1], np.random.default_rng(list(repr(keys).encode()))
+    names = rng.permutation(list(typed.KINDS))[:5]
+    kinds = {column: typed.KINDS[name] for column, name in zip(COLUMNS, names, strict=True)}
+    table = typed.table(150, rng)[names].set_axis(COLUMNS, axis=1)
+    return table, edges, typed.arrows(table, kinds=kinds)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@families
+def test_a_fit_to_columns_of_every_type_keeps_it(family, seed):
+    table, edges, arrows = typed_case("typed", family, seed)
+    assert_keeps_the_promise(fitted(table, edges, family, "flexible", arrows=arrows), table, edges)
+
+
+@pytest.mark.parametrize("settings", [{"kind": "gaussian"}, {"effort": "low"}], ids=str)
+def test_the_gaussian_and_the_default_fit_keep_it_with_types(settings):
+    table, edges, arrows = typed_case(settings)
+    density = fits.auto(table, edges, arrows=arrows, max_iter=15, **settings).density
+    assert_keeps_the_promise(density, table, edges)

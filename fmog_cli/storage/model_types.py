@@ -55,6 +55,8 @@ def _column_type(name: str, entry: TypeEntry) -> ColumnType:
         )
         if lower >= upper:
             raise ValueError(f"the bounds of {name!r} do not rise")
+        if entry.type == Integer.word and any(isfinite(end) and end % 1 for end in (lower, upper)):
+            raise ValueError(f"the bounds of {name!r} are not whole numbers")
         return _NUMBERS[entry.type](lower, upper, bool(entry.declared))
     kind = _CATEGORIES[entry.type](entry.categories or (), entry.counts or (), entry.thresholds or ())
     if not (len({*kind.categories}) == len(kind.categories) == len(kind.counts) and len(kind.seen) > 1):
