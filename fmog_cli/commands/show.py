@@ -27,6 +27,7 @@ def command(
 ) -> None:
     """Summarise a fitted model and its parameters. The page sets it against the rows of TABLE, if given."""
     from fmog_cli.commands.console import Console, show
+    from fmog_cli.report.text.column_types import type_sheets
     from fmog_cli.report.text.fit_summary import fit_summary
     from fmog_cli.report.text.parameters import parameter_sheets
     from fmog_cli.storage.atomic import check_writable
@@ -42,8 +43,8 @@ def command(
     if output:
         _write_page(output, model.name, fitted, table, table_format, console)
     console.warn(str(model), fitted.record.warnings)
-    sheets = [sheet.as_text(_MOST_ROWS) for sheet in parameter_sheets(fitted.density, _MOST_LEVELS)]
-    show("\n\n".join([fit_summary(model.name, fitted), *sheets]))
+    sheets = [*type_sheets(fitted.density), *parameter_sheets(fitted.density, _MOST_LEVELS)]
+    show("\n\n".join([fit_summary(model.name, fitted), *(sheet.as_text(_MOST_ROWS) for sheet in sheets)]))
 
 
 def _write_page(
@@ -61,13 +62,15 @@ def _write_page(
     from fmog_cli.inference.queries import RowError
     from fmog_cli.report.pages.model_page import model_page
     from fmog_cli.storage.atomic import write_atomically
+    from fmog_cli.tables.coding import Coder
     from fmog_cli.tables.reading import read_table
 
     source, values = None, np.empty((0, len(model.density.inputs)))
     if path:
         table = read_table(path, format_for(model, table_format))
-        console.note(*table.notes)
-        source, values = Path(table.source).name, table.numbers(model.density.inputs)
+        coder = Coder(model.density.types)
+        source, values = Path(table.source).name, coder.values(table, model.density.inputs)
+        console.note(*table.notes, *coder.notes())
     try:
         with threadpool_limits(1):
             write_atomically(output, model_page(title, model, source, values))

@@ -3,6 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.fits import SAMPLES
+
 GAUSSIAN = "--set models.fmog.kind=gaussian"
 
 
@@ -13,6 +15,17 @@ def test_the_summary_has_the_parameters_in_the_tables_units(fmog, frame):
     spread = np.std(frame.b - slope * frame.c)
     assert ["b", "c", f"{slope:.4g}"] in lines
     assert ["b", "1", "1.000", f"{intercept:.4g}", f"{spread:.4g}"] in lines
+
+
+def test_a_typed_model_is_told_by_its_columns_and_says_what_scale_a_coefficient_has(fmog):
+    summary, *sheets = fmog(f"show {SAMPLES / 'typed-v2.json'}").stdout.split("\n\n")
+    assert "species" in summary
+    assert "species=" not in summary
+    lines = [line.split() for sheet in sheets for line in sheet.splitlines()]
+    assert ["island", "nominal", "covariate", "Biscoe,", "Dream,", "Torgersen"] in lines
+    assert ["species", "Adelie", "varies", f"{152 / 344:.3f}"] in lines
+    scales = {line[0]: " ".join(line[3:]) for line in lines if line[1:2] == ["island=Dream"]}
+    assert (scales["sex"], scales["flipper_length_mm"]) == ("latent (probit)", "own units, before bounds")
 
 
 @pytest.mark.parametrize(

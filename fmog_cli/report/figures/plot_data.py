@@ -1,35 +1,37 @@
-"""The numbers behind a model's plots: its densities in one and two columns, and its calibration.
+"""The numbers behind a model's plots: rows drawn from it, and its densities in one and two columns.
 
-For a mixed graph they are those of the errors, since the covariates have no distribution.
+For a mixed graph the densities are those of the errors, since the covariates have no distribution.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.stats import rankdata
 
 from fmog_cli.arrays import Matrix, Vector
-from fmog_cli.inference.prediction import predict
-from fmog_cli.inference.queries import checked_latent, log_density, sample
-from fmog_cli.model.density import Density, Scaling
+from fmog_cli.inference.queries import check_declared, checked_latent, log_density, sample
+from fmog_cli.model.columns.continuous import Continuous
+from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Edge
-from fmog_cli.objective.floor import recording_step
+from fmog_cli.report.text.column_types import has_regressors
 
 MASSES = (0.95, 0.8, 0.5)  # inside the contours
 
-_N_DRAWS, _MOST_ROWS = 4000, 600
-_MOST_WORK = 4e7  # of conditioning: a few seconds
+_N_DRAWS, _N_TYPED_DRAWS, _MOST_ROWS = 4000, 20_000, 600
 
 
 @dataclass(frozen=True)
 class Curve:
-    """A column's density `heights` at `grid`, both (n_points,), and the table's known `values` of it."""
+    """A column's density `heights` at `grid`, both (n_points,), and the table's `values` of it.
+
+    Those leave out the cells at a bound, which `n_known` counts too.
+    """
 
     name: str
     grid: Vector
     heights: Vector
     values: Vector
+    n_known: int
 
     @property
     def n_outside(self) -> int:
@@ -49,78 +51,96 @@ class Surface:
 
 
 class PlotData:
-    """`values` (n_rows, n_inputs) are a table's, and may have no rows. `rows` are a seeded few of them."""
+    """`values` (n_rows, n_inputs) are a table's, and may have no rows. `chosen` picks a seeded few of them.
+
+    `draws` are rows from the `density`, with the covariates of the table's rows. If there are none to take,
+    the `density` is that of the errors, with a continuous column for each latent coordinate.
+    """
 
     def __init__(self, density: Density, values: Matrix) -> None:
-        self.density, rng = replace(density, regression=None), np.random.default_rng(0)
-        self.errors = density.regression.errors(values).lower if density.regression else values
-        checked_latent(self.density, self.errors)
-        self._draws = sample(self.density, _N_DRAWS, rng)
-        chosen = rng.permutation(len(values))[:_MOST_ROWS]
-        self.rows = self.errors[chosen]
-        self._steps = np.column_stack(
-            [_steps_of_ties(values[:, at])[chosen] for at in range(len(density.columns))]
+        _check(density, values)
+        rng, n_columns = np.random.default_rng(0), len(density.columns)
+        usable = values[~np.isnan(values[:, n_columns:]).any(axis=1)]
+        if density.arrows.covariates and not len(usable):
+            density = density.of_errors()
+            values = usable = np.empty((0, n_columns := len(density.columns)))
+        self.density, self.values, self._of_errors = density, values, density.of_errors()
+        self._drawn_errors = sample(
+            self._of_errors, _N_TYPED_DRAWS if density.types.by_name else _N_DRAWS, rng
         )
-        self._places = rng.random(self.rows.shape)
+        given = np.full((len(self._drawn_errors), len(density.inputs)), np.nan)
+        if density.arrows.covariates:
+            given[:, n_columns:] = np.resize(rng.permutation(usable), given.shape)[:, n_columns:]
+        self.draws = density.completed(given, self._drawn_errors)
+        self.chosen = rng.permutation(len(values))[:_MOST_ROWS]
+        self._offsets = density.offsets(values)
 
     def curve(self, name: str) -> Curve:
-        grid = self._grid(name, 200)
-        heights = np.exp(log_density(self.density.marginal([name]), grid[:, None]))
-        return Curve(name, grid, heights, self._known(name))
+        """Of a column of numbers, between its bounds."""
+        (low, high), errors = self._limits(name), self._errors(name)
+        grid = np.unique(self._grid(name, 200).clip(low, high))
+        heights = np.exp(log_density(self._of_errors.marginal([name]), grid[:, None]))
+        return Curve(
+            name, grid, heights, errors[(errors > low) & (errors < high)], int(np.sum(~np.isnan(errors)))
+        )
 
     def surface(self, a: str, b: str) -> Surface:
-        pair, own = self.density.marginal([a, b]), self.density.graph.positions([a, b])
+        """Of two columns of numbers, before any rounding or bounds."""
+        pair, drawn = (
+            self._of_errors.marginal([a, b]),
+            self._drawn_errors[:_N_DRAWS, self.density.positions([a, b])],
+        )
         x, y = self._grid(a, 40), self._grid(b, 40)
         log_heights = log_density(pair, np.dstack(np.meshgrid(x, y)).reshape(-1, 2)).reshape(len(y), len(x))
-        levels = np.quantile(log_density(pair, self._draws[:, own]), 1 - np.array(MASSES))
-        return Surface((a, b), x, y, log_heights, levels, self.rows[:, own])
+        levels = np.quantile(log_density(pair, drawn), 1 - np.array(MASSES))
+        points = np.column_stack([self._errors(a), self._errors(b)])[self.chosen]
+        return Surface((a, b), x, y, log_heights, levels, points)
 
     def pairs(self, most: int) -> list[Edge]:
-        """The edges by falling rank correlation under the model, and then the other pairs."""
-        graph, ranks = self.density.graph, rankdata(self._draws, axis=0)
-        strength = np.where(graph.adjacency(), np.abs(np.corrcoef(ranks.T)), -1)
+        """The edges by falling rank correlation of their errors under the model, and then the other pairs."""
+        graph, ranks = self.density.graph, rankdata(self._drawn_errors, axis=0)
+        firsts = np.unique(self.density.types.owners(graph.nodes), return_index=True)[1]
+        strength = np.abs(np.atleast_2d(np.corrcoef(ranks.T)))
+        strength = np.maximum.reduceat(np.maximum.reduceat(strength, firsts), firsts, axis=1)
         a, b = np.triu_indices(len(graph.nodes), 1)
-        order = np.argsort(-strength[a, b], kind="stable")
+        order = np.argsort(-np.where(graph.adjacency(), strength, -1)[a, b], kind="stable")
         return [(graph.nodes[a[at]], graph.nodes[b[at]]) for at in order[:most]]
 
-    def ranks_alone(self, names: Sequence[str]) -> list[Vector]:
-        """For each column, its distribution function at its known cells. A true model makes them uniform."""
-        return [self._spread_ranks(self.density.marginal([name]), name) for name in names]
+    def _limits(self, name: str) -> tuple[float, float]:
+        """Between which a column's errors are not at a bound."""
+        kind = self.density.types[name]
+        if not isinstance(kind, Continuous) or has_regressors(self.density, name):
+            return -np.inf, np.inf
+        return kind.lower + kind.half_width, kind.upper - kind.half_width
 
-    def ranks_given_the_rest(self, names: Sequence[str]) -> list[Vector] | None:
-        """The same given each row's other cells, or None if that would take long."""
-        sizes = {
-            name: mixture.pool.layout.n_configs * len(own)
-            for own, mixture in self.density.components.items()
-            for name in own
-        }
-        if sum(sizes[name] for name in names) * len(self.rows) > _MOST_WORK:
-            return None
-        return [self._spread_ranks(self.density, name) for name in names]
-
-    def _spread_ranks(self, density: Density, name: str) -> Vector:
-        """A tied value stands for its whole step, so its rank is drawn between those of the step's ends."""
-        own, at = self.density.graph.positions(density.columns), self.density.columns.index(name)
-        known = ~np.isnan(self.rows[:, at])
-        rows, steps = self.rows[known][:, own], self._steps[known, at]
-        reach, is_tied = np.outer(steps / 2, np.equal(own, at)), steps > 0
-        ranks = _ranks(density, rows - reach, name)
-        highest = _ranks(density, (rows + reach)[is_tied], name)
-        ranks[is_tied] += self._places[known, at][is_tied] * (highest - ranks[is_tied])
-        return ranks
-
-    def _known(self, name: str) -> Vector:
-        column = self.errors[:, self.density.columns.index(name)]
-        return column[~np.isnan(column)]
+    def _errors(self, name: str) -> Vector:
+        """The table's. With regressors, that of a cell at a bound is drawn from those that would give it."""
+        (own,), column = self.density.positions([name]), self.values[:, self.density.columns.index(name)]
+        errors: Vector = column - self._offsets[:, own]
+        if has_regressors(self.density, name):
+            cells, drawn = (
+                self.density.types.encode([name], column[:, None]),
+                np.sort(self._drawn_errors[:, own]),
+            )
+            low, high = (ends[:, 0] - self._offsets[:, own] for ends in (cells.lower, cells.upper))
+            first, last = np.searchsorted(drawn, low), np.searchsorted(drawn, high)
+            is_censored = np.isinf(high - low) & (first < last)
+            errors[is_censored] = drawn[
+                np.random.default_rng(own).integers(first[is_censored], last[is_censored])
+            ]
+        return errors
 
     def _grid(self, name: str, n_points: int) -> Vector:
         """Even steps over the model's bulk and the rows near it, with more where the model has its mass.
 
         If several rows lie further out, as in a column that is mostly 0, it spans the distinct values' bulk.
         """
-        draws = _bulk(self._draws[:, self.density.columns.index(name)])
-        quantiles = np.quantile(draws, np.linspace(0.005, 0.995, n_points))
-        known, reach = self._known(name), np.ptp(quantiles) / 2
+        (least, most), drawn = self._limits(name), self._drawn_errors[:, self.density.coordinates.index(name)]
+        inside, known = drawn[(drawn > least) & (drawn < most)], self._errors(name)
+        quantiles = np.quantile(
+            _bulk(inside if len(inside) > 2 else drawn), np.linspace(0.005, 0.995, n_points)
+        )
+        known, reach = known[~np.isnan(known)], np.ptp(quantiles) / 2
         shown = known[(known > quantiles[0] - reach) & (known < quantiles[-1] + reach)]
         if len(known) - len(shown) > 1:
             shown = np.append(shown, _bulk(np.unique(known)))
@@ -129,22 +149,15 @@ class PlotData:
         return np.union1d(np.linspace(low - span / 15, high + span / 15, n_points), quantiles)
 
 
+def _check(density: Density, values: Matrix) -> None:
+    """Refuse what a score would. But a blank regressor only hides the errors that need it."""
+    check_declared(density.arrows, values)
+    errors = values[:, density.types.owners(density.columns)] - density.offsets(values)
+    checked_latent(density.of_errors(), errors)
+
+
 def _bulk(values: Vector) -> Vector:
     """Without the few that are far from the rest, such as a wild cell, or draws from a level on one."""
     low, high = np.quantile(values, [0.05, 0.95], method="nearest")
     near: Vector = values[np.abs(values - (low + high) / 2) <= 3 * (high - low)]
     return near
-
-
-def _steps_of_ties(column: Vector) -> Vector:
-    """(n_rows,): the column's recording step where a cell's value comes again, and else 0."""
-    distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    step = recording_step(distinct) if len(distinct) > 1 else 0.0
-    return np.where(np.isin(column, distinct[counts > 1]), step, 0.0)
-
-
-def _ranks(density: Density, rows: Matrix, name: str) -> Vector:
-    """Taken on z, where they are the same and no margin has to be integrated."""
-    latent = density.to_latent(density.errors(rows))[0].lower
-    of_z = replace(density, scaling=Scaling(np.zeros(rows.shape[1]), np.ones(rows.shape[1])), margins={})
-    return predict(of_z, latent, [name], ()).cdf[:, 0] if len(latent) else np.empty(0)

@@ -1,4 +1,4 @@
-"""The plots of the pages. Each draws on given axes, and leaves users' names to its caller."""
+"""The plots of the pages. Each draws on given axes, and leaves the columns' names to its caller."""
 
 from collections.abc import Sequence
 
@@ -8,10 +8,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fmog_cli.arrays import Vector
 from fmog_cli.report.figures.drawing import BLUE, GREY, ORANGE, PALE
+from fmog_cli.report.figures.frequencies import Boxes, Counts
 from fmog_cli.report.figures.plot_data import Curve, Surface
+from fmog_cli.report.text.wording import printable
 
 _SHADES = ("#e3edf7", "#bdd5ec", "#8db7de")
-_MOST_FOLD_TICKS = 10
+_MOST_FOLD_TICKS, _LONGEST_LABEL = 10, 28
 _FAINT = 0.02  # of a plot's height
 
 
@@ -20,7 +22,7 @@ def draw_curve(axes: Axes, curve: Curve) -> None:
     top = curve.heights.max()
     if curve.n_outside < len(curve.values):
         counts, edges = np.histogram(curve.values, _bin_edges(curve))
-        bars = counts / len(curve.values) / np.diff(edges)
+        bars = counts / curve.n_known / np.diff(edges)
         axes.stairs(bars, edges, fill=True, color=PALE)
         top = np.clip(top, bars.max(), 1.5 * bars.max())
         is_faint = (bars > 0) & (bars < _FAINT * top)
@@ -43,6 +45,36 @@ def _bin_edges(curve: Curve) -> Vector:
     width, origin = step * max(round(width / step), 1), distinct[0] - step / 2
     edges: Vector = origin + width * np.arange((low - origin) // width, (high - origin) // width + 2)
     return edges
+
+
+def draw_counts(axes: Axes, counts: Counts) -> None:
+    if counts.table is not None:
+        axes.bar(counts.values, counts.table, width=0.85, color=PALE)
+    axes.vlines(counts.values, 0, counts.model, color=BLUE, linewidth=1)
+    axes.plot(counts.values, counts.model, "o", color=BLUE, markersize=3, clip_on=False)
+    axes.set(xlim=counts.values[[0, -1]] + [-0.7, 0.7], ylim=(0, None), yticks=[])
+    axes.spines["left"].set_visible(False)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+
+
+def draw_boxes(axes: Axes, boxes: Boxes) -> None:
+    """Each category has its name, then the model's box, then the table's."""
+    places = np.arange(len(boxes.labels))
+    for shift, summaries, dark, light in (
+        (0.5, boxes.model, BLUE, _SHADES[2]),
+        (0.75, boxes.table, GREY, PALE),
+    ):
+        low, first, median, third, high, mean = summaries.T
+        axes.hlines(places + shift, low, high, color=dark, linewidth=0.8, zorder=1)
+        axes.barh(places + shift, third - first, 0.2, first, color=light)
+        axes.vlines(median, places + shift - 0.1, places + shift + 0.1, color=dark, linewidth=1.4)
+        axes.plot(mean, places + shift, "o", color=dark, markersize=2.5)
+    for place, label in zip(places, map(printable, boxes.labels), strict=True):
+        short = label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+        axes.text(0.02, place + 0.36, short, transform=axes.get_yaxis_transform(), va="bottom", fontsize=8)
+    axes.use_sticky_edges = False
+    axes.set(ylim=(len(places), 0), yticks=[])
+    axes.locator_params("x", nbins=4)
 
 
 def draw_surface(axes: Axes, surface: Surface) -> None:

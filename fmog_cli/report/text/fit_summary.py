@@ -1,10 +1,10 @@
 """A fit in a few plain lines: what it is, what was chosen and why, and how it ended."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from fmog_cli.errors import listing
-from fmog_cli.model.graph import Graph
+from fmog_cli.model.density import Density
 from fmog_cli.report.text.wording import counted, printable
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.record import FittedModel, Search
@@ -31,13 +31,15 @@ def fit_summary(title: str, model: FittedModel) -> str:
     bound = "at least " * any(projection.scores_are_bounds for projection in record.projections or ())
     error = math.sqrt(sum(estimate.row_error**2 for estimate in record.estimates or ()) / record.n_rows)
     estimated = f", estimated with a Monte Carlo error of {error:.2g}" * bool(record.estimates)
-    searches = sorted(record.searches or (), key=lambda search: -len(search.columns))
+    searches = sorted(
+        record.searches or (), key=lambda search: -len(columns_of(model.density, search.columns))
+    )
     n_unshown = len(searches) - _MOST_SEARCHES
     lines = [
         f"{title}: {counted(record.n_rows, 'row')}, {counted(len(graph.nodes), 'column')}, "
         f"{counted(len(graph.edges), 'edge')}; {plan.kind} with k = {levels}, "
         f"by {plan.estimator.upper()} from {counted(plan.starts, 'start')}",
-        *(line for search in searches[:_MOST_SEARCHES] for line in _explained(search, graph)),
+        *(line for search in searches[:_MOST_SEARCHES] for line in _explained(search, model.density)),
         *[f"  The model file has the choices for {counted(n_unshown, 'more component')}."] * (n_unshown > 0),
         f"  {record.status} after {counted(len(record.trace) - 1, 'iteration')}; "
         f"training log-likelihood {bound}{record.train_loglik:z.4f} a row{estimated}{accepted}",
@@ -45,11 +47,17 @@ def fit_summary(title: str, model: FittedModel) -> str:
     return "\n".join(map(printable, lines))
 
 
-def described(candidate: Candidate, component: Graph) -> str:
-    parts = [
-        _levels(candidate, component),
-        "flexible margins" if candidate.margins == "flexible" else "no margins",
-    ]
+def columns_of(density: Density, coordinates: Iterable[str]) -> list[str]:
+    """The columns that some latent coordinates belong to, each once."""
+    owners = {own: name for name in density.columns for own in density.types[name].coordinates(name)}
+    return list(dict.fromkeys(owners.get(own, own) for own in coordinates))
+
+
+def described(candidate: Candidate, search: Search, density: Density) -> str:
+    """One of the search's candidates."""
+    parts = [_levels(candidate, search, density)]
+    if not all(density.types[name].categories for name in columns_of(density, search.columns)):
+        parts.append("flexible margins" if candidate.margins == "flexible" else "no margins")
     if candidate.straight:
         parts[-1] += f" but for {listing(candidate.straight, 3)}"
     if candidate.strength and candidate.k:
@@ -61,22 +69,21 @@ def described(candidate: Candidate, component: Graph) -> str:
     return "; ".join(parts)
 
 
-def _levels(candidate: Candidate, component: Graph) -> str:
+def _levels(candidate: Candidate, search: Search, density: Density) -> str:
     if not candidate.k:
         return "one level"
     if candidate.indicators == "shared":
-        cliques = [clique for clique in component.partition if candidate.levels(*clique) > 1]
-        return listing(
-            (f"{candidate.levels(*clique)} levels for ({listing(clique, 3)})" for clique in cliques), 3
-        )
-    levels = " or ".join(map(str, sorted(set(map(candidate.levels, component.nodes)))))
+        component = density.types.latent_graph(density.graph).subgraph(search.columns)
+        cliques = [(candidate.levels(*own), columns_of(density, own)) for own in component.partition]
+        return listing((f"{k} levels for ({listing(names, 3)})" for k, names in cliques if k > 1), 3)
+    levels = " or ".join(map(str, sorted(set(map(candidate.levels, search.columns)))))
     return f"{levels} levels a column, " + (
         f"coupled by {candidate.classes} classes" if candidate.classes else "independent"
     )
 
 
-def _explained(search: Search, graph: Graph) -> Iterator[str]:
-    yield f"  {listing(search.columns, 4)}: {described(search.chosen, graph.subgraph(search.columns))}"
+def _explained(search: Search, density: Density) -> Iterator[str]:
+    yield f"  {listing(columns_of(density, search.columns), 4)}: {described(search.chosen, search, density)}"
     leads = [(trial.choice, trial.lead) for trial in search.trials if trial.lead is not None]
     if not leads:
         yield f"    This is the first candidate, since none could be scored. {search.trials[0].failure}"

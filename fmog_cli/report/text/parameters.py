@@ -1,38 +1,75 @@
 """A density's parameters as tables, in the table's own units."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
+from fmog_cli.arrays import Matrix, Stack, Vector
+from fmog_cli.model.columns.base import ColumnType
+from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.density import Density
 from fmog_cli.model.mixture import Mixture
+from fmog_cli.report.text.column_types import bounds, has_regressors, thresholds
+from fmog_cli.report.text.fit_summary import columns_of
 from fmog_cli.report.text.sheet import Sheet
 from fmog_cli.report.text.wording import counted
 
 
 def parameter_sheets(density: Density, most_levels: int) -> list[Sheet]:
     """Those that have rows. A column with over `most_levels` levels shows only their range."""
-    sheets = _coefficients(density), _levels(density, most_levels), _classes(density), _edges(density)
+    sheets = (
+        _coefficients(density),
+        thresholds(density),
+        _levels(density, most_levels),
+        _classes(density),
+        _edges(density),
+    )
     return [sheet for sheet in sheets if sheet.rows]
 
 
 def _coefficients(density: Density) -> Sheet:
+    regression, width = density.regression, 4 if density.types.by_name else 3
     rows = [
-        (name, regressor, f"{coefficient:z.4g}")
-        for at, name in enumerate(density.columns)
-        for regressor, coefficient in (density.regression.of_column(at) if density.regression else {}).items()
+        (density.coordinates[at], term, f"{coefficient:z.4g}", _scale(density.types[name]))[:width]
+        for name in density.columns
+        for at in density.coordinates_of(name)
+        for term, coefficient in (regression.of_column(at) if regression else {}).items()
     ]
     note = "A column is the sum of its regressors times these, and of an error, which the rest describes."
-    return Sheet("Coefficients", note, ("column", "regressor", "coefficient"), "<<>", rows)
+    if density.types.by_name:
+        note += (
+            " That sum is then rounded, held within bounds or cut at thresholds, as its type has it. A "
+            "category's term is its difference from the first category."
+        )
+    header = ("column", "regressor", "coefficient", "scale")
+    return Sheet("Coefficients", note, header[:width], "<<><"[:width], rows)
+
+
+def _scale(kind: ColumnType) -> str:
+    if not isinstance(kind, Continuous):
+        return "latent (probit)"
+    return "own units, before bounds" if len(bounds(kind)) else "own units"
 
 
 def _levels(density: Density, most: int) -> Sheet:
     homes = {name: part for part in density.components.items() for name in part[0]}
-    rows = [row for name in density.columns for row in _levels_of(density, name, *homes[name], most)]
+    shown = [
+        name
+        for name in density.columns
+        if has_regressors(density, name) or not density.types[name].categories
+    ]
+    rows = [
+        row
+        for name in density.types.coordinates(shown)
+        for row in _levels_of(density, name, *homes[name], most)
+    ]
     note = (
         "Each column is a mixture of its levels, in the table's own units. The spread is half the width of a "
         "level's central 68%: without a margin, its standard deviation."
     )
+    if density.types.by_name:
+        note += " All are before any rounding, bounds or thresholds."
     title = "Levels of the errors" if density.regression else "Levels"
     return Sheet(title, note, ("column", "level", "weight", "median", "spread"), "<>>>>", rows)
 
@@ -40,10 +77,11 @@ def _levels(density: Density, most: int) -> Sheet:
 def _levels_of(
     density: Density, name: str, names: tuple[str, ...], mixture: Mixture, most: int
 ) -> Iterator[tuple[str, ...]]:
-    pool, column, at = mixture.pool, names.index(name), density.columns.index(name)
-    own = pool.layout.entries_of(column)
-    weights = np.exp(mixture.indicators.log_weights[pool.layout.block[column]])
-    z = pool.mean[own] + np.outer([-1, 0, 1], np.sqrt(pool.covariance[own, own]))
+    at, (weights, means, variances) = (
+        density.coordinates.index(name),
+        _gaussians(mixture, [names.index(name)]),
+    )
+    z = means.ravel() + np.outer([-1, 0, 1], np.sqrt(variances))
     x = density.margins[name].undo(z) if name in density.margins else z
     low, median, high = density.scaling.centre[at] + density.scaling.scale[at] * x
     spread = (high - low) / 2
@@ -63,7 +101,7 @@ def _classes(density: Density) -> Sheet:
     for names, mixture in density.components.items():
         layout = mixture.pool.layout
         for coupling in mixture.indicators.couplings:
-            members = [name for name, b in zip(names, layout.block, strict=True) if b in coupling.blocks]
+            members = columns_of(density, compress(names, np.isin(layout.block, coupling.blocks)))
             n_levels = layout.levels[coupling.blocks[0]]
             if len(coupling.log_shares) > 1:
                 shares = ", ".join(f"{share:.2f}" for share in np.exp(coupling.log_shares))
@@ -75,10 +113,13 @@ def _classes(density: Density) -> Sheet:
 
 
 def _edges(density: Density) -> Sheet:
+    latent = density.types.latent_graph(density.graph)
+    owner = dict(zip(density.coordinates, density.types.owners(density.columns), strict=True))
     found = [
         (a, b, *_correlations(mixture, names.index(a), names.index(b)))
         for names, mixture in density.components.items()
-        for a, b in density.graph.subgraph(names).edges
+        for a, b in latent.subgraph(names).edges
+        if owner[a] != owner[b]
     ]
     found.sort(key=lambda edge: -abs(edge[2]))
     rows = [(a, b, *(f"{number:+z.2f}" for number in numbers)) for a, b, *numbers in found]
@@ -86,16 +127,22 @@ def _edges(density: Density) -> Sheet:
         "The correlation of an edge's columns once their levels are known, after any margins. Its mean is "
         "weighted by the levels' probabilities. Levels that go together add dependence of their own."
     )
+    if any(density.types[name].categories for name in density.columns):
+        note += (
+            " Categories stand as latent coordinates, which rise towards the later category, or for a=b "
+            "towards b from the rarer ones."
+        )
     return Sheet("Correlations within levels", note, ("a", "b", "mean", "least", "most"), "<<>>>", rows)
 
 
 def _correlations(mixture: Mixture, a: int, b: int) -> tuple[float, float, float]:
     """The mean, least and most over the levels of columns `a` and `b`."""
-    pool, (a, b) = mixture.pool, sorted((a, b))
-    blocks = sorted(set(pool.layout.block[[a, b]].tolist()))
-    rows, columns = pool.layout.entries_of(a), pool.layout.entries_of(b)
-    rows = rows if len(blocks) == 1 else rows[:, None]
-    variances = pool.covariance[rows, rows] * pool.covariance[columns, columns]
-    found = (pool.covariance[rows, columns] / np.sqrt(variances)).ravel()
-    weights = np.exp(mixture.indicators.marginal(blocks).log_prior())
+    weights, _, covariances = _gaussians(mixture, sorted((a, b)))
+    found = covariances[:, 0, 1] / np.sqrt(covariances[:, 0, 0] * covariances[:, 1, 1])
     return float(weights @ found), float(found.min()), float(found.max())
+
+
+def _gaussians(mixture: Mixture, columns: list[int]) -> tuple[Vector, Matrix, Stack]:
+    """The weights, means and covariances of a few columns' own mixture."""
+    own = mixture.marginal(columns)
+    return np.exp(own.indicators.log_prior()), *own.pool.gaussians(own.pool.layout.all_levels())

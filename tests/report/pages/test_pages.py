@@ -101,6 +101,32 @@ def test_one_column_and_one_row_make_a_page(fmog, frame, visit, cells):
     assert ("1 value off the scale" in page.inner_text("#columns")) == (cells == "1e6")
 
 
+@pytest.mark.parametrize("covariates", ["", "--set datasets.t.covariates=[c]"], ids=["alone", "a covariate"])
+def test_categories_are_bars_heat_maps_and_boxes_and_their_names_stay_text(fmog, frame, visit, covariates):
+    kind = np.array(AWKWARD)[np.digitize(frame.a, [2, 4])]
+    table = frame.assign(kind=kind, big=frame.b > 80, a=(2 * frame.a).round(), b=frame.b.clip(70))
+    table.to_csv("t.csv", index=False)
+    fmog(f"fit t.csv --types auto -o m.json {GAUSSIAN} {covariates}")
+    table.assign(kind=["new", *kind[1:]]).to_csv("t.csv", index=False)
+    assert "'new'" in fmog("show m.json t.csv -o p.html").stderr
+    page = visit("p.html")
+
+    labels = page.locator("#columns .bars th").all_inner_texts()
+    assert labels == ["at 70", *sorted(AWKWARD), "(any other)", "False", "True"]
+    assert page.locator(".bars .table").first.inner_text() == f"{np.mean(table.b == 70):.1%}"
+    assert page.locator(".heat small").count() == 6
+    pictures = (image.get_attribute("src").partition(",")[2] for image in page.locator("#pairs img").all())
+    texts = {
+        own.text for svg in pictures for own in ElementTree.fromstring(b64decode(svg)).findall(".//{*}text")
+    }
+    assert {AWKWARD[0], AWKWARD[1], "True"} <= texts
+    coverages = [float(text.split()[3][:-1]) for text in page.locator("#calibration small").all_inner_texts()]
+    assert coverages == pytest.approx([90, 90], abs=6)
+
+    fmog("show m.json -o p.html")
+    assert ("only as the errors" in visit("p.html").inner_text("header")) == bool(covariates)
+
+
 def test_a_dense_graph_is_a_grid_on_a_small_page(fmog, visit):
     names = [f"v{at}" for at in range(17)]
     pd.DataFrame(np.random.default_rng(0).normal(size=(60, 17)), columns=names).to_csv("t.csv", index=False)

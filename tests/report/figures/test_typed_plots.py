@@ -1,0 +1,93 @@
+"""A density with typed columns is set against rows that were drawn from it."""
+
+import numpy as np
+import pytest
+from scipy.stats import kstest
+
+from fmog_cli.inference.prediction import predict
+from fmog_cli.inference.queries import sample
+from fmog_cli.model.columns.categorical import Categorical
+from fmog_cli.report.figures import frequencies
+from fmog_cli.report.figures.calibration import Ranks
+from fmog_cli.report.figures.plot_data import PlotData
+from fmog_cli.report.text.column_types import thresholds, type_sheets
+from tests import typed
+
+NAMES = tuple(typed.KINDS)
+
+
+@pytest.fixture(params=[False, True], ids=["alone", "with a covariate"])
+def data(request):
+    density, rng = typed.density(NAMES, covariate=request.param), np.random.default_rng(1)
+    given = np.full((3000, len(density.inputs)), np.nan)
+    given[:, len(NAMES) :] = rng.normal(0.5, 1, (3000, 1))
+    return PlotData(density, sample(density, 1, rng, given))
+
+
+def test_the_true_model_has_the_tables_bars_heat_maps_and_boxes(data):
+    found = [
+        frequencies.categories(data, "nominal"),
+        frequencies.counts(data, "integer"),
+        frequencies.heat_map(data, "binary", "ordinal"),
+    ]
+    for shares in found:
+        assert shares.model.sum() == pytest.approx(1)
+    for shares in [*found, atoms := frequencies.atoms(data, "bounded")]:
+        np.testing.assert_allclose(shares.model, shares.table, atol=0.03)
+    assert (found[0].labels, atoms.labels) == (["red", "green", "blue"], ["at 0", "at 3"])
+    boxes = frequencies.boxes(data, "binary", "plain")
+    np.testing.assert_allclose(boxes.model, boxes.table, atol=0.25)
+
+
+def test_a_bounded_columns_curve_holds_what_its_histogram_does(data):
+    curve = data.curve("bounded")
+    for end in (0.5, 1.5, 2.5):
+        below = curve.grid <= end
+        area = np.trapezoid(curve.heights[below], curve.grid[below])
+        assert area == pytest.approx(np.sum(curve.values <= end) / curve.n_known, abs=0.03)
+
+
+def test_the_true_model_is_calibrated_and_a_shuffled_column_is_not(data):
+    ranks = Ranks(data.density, data.values, np.arange(3000))
+    for own in (*ranks.alone(NAMES), *ranks.given_the_rest(NAMES)):
+        assert kstest(own, "uniform").pvalue > 1e-3
+    found, (own,) = predict(data.density, data.values[:50], ["integer"]), ranks.given_the_rest(["integer"])
+    assert ((found.below[:, 0] - 1e-9 <= own[:50]) & (own[:50] <= found.cdf[:, 0] + 1e-9)).all()
+
+    data.values[:, 1] = 0
+    assert (
+        kstest(Ranks(data.density, data.values, data.chosen).alone(["ordinal"])[0], "uniform").pvalue < 1e-6
+    )
+
+
+def test_new_categories_have_a_bar_together(data):
+    data.values[:300, NAMES.index("nominal")] = Categorical.NEW
+    bars = frequencies.categories(data, "nominal")
+    assert (bars.labels[-1], bars.model[-1], bars.table[-1]) == (
+        "(any other)",
+        pytest.approx(0),
+        pytest.approx(0.1),
+    )
+
+
+def test_the_sheet_has_the_probabilities_that_draws_have():
+    density = typed.density(NAMES)
+    drawn, (types, chances) = sample(density, 20_000, np.random.default_rng(0)), type_sheets(density)
+    assert types.rows[2:5] == [
+        ("nominal", "nominal", "red, green, blue"),
+        ("integer", "integer", "from 0 up to 4"),
+        ("bounded", "continuous", "from 0 up to 3"),
+    ]
+    found = {value: float(chance) for _, value, chance, _ in chances.rows}
+    for value, column, code in (("yes", 0, 1), ("5", 1, 2), ("green", 2, 1), ("at 4", 3, 4), ("at 3", 4, 3)):
+        assert found[value] == pytest.approx(np.mean(drawn[:, column] == code), abs=0.012)
+
+
+def test_just_above_a_listed_threshold_lies_its_category():
+    density = typed.density(NAMES, covariate=True)
+    rows = thresholds(density).rows
+    assert len(rows) == 1 + 2 + 2
+    for coordinate, category, above in rows:
+        kind = density.types[name := coordinate.partition("=")[0]]
+        latent = np.where(np.equal(kind.coordinates(name), coordinate), float(above) + 0.01, -9)
+        assert kind.categories[int(kind.decode(latent[None]).item())] == category
