@@ -27,7 +27,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text(page), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh") and page != "README.md"])
 def test_the_commands_run(fmog, page):
     fmog("init .")
     for line in "".join(blocks(page, "sh")).splitlines():
@@ -42,8 +42,10 @@ def test_the_readme_shows_what_its_commands_give(fmog):
     assert blocks("README.md", "console")[1] in printed[0]
 
     quoted = re.search(r"a mean of (\d+) .* from (\d+) to (\d+)", text("README.md")).groups()
-    first = pd.read_csv("thalach.csv").loc[0, ["thalach_mean", "thalach_q05", "thalach_q95"]]
+    first = pd.read_csv("mass.csv").loc[0, ["body_mass_g_mean", "body_mass_g_q05", "body_mass_g_q95"]]
     assert first.tolist() == pytest.approx(list(map(int, quoted)), rel=0.05)  # another maximum may be reached
+    chance = float(re.search(r"female with probability ([\d.]+),", text("README.md"))[1])
+    assert pd.read_csv("sex.csv").sex_p_female[2] == pytest.approx(chance, abs=0.05)
 
 
 @pytest.mark.parametrize("config", [block for page in PAGES for block in blocks(page, "yaml")], ids=len)
