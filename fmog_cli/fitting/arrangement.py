@@ -42,18 +42,18 @@ class Arrangement:
 def arrange(component: Graph, candidate: Candidate) -> Arrangement:
     """What follows a branching is paid for in every branch, so blocks with one level come early.
 
-    The largest shared clique leads all the same: its levels would widen every node above it.
+    The first shared clique leads all the same: its levels would widen every node above it.
     Particles pay for the band of the graph instead, so for them neighbours stand close together.
     """
     if candidate.indicators == "shared" and candidate.k:
-        leading, *others = component.partition
+        leading, *others = candidate.partition(component)
         cliques = [leading, *sorted(others, key=lambda clique: candidate.levels(*clique) > 1)]
         cliques = _banded(component, cliques) if candidate.particles else cliques
         layout = Layout(tuple(map(len, cliques)), tuple(candidate.levels(*clique) for clique in cliques))
         return Arrangement(component.subgraph([name for clique in cliques for name in clique]), layout)
 
     names = sorted(component.nodes, key=lambda name: (name in candidate.k, name))
-    cliques = list(component.partition) if candidate.indicators == "coupled" else []
+    cliques = list(candidate.partition(component)) if candidate.indicators == "coupled" else []
     if candidate.particles:
         ordered = _banded(component, cliques or [(name,) for name in names])
         names = [name for clique in ordered for name in sorted(clique, key=candidate.k.__contains__)]

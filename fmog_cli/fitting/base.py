@@ -88,6 +88,17 @@ class Start:
     transforms: Matrix | None = None
 
 
+@dataclass(frozen=True)
+class ComponentFit:
+    candidate: Candidate
+    problem: Problem
+    solution: Solution
+
+    @property
+    def transforms(self) -> Matrix:
+        return self.problem.encoder.origin if self.solution.transforms is None else self.solution.transforms
+
+
 class OneLevel(NamedTuple):
     """A problem's solution with one level: its `rows` are N(`mean`, `covariance`) under its `transforms`."""
 

@@ -6,31 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from fmog_cli.arrays import Matrix
 from fmog_cli.fitting import gradient
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.averaging import average_refits
-from fmog_cli.fitting.base import Attempt, OneLevel, Problem, Runtime, Solution, Start
+from fmog_cli.fitting.base import Attempt, ComponentFit, OneLevel, Problem, Runtime, Solution, Start
 from fmog_cli.fitting.component import ComponentData, ComponentDensity
 from fmog_cli.fitting.recipes import recipe_for
-from fmog_cli.fitting.starts import independent
+from fmog_cli.fitting.starts import independent, nearby
 from fmog_cli.model.graph import Graph
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.priors import ShrinkagePrior
 
 _ROUGH_TOL = 1e-4  # as coefficients move errors past knots, the gradient jumps, and hides any finer gain
-
-
-@dataclass(frozen=True)
-class ComponentFit:
-    candidate: Candidate
-    problem: Problem
-    solution: Solution
-
-    @property
-    def transforms(self) -> Matrix:
-        return self.problem.encoder.origin if self.solution.transforms is None else self.solution.transforms
 
 
 @dataclass(frozen=True)
@@ -41,18 +29,20 @@ class ComponentFitter:
     runtime: Runtime
     _one_level_fits: dict[Hashable, ComponentFit] = field(default_factory=dict, init=False)
 
-    def fit(self, candidate: Candidate) -> ComponentFit:
-        """The best of the plan's starts. Each depends on the seed and its number alone."""
-        if not candidate.k and not candidate.is_the_papers and self.plan.algorithm == "direct":
+    def fit(self, candidate: Candidate, near: ComponentFit | None = None) -> ComponentFit:
+        """The best of the plan's starts. Each depends only on the seed, its number and any fit `near`."""
+        near = near if near and nearby.is_near(near.candidate, candidate) else None
+        if not near and not candidate.k and not candidate.is_the_papers and self.plan.algorithm == "direct":
             return replace(self._one_level_fit(candidate), candidate=candidate)
         problem, recipe = self._problem(candidate), recipe_for(self.plan, candidate)
+        start = partial(nearby.start, near) if near else recipe.start
         one_level, solutions = partial(self._one_level, candidate, problem), list[Solution]()
         for number in range(self.plan.starts):
             to_beat = max((solution.objective for solution in solutions), default=-np.inf)
             attempt = Attempt(
                 candidate, number, np.random.default_rng([self.seed, number]), to_beat, one_level
             )
-            solutions.append(recipe.fit(problem, recipe.start(problem, attempt), attempt))
+            solutions.append(recipe.fit(problem, start(problem, attempt), attempt))
             solutions = [max(solutions, key=lambda solution: solution.objective)]
         (best,) = solutions
         if candidate.pooled:

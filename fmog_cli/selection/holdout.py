@@ -8,7 +8,9 @@ import numpy as np
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.fitting.arrangement import arrange
+from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.component_fitter import ComponentFitter
+from fmog_cli.inference.shares import in_order
 from fmog_cli.selection.candidates import Discrete, check_candidate, settled
 from fmog_cli.selection.cost import EffortLimits, particle_work, work
 from fmog_cli.spec.candidate import Candidate
@@ -29,7 +31,8 @@ class HoldoutRace:
         self._folds = list(_inner_folds(fitter, limits))
         self._scores: dict[str, Vector] = {}
         self._trials: dict[str, Trial] = {}
-        self._run(first)
+        self._best_fits: list[ComponentFit] = []
+        self._best_fits = self._run(first)
 
     def try_candidate(self, candidate: Candidate, by: float = 0.0) -> bool:
         """Whether the candidate wins `by` so many nats a row, and takes the lead. None is tried twice."""
@@ -39,24 +42,27 @@ class HoldoutRace:
         if reason := self.why_not(candidate):
             self.decline(candidate, reason)
             return False
-        self._run(candidate)
+        fits = self._run(candidate)
         scores, to_beat = self._scores.get(_key(candidate)), self._scores.get(_key(self.best))
         if scores is None or (to_beat is not None and np.mean(scores - to_beat[: len(scores)]) <= by):
             return False
-        self.best = candidate
+        self.best, self._best_fits = candidate, fits
         return True
 
     def decline(self, candidate: Candidate, reason: str) -> None:
         self._trials.setdefault(_key(candidate), Trial(choice=candidate, failure=f"Not tried: {reason}"))
 
+    def lead(self, candidate: Candidate) -> float:
+        """Over the best so far, in nats a row. It is minus infinity if either has no score."""
+        scores, best = self._scores.get(_key(candidate)), self._scores.get(_key(self.best))
+        return -np.inf if scores is None or best is None else float(np.mean(scores - best[: len(scores)]))
+
     def trials(self) -> tuple[Trial, ...]:
-        best = self._scores.get(_key(self.best))
-        leads = {
-            key: float(np.mean(own - best[: len(own)]))
-            for key, own in self._scores.items()
-            if best is not None
-        }
-        return tuple(trial.model_copy(update={"lead": leads.get(key)}) for key, trial in self._trials.items())
+        leads = [self.lead(trial.choice) for trial in self._trials.values()]
+        pairs = zip(self._trials.values(), leads, strict=True)
+        return tuple(
+            trial.model_copy(update={"lead": lead if lead > -np.inf else None}) for trial, lead in pairs
+        )
 
     def why_not(self, candidate: Candidate) -> str | None:
         data = self._fitter.data
@@ -81,36 +87,45 @@ class HoldoutRace:
             else work(*size, bool(self._discrete.coordinates))
         )
 
-    def _run(self, candidate: Candidate) -> None:
+    def _run(self, candidate: Candidate) -> list[ComponentFit]:
         try:
-            scores = self._race(candidate)
+            scores, fits = self._race(candidate)
         except (ArithmeticError, MemoryError, ValueError) as error:
             self._trials[_key(candidate)] = Trial(
                 choice=candidate, failure=f"{type(error).__name__}: {error}"
             )
-        else:
-            self._scores[_key(candidate)] = scores
-            self._trials[_key(candidate)] = Trial(choice=candidate, score=scores.mean(), n_rows=len(scores))
+            return []
+        self._scores[_key(candidate)] = scores
+        self._trials[_key(candidate)] = Trial(choice=candidate, score=scores.mean(), n_rows=len(scores))
+        return fits
 
-    def _race(self, candidate: Candidate) -> Vector:
+    def _race(self, candidate: Candidate) -> tuple[Vector, list[ComponentFit]]:
         """The held-out rows' scores, fold by fold until the candidate is hopeless."""
-        scores, to_beat = np.empty(0), self._scores.get(_key(self.best))
-        for fitter, held_out in self._folds:
+
+        def try_fold(number: int) -> tuple[ComponentFit, Vector]:
+            (fitter, held_out), near = self._folds[number], self._best_fits[number : number + 1]
             with np.errstate(all="ignore"):
-                scores = np.append(scores, fitter.density(fitter.fit(candidate)).log_density(held_out))
+                fit = fitter.fit(candidate, *near)
+                return fit, fitter.density(fit).log_density(held_out)
+
+        scores, fits, to_beat = np.empty(0), list[ComponentFit](), self._scores.get(_key(self.best))
+        for fit, more in in_order(try_fold, range(len(self._folds)), self._fitter.runtime.threads):
+            scores, fits = np.append(scores, more), [*fits, fit]
             if to_beat is not None:
                 leads = scores - to_beat[: len(scores)]
                 if leads.mean() < -_HOPELESS * leads.std() / np.sqrt(len(leads)):
                     break
         if not (len(scores) and np.isfinite(scores).all()):
             raise ArithmeticError("no finite held-out score")
-        return scores
+        return scores, fits
 
 
 def _key(candidate: Candidate) -> str:
     """Candidates that make the same model have the same key."""
     return (
-        candidate if candidate.k else candidate.replace(indicators="shared", classes=None, strength=None)
+        candidate
+        if candidate.k
+        else candidate.replace(indicators="shared", classes=None, strength=None, leading=None)
     ).model_dump_json()
 
 
@@ -127,4 +142,7 @@ def _inner_folds(fitter: ComponentFitter, limits: EffortLimits) -> Iterator[tupl
         part = data.part(np.setdiff1d(rows, held_out))
         if n_held_out < limits.held_out_rows and len(held_out) and part.varies:
             n_held_out += len(held_out)
-            yield replace(fitter, data=part, plan=rough), data.values[held_out]
+            yield (
+                replace(fitter, data=part, plan=rough, runtime=replace(fitter.runtime, threads=1)),
+                data.values[held_out],
+            )

@@ -15,6 +15,7 @@ from fmog_cli.selection.candidates import (
     first_candidate,
     settled,
 )
+from fmog_cli.selection.cliques import rival_cliques
 from fmog_cli.selection.cost import EFFORT_LIMITS
 from fmog_cli.selection.holdout import HoldoutRace
 from fmog_cli.selection.subgraph_trials import best_on_subgraphs
@@ -27,6 +28,7 @@ _LEVELS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 _CLASSES = (2, DEFAULT_CLASSES, 5, 8)
 _STRENGTHS = (1.0, 5.0, FIRST_STRENGTH, 80.0, 400.0)
 _RIDGES = (1e-6, 1e-4, 3e-3, 0.03, FIRST_RIDGE, 2.0, 8.0, 25.0, 80.0)
+_TRIAL_LEVELS = 3
 _CHEAP = 256  # configurations
 _WORTH_A_RUNG = 0.01  # nats a row
 
@@ -69,8 +71,7 @@ class _Search:
         if allowed and self._needs_particles(simplest := self._in_family(allowed[0])):
             self._try_particles(simplest)
         else:
-            for family in allowed:
-                self._try_margins(self._in_family(family))
+            self._try_families(allowed)
         if waits and race.best is unpooled:
             self._tune_first()
             return race.best, race.trials()
@@ -96,10 +97,18 @@ class _Search:
         )
         return candidate.replace(pooled=len(levels) or None)
 
+    def _try_families(self, families: Sequence[Family]) -> None:
+        """Other margins are tried with classes only if they did better without."""
+        race, margins = self._race, self._margins
+        for family in families:
+            candidate = self._in_family(family)
+            self._try_margins(candidate, margins)
+            margins = [max(margins, key=lambda own: race.lead(candidate.replace(margins=own, straight=None)))]
+
     def _in_family(self, family: Family) -> Candidate:
         """With an indicator for each column."""
         classes = self._plan.classes or DEFAULT_CLASSES if family == "coupled" else None
-        candidate = self._race.best.replace(indicators=family, classes=classes, k=self.first.k)
+        candidate = self._race.best.replace(indicators=family, classes=classes, k=self.first.k, leading=None)
         if self._plan.k == "auto":
             candidate = candidate.with_levels(self._graph.nodes, DEFAULT_LEVELS)
         return settled(self._plan, candidate, self._discrete)
@@ -120,8 +129,8 @@ class _Search:
         else:
             race.decline(candidate, "it lost on small parts of the component.")
 
-    def _try_margins(self, candidate: Candidate) -> None:
-        for margins in self._margins:
+    def _try_margins(self, candidate: Candidate, only: Sequence[Margins] = ()) -> None:
+        for margins in only or self._margins:
             self._race.try_candidate(candidate.replace(margins=margins, straight=None))
         linear = self._fitter.data.nearly_linear()
         if self._plan.margins == "auto" and 0 < len(linear) < len(self._graph.nodes):
@@ -132,7 +141,8 @@ class _Search:
         race = self._race
         if race.best.particles and self._plan.inference == "auto":
             return
-        leading, *others = self._graph.partition[: self._limits.cliques]
+        self._try_cliques()
+        leading, *others = race.best.partition(self._graph)[: self._limits.cliques]
         self._climb_levels(leading, patience=2)
         if self._open_strength and race.best.k:
             self._climb(
@@ -146,6 +156,23 @@ class _Search:
         self._try_margins(race.best)
         for clique in (leading, *others):
             self._climb_levels(clique)
+
+    def _try_cliques(self) -> None:
+        """Each with a few levels. If none beats one level, the climb still starts from the best of them."""
+        race, plain = self._race, self._race.best
+        if self._plan.k != "auto" or plain.indicators != "shared" or plain.k:
+            return
+        rivals = [
+            plain.replace(leading=clique) for clique in rival_cliques(self._fitter.data, self._limits.rivals)
+        ]
+        if rivals:
+            several = [
+                own.with_levels(own.partition(self._graph)[0], _TRIAL_LEVELS) for own in (plain, *rivals)
+            ]
+            for candidate in several:
+                race.try_candidate(candidate, _WORTH_A_RUNG)
+            if not race.best.k:
+                race.best = plain.replace(leading=max(several, key=race.lead).leading)
 
     def _climb_ridge(self) -> None:
         best = self._race.best

@@ -30,7 +30,7 @@ def best_on_subgraphs(
         winner = _winner(replace(fitter, data=replace(fitter.data, graph=part)), best, margins)
         if winner.k and winner.indicators != "shared":
             levels = dict.fromkeys(graph.nodes, winner.levels(*part.nodes))
-            winners.append(winner.replace(k=levels if fitter.plan.k == "auto" else best.k))
+            winners.append(winner.replace(leading=None, k=levels if fitter.plan.k == "auto" else best.k))
         elif 2 * (tried - len(winners)) > _N_PARTS:
             return None
     votes = Counter(winner.model_dump_json() for winner in winners)

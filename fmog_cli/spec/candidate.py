@@ -1,8 +1,10 @@
 """One definite model for a connected component."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal, Self
 
+from fmog_cli.model.graph import Graph
 from fmog_cli.schema import Schema
 
 Family = Literal["independent", "coupled", "shared"]
@@ -14,6 +16,7 @@ class Candidate(Schema):
 
     Flexible margins leave out the `straight` columns. `pooled` counts the further fits of the leading clique
     that are averaged with the first. With a number of `particles`, the configurations are not enumerated.
+    `leading` is the first clique to share an indicator, if that is not the largest.
     """
 
     indicators: Family
@@ -25,10 +28,15 @@ class Candidate(Schema):
     ridge: float | None = None
     pooled: int | None = None
     particles: int | None = None
+    leading: tuple[str, ...] | None = None
 
     @property
     def is_the_papers(self) -> bool:
         return (self.indicators, self.margins, self.strength) == ("independent", "none", None)
+
+    def partition(self, component: Graph) -> tuple[tuple[str, ...], ...]:
+        """Cliques that hold each column once."""
+        return _partition(component, self.leading) if self.leading else component.partition
 
     def levels(self, *names: str) -> int:
         """Of a column, or of columns that share an indicator."""
@@ -41,3 +49,8 @@ class Candidate(Schema):
 
     def replace(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
+
+
+@lru_cache(maxsize=16)
+def _partition(component: Graph, leading: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+    return leading, *component.subgraph([name for name in component.nodes if name not in leading]).partition
