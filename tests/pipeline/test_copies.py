@@ -1,0 +1,29 @@
+import numpy as np
+
+from fmog_cli.pipeline.copies import copy_labels, without_repeats
+
+
+def test_rows_of_fine_values_that_agree_are_copies_even_with_blanks():
+    rows = np.random.default_rng(0).normal(size=(50, 3)).round(3)
+    rows[3, 1] = np.nan
+    assert copy_labels(np.vstack([rows, rows[[3, 9, 9]]])).tolist() == [*range(50), 3, 9, 9]
+
+
+def test_rows_of_coarse_values_agree_by_chance_however_dependent_they_are():
+    rng = np.random.default_rng(0)
+    scale = np.round(rng.normal(size=(600, 1)) + rng.normal(0, 0.4, (600, 4))).clip(-2, 2)
+    dry_days = np.where(rng.random((600, 1)) < 0.5, 0, rng.gamma(1.0, size=(600, 8)) * (rng.random((600, 8)) < 0.6))
+    for rows in (scale, dry_days):
+        assert len(np.unique(rows, axis=0)) < 320
+        assert copy_labels(rows).tolist() == without_repeats(rows).tolist() == list(range(600))
+
+
+def test_a_repeated_table_of_coarse_values_comes_back_to_one_copy():
+    rows = np.random.default_rng(0).integers(4, size=(300, 3)).astype(float)
+    twice = np.vstack([rows, rows])
+    assert without_repeats(twice).tolist() == list(range(300))
+    assert copy_labels(twice).tolist() == [*range(300), *range(300)]
+
+
+def test_a_balanced_flag_is_not_a_repeated_table():
+    assert len(without_repeats(np.repeat([[0.0], [1.0]], 50, axis=0))) == 100
