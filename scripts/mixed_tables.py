@@ -74,7 +74,9 @@ def imputation(case: Case) -> Row:
         hidden = pd.DataFrame(rng.random(test.shape) < 0.2, test.index, test.columns)
         holed = test.mask(hidden)
         for filled in (model.impute(holed), iterative(train, holed, case.nominal)):
-            errors = ((filled[numbers] - test[numbers]) / train[numbers].std()).to_numpy(float)[hidden[numbers]]
+            errors = ((filled[numbers] - test[numbers]) / train[numbers].std()).to_numpy(float)[
+                hidden[numbers]
+            ]
             is_wrong = (filled[case.nominal] != test[case.nominal]).to_numpy()[hidden[case.nominal]]
             found.append((np.sqrt(np.mean(errors**2)), is_wrong.mean()))
     names = "RMSE", "wrong categories", "IterativeImputer's RMSE", "its wrong categories"
@@ -85,7 +87,9 @@ def iterative(train: pd.DataFrame, holed: pd.DataFrame, nominal: list[str]) -> p
     """Given all the columns, with an indicator for each category. The largest indicator wins."""
     both = pd.concat([train, holed])
     parts = {name: both[[name]].astype(float) for name in both if name not in nominal}
-    parts |= {name: pd.get_dummies(both[name], dtype=float).mask(both[name].isna(), axis=0) for name in nominal}
+    parts |= {
+        name: pd.get_dummies(both[name], dtype=float).mask(both[name].isna(), axis=0) for name in nominal
+    }
     coded = pd.concat(parts, axis=1)
     imputer = IterativeImputer(random_state=0).fit(coded.iloc[: len(train)].to_numpy())
     filled = pd.DataFrame(imputer.transform(coded.iloc[len(train) :].to_numpy()), holed.index, coded.columns)
@@ -114,7 +118,10 @@ def draws(path: Path) -> Row:
     train, test = table.iloc[::2], table.iloc[1::2]
     drawn = FactorialMixture(types="auto").fit(train).sample(len(test))
     both, is_drawn = pd.get_dummies(pd.concat([test[list(drawn)], drawn])), np.repeat([0, 1], len(test))
-    trees, folds = HistGradientBoostingClassifier(random_state=0), StratifiedKFold(shuffle=True, random_state=0)
+    trees, folds = (
+        HistGradientBoostingClassifier(random_state=0),
+        StratifiedKFold(shuffle=True, random_state=0),
+    )
     return {"AUC": cross_val_score(trees, both, is_drawn, cv=folds, scoring="roc_auc").mean()}
 
 
@@ -130,14 +137,19 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--tables", nargs="*", help="some of the folder's; all by default")
     parser.add_argument("--folds", nargs="*", type=int, default=[1, 2, 3, 4, 5])
-    parser.add_argument("--draws", nargs="*", type=Path, default=[DATA / f"{name}.csv" for name in UNJITTERED])
+    parser.add_argument(
+        "--draws", nargs="*", type=Path, default=[DATA / f"{name}.csv" for name in UNJITTERED]
+    )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         FactorialMixture(types="auto", effort="low").fit(pd.read_csv(DATA / "penguins.csv"))  # to compile
         if arguments.folder:
             types = json.loads((arguments.folder / "types.json").read_text())
-            cases = [Case(arguments.folder, name, types[name], arguments.folds) for name in arguments.tables or types]
+            cases = [
+                Case(arguments.folder, name, types[name], arguments.folds)
+                for name in arguments.tables or types
+            ]
             for measure in (scores, imputation, labels):
                 show({case.name: measure(case) for case in cases})
         if arguments.draws:

@@ -73,7 +73,9 @@ OUTCOMES = {
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("settings", [{"effort": "low"}, {"k": 3, "estimator": "ml", "margins": "none"}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{"effort": "low"}, {"k": 3, "estimator": "ml", "margins": "none"}], ids=str
+)
 @pytest.mark.parametrize("outcome", OUTCOMES)
 def test_ties_leave_a_slope_near_that_of_least_squares(outcome, settings, seed):
     rng = np.random.default_rng(seed)
@@ -90,8 +92,14 @@ def test_ties_leave_a_slope_near_that_of_least_squares(outcome, settings, seed):
 def test_with_one_wild_cell_no_draw_or_fill_is_far_beyond_the_range(wild, seed):
     rows = table(seed, 150)
     rows.loc[7, "b"] = wild
-    model, holed = FactorialMixture(effort="low").fit(rows), rows.mask(np.arange(150)[:, None] % 3 == [0, 1, 2])
+    model, holed = (
+        FactorialMixture(effort="low").fit(rows),
+        rows.mask(np.arange(150)[:, None] % 3 == [0, 1, 2]),
+    )
     reach = 1.01 * (rows.max() - rows.min())
-    for found in (model.sample(20_000), *(model.impute(holed, fill=fill) for fill in ("mean", "median", "draw"))):
+    for found in (
+        model.sample(20_000),
+        *(model.impute(holed, fill=fill) for fill in ("mean", "median", "draw")),
+    ):
         assert rows.b.min() - reach.b < found.b.min() <= found.b.max() < rows.b.max() + reach.b
     assert model.impute(holed, fill="median").b[holed.b.isna()].between(-5, 15).mean() > 0.95

@@ -32,8 +32,8 @@ warnings.simplefilter("ignore")
 FactorialMixture(effort="low").fit(pd.read_csv(sys.argv[1]).iloc[:150, :4])  # to compile
 for path in sys.argv[1:]:
     table = pd.read_csv(path)
-    folds = table.pop("fold") if "fold" in table else None
-    splits = [(table, table)] if folds is None else [(table[folds != f], table[folds == f]) for f in set(folds)]
+    folds = table.pop("fold") if "fold" in table else []
+    splits = [(table[folds != f], table[folds == f]) for f in set(folds)] or [(table, table)]
     began = time.process_time()
     models = [FactorialMixture().fit(train) for train, _ in splits]
     seconds = (time.process_time() - began) / len(splits)
@@ -47,7 +47,9 @@ def released_python() -> Path:
     python = home / ("Scripts" if os.name == "nt" else "bin") / "python"
     if not home.exists():
         venv.create(home, with_pip=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", f"git+{ROOT.as_uri()}@{RELEASE}"], check=True)
+        subprocess.run(
+            [python, "-m", "pip", "install", "--quiet", f"git+{ROOT.as_uri()}@{RELEASE}"], check=True
+        )
     return python
 
 
@@ -56,10 +58,14 @@ def side_by_side(paths: list[Path], folder: str) -> list[pd.DataFrame]:
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     sides = (sys.executable, environment), (released_python(), environment | {"PYTHONPATH": ""})
     runs = [
-        subprocess.Popen([python, "-c", _PROGRAM, *paths], cwd=folder, env=own, stdout=subprocess.PIPE, text=True)
+        subprocess.Popen(
+            [python, "-c", _PROGRAM, *paths], cwd=folder, env=own, stdout=subprocess.PIPE, text=True
+        )
         for python, own in sides
     ]
-    return [pd.DataFrame(map(json.loads, run.communicate()[0].splitlines())).set_index("table") for run in runs]
+    return [
+        pd.DataFrame(map(json.loads, run.communicate()[0].splitlines())).set_index("table") for run in runs
+    ]
 
 
 def measure() -> Iterator[Figure]:
@@ -67,13 +73,19 @@ def measure() -> Iterator[Figure]:
     slow = [Path(path).resolve() for path in os.environ.get("FMOG_SLOW_TABLES", "").split(os.pathsep) if path]
     with tempfile.TemporaryDirectory() as folder:
         wide = Path(folder, "ring.csv")
-        pd.DataFrame(sample(ring(100), N_ROWS, np.random.default_rng(1))).add_prefix("x").to_csv(wide, index=False)
+        pd.DataFrame(sample(ring(100), N_ROWS, np.random.default_rng(1))).add_prefix("x").to_csv(
+            wide, index=False
+        )
         ours, theirs = side_by_side([*board, *slow, wide], folder)
-    print(pd.concat({"now": ours, RELEASE: theirs}, axis=1).rename(index=lambda path: Path(path).stem).round(2))
+    print(
+        pd.concat({"now": ours, RELEASE: theirs}, axis=1).rename(index=lambda path: Path(path).stem).round(2)
+    )
     speeds, n = theirs.seconds / ours.seconds, len(board)
     yield Figure("The leaderboard: seconds for a fold of each table", ours.seconds[:n].sum())
     yield Figure("The release's time, over that", theirs.seconds[:n].sum() / ours.seconds[:n].sum(), least=3)
-    yield Figure("The greatest loss to the release, in nats a row", np.max((theirs.score - ours.score)[:n]), most=0.05)
+    yield Figure(
+        "The greatest loss to the release, in nats a row", np.max((theirs.score - ours.score)[:n]), most=0.05
+    )
     for path in slow:
         yield Figure(f"`{path.name}`: the release's time, over fmog's", speeds[str(path)], least=8)
     yield Figure("A ring of 100 columns: seconds", ours.seconds.iloc[-1])

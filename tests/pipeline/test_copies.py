@@ -12,7 +12,9 @@ def test_rows_of_fine_values_that_agree_are_copies_even_with_blanks():
 def test_rows_of_coarse_values_agree_by_chance_however_dependent_they_are():
     rng = np.random.default_rng(0)
     scale = np.round(rng.normal(size=(600, 1)) + rng.normal(0, 0.4, (600, 4))).clip(-2, 2)
-    dry_days = np.where(rng.random((600, 1)) < 0.5, 0, rng.gamma(1.0, size=(600, 8)) * (rng.random((600, 8)) < 0.6))
+    dry_days = np.where(
+        rng.random((600, 1)) < 0.5, 0, rng.gamma(1.0, size=(600, 8)) * (rng.random((600, 8)) < 0.6)
+    )
     for rows in (scale, dry_days):
         assert len(np.unique(rows, axis=0)) < 320
         assert copy_labels(rows).tolist() == without_repeats(rows).tolist() == list(range(600))

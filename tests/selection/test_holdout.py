@@ -31,7 +31,11 @@ def test_inner_folds_keep_units_whole_and_hold_out_each_row_once():
 
 @pytest.mark.parametrize(
     ("before", "after"),
-    [({}, {"a": 4, "b": 4}), ({"a": 2, "b": 2}, {"a": 4, "b": 4, "c": 2}), ({"a": 6, "b": 6, "c": 2}, {"a": 4, "b": 4, "c": 2})],
+    [
+        ({}, {"a": 4, "b": 4}),
+        ({"a": 2, "b": 2}, {"a": 4, "b": 4, "c": 2}),
+        ({"a": 6, "b": 6, "c": 2}, {"a": 4, "b": 4, "c": 2}),
+    ],
     ids=["fresh", "more", "fewer"],
 )
 def test_a_start_from_a_like_fit_ends_about_as_high_as_a_cold_one(before, after):
@@ -49,7 +53,9 @@ def test_the_clique_that_levels_help_leads_though_another_is_as_large():
     x, y = np.array([[-3, 0, 3], [2, -3, 2]])[:, cluster] + 0.6 * noise[:, :2].T
     table = pd.DataFrame({"a": noise[:, 0] + noise[:, 2], "x": x, "y": y})
     graph, plan = Graph.of("axy", [("a", "x"), ("x", "y")]), resolve(ModelSettings(indicators="shared"))
-    one, two = (fit_model(fits.observed(table), graph, plan, 0, Runtime(threads)).record for threads in (1, 2))
+    one, two = (
+        fit_model(fits.observed(table), graph, plan, 0, Runtime(threads)).record for threads in (1, 2)
+    )
     assert graph.partition[0] == ("a", "x")
     assert one.searches[0].chosen.leading == ("x", "y")
     assert one == two

@@ -60,10 +60,10 @@ def test_what_is_set_is_never_searched(settings):
 def test_a_candidate_that_fails_is_recorded_and_the_search_goes_on(monkeypatch):
     fit = component_fitter.ComponentFitter.fit
 
-    def fragile(self, choice):
+    def fragile(self, choice, *near):
         if choice.margins == "flexible":
             raise np.linalg.LinAlgError("singular")
-        return fit(self, choice)
+        return fit(self, choice, *near)
 
     monkeypatch.setattr(component_fitter.ComponentFitter, "fit", fragile)
     (search,) = fits.auto(fits.draw(fits.planted(), 200), fits.CHAIN, effort="low").record.searches
