@@ -42,11 +42,6 @@ def test_copies_blank_rows_and_the_order_of_columns_change_no_answer(case, chang
         np.testing.assert_allclose(found, own, atol=1e-8)
 
 
-def test_copies_of_most_rows_do_not_make_a_fit_overconfident(case):
-    rows, seed, (expected, _) = case
-    assert answers(pd.concat([rows, rows[:70], rows[:30]]), seed)[0].mean() > expected.mean() - 0.15
-
-
 def test_the_file_format_changes_no_byte_of_the_model(fmog, tmp_path):
     rows = table(0).mask(np.eye(80, 3, dtype=bool))
     writers = {

@@ -17,7 +17,7 @@ from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.record import Trial
 
 _FOLDS = 5
-_TOL, _MAX_ITER = 1e-3, 150  # enough to rank candidates
+_TOL, _MAX_ITER = 1e-3, 50  # enough to rank candidates, since each goes on from the best so far
 _HOPELESS = 2.5  # standard errors behind, at which a candidate sees no further fold
 _ROWS_A_LEVEL = 8
 
