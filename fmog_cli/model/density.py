@@ -88,6 +88,19 @@ class Density:
         """The density of the coordinates' errors, as continuous columns."""
         return replace(self, graph=self.types.latent_graph(self.graph), regression=None, types=Types())
 
+    def intervened(self, names: Iterable[str]) -> Self:
+        """The density when these inputs are set, by the values that each row then gives them.
+
+        That cuts a column's incoming arrows, and its edges, since its error is then unseen and acts on
+        nothing. A covariate has neither, so setting it is the same as knowing it.
+        """
+        columns = (*self.arrows.intervened, *(name for name in names if name in self.columns))
+        if not columns:
+            return self
+        arrows = replace(self.arrows, intervened=columns)
+        slopes = self.regression.coefficients if self.regression else 0.0
+        return replace(self, regression=Regression(arrows, np.where(arrows.term_mask(), slopes, 0.0)))
+
     def marginal(self, names: Sequence[str]) -> Self:
         """The density of a few columns, as they would be with every regressor at zero."""
         kept = self.types.coordinates(names)

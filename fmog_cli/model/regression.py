@@ -17,12 +17,16 @@ class Arrows:
 
     Tables of values have the `inputs` as their columns: the modelled ones, then the covariates. By their
     `types`, the inputs give the regressors, or `terms`, and the modelled ones give latent `coordinates`.
+
+    A column that is `intervened` on has its values set from outside. They act on its children, and say
+    nothing of its own error or its parents.
     """
 
     columns: tuple[str, ...]
     covariates: tuple[str, ...]
     parents: Mapping[str, tuple[str, ...]]
     types: Types = field(default_factory=Types)
+    intervened: tuple[str, ...] = ()
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -54,7 +58,27 @@ class Arrows:
         return a in self.parents.get(b, ()) or b in self.parents.get(a, ())
 
     def cells(self, values: Matrix) -> Cells:
-        return self.types.encode(self.columns, values[:, : len(self.columns)])
+        own = values[:, : len(self.columns)]
+        return self.types.encode(
+            self.columns, np.where(self.observed(values), own, np.nan) if self.intervened else own
+        )
+
+    def observed(self, values: Matrix) -> Mask:
+        """(n_rows, n_vars), the modelled cells that are evidence: neither blank nor set."""
+        return ~np.isnan(values[:, : len(self.columns)]) & ~np.isin(self.columns, self.intervened)
+
+    def needed(self, values: Matrix, wanted: Mask | None = None) -> Mask:
+        """(n_rows, n_inputs), the blanks from which arrows lead, through blanks, to an observed cell.
+
+        The `wanted` cells, which are broadcast to (n_rows, n_vars), count as observed ones do.
+        """
+        needed, is_blank = np.zeros(values.shape, dtype=np.bool_), np.isnan(values)
+        if (self.parents or self.covariates) and is_blank.any():
+            mask, matters = self.mask(), self.observed(values) | (False if wanted is None else wanted)
+            for column in self.order()[::-1]:
+                own = np.flatnonzero(mask[:, column])
+                needed[:, own] |= is_blank[:, own] & (matters[:, [column]] | needed[:, [column]])
+        return needed
 
     def design(self, values: Matrix) -> Matrix:
         """(n_rows, n_terms)."""
@@ -68,7 +92,9 @@ class Arrows:
         """(n_inputs, n_vars), true where the input is a regressor of the column."""
         shared = self.shared_covariates
         regressors = [{*shared, *self.parents.get(column, ())} for column in self.columns]
-        return np.array([[name in own for own in regressors] for name in self.inputs])
+        mask: Mask = np.array([[name in own for own in regressors] for name in self.inputs])
+        mask[:, np.isin(self.columns, self.intervened)] = False
+        return mask
 
     def order(self) -> list[int]:
         """The columns' positions, parents first. A cycle raises `graphlib.CycleError`."""

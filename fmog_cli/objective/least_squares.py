@@ -11,6 +11,8 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.model.identification import Moments
 from fmog_cli.model.regression import Arrows, Regression
 
+WEAK = 10  # the first stage's F, by the rule of Staiger and Stock (1997)
+
 _COLLINEAR = 1e-7  # the least singular value of standardised columns, relative to the largest
 
 
@@ -24,6 +26,10 @@ class FirstStage:
     child: str
     confounded: tuple[str, ...]
     strength: float
+
+    @property
+    def is_weak(self) -> bool:
+        return self.strength < WEAK
 
 
 def least_squares(arrows: Arrows, values: Matrix) -> Regression:

@@ -10,21 +10,20 @@ from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.mixture import Budgeted, Particles
 from fmog_cli.model.regression import Arrows
-from fmog_cli.objective.least_squares import two_stage
+from fmog_cli.objective.least_squares import WEAK, two_stage
 from fmog_cli.spec.record import MonteCarloError, Projection
 
 _MOST_ROWS = 250
-_WEAK = 10  # the first stage's F, by the rule of Staiger and Stock (1997)
 
 
 def instrument_warnings(arrows: Arrows, values: Matrix, graph: Graph) -> list[str]:
     stages = two_stage(arrows, values, graph)[1] if arrows.parents else []
     warnings = {
         stage.child: f"The instruments for {listing(stage.confounded)} in the equation of {stage.child!r} "
-        f"are weak: the first-stage F is {stage.strength:.2g}, under {_WEAK}. Its coefficients may be far "
+        f"are weak: the first-stage F is {stage.strength:.2g}, under {WEAK}. Its coefficients may be far "
         "off, and their intervals too narrow. Find a stronger instrument, or more rows."
         for stage in stages
-        if stage.strength < _WEAK
+        if stage.is_weak
     }
     return list(warnings.values())
 

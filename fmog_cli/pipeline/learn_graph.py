@@ -1,117 +1,177 @@
-"""Learning the graph of some rows: that of their residuals, if there are arrows."""
+"""Learning the graph of some rows: that of their residuals, if there are arrows.
 
-from collections.abc import Callable
-from dataclasses import replace
+Which residuals are right depends on the edges, since an edge can confound a parent with its child's error. So
+the pairs are tested, the regressions are fitted under the edges found, and so on until the two agree. Several
+graphs can agree with their own residuals, and the one with the fewest dependent pairs is taken.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fmog_cli.arrays import Indices, Matrix, Vector
-from fmog_cli.fitting.base import Runtime
-from fmog_cli.fitting.planning import resolve
-from fmog_cli.inference.queries import checked_latent, engines_of
 from fmog_cli.model.columns.nominal import Nominal
-from fmog_cli.model.graph import Graph
-from fmog_cli.objective.least_squares import least_squares
+from fmog_cli.model.graph import Edge, Graph
+from fmog_cli.model.identification import unidentified
+from fmog_cli.objective.least_squares import FirstStage, two_stage
 from fmog_cli.pipeline.copies import copy_labels
-from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.pipeline.observations import Observations, named_edges
-from fmog_cli.spec.settings import ModelSettings
+from fmog_cli.pipeline.residuals import residuals
 from fmog_cli.structure import learning
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.structure.settings import IndependenceSettings
 
-_ROUNDING = 1e-9  # of a column's standard deviation
+_MOST_ROUNDS = 4  # of testing and refitting, from one start
+_MOST_PRUNED = 4  # edges that are tried for removal
+
+Progress = Callable[[int], object]
 
 
 def learn_graph(
     observations: Observations,
     settings: IndependenceSettings,
-    progress: Callable[[int], object] | None = None,
+    progress: Progress | None = None,
     seed: int = 0,
 ) -> LearntGraph:
-    """With no edge where there is an arrow. Blank rows do not count, and copies of a row count once."""
+    """Blank rows do not count, and copies of a row count once."""
     filled = observations.take(~observations.is_blank)
-    distinct = filled.take(np.unique(copy_labels(filled.values)))
-    arrows, values, groups = distinct.arrows, distinct.values[:, : len(distinct.columns)], distinct.groups
+    distinct, no_edges = filled.take(np.unique(copy_labels(filled.values))), Graph(observations.columns, ())
     with threadpool_limits(1):
-        residuals = _residuals(distinct, seed)
-        for at, name in enumerate(arrows.columns):
-            if name in residuals and residuals[name].shape[1] == 1:
-                values[:, at] = residuals.pop(name)[:, 0]
-        nominal = [name for name in arrows.columns if isinstance(arrows.types[name], Nominal)]
-        learnt = learning.learn_graph(
-            values,
-            arrows.columns,
-            settings,
-            progress,
-            groups=groups,
-            nominal=[name for name in nominal if not arrows.mask()[:, arrows.columns.index(name)].any()],
-            residuals=residuals,
-            seed=seed,
+        if not distinct.arrows.mask()[: len(distinct.columns)].any():
+            return _tested(distinct, no_edges, settings, progress, seed)
+        search = _Search(distinct, settings.model_copy(update={"stability": None}), seed)
+        basis, graph = search.best()
+        learnt = (
+            _tested(distinct, basis, settings, progress, seed) if settings.stability else search.tested(basis)
         )
-    edges = [edge for edge in learnt.graph.edges if not observations.arrows.joins(edge)]
+    if progress and not settings.stability:
+        progress(len(learnt.tests))
     untested = tuple(pair for pair in learnt.untested if not observations.arrows.joins(pair))
-    return replace(learnt, graph=Graph.of(arrows.columns, edges), untested=untested)
+    return replace(learnt, graph=graph, untested=untested)
 
 
-def _residuals(observations: Observations, seed: int) -> dict[str, Matrix]:
-    """(n_rows, n_coordinates) for each column that has regressors."""
-    if not observations.is_mixed:
-        return {}
-    arrows, values = observations.fitted_arrows, observations.values
-    cells, owners = least_squares(arrows, values).errors(values), arrows.types.owners(arrows.columns)
-    errors = _drawn_errors(observations, seed) if cells.has_intervals else cells.lower
-    errors[np.isnan(values[:, owners])] = np.nan
-    if observations.groups is not None:
-        design = arrows.design(values)
-        for column, is_regressor in zip(errors.T, arrows.term_mask().T, strict=True):
-            known = ~np.isnan(column)
-            column[known] = _within_groups(
-                column[known], design[known][:, is_regressor], observations.groups[known]
-            )
-    regressed = np.flatnonzero(arrows.mask().any(axis=0))
-    return {arrows.columns[at]: errors[:, owners == at] for at in regressed}
+def _tested(
+    observations: Observations,
+    basis: Graph,
+    settings: IndependenceSettings,
+    progress: Progress | None,
+    seed: int,
+) -> LearntGraph:
+    """The tests of the residuals under the graph `basis`."""
+    arrows, values = observations.arrows, observations.values[:, : len(observations.columns)].copy()
+    errors = residuals(observations, basis, seed)
+    nominal = [
+        name for name in arrows.columns if isinstance(arrows.types[name], Nominal) and name not in errors
+    ]
+    for at, name in enumerate(arrows.columns):
+        if name in errors and errors[name].shape[1] == 1:
+            values[:, at] = errors.pop(name)[:, 0]
+    return learning.learn_graph(
+        values,
+        arrows.columns,
+        settings,
+        progress,
+        groups=observations.groups,
+        nominal=nominal,
+        residuals=errors,
+        seed=seed,
+    )
 
 
-def _drawn_errors(observations: Observations, seed: int) -> Matrix:
-    """Each column's own probit, Tobit or linear regression, with its errors drawn within their cells.
+@dataclass(frozen=True)
+class _Search:
+    """A bow is an edge beside an arrow. An outcome is a basis for residuals, and the graph they give."""
 
-    Plain residuals of a discrete column keep a trace of its regressors, which would pass for an edge.
-    """
-    plan, rng = resolve(ModelSettings(kind="gaussian")), np.random.default_rng(seed)
-    density = fit_model(observations, Graph(observations.columns, ()), plan, seed, Runtime()).density
-    latent = checked_latent(density, observations.values)[0]
-    drawn = np.empty(latent.lower.shape)
-    for own, engine in engines_of(density):
-        drawn[:, own] = engine.sample(latent.columns(own), 1, rng)
-    return np.where(latent.is_point, latent.lower, drawn)
+    observations: Observations
+    settings: IndependenceSettings
+    seed: int
+    _tests: dict[Graph, LearntGraph] = field(default_factory=dict)
+
+    def best(self) -> tuple[Graph, Graph]:
+        """From no bows, and from bows alone. Of equals, the first is taken."""
+        no_edges = self._graph([])
+        starts = self._settled(no_edges, with_bows=False)[1], self._with_bows([], self.tested(no_edges))
+        best = min(map(self._settled, starts), key=self._size)
+        for edge in self._confounding(*best)[:_MOST_PRUNED]:
+            best = min(best, self._settled(self._graph({*best[1].edges} - {edge})), key=self._size)
+        return best
+
+    def tested(self, basis: Graph) -> LearntGraph:
+        basis = self._bearing(basis)
+        if basis not in self._tests:
+            self._tests[basis] = _tested(self.observations, basis, self.settings, None, self.seed)
+        return self._tests[basis]
+
+    def _settled(self, graph: Graph, with_bows: bool = True) -> tuple[Graph, Graph]:
+        for _ in range(_MOST_ROUNDS):
+            basis, learnt = self._bearing(graph), self.tested(graph)
+            edges = [edge for edge in learnt.graph.edges if not self.observations.arrows.joins(edge)]
+            graph = self._with_bows(edges, learnt) if with_bows else self._graph(edges)
+            if self._bearing(graph) == basis:
+                break
+        return basis, graph
+
+    def _with_bows(self, edges: list[Edge], learnt: LearntGraph) -> Graph:
+        """And the dependent bows, surest first, where strong instruments identify them."""
+        arrows, shown = self.observations.fitted_arrows, {*learnt.graph.edges} - {*learnt.untested}
+        for bow in filter(arrows.joins, _surest_first(shown, learnt)):
+            graph, child = self._graph([*edges, bow]), bow[bow[0] in arrows.parents.get(bow[1], ())]
+            stages = [] if unidentified(arrows, graph) else self._stages(graph)
+            if any(stage.child == child and not stage.is_weak for stage in stages):
+                edges = [*edges, bow]
+        return self._graph(edges)
+
+    def _confounding(self, basis: Graph, graph: Graph) -> list[Edge]:
+        """The least sure first. The noise of a fit that allows for such an edge can keep it in the graph."""
+        children = {stage.child for stage in self._stages(graph)}
+        return _surest_first(filter(children.intersection, graph.edges), self.tested(basis))[::-1]
+
+    def _bearing(self, graph: Graph) -> Graph:
+        """With no edges if none confounds a regressor, so that such graphs share one set of tests."""
+        return graph if self._stages(graph) else self._graph([])
+
+    def _size(self, outcome: tuple[Graph, Graph]) -> int:
+        return len(self.tested(outcome[0]).graph.edges)
+
+    def _stages(self, graph: Graph) -> list[FirstStage]:
+        return two_stage(self.observations.fitted_arrows, self.observations.values, graph)[1]
+
+    def _graph(self, edges: Iterable[Edge]) -> Graph:
+        return Graph.of(self.observations.columns, edges)
 
 
-def _within_groups(errors: Vector, design: Matrix, groups: Indices) -> Vector:
-    """With the regression taken out within the groups too.
-
-    Otherwise the error of a slope, which is as uncertain as the groups are few, would leave a trace of the
-    regressor inside every group, and columns would seem to move together there.
-    """
-    table = np.column_stack([design, errors])
-    _, units, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    means = np.column_stack([np.bincount(units, cells) / sizes for cells in table.T])[units]
-    within = (table - means) / np.maximum(table.std(axis=0), 1e-300)
-    varying = within[:, :-1][:, within[:, :-1].std(axis=0) > _ROUNDING]
-    if not varying.size:
-        return errors
-    left = within[:, -1] - varying @ np.linalg.lstsq(varying, within[:, -1])[0]
-    adjusted: Vector = means[:, -1] + errors.std() * left * (left.std() > _ROUNDING)
-    return adjusted
+def _surest_first(edges: Iterable[Edge], learnt: LearntGraph) -> list[Edge]:
+    p_values = {(test.a, test.b): test.p_value for test in learnt.tests}
+    return sorted(edges, key=lambda edge: (p_values[edge], edge))
 
 
 def graph_warnings(observations: Observations, learnt: LearntGraph) -> list[str]:
     alpha = learnt.settings.alpha if learnt.settings else 0
     dependent = [(test.a, test.b) for test in learnt.tests if test.p_adjusted <= alpha]
-    dropped = list(filter(observations.arrows.joins, dependent))
+    dropped = [
+        pair for pair in dependent if observations.arrows.joins(pair) and pair not in learnt.graph.edges
+    ]
     warning = (
         f"Dropped {named_edges(dropped)}: the residuals are dependent, but an edge beside an arrow would "
-        "leave the coefficient unidentified."
+        "leave the coefficient unidentified. If a hidden cause moves both, the coefficient is no causal "
+        "effect: give the parent a strong instrument, under parents."
     )
-    return learnt.warnings() + [warning] * bool(dropped)
+    return learnt.warnings() + [warning] * bool(dropped) + _rival_warnings(observations, learnt)
+
+
+def _rival_warnings(observations: Observations, learnt: LearntGraph) -> list[str]:
+    """Along a -> b -> c, the edges a <-> c and b <-> c explain the same covariances."""
+    parents, edges = (
+        observations.arrows.parents,
+        set(map(frozenset, learnt.graph.edges if learnt.tests else ())),
+    )
+    return [
+        f"The edge {a} <-> {c} was learnt, but {b} <-> {c}, with {a!r} as an instrument, would explain the "
+        f"same covariances and give {b} -> {c} another coefficient. If that is what you mean, give the graph "
+        "by its edges."
+        for c, own in parents.items()
+        for b in own
+        for a in parents.get(b, ())
+        if len(parents[b]) == 1 and a not in own and {a, c} in edges and {b, c} not in edges
+    ]

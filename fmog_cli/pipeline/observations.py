@@ -83,7 +83,20 @@ class Observations:
     @cached_property
     def fitted_arrows(self) -> Arrows:
         """With the categories' frequencies and thresholds of these rows."""
-        return with_fitted_types(self.arrows, self.values[~self.is_blank])
+        return with_fitted_types(self.arrows, self.guessed().values[~self.is_blank])
+
+    @cached_property
+    def blank_parents(self) -> Mask:
+        """Like `values`, true at the modelled blanks that a known cell depends on."""
+        return self.arrows.needed(self.values) & np.isin(self.arrows.inputs, self.columns)
+
+    def guessed(self) -> Self:
+        """With each of the `blank_parents` replaced by a known cell of its column, which is only a start."""
+        values, rng = self.values.copy(), np.random.default_rng(0)
+        for column, is_needed in zip(values.T, self.blank_parents.T, strict=True):
+            if is_needed.any() and len(known := column[~np.isnan(column)]):
+                column[is_needed] = rng.choice(known, is_needed.sum())
+        return replace(self, values=values)
 
     def take(self, rows: Indices | Mask) -> Self:
         return replace(
@@ -106,7 +119,7 @@ class Observations:
                 )
         check_declared(self.arrows, self.values)
         if self.is_mixed:
-            check_regressors(self.arrows, np.where(self.is_blank[:, None], 0, self.values))
+            check_regressors(self.arrows, self.values)
             least_squares(self.fitted_arrows, self.values)
         for name in self.arrows.inputs:
             clashes = {f"{name}={category}" for category in self.arrows.types[name].categories} & {

@@ -66,15 +66,10 @@ def test_what_is_not_defined_is_refused_by_name(fmog, table, flags):
     assert not Path("m.json").exists()
 
 
-@pytest.mark.parametrize(
-    ("flags", "cause"),
-    [
-        ("--covariates x", "covariate 'x' is unknown"),
-        ("--set 'datasets.t.parents={a: [x]}'", "its child 'a' is known"),
-    ],
-)
-def test_a_blank_regressor_is_refused_with_its_line(fmog, table, flags, cause):
+def test_a_blank_covariate_is_refused_with_its_line_and_a_blank_parent_is_not(fmog, table):
     table.assign(x=table.x.mask(table.index == 4)).to_csv("t.csv", index=False)
-    message = fmog(f"fit t.csv -o m.json {flags}", 2).stderr
+    message = fmog("fit t.csv -o m.json --covariates x", 2).stderr
     assert "t.csv, line 6" in message
-    assert cause in message
+    assert "covariate 'x' is unknown" in message
+    fmog(f"fit t.csv -o m.json --columns x,a --set 'datasets.t.parents={{a: [x]}}' {GAUSSIAN}")
+    assert json.loads(Path("m.json").read_text())["fit"]["n_rows"] == 300

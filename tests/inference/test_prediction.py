@@ -136,7 +136,7 @@ def test_a_far_row_gets_the_answers_of_enumeration(distance, margins, rng):
         assert np.abs(density.scaling.apply(answers)).max() < (1e100 if margins else 10 * abs(distance))
 
 
-def test_a_target_with_an_unknown_parent_has_an_exact_mean_and_simulated_spread():
+def test_a_target_with_an_unknown_parent_and_no_margins_is_exact():
     arrows = Arrows(("a", "b"), ("x",), {"b": ("a",)})
     pool = Pool(Layout.factorial(1), np.zeros(1), np.eye(1))
     normal = Mixture(pool, Indicators.independent([np.zeros(1)]))
@@ -147,11 +147,11 @@ def test_a_target_with_an_unknown_parent_has_an_exact_mean_and_simulated_spread(
     )
 
     found = predict(density, np.array([[NAN, 18, 1], [4, 18, 1], [NAN, 18, 1]]), ["b"])
-    assert found.is_simulated[:, 0].tolist() == [True, False, True]
+    assert not found.is_simulated.any()
     np.testing.assert_allclose(found.mean[:, 0], [13, 18, 13], rtol=1e-12)
-    np.testing.assert_allclose(found.sd[:, 0], [5, 3, 5], rtol=0.03)
-    np.testing.assert_allclose(found.quantiles[0, 0], norm(13, 5).ppf([0.05, 0.5, 0.95]), atol=0.4)
-    np.testing.assert_allclose(found.cdf[:, 0], norm.cdf([1, 0, 1]), atol=0.02)
+    np.testing.assert_allclose(found.sd[:, 0], [5, 3, 5], rtol=1e-12)
+    np.testing.assert_allclose(found.quantiles[0, 0], norm(13, 5).ppf([0.05, 0.5, 0.95]), atol=1e-8)
+    np.testing.assert_allclose(found.cdf[:, 0], norm.cdf([1, 0, 1]), atol=1e-10)
     np.testing.assert_array_equal(found.quantiles[0], found.quantiles[2])
 
 
@@ -160,7 +160,7 @@ def test_a_target_with_an_unknown_parent_has_an_exact_mean_and_simulated_spread(
     ("row", "message"),
     [
         ([0, 0, 0, 0, NAN], "covariate 'x' is unknown"),
-        ([NAN, 0, 0, NAN, 0], "'a' is unknown but its child 'c' is known"),
+        ([NAN, 0, 1e200, NAN, 0], "in column 'c' is over"),
         ([0, 0, 1e200, 0, 0], "in column 'c' is over"),
     ],
 )
@@ -168,11 +168,6 @@ def test_a_row_without_an_answer_is_refused_by_its_position(query, row, message,
     with pytest.raises(RowError, match=message) as caught:
         query(oracles.random_density(rng, parents=PARENTS), np.array([[0.0] * 5, row]))
     assert caught.value.row == 1
-
-
-def test_a_target_with_a_known_child_is_refused(rng):
-    with pytest.raises(RowError, match="'a' is unknown but its child 'c'"):
-        predict(oracles.random_density(rng, parents=PARENTS), np.zeros((1, 5)), ["a"])
 
 
 def test_a_budgeted_mixture_answers_from_its_projected_covariances(rng):

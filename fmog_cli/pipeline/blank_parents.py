@@ -1,0 +1,110 @@
+"""Fitting rows in which a blank is the parent of a known cell.
+
+A Gaussian model of plain columns has an exact likelihood, which is maximised. Any other is fitted by
+stochastic EM (Celeux and Diebolt, 1985): draw the blank parents given their rows, fit the completed rows as
+usual, and repeat while the likelihood of the known cells rises. Each row is completed once in a round, so
+priors and held-out folds see the true number of rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fmog_cli.arrays import Matrix
+from fmog_cli.fitting import full_information
+from fmog_cli.fitting.base import Runtime
+from fmog_cli.fitting.planning import for_table, resolve
+from fmog_cli.inference.against_arrows.routes import routes, unaudited
+from fmog_cli.inference.against_arrows.weighting import Weighting
+from fmog_cli.inference.solver import Solver
+from fmog_cli.model.columns.continuous import Continuous
+from fmog_cli.model.density import Density
+from fmog_cli.model.graph import Graph
+from fmog_cli.objective.floor import recording_step
+from fmog_cli.pipeline.components import JointFit, fit_components
+from fmog_cli.pipeline.observations import Observations
+from fmog_cli.spec.plan import Plan
+from fmog_cli.spec.settings import ModelSettings
+
+_MOST_ROUNDS, _PATIENCE = 40, 3
+_WORTH_A_ROUND = 0.5  # nats, over all the rows
+_ECONOMY = 8  # a round needs fewer draws than an answer does
+
+
+def fit_with_blank_parents(
+    observations: Observations, graph: Graph, plan: Plan, seed: int, runtime: Runtime
+) -> JointFit:
+    """A Gaussian fit comes first. On the rows that it completes, a cheap search picks what to iterate."""
+    fit, rng = partial(fit_components, graph=graph, seed=seed, runtime=runtime), np.random.default_rng(seed)
+    gaussian = (
+        plan
+        if plan.kind == "gaussian"
+        else for_table(resolve(ModelSettings(kind="gaussian")), observations.needs)
+    )
+    found = fit(observations.guessed(), plan=gaussian)
+    kinds = [observations.arrows.types[name] for name in observations.columns]
+    if all(isinstance(kind, Continuous) and kind.is_plain for kind in kinds):
+        density, status, trace = full_information.maximise(
+            found.density, observations.values, gaussian.tol, gaussian.max_iter, runtime
+        )
+        found = replace(found, density=density, status=status, trace=tuple(trace))
+        if plan is gaussian:
+            return found
+    else:
+        found = _iterate(observations, found.density, partial(fit, plan=gaussian), rng, runtime)[0]
+
+    if plan is not gaussian:
+        observations = replace(observations, steps=_recorded_steps(observations) | observations.steps)
+        quick = plan.model_copy(update={"effort": plan.effort and "low"})
+        found = fit(_completed(observations, found.density, rng, runtime)[0], plan=quick)
+        candidates = [candidate.replace(pooled=None) for candidate in found.candidates]
+        refit = partial(fit, plan=plan, candidates=candidates)
+        found = fit(_iterate(observations, found.density, refit, rng, runtime)[1], plan=plan)
+    warning = (
+        f"{observations.blank_parents.any(axis=1).sum():,} of the {len(observations.values):,} rows have a "
+        "blank parent of a known cell. The fit draws those blanks, so it varies a little with the seed, and "
+        "it takes them to be missing at random. Try another seed to see by how much."
+    )
+    return replace(found, warnings=(*found.warnings, warning))
+
+
+def _iterate(
+    observations: Observations,
+    start: Density,
+    fit: Callable[[Observations], JointFit],
+    rng: np.random.Generator,
+    runtime: Runtime,
+) -> tuple[JointFit, Observations]:
+    """The round under which the known cells are likeliest, and the completed rows that it was fitted to."""
+    completed, best, highest, n_idle = _completed(observations, start, rng, runtime)[0], None, -np.inf, 0
+    for _ in range(_MOST_ROUNDS):
+        latest = fit(completed), completed
+        completed, score = _completed(observations, latest[0].density, rng, runtime)
+        n_idle = 0 if score > highest + _WORTH_A_ROUND else n_idle + 1
+        best, highest = (latest, score) if score > highest else (best, highest)
+        if n_idle == _PATIENCE:
+            break
+    return best or latest
+
+
+def _completed(
+    observations: Observations, density: Density, rng: np.random.Generator, runtime: Runtime
+) -> tuple[Observations, float]:
+    """The rows with their blank parents drawn, and the log-likelihood of their known cells."""
+    values, total = observations.values, 0.0
+    drawn: Matrix = values.copy()
+    for rows, route in routes(Solver.of(density, runtime.threads), values, unaudited):
+        route = replace(route, economy=_ECONOMY) if isinstance(route, Weighting) else route
+        total += route.log_density(values[rows]).sum()
+        if observations.blank_parents[rows].any():
+            drawn[rows] = route.sample(values[rows], 1, rng)
+    return replace(observations, values=np.where(observations.blank_parents, drawn, values)), total
+
+
+def _recorded_steps(observations: Observations) -> dict[str, float]:
+    """Those of the known cells. Draws fall between them, and would take away the variance floor."""
+    columns = zip(observations.columns, observations.values.T, strict=False)
+    types = observations.arrows.types
+    return {name: recording_step(own[~np.isnan(own)]) for name, own in columns if not types[name].categories}

@@ -1,0 +1,122 @@
+"""Choosing and fitting a model for each connected component, and joining them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fmog_cli.fitting.base import Runtime, Solution, Tally
+from fmog_cli.fitting.component import ComponentData, ComponentDensity
+from fmog_cli.fitting.component_fitter import ComponentFitter
+from fmog_cli.model.density import Density, Scaling
+from fmog_cli.model.graph import Graph
+from fmog_cli.model.regression import Arrows, Regression
+from fmog_cli.objective.floor import floor_warnings
+from fmog_cli.optimize.status import Status, worst
+from fmog_cli.pipeline.copies import copy_labels
+from fmog_cli.pipeline.observations import Observations
+from fmog_cli.selection.search import choose
+from fmog_cli.spec.candidate import Candidate
+from fmog_cli.spec.plan import Plan
+from fmog_cli.spec.record import Search
+
+_NO_STEP = 1e-120  # under the range of any column
+
+
+@dataclass(frozen=True)
+class JointFit:
+    """`trace` is in nats a row, in the table's own units. There is a candidate for each component."""
+
+    density: Density
+    status: Status
+    trace: tuple[float, ...]
+    tally: Tally
+    candidates: tuple[Candidate, ...]
+    searches: tuple[Search, ...]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Component:
+    """`trace` is the solution's, in the table's own units."""
+
+    part: ComponentDensity
+    candidate: Candidate
+    solution: Solution
+    trace: list[float]
+    search: Search | None
+    warnings: list[str]
+
+
+def fit_components(
+    observations: Observations,
+    graph: Graph,
+    plan: Plan,
+    seed: int,
+    runtime: Runtime,
+    candidates: Sequence[Candidate] | None = None,
+) -> JointFit:
+    """For rows in which each known cell has its regressors. With `candidates`, there is no search."""
+    arrows, values, steps = observations.fitted_arrows, observations.values, fitting_steps(observations, plan)
+    units = copy_labels(values) if observations.groups is None else observations.groups
+    obeyed, components = plan.graph_of(graph), list[_Component]()
+    for at, part in enumerate(arrows.types.latent_graph(obeyed).components()):
+        data = ComponentData(part, arrows, values, steps, units, graph)
+        fitter = ComponentFitter(data, by_coordinate(plan, arrows), seed, runtime)
+        components.append(_fit_component(fitter, candidates[at] if candidates else None))
+    length = max(len(component.trace) for component in components)
+    traces = [np.pad(component.trace, (0, length - len(component.trace)), "edge") for component in components]
+    return JointFit(
+        density=_joined(obeyed, arrows, [component.part for component in components]),
+        status=worst(component.solution.status for component in components),
+        trace=tuple(np.sum(traces, axis=0)),
+        tally=sum((component.solution.tally for component in components), Tally()),
+        candidates=tuple(component.candidate for component in components),
+        searches=tuple(component.search for component in components if component.search),
+        warnings=tuple(warning for component in components for warning in component.warnings),
+    )
+
+
+def by_coordinate(plan: Plan, arrows: Arrows) -> Plan:
+    """With each column's levels given to its coordinates."""
+    if not isinstance(plan.k, dict):
+        return plan
+    levels = {own: k for name, k in plan.k.items() for own in arrows.types.coordinates([name])}
+    return plan.model_copy(update={"k": levels})
+
+
+def fitting_steps(observations: Observations, plan: Plan) -> dict[str, float]:
+    """A Gaussian regression cannot put a spike on a tie, so only a step that is given sets its floor."""
+    if plan.kind != "gaussian" or not observations.is_mixed:
+        return observations.steps
+    return dict.fromkeys(observations.columns, _NO_STEP) | observations.steps
+
+
+def _fit_component(fitter: ComponentFitter, given: Candidate | None) -> _Component:
+    data = fitter.data
+    candidate, trials = (given, ()) if given else choose(fitter)
+    fit = fitter.fit(candidate)
+    part, encoder = fitter.density(fit), data.plain
+    log_jacobian = float(
+        data.scaling.log_jacobian(np.where(encoder.batch.is_point, encoder.batch.rows, np.nan)).mean()
+    )
+    search = Search(columns=data.graph.nodes, chosen=candidate, trials=trials) if trials else None
+    warnings = floor_warnings(part.density, encoder.batch.cells, data.floor(encoder))
+    trace = [value + log_jacobian for value in fit.solution.trace]
+    return _Component(part, candidate, fit.solution, trace, search, warnings)
+
+
+def _joined(graph: Graph, arrows: Arrows, fitted: Sequence[ComponentDensity]) -> Density:
+    parts = [part.density for part in fitted]
+    order = np.argsort([arrows.coordinates.index(name) for part in parts for name in part.columns])
+    centre, scale, floor = np.hstack([(p.scaling.centre, p.scaling.scale, p.floor) for p in parts])[:, order]
+    coefficients = np.sum([part.regression.coefficients for part in fitted], axis=0)
+    return Density(
+        graph,
+        Scaling(centre, scale),
+        floor,
+        {names: mixture for part in parts for names, mixture in part.components.items()},
+        {name: margin for part in parts for name, margin in part.margins.items()},
+        Regression(arrows, coefficients) if arrows.mask().any() else None,
+        arrows.types,
+    )
