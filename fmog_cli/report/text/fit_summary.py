@@ -56,7 +56,7 @@ def columns_of(density: Density, coordinates: Iterable[str]) -> list[str]:
 def described(candidate: Candidate, search: Search, density: Density) -> str:
     """One of the search's candidates."""
     parts = [_levels(candidate, search, density)]
-    if not all(density.types[name].categories for name in columns_of(density, search.columns)):
+    if _has_numbers(search, density):
         parts.append("flexible margins" if candidate.margins == "flexible" else "no margins")
     if candidate.straight:
         parts[-1] += f" but for {listing(candidate.straight, 3)}"
@@ -67,6 +67,11 @@ def described(candidate: Candidate, search: Search, density: Density) -> str:
     if candidate.particles:
         parts.append(counted(candidate.particles, "particle"))
     return "; ".join(parts)
+
+
+def _has_numbers(search: Search, density: Density) -> bool:
+    """Only they can have margins."""
+    return not all(density.types[name].categories for name in columns_of(density, search.columns))
 
 
 def _levels(candidate: Candidate, search: Search, density: Density) -> str:
@@ -91,7 +96,9 @@ def _explained(search: Search, density: Density) -> Iterator[str]:
     gaps = [
         f"{name} {max(own):+z.2f}" if max(own) > -_FAR_BEHIND else f"{name} far worse"
         for name, is_rival in _RIVALS.items()
-        if not is_rival(search.chosen) and (own := [lead for candidate, lead in leads if is_rival(candidate)])
+        if not is_rival(search.chosen)
+        and ("margins" not in name or _has_numbers(search, density))
+        and (own := [lead for candidate, lead in leads if is_rival(candidate)])
     ]
     against = f" Against it, in nats a row: {', '.join(gaps)}." if gaps else ""
     yield f"    Chosen from {counted(len(leads), 'candidate')} on held-out rows.{against}"
