@@ -9,7 +9,7 @@ gives the gradient in them, so margins and coefficients are fitted jointly with 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from fmog_cli.arrays import Indices, Matrix, Stack
 from fmog_cli.inference.shares import consecutive
 from fmog_cli.objective.batch import Batch
 from fmog_cli.objective.splines.basis import SplineBasis, padded
-from fmog_cli.objective.splines.pilot import Spline, bounded_slopes
+from fmog_cli.objective.splines.pilot import Spline, bounded_slopes, rate_growth
 from fmog_cli.optimize.linear_solvers import times
 
 _ROWS_AT_ONCE = 512  # for the curvature, whose Jacobian is far larger than the table
@@ -97,6 +97,16 @@ class _Stacked:
         self.heights = padded([spline.heights for spline in splines])
 
 
+class Backward(NamedTuple):
+    """A gradient in the transforms, and the curvature in each knot's log slope that Gauss-Newton leaves out.
+
+    That part is large where a slope presses on its cap, as those of tied columns do.
+    """
+
+    gradient: Matrix
+    bends: Matrix | None = None
+
+
 @dataclass(frozen=True)
 class Encoded:
     """z (n_rows, n_vars) under some transforms. `value` is the log Jacobian plus their log prior."""
@@ -105,17 +115,17 @@ class Encoded:
     rows: Matrix
     value: float
 
-    def gradient(self, d_rows: Matrix) -> Matrix:
+    def backward(self, d_rows: Matrix) -> Backward:
         """The gradient in the transforms of `value` + f(z), given the gradient of f."""
         gradient, regressors = self.encoder.origin, self.encoder.batch.regressors
         if regressors.size:
             gradient[:, self.encoder.n_theta :] = -np.einsum("riq,ri->iq", regressors, d_rows)
-        return gradient
+        return Backward(gradient)
 
-    def curvature(self, precision: Matrix) -> Matrix:
+    def curvature(self, precision: Matrix, bends: Matrix | None) -> Matrix:
         """The Gauss-Newton curvature in the `moving` columns' transforms, if z had this precision."""
         moving, n_transform = self.encoder.moving, self.encoder.origin.shape[1]
-        size, own = len(moving) * n_transform, self._prior_curvature()
+        size, own = len(moving) * n_transform, self._knot_curvature(bends)
         matrix = np.zeros((size, size))
         for rows in consecutive(len(self.rows), _ROWS_AT_ONCE):
             d_z, of_value = self._linearised(rows)
@@ -127,11 +137,17 @@ class Encoded:
         np.einsum("iaib->iab", by_column)[:] += own
         return matrix
 
-    def _prior_curvature(self) -> Stack:
-        """For each moving column. The directions whiten the prior."""
+    def _knot_curvature(self, bends: Matrix | None) -> Stack:
+        """For each moving column, that of the prior, which the directions whiten, and of the `bends`."""
         n_transform, theta = self.encoder.origin.shape[1], np.arange(self.encoder.n_theta)
         own = np.zeros((len(self.encoder.moving), n_transform, n_transform))
         own[:, theta, theta] = 1
+        if bends is not None:
+            directions, curved = (
+                self.encoder.stacked.directions,
+                self.encoder.moving.searchsorted(self.encoder.curved),
+            )
+            own[curved, : len(theta), : len(theta)] += directions.mT * bends[:, None] @ directions
         return own
 
     def _linearised(self, rows: slice) -> tuple[Stack, Stack | float]:
@@ -161,13 +177,15 @@ class _Curved(Encoded):
             encoder, z, float(log_jacobian.sum() - np.vdot(log_slopes, pull) / 2), basis, slopes, rates, pull
         )
 
-    def gradient(self, d_rows: Matrix) -> Matrix:
+    def backward(self, d_rows: Matrix) -> Backward:
         encoder, stacked = self.encoder, self.encoder.stacked
         d_slopes, d_heights, d_errors = self.basis.backward(self.slopes, encoder.batch.is_point, d_rows)
-        d_log_slopes = self.rates * (d_slopes + times(stacked.heights.mT, d_heights)) - self.pull
-        gradient = super().gradient(d_errors)
-        gradient[self.basis.columns, : encoder.n_theta] = times(stacked.directions.mT, d_log_slopes)
-        return gradient
+        d_log_slopes = self.rates * (d_slopes + times(stacked.heights.mT, d_heights))
+        gradient = super().backward(d_errors).gradient
+        gradient[self.basis.columns, : encoder.n_theta] = times(
+            stacked.directions.mT, d_log_slopes - self.pull
+        )
+        return Backward(gradient, np.maximum(-d_log_slopes * rate_growth(self.slopes, self.rates), 0))
 
     @cached_property
     def _changes(self) -> tuple[Stack, Stack]:

@@ -11,7 +11,7 @@ from fmog_cli.inference.dense import engine as dense
 from fmog_cli.inference.tree import engine as tree
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import Pool
-from fmog_cli.objective.encoding import Encoder
+from fmog_cli.objective.encoding import Backward, Encoder
 from fmog_cli.objective.logits import Weights
 from fmog_cli.optimize.linear_solvers import Preconditioner, dense_solver
 
@@ -25,7 +25,7 @@ class Explained(NamedTuple):
 
     value: float
     of_z: Gradient
-    d_transforms: Matrix
+    of_transforms: Backward
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,17 @@ class Likelihood:
     def evaluate(self, pool: Pool, weights: Weights, transforms: Matrix) -> Explained:
         encoded = self.encoder.at(transforms)
         of_z = tree.log_likelihood(pool, weights.log_prior(), encoded.rows, self.threads)
-        return Explained(of_z.value + encoded.value, of_z, encoded.gradient(of_z.rows))
+        return Explained(of_z.value + encoded.value, of_z, encoded.backward(of_z.rows))
 
-    def curvature(self, transforms: Matrix, precision: Matrix) -> Matrix:
+    def curvature(self, transforms: Matrix, precision: Matrix, bends: Matrix | None) -> Matrix:
         """In the transforms of the moving columns, if z were Gaussian with this precision."""
-        return self.encoder.at(transforms).curvature(precision)
+        return self.encoder.at(transforms).curvature(precision, bends)
 
-    def preconditioner(self, transforms: Matrix, precision: Matrix, trainable: Mask) -> Preconditioner:
+    def preconditioner(
+        self, transforms: Matrix, precision: Matrix, bends: Matrix | None, trainable: Mask
+    ) -> Preconditioner:
         """The inverse of `curvature`. Padding, which has none, stays where it is."""
-        curvature = self.curvature(transforms, precision)
+        curvature = self.curvature(transforms, precision, bends)
         places = np.arange(transforms.size).reshape(transforms.shape)[self.encoder.moving].ravel()
         kept = trainable[places] & (curvature.diagonal() > 0)
         moves, solve_moving = (
@@ -71,10 +73,11 @@ class IntervalLikelihood(Likelihood):
         of_z = dense.log_likelihood(mixture, self.encoder.batch.between(ends.rows), self.threads)
         pull = self._slope_precision * transforms
         value = of_z.value + ends.value - float(np.sum(pull * transforms)) / 2
-        return Explained(value, of_z, ends.gradient(of_z.rows) - pull)
+        gradient, bends = ends.backward(of_z.rows)
+        return Explained(value, of_z, Backward(gradient - pull, bends))
 
-    def curvature(self, transforms: Matrix, precision: Matrix) -> Matrix:
-        return super().curvature(transforms, precision) + np.diag(
+    def curvature(self, transforms: Matrix, precision: Matrix, bends: Matrix | None) -> Matrix:
+        return super().curvature(transforms, precision, bends) + np.diag(
             self._slope_precision[self.encoder.moving].ravel()
         )
 

@@ -27,6 +27,7 @@ class Evaluation:
     config_mass: Vector  # (n_configs,), the rows that each configuration explains
     closeness: Vector | float  # (n_configs,), which grows as a configuration nears the boundary
     weight_curvature: Vector
+    bends: Matrix | None  # of the margins
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Target:
         try:
             barrier, prior = self.barrier.evaluate(pool), self.prior.evaluate(pool)
             weights = Weights(logits, log_weights)
-            explained, data, d_transforms = self.likelihood.evaluate(
+            explained, data, (d_transforms, bends) = self.likelihood.evaluate(
                 pool, weights, parameters.transforms_of(point)
             )
         except (ArithmeticError, np.linalg.LinAlgError):
@@ -75,6 +76,7 @@ class Target:
             config_mass=data.leaves,
             closeness=prior.closeness + barrier.closeness,
             weight_curvature=np.maximum(counts, expected),
+            bends=bends,
         )
 
     def preconditioner(self, at: Evaluation) -> Preconditioner:
@@ -94,6 +96,7 @@ class Target:
             of_transforms = self.likelihood.preconditioner(
                 at.point[end:].reshape(origin.shape),
                 information.mean_precision(),
+                at.bends,
                 parameters.trainable[parameters.transforms],
             )
         return lambda gradient: np.concatenate(

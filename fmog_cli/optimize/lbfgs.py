@@ -5,7 +5,7 @@ SciPy's L-BFGS takes no preconditioner and cannot back away from an infeasible p
 
 from collections import deque
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -38,6 +38,12 @@ class Surface(Protocol[At]):
         """The inverse of a positive stand-in for minus the Hessian."""
 
 
+class _Secant(NamedTuple):
+    step: Vector
+    fall: Vector  # in the gradient
+    bend: float  # their product
+
+
 def climb(
     surface: Surface[At], at: At, least_gain: float, max_iter: int, report: Callable[[float], object]
 ) -> tuple[At, Status]:
@@ -45,7 +51,7 @@ def climb(
 
     It has converged when a quasi-Newton step and a plain scoring step both promise under `least_gain`.
     """
-    memory: deque[tuple[Vector, Vector]] = deque(maxlen=_MEMORY)
+    memory: deque[_Secant] = deque(maxlen=_MEMORY)
     solve, age = surface.preconditioner(at), 0
     while max_iter > 0:
         direction = _direction(at.gradient, memory, solve)
@@ -56,8 +62,8 @@ def climb(
         elif found := _line_search(surface, at, direction):
             after, length = found
             step, fall = after.point - at.point, at.gradient - after.gradient
-            if step @ fall > 0:
-                memory.append((step, fall))
+            if (bend := float(step @ fall)) > 0:
+                memory.append(_Secant(step, fall, bend))
             at, age, max_iter = after, age + (1 if length >= 1 else _REFRESH), max_iter - 1
             report(at.value)
         elif memory or age:
@@ -70,15 +76,15 @@ def climb(
     return at, "iteration_limit"
 
 
-def _direction(gradient: Vector, memory: deque[tuple[Vector, Vector]], solve: Preconditioner) -> Vector:
-    """The two-loop recursion over past (step, fall in gradient) pairs, with `solve` as the first guess."""
+def _direction(gradient: Vector, memory: deque[_Secant], solve: Preconditioner) -> Vector:
+    """The two-loop recursion over past steps, with `solve` as the first guess."""
     shares = []
-    for step, fall in reversed(memory):
-        shares.append(step @ gradient / (step @ fall))
+    for step, fall, bend in reversed(memory):
+        shares.append(step @ gradient / bend)
         gradient = gradient - shares[-1] * fall
     direction = solve(gradient)
-    for step, fall in memory:
-        direction = direction + (shares.pop() - fall @ direction / (step @ fall)) * step
+    for step, fall, bend in memory:
+        direction = direction + (shares.pop() - fall @ direction / bend) * step
     return direction
 
 

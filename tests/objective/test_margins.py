@@ -6,11 +6,14 @@ import pytest
 from scipy import stats
 
 from fmog_cli.inference.queries import log_density
+from fmog_cli.model.cells import Cells
+from fmog_cli.objective import encoding
 from fmog_cli.objective.batch import Batch
 from fmog_cli.objective.encoding import Encoder
-from fmog_cli.objective.splines.pilot import fit_spline
+from fmog_cli.objective.splines import pilot
+from fmog_cli.objective.splines.pilot import Spline, fit_spline
 from fmog_cli.storage.model_file import save_model
-from tests import fits
+from tests import fits, oracles
 
 ONE_LEVEL = {"k": 1, "margins": "flexible", "prior": {"strength": 1, "ridge": 0.01}}
 
@@ -24,6 +27,45 @@ def test_the_fitted_transform_is_the_saved_one():
     for spline, own, x, z in zip(splines, theta, rows.T, found.T, strict=True):
         np.testing.assert_allclose(spline.margin(own).apply(x), z, atol=1e-12)
         np.testing.assert_allclose(spline.margin(own).undo(z), x, atol=1e-11)
+
+
+@pytest.mark.parametrize("n_regressors", [0, 2])
+def test_the_curvature_is_the_gauss_newton_matrix_of_the_saved_margins(n_regressors, monkeypatch):
+    monkeypatch.setattr(encoding, "_ROWS_AT_ONCE", 25)
+    rng = np.random.default_rng(0)
+    rows, regressors = rng.standard_t(3, size=(60, 3)), rng.normal(size=(60, 3, n_regressors))
+    splines = fit_spline(rows[:, 0], 0.01, 4), Spline.identity(4), fit_spline(rows[:, 2], 0.01, 4)
+    rows[:5, 0] = np.nan
+    encoder = Encoder(Batch(Cells.of(rows), rows, regressors), splines)
+    transforms, precision = rng.normal(0, 0.1, encoder.origin.shape), np.eye(3) + 0.3
+
+    def z_and_log_slopes(flat):
+        theta, delta = np.hsplit(flat.reshape(transforms.shape), [4])
+        pairs = list(zip(map(Spline.margin, splines, theta), encoder.batch.errors(delta).T, strict=True))
+        return np.nan_to_num([[m.apply(x) for m, x in pairs], [np.log(m.slope(x)) for m, x in pairs]])
+
+    moving = np.arange(transforms.size).reshape(3, -1)[encoder.moving].ravel()
+    steps, flat = 1e-6 * np.eye(transforms.size)[moving], transforms.ravel()
+    d_z, d_log = np.stack([z_and_log_slopes(flat + h) - z_and_log_slopes(flat - h) for h in steps], -1) / 2e-6
+    expected = np.einsum("ira,ij,jrb->ab", d_z, precision, d_z) + np.einsum("ira,irb->ab", d_log, d_log)
+    expected += np.diag(moving % transforms.shape[1] < 4)
+    assert len(encoder.moving) == (3 if n_regressors else 2)
+    np.testing.assert_allclose(encoder.at(transforms).curvature(precision, None), expected, atol=1e-4)
+
+
+def test_a_knots_bend_is_the_curvature_of_its_bounded_slope():
+    log_slopes = np.linspace(-3, 3, 13)
+    slopes, rates = pilot.bounded_slopes(log_slopes, 0.5)
+    expected = oracles.finite_differences(lambda at: pilot.bounded_slopes(at, 0.5)[1].sum(), log_slopes)
+    np.testing.assert_allclose(rates * pilot.rate_growth(slopes, rates), expected, atol=1e-7)
+
+
+def test_a_pilot_on_groups_of_values_is_as_good_as_one_on_every_value(monkeypatch):
+    values = stats.zscore(np.random.default_rng(0).lognormal(size=3000))
+    grouped = fit_spline(values, 1e-4, 4).margin(np.zeros(4))
+    monkeypatch.setattr(pilot, "_GROUPS", len(values))
+    whole = fit_spline(values, 1e-4, 4).margin(np.zeros(4))
+    np.testing.assert_allclose(grouped.apply(values), whole.apply(values), atol=0.01)
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,11 @@ def bounded_slopes(log_slopes: Vector, log_cap: float | Vector) -> tuple[Vector,
     return slopes, slopes * np.exp(room - softplus)
 
 
+def rate_growth(slopes: Matrix, rates: Matrix) -> Matrix:
+    """The derivative in the log slopes of the log of those derivatives, which is negative near the cap."""
+    return (1 + _SHARPNESS) * rates / slopes - _SHARPNESS
+
+
 def fit_spline(values: Vector, step: float, n_directions: int) -> Spline:
     """The family for a standardised column's known `values`, which were recorded in multiples of `step`."""
     values = _untied(values, step)
