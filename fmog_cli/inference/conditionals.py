@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 import numpy as np
 from scipy.special import softmax
 
-from fmog_cli.arrays import Indices, Mask, Matrix, Vector
+from fmog_cli.arrays import Indices, Mask, Matrix
+from fmog_cli.inference.against_arrows.audit import record
 from fmog_cli.inference.against_arrows.distributions import Blend, Draws, Weighted
-from fmog_cli.inference.against_arrows.routes import Route, of_rows, routes
-from fmog_cli.inference.against_arrows.weighting import Audit, Completions, Weighting
+from fmog_cli.inference.against_arrows.routes import Route, routes
+from fmog_cli.inference.against_arrows.weighting import Completions, Weighting
 from fmog_cli.inference.base import Engine, Marginals
 from fmog_cli.inference.classes import Classes
 from fmog_cli.inference.predictive import Predictive
@@ -29,24 +29,30 @@ N_DRAWS = 4096
 _NEGLIGIBLE = 1e-14  # a posterior weight that is not worth its integrals
 
 
-def visit_conditionals(solver: Solver, values: Matrix, wanted: Mask, task: Task, audit: Audit) -> Mask:
+def visit_conditionals(solver: Solver, values: Matrix, wanted: Mask, task: Task) -> Mask:
     """Hand `task` some rows, a column and its distribution in them, for the `wanted` (n_rows, n_columns).
 
     Returns those of the cells whose distributions come from draws.
     """
     is_chained, is_simulated = wanted & _feels_blank_parents(solver, values), np.zeros_like(wanted)
     Conditionals.of(solver, values, task).visit(wanted & ~is_chained)
-
-    def note(column: int, rows: Indices, sizes: Vector) -> None:
-        is_simulated[rows, column] = True
-        audit(rows, sizes)
-
     for column in np.flatnonzero(is_chained.any(axis=0)).tolist():
         chained, is_own = np.flatnonzero(is_chained[:, column]), np.arange(wanted.shape[1]) == column
-        for at, route in routes(solver, values[chained], of_rows(partial(note, column), chained), is_own):
-            for some, distribution in _along(route, values[chained[at]], column):
-                task(chained[at][some], column, distribution)
+        for at, route in routes(solver, values[chained], is_own):
+            rows = chained[at]
+            if isinstance(route, Weighting):
+                route = _including(route, column)
+                is_simulated[rows, column] = not route.is_exact
+            for some, distribution in _along(route, values[rows], column):
+                task(rows[some], column, distribution)
     return is_simulated
+
+
+def _including(route: Weighting, column: int) -> Weighting:
+    """With the column drawn too, unless it is a number beside categories that can be summed exactly."""
+    density = route.solver.density
+    is_blended = route.is_exact and not density.types[density.columns[column]].categories
+    return route if is_blended else replace(route, columns=np.union1d(route.columns, [column]))
 
 
 def _along(route: Route, values: Matrix, column: int) -> Iterable[tuple[Indices, Distribution]]:
@@ -80,14 +86,13 @@ def _weighted(route: Weighting, values: Matrix, column: int) -> Iterator[tuple[I
     if route.is_exact and isinstance(kind, Continuous):
         yield from ((found.rows, _blend(solver, found, column, kind)) for found in route.completions(values))
         return
-    route = replace(route, columns=np.union1d(route.columns, [column]))
     is_forward = ~density.arrows.needed(values).any(axis=1) & (not route.is_exact)
     for row in np.flatnonzero(is_forward)[:, None]:  # plain draws need no weights. Each row has the same seed
         drawn = solver.sample(values[row], N_DRAWS, np.random.default_rng(0))[None, :, column]
-        route.audit(row, np.full(1, N_DRAWS, dtype=np.float64))
+        record(np.full(1, N_DRAWS, dtype=np.float64))
         yield row, _empirical(kind, np.full(drawn.shape, 1 / N_DRAWS), drawn)
     rest = np.flatnonzero(~is_forward)
-    for found in replace(route, audit=of_rows(route.audit, rest)).completions(values[rest]):
+    for found in route.completions(values[rest]):
         yield rest[found.rows], _empirical(kind, found.weights, found.values[..., column])
 
 

@@ -10,8 +10,6 @@ from typing import Literal
 import numpy as np
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack
-from fmog_cli.inference.against_arrows.routes import unaudited
-from fmog_cli.inference.against_arrows.weighting import Audit
 from fmog_cli.inference.classes import Classes
 from fmog_cli.inference.conditionals import N_DRAWS, Conditionals, Distribution, visit_conditionals
 from fmog_cli.inference.queries import check_rows, sampler, surprise_chance
@@ -45,14 +43,13 @@ def impute(
     threads: int = 1,
     fill: Fill = "mean",
     rng: np.random.Generator | None = None,
-    audit: Audit = unaudited,
 ) -> Matrix:
     """`values` with each row's blanks replaced by a joint draw, or each by its conditional mean or median.
 
     Unless they are drawn, categories get their mode and whole numbers their median.
     """
     if fill == "draw":
-        return sampler(density, audit)(values, 1, rng or np.random.default_rng(0))
+        return sampler(density)(values, 1, rng or np.random.default_rng(0))
     solver, wanted = Solver.of(density, threads), np.isnan(values[:, : len(density.columns)])
     check_rows(density, values, wanted)
     is_linear = _is_linear(density, values)[:, None] & (fill == "mean")
@@ -61,7 +58,7 @@ def impute(
     def estimate(rows: Indices, column: int, distribution: Distribution) -> None:
         filled[rows, column] = distribution.typical(fill == "median")
 
-    visit_conditionals(solver, values, wanted & ~is_linear, estimate, audit)
+    visit_conditionals(solver, values, wanted & ~is_linear, estimate)
     return filled
 
 
@@ -71,7 +68,6 @@ def predict(
     targets: Sequence[str],
     probabilities: Sequence[float] = (0.05, 0.5, 0.95),
     threads: int = 1,
-    audit: Audit = unaudited,
 ) -> Prediction:
     """The `targets` are distinct modelled columns, and the `probabilities` lie strictly between 0 and 1."""
     columns, given, shape = density.graph.positions(targets), values.copy(), (len(values), len(targets))
@@ -95,13 +91,13 @@ def predict(
         if isinstance(distribution, Classes):
             classes[targets[target]][rows] = distribution.probabilities
 
-    is_simulated[:] = visit_conditionals(solver, given, wanted, describe, audit)[:, columns]
+    is_simulated[:] = visit_conditionals(solver, given, wanted, describe)[:, columns]
     linear = np.flatnonzero(is_simulated.any(axis=1) & _is_linear(density, given))
     mean[linear] = _linear_means(solver, given[linear], wanted[linear])[:, columns]
     return found
 
 
-def cell_p_values(density: Density, values: Matrix, threads: int = 1, audit: Audit = unaudited) -> Matrix:
+def cell_p_values(density: Density, values: Matrix, threads: int = 1) -> Matrix:
     """(n_rows, n_columns), the chance of a cell at least as extreme, given its row's other cells."""
     check_rows(density, values)
     solver, own = Solver.of(density, threads), values[:, : len(density.columns)]
@@ -113,7 +109,7 @@ def cell_p_values(density: Density, values: Matrix, threads: int = 1, audit: Aud
 
     for is_own in np.eye(len(density.columns), len(density.inputs), dtype=np.bool_):
         wanted = (is_own & ~np.isnan(values))[:, : len(density.columns)] & ~is_surprise
-        visit_conditionals(solver, np.where(is_own, np.nan, values), wanted, judge, audit)
+        visit_conditionals(solver, np.where(is_own, np.nan, values), wanted, judge)
     return p_values
 
 

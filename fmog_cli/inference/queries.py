@@ -9,8 +9,7 @@ import numpy as np
 
 from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.errors import InputError
-from fmog_cli.inference.against_arrows.routes import routes, unaudited
-from fmog_cli.inference.against_arrows.weighting import Audit
+from fmog_cli.inference.against_arrows.routes import routes
 from fmog_cli.inference.base import Engine
 from fmog_cli.inference.solver import Solver
 from fmog_cli.model.cells import Cells
@@ -30,14 +29,14 @@ class RowError(InputError):
         self.row = row
 
 
-def log_density(density: Density, values: Matrix, threads: int = 1, audit: Audit = unaudited) -> Vector:
+def log_density(density: Density, values: Matrix, threads: int = 1) -> Vector:
     """The log density of each row's known cells, given its covariates. For intervals it is a probability.
 
     A cell that no draw could be, such as a new category, has the probability of half a training row.
     """
     check_rows(density, values)
     scores = np.empty(len(values))
-    for rows, route in routes(Solver.of(density, threads), values, audit):
+    for rows, route in routes(Solver.of(density, threads), values):
         scores[rows] = route.log_density(values[rows])
     is_surprise = density.types.is_surprise(density.columns, values[:, : len(density.columns)])
     scores += np.sum(is_surprise & density.arrows.observed(values), axis=1) * np.log(surprise_chance(density))
@@ -52,28 +51,20 @@ def surprise_chance(density: Density) -> float:
     return 0.5 / max(density.types.n_rows, 1)
 
 
-def sample(
-    density: Density,
-    n_rows: int,
-    rng: np.random.Generator,
-    given: Matrix | None = None,
-    audit: Audit = unaudited,
-) -> Matrix:
+def sample(density: Density, n_rows: int, rng: np.random.Generator, given: Matrix | None = None) -> Matrix:
     """`n_rows` independent draws for each row of `given` in turn, which agree with its known cells."""
     given = np.full(len(density.inputs), np.nan) if given is None else given
-    return sampler(density, audit)(np.atleast_2d(given), n_rows, rng)
+    return sampler(density)(np.atleast_2d(given), n_rows, rng)
 
 
-def sampler(
-    density: Density, audit: Audit = unaudited
-) -> Callable[[Matrix, int, np.random.Generator], Matrix]:
+def sampler(density: Density) -> Callable[[Matrix, int, np.random.Generator], Matrix]:
     """`sample` as a function of (given, n_rows, rng), which keeps its engines between calls."""
     solver = Solver.of(density)
 
     def draw(given: Matrix, n_draws: int, rng: np.random.Generator) -> Matrix:
         check_rows(density, given, np.isnan(given[:, : len(density.columns)]))
         drawn = np.empty((len(given), n_draws, given.shape[1]))
-        for rows, route in routes(solver, given, audit):
+        for rows, route in routes(solver, given):
             drawn[rows] = route.sample(given[rows], n_draws, rng).reshape(len(rows), *drawn.shape[1:])
         return drawn.reshape(-1, given.shape[1])
 

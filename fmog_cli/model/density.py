@@ -92,14 +92,14 @@ class Density:
         """The density when these inputs are set, by the values that each row then gives them.
 
         That cuts a column's incoming arrows, and its edges, since its error is then unseen and acts on
-        nothing. A covariate has neither, so setting it is the same as knowing it.
+        nothing. A covariate has neither, so setting it is the same as knowing it. Covariates that pointed
+        only to the set columns are no longer inputs.
         """
-        columns = (*self.arrows.intervened, *(name for name in names if name in self.columns))
+        columns = tuple(name for name in names if name in self.columns)
         if not columns:
             return self
-        arrows = replace(self.arrows, intervened=columns)
-        slopes = self.regression.coefficients if self.regression else 0.0
-        return replace(self, regression=Regression(arrows, np.where(arrows.term_mask(), slopes, 0.0)))
+        none = Regression(self.arrows, np.zeros(self.arrows.term_mask().shape))
+        return replace(self, regression=(self.regression or none).intervened(columns))
 
     def marginal(self, names: Sequence[str]) -> Self:
         """The density of a few columns, as they would be with every regressor at zero."""

@@ -1,8 +1,9 @@
 """The directed part of a mixed graph: Y_i = sum_j b_ji V_j + E_i, over covariates and parents V_j."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
+from typing import Self
 
 import numpy as np
 
@@ -56,6 +57,14 @@ class Arrows:
         """Whether one of two columns is a parent of the other."""
         a, b = pair
         return a in self.parents.get(b, ()) or b in self.parents.get(a, ())
+
+    def descendants(self, names: Iterable[str]) -> list[str]:
+        """The columns that arrows lead to from any of the inputs `names`."""
+        mask, is_start = self.mask(), np.isin(self.inputs, list(names))
+        is_reached = np.zeros_like(is_start)
+        for column in self.order():
+            is_reached[column] = (mask[:, column] & (is_start | is_reached)).any()
+        return [self.inputs[at] for at in np.flatnonzero(is_reached)]
 
     def cells(self, values: Matrix) -> Cells:
         own = values[:, : len(self.columns)]
@@ -116,6 +125,16 @@ class Regression:
         """The coordinate's coefficients, by the names of its regressors."""
         terms, own = self.arrows.terms, np.flatnonzero(self.arrows.term_mask()[:, coordinate])
         return {terms[at]: float(self.coefficients[at, coordinate]) for at in own}
+
+    def intervened(self, columns: tuple[str, ...]) -> Self:
+        """Without the arrows into `columns`, or the covariates that had no others."""
+        old = self.arrows
+        parents = {child: own for child, own in old.parents.items() if child not in columns}
+        used = {*old.columns, *old.shared_covariates}.union(*parents.values())
+        covariates = tuple(name for name in old.covariates if name in used)
+        arrows = replace(old, covariates=covariates, parents=parents, intervened=old.intervened + columns)
+        is_kept = np.isin(old.inputs, arrows.inputs)[old.sources]
+        return type(self)(arrows, self.coefficients[is_kept] * arrows.term_mask())
 
     def offsets(self, values: Matrix) -> Matrix:
         """What the regressors add to each coordinate. It is NaN if it needs a value that is."""

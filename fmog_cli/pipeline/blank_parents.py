@@ -16,7 +16,7 @@ from fmog_cli.arrays import Matrix
 from fmog_cli.fitting import full_information
 from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.planning import for_table, resolve
-from fmog_cli.inference.against_arrows.routes import routes, unaudited
+from fmog_cli.inference.against_arrows.routes import routes
 from fmog_cli.inference.against_arrows.weighting import Weighting
 from fmog_cli.inference.solver import Solver
 from fmog_cli.model.columns.continuous import Continuous
@@ -95,7 +95,7 @@ def _completed(
     """The rows with their blank parents drawn, and the log-likelihood of their known cells."""
     values, total = observations.values, 0.0
     drawn: Matrix = values.copy()
-    for rows, route in routes(Solver.of(density, runtime.threads), values, unaudited):
+    for rows, route in routes(Solver.of(density, runtime.threads), values):
         route = replace(route, economy=_ECONOMY) if isinstance(route, Weighting) else route
         total += route.log_density(values[rows]).sum()
         if observations.blank_parents[rows].any():

@@ -8,6 +8,7 @@ import pytest
 from scipy.special import logsumexp, softmax
 from scipy.stats import kstest
 
+from fmog_cli.inference.against_arrows.audit import audited
 from fmog_cli.inference.prediction import cell_p_values, impute, predict
 from fmog_cli.inference.queries import RowError, log_density, sample
 from fmog_cli.model.columns.continuous import Continuous
@@ -45,22 +46,23 @@ def line(centre, n_nodes):
     return centre + 3 * np.sinh(t), 3 * np.cosh(t) * step
 
 
-class Sizes(list):
-    def __call__(self, rows, sizes):
-        self.extend(sizes)
+@pytest.fixture
+def audit():
+    with audited() as found:
+        yield found
 
 
 @pytest.mark.parametrize("family", oracles.FAMILIES)
 @pytest.mark.parametrize("margins", ["", "b", "acd"])
 @pytest.mark.parametrize("blanks", [[0], [3], [0, 3]], ids=str)
-def test_answers_equal_integrals_or_are_within_their_error(family, margins, blanks):
+def test_answers_equal_integrals_or_are_within_their_error(family, margins, blanks, audit):
     density, row = density_and_row(margins, family)
     score, grid, weights = summed(density, row, {at: line(row[0, at], 401) for at in blanks})
-    given, sizes = blanked(row, blanks), Sizes()
-    found = log_density(density, given, audit=sizes)
-    predicted = predict(density, row, [density.columns[at] for at in blanks], audit=sizes)
-    assert bool(sizes) == predicted.is_simulated.all() == (margins == "acd")
-    error = min(1 / np.sqrt(min(sizes)), 0.02) if sizes else 1e-8
+    given = blanked(row, blanks)
+    found = log_density(density, given)
+    predicted = predict(density, row, [density.columns[at] for at in blanks])
+    assert bool(audit.n_drawn) == predicted.is_simulated.all() == (margins == "acd")
+    error = np.clip(audit.error, 1e-8, 0.02)
     assert found[0] == pytest.approx(score, abs=error)
     mean = weights @ grid[:, blanks]
     sd = np.sqrt(weights @ (grid[:, blanks] - mean) ** 2)
@@ -102,14 +104,22 @@ def test_p_values_are_uniform_and_do_not_depend_on_other_rows(margins):
     np.testing.assert_allclose(cell_p_values(density, rows[:9][::-1])[::-1], p_values[:9], atol=1e-9)
 
 
-def test_a_parent_that_its_child_all_but_fixes_is_found():
+def test_a_parent_that_its_child_all_but_fixes_is_found(audit):
     density, row = density_and_row("acd")
     steep = replace(density.regression, coefficients=1000 * density.regression.coefficients)
     density = replace(density, regression=steep)
-    rows, sizes = sample(density, 20, np.random.default_rng(0), blanked(row, range(4))), Sizes()
-    filled = impute(density, blanked(rows, [0, 3]), audit=sizes)
-    assert min(sizes) > 200
+    rows = sample(density, 20, np.random.default_rng(0), blanked(row, range(4)))
+    filled = impute(density, blanked(rows, [0, 3]))
+    assert audit.least > 200
     np.testing.assert_allclose(filled[:, 0], rows[:, 0], atol=0.05)
+
+
+def test_an_answer_that_rests_on_few_draws_draws_a_warning(audit):
+    density, row = density_and_row("acd")
+    log_density(density, blanked(row, [0, 3]))
+    assert not audit.warnings()
+    log_density(density, blanked(row, [0, 3]) + np.array([0, 0, 1e6, 0, 0]))
+    assert "few draws (1 of 2" in audit.warnings()[0]
 
 
 def typed(kind):
@@ -121,17 +131,17 @@ def typed(kind):
     return fits.auto(table, [], arrows=arrows, kind="gaussian").density, np.array([[1, 0.7]])
 
 
-def test_a_blank_category_is_summed_exactly():
-    (density, row), sizes, codes = typed(Nominal(("u", "v", "w"))), Sizes(), (np.arange(3.0), np.ones(3))
+def test_a_blank_category_is_summed_exactly(audit):
+    (density, row), codes = typed(Nominal(("u", "v", "w"))), (np.arange(3.0), np.ones(3))
     score, _, weights = summed(density, row, {0: codes})
-    assert log_density(density, blanked(row, [0]), audit=sizes)[0] == pytest.approx(score, abs=1e-12)
-    np.testing.assert_allclose(predict(density, row, ["p"], audit=sizes).classes["p"][0], weights)
+    assert log_density(density, blanked(row, [0]))[0] == pytest.approx(score, abs=1e-12)
+    np.testing.assert_allclose(predict(density, row, ["p"]).classes["p"][0], weights)
     _, grid, weights = summed(density, row, {0: codes, 1: line(1, 401)})
-    found = predict(density, blanked(row, [0]), ["y"], [0.3], audit=sizes)
+    found = predict(density, blanked(row, [0]), ["y"], [0.3])
     assert found.mean.item() == pytest.approx(weights @ grid[:, 1], abs=1e-8)
     at_quantile = np.array([[NAN, found.quantiles.item()]])
     assert predict(density, at_quantile, ["y"]).cdf.item() == pytest.approx(0.3, abs=1e-8)
-    assert not sizes
+    assert not audit.n_drawn
 
 
 @pytest.mark.parametrize(

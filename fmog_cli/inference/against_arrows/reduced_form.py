@@ -71,7 +71,6 @@ def _substituted(density: Density, parents: Mask, children: Mask) -> tuple[Regre
         child: tuple(arrows.inputs[at] for at in np.flatnonzero(own))
         for child, own in zip(arrows.columns, mask.T, strict=True)
     }
-    regressors |= {name: arrows.parents.get(name, ()) for name in arrows.intervened}
     return Regression(replace(arrows, parents=regressors), coefficients @ paths), paths
 
 

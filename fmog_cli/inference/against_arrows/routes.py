@@ -4,27 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Mask, Matrix, Vector
+from fmog_cli.arrays import Indices, Mask, Matrix
 from fmog_cli.inference.against_arrows.patterns import by_pattern
 from fmog_cli.inference.against_arrows.reduced_form import reduced_form
-from fmog_cli.inference.against_arrows.weighting import Audit, Weighting
+from fmog_cli.inference.against_arrows.weighting import Weighting
 from fmog_cli.inference.solver import Solver
 
 Route = Solver | Weighting
 
 
-def unaudited(_rows: Indices, _sizes: Vector) -> None:
-    pass
-
-
-def of_rows(audit: Audit, rows: Indices) -> Audit:
-    """`audit`, for a caller that has only these `rows`."""
-    return lambda at, sizes: audit(rows[at], sizes)
-
-
-def routes(
-    solver: Solver, values: Matrix, audit: Audit, wanted: Mask | None = None
-) -> Iterator[tuple[Indices, Route]]:
+def routes(solver: Solver, values: Matrix, wanted: Mask | None = None) -> Iterator[tuple[Indices, Route]]:
     """Groups of rows, and what answers for their known cells and for the `wanted` (n_columns,) blanks."""
     arrows, n_columns = solver.density.arrows, len(solver.density.columns)
     if not arrows.parents:
@@ -43,4 +32,4 @@ def routes(
             if is_exact.any():
                 yield rows[is_exact], reduced
         if len(rest := rows[~is_exact]):
-            yield rest, Weighting(solver, np.flatnonzero(parents), of_rows(audit, rest))
+            yield rest, Weighting(solver, np.flatnonzero(parents))

@@ -5,8 +5,8 @@ categories are blank, every completion is listed and the sum is exact. Otherwise
 the same for every row, so that no answer depends on the rows around it.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
 from math import prod
@@ -16,14 +16,11 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
+from fmog_cli.inference.against_arrows.audit import record
 from fmog_cli.inference.against_arrows.proposal import Proposal
 from fmog_cli.inference.shares import consecutive
 from fmog_cli.inference.solver import Solver
 from fmog_cli.model.columns.categorical import Categorical
-
-# It is told of the rows whose answers come from draws, and of the effective number n of those in each. The
-# standard error of a score is at most about 1 / sqrt(n) nats, and that of a mean as many standard deviations.
-Audit = Callable[[Indices, Vector], object]
 
 _DRAWS_FOR_ONE, _DRAWS_FOR_MORE = 1024, 4096  # blank columns
 _PILOTS, _PILOT_DRAWS = 2, 256
@@ -52,7 +49,6 @@ class Weighting:
 
     solver: Solver
     columns: Indices
-    audit: Audit
     economy: int = 1
 
     @property
@@ -66,10 +62,9 @@ class Weighting:
         """Completions picked by their weights, and the other blanks drawn given those."""
         n_sets = 1 if self.is_exact else -(-n_draws // _PICKS)
         n_picks, owners = -(-n_draws // n_sets), np.repeat(np.arange(len(values)), n_sets)
-        copies = replace(self, audit=lambda rows, sizes: self.audit(owners[rows], sizes))
         picked = [
             own[rng.choice(len(own), n_picks, p=weights)]
-            for found in copies.completions(values[owners], rng.random((len(owners), len(self.columns))))
+            for found in self.completions(values[owners], rng.random((len(owners), len(self.columns))))
             for own, weights in zip(found.values, found.weights, strict=True)
         ]
         completed = np.reshape(picked, (len(values), -1, values.shape[1]))[:, :n_draws]
@@ -85,7 +80,7 @@ class Weighting:
         ):
             if self._listed is None:
                 found = Completions(rows, *self._drawn(values[rows], shifts[rows], n_draws))
-                self.audit(rows, 1 / np.sum(found.weights**2, axis=1))
+                record(1 / np.sum(found.weights**2, axis=1))
                 yield found
             else:
                 completed = np.repeat(values[rows, None], len(self._listed), axis=1)
