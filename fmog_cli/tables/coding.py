@@ -15,7 +15,7 @@ from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.integer import Integer
 from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.columns.types import Types
-from fmog_cli.tables.csv.tokens import Marks, shorten
+from fmog_cli.tables.csv.tokens import NONE, Marks, shorten
 from fmog_cli.tables.table import TRUTHS, Cells, Table
 from fmog_cli.tables.writing import unguard
 
@@ -31,7 +31,8 @@ def coded(table: Table, names: Sequence[str], types: Types) -> Matrix:
     values[:, numeric] = table.numbers([names[at] for at in numeric])
     for at, name in enumerate(names):
         if categories := types[name].categories:
-            values[:, at] = positions(table.columns[table.resolve(name)].labels, categories)
+            column = table.columns[table.resolve(name)]
+            values[:, at] = positions(column.words if NONE in categories else column.labels, categories)
     return values
 
 
@@ -79,7 +80,7 @@ class Coder:
         for name, is_surprise in zip(names, self.types.is_surprise(names, values).T, strict=True):
             if is_surprise.any():
                 self._counts[name] += int(is_surprise.sum())
-                self._examples.setdefault(name, table.columns[table.resolve(name)].labels[is_surprise][0])
+                self._examples.setdefault(name, table.columns[table.resolve(name)].words[is_surprise][0])
         return values
 
     def known_values(self, table: Table, names: Sequence[str]) -> Matrix:

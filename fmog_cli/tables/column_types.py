@@ -27,8 +27,8 @@ _WIDEST_INTEGER = 1e8  # beyond such a range, a step of 1 is lost to rounding
 _FEWEST_TIES = 5  # of a pile
 _NEIGHBOURS = 3  # distinct values beside a pile, which show how common ties are there
 _RANK = re.compile(
-    r"[<>]?=? ?\d+ ?(\+|(-|to) ?\d+)|[<>]=? ?\d+|(very |strongly )?(low|mid|medium|high|small|large|poor|fair"
-    r"|good|excellent|mild|moderate|severe|never|rarely|sometimes|often|always|(dis)?agree)",
+    r"[<>]?=? ?\d+ ?(\+|(-|to) ?\d+)|[<>]=? ?\d+|(very |strongly )?(none|some|low|mid|medium|high|small|large"
+    r"|poor|fair|good|excellent|mild|moderate|severe|never|rarely|sometimes|often|always|(dis)?agree)",
     re.IGNORECASE,
 )
 
@@ -99,7 +99,11 @@ def _declared(table: Table, name: str, settings: TypeSettings) -> ColumnType:
 def _categories(table: Table, name: str) -> tuple[str, ...]:
     """Those that occur: in the file's own order, or else sorted, with numbers by their values."""
     column = table.columns[name]
-    labels = [label for label in pd.unique(column.labels) if label is not None]
+    labels = [
+        label
+        for label in pd.unique(column.words if holds_text(column) else column.labels)
+        if label is not None
+    ]
     _check_count(table, name, len(labels))
     if column.is_boolean:  # each truth in one spelling
         labels = list({meaning(label): label for label in labels}.values())
@@ -112,7 +116,8 @@ def _check_count(table: Table, name: str, n_categories: int) -> None:
     if n_categories > MAX_CATEGORIES:
         raise InputError(
             f"{table.source}: column {name!r} has {n_categories:,} categories, and the limit is "
-            f"{MAX_CATEGORIES}. Merge the rare ones, or leave the column out."
+            f"{MAX_CATEGORIES}. Merge the rare ones, or leave the column out. If it holds numbers, name "
+            "the words that mean a blank with --missing."
         )
 
 

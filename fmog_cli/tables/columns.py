@@ -201,7 +201,7 @@ def _typed_kind(table: Table, name: str) -> _Kind:
     if (kind := _kind(table, name)) is not _Kind.TEXT:
         return kind
     column = table.columns[name]
-    counts = pd.Series(column.labels).value_counts()
+    counts = pd.Series(column.words).value_counts()
     if len(counts) < 2:
         return _Kind.CONSTANT
     if column.is_index:

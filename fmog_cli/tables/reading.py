@@ -129,6 +129,7 @@ def _joined(parts: Sequence[Column]) -> Column:
         parts[0],
         values=np.concatenate([part.values for part in parts]),
         text_rows=np.concatenate([part.text_rows + start for part, start in zip(parts, starts, strict=True)]),
+        none_rows=np.concatenate([part.none_rows + start for part, start in zip(parts, starts, strict=True)]),
         texts=np.concatenate([part.texts for part in parts]),
         categories=tuple(dict.fromkeys(category for part in parts for category in part.categories)),
     )

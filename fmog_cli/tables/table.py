@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.errors import InputError, suggest
-from fmog_cli.tables.csv.tokens import Marks, is_number, shorten
+from fmog_cli.tables.csv.tokens import NONE, Marks, is_number, shorten
 
 Cells = NDArray[np.object_]
 
@@ -28,6 +28,7 @@ class Column:
     is_ordered: bool = False  # whether it declares that this order is a ranking
     is_text: bool = False  # whether it declares that the cells are not numbers, whatever they look like
     is_index: bool = False  # whether it declares that they label the rows
+    none_rows: Indices = field(default_factory=lambda: np.empty(0, np.int64))  # blanks that are spelt `NONE`
 
     @property
     def blanks(self) -> Mask:
@@ -53,6 +54,13 @@ class Column:
         labels[self.text_rows] = self.texts
         return labels
 
+    @property
+    def words(self) -> Cells:
+        """The labels, if `NONE` is a category and not a blank."""
+        words = self.labels
+        words[self.none_rows] = NONE
+        return words
+
     def without(self, missing: Sequence[str]) -> Self:
         """With the cells that are spelled as in `missing`, or that have the value of one, made blank."""
         codes = [Marks().number(cell.replace(",", ".")) for cell in missing]
@@ -62,6 +70,7 @@ class Column:
             values=np.where(np.isin(self.values, codes), np.nan, self.values),
             text_rows=self.text_rows[kept],
             texts=self.texts[kept],
+            none_rows=self.none_rows[: 0 if NONE in missing else None],
             categories=tuple(category for category in self.categories if category not in missing),
         )
 

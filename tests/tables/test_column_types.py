@@ -1,0 +1,127 @@
+"""Which type each column gets, and its cells on the way in and out."""
+
+from math import inf
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import TypeAdapter, ValidationError
+
+from fmog_cli.errors import InputError
+from fmog_cli.model.columns.continuous import Continuous
+from fmog_cli.model.columns.integer import Integer
+from fmog_cli.model.columns.nominal import Nominal
+from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.model.columns.types import Types
+from fmog_cli.spec.types import NamedTypes
+from fmog_cli.tables.coding import coded, decoded
+from fmog_cli.tables.column_types import choose_types, types_notes
+from fmog_cli.tables.columns import choose_columns
+from fmog_cli.tables.typed import frame_chunk
+
+ROWS = np.arange(400)
+NORMAL = np.random.default_rng(0).normal(size=400)
+named = TypeAdapter(NamedTypes).validate_python
+
+
+def table_of(**columns):
+    return frame_chunk(pd.DataFrame(columns), "t")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (NORMAL, Continuous()),
+        (NORMAL.round(1), Continuous()),
+        (np.exp(NORMAL), Continuous(0)),
+        (NORMAL.clip(-1, 1.5), Continuous(-1, 1.5)),
+        ((10 * NORMAL).round(), Integer()),
+        ((100 + 10 * NORMAL).round(), Integer(0)),
+        ((100 + 10 * NORMAL).round().clip(90, 115), Integer(90, 115)),
+        ((1e9 * NORMAL).round(), Continuous()),
+        (np.resize([10, 2, 0.5, np.nan], 400), Ordinal(("0.5", "2", "10"))),
+        (np.resize(["b", "10", "9", "a"], 400), Nominal(("9", "10", "a", "b"))),
+        (NORMAL > 0, Nominal(("False", "True"))),
+        (pd.Categorical(["hi", "lo"] * 200, ["lo", "mid", "hi"], ordered=True), Ordinal(("lo", "hi"))),
+    ],
+)
+def test_auto_gives_the_type_that_the_cells_show(cells, expected):
+    assert choose_types(table_of(a=cells), ["a"], [], {})["a"] == expected
+
+
+def test_numbers_stay_plain_without_types_and_in_a_covariate():
+    table = table_of(n=ROWS % 3, word=np.resize(["x", "y"], 400))
+    assert choose_types(table, ["n", "word"], [], None).by_name == {"word": Nominal(("x", "y"))}
+    assert choose_types(table, [], ["n", "word"], {}).by_name == {"word": Nominal(("x", "y"))}
+
+
+def test_auto_leaves_out_what_does_not_repeat_unless_its_type_is_named():
+    def words(n):
+        return [f"w{row % n}" for row in ROWS]
+
+    table = table_of(
+        few=words(30),
+        many=words(80),
+        sparse=words(90),
+        text=words(400),
+        subject=words(40),
+        same=words(1),
+        zip=ROWS % 20,
+        n=ROWS,
+        day=pd.Timestamp("2020-01-01") + pd.to_timedelta(ROWS % 5, "D"),
+    )
+    choice = choose_columns(table, None, typed={})
+    assert choice.names == ("few", "many")
+    assert "sparse, text (free text, ids or over 100 categories); subject, zip (an id" in choice.notes[0]
+    assert choose_columns(table, None, typed={"zip", "sparse"}).names == ("few", "many", "sparse", "zip")
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("a=nomial", "Unknown type 'nomial'. Did you mean 'nominal'"),
+        ("nominal", "should be auto, or name"),
+        ("a=nominal,a=integer", "each column once"),
+        ({"a": {"type": "nominal", "lower": 0}}, "has no bounds"),
+        ({"a": {"type": "integer", "categories": [1, 2]}}, "has no categories"),
+        ({"a": {"type": "integer", "lower": 0.5}}, "whole numbers"),
+        ({"a": {"type": "continuous", "lower": 1, "upper": 1}}, "do not rise"),
+        ({"a": {"type": "ordinal", "categories": ["x", "x"]}}, "each of them once"),
+    ],
+)
+def test_a_type_with_no_meaning_is_refused(given, message):
+    with pytest.raises(ValidationError, match=message):
+        named(given)
+
+
+def test_ranked_text_needs_its_order():
+    table = table_of(a=["mid", "low", "high", "low"])
+    assert "a seem to have an order" in types_notes("t", ["a"], choose_types(table, ["a"], [], {}))[1]
+    with pytest.raises(InputError, match="needs its categories in order"):
+        choose_types(table, ["a"], [], named("a=ordinal"))
+    with pytest.raises(InputError, match="row 2, column 'a': 'high' is not among"):
+        choose_types(table, ["a"], [], named({"a": {"type": "ordinal", "categories": ["low", "mid"]}}))
+    order = {"type": "ordinal", "categories": ["low", "mid", "high"]}
+    assert coded(table, ["a"], choose_types(table, ["a"], [], named({"a": order}))).T.tolist() == [
+        [1, 0, 2, 0]
+    ]
+
+
+def test_a_category_is_known_however_it_is_saved(read):
+    types = Types({"a": Nominal(("False", "True")), "b": Nominal(("01", "=x", "y"))})
+    values = coded(read("a,b\nTRUE,1.0\nfalse,'=x\n,z\n"), ["a", "b"], types)
+    np.testing.assert_array_equal(values, [[1, 0], [0, 1], [np.nan, Nominal.NEW]])
+
+
+def test_none_is_a_category_among_words_and_a_blank_among_numbers(read):
+    table = read("a,b\nNone,None\nSome,1\nNA,2\nSome,2\n")
+    types = choose_types(table, ["a", "b"], [], {})
+    assert types.by_name == {"a": Nominal(("None", "Some")), "b": Ordinal(("1", "2"))}
+    np.testing.assert_array_equal(coded(table, ["a", "b"], types).T, [[0, 1, np.nan, 1], [np.nan, 0, 1, 1]])
+    assert coded(read("a,b\nNone,1\n"), ["a"], types).tolist() == [[0]]
+    assert np.isnan(coded(table.without(["None"]), ["a"], types)[0, 0])
+
+
+def test_whole_numbers_come_out_whole_and_a_stray_fraction_is_kept():
+    assert decoded(np.array([3.0, -2.0]), Integer(-inf)).dtype == np.int64
+    assert list(map(str, decoded(np.array([3.0, 2.5]), Integer()))) == ["3", "2.5"]
