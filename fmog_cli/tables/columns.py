@@ -26,6 +26,7 @@ _CODE = re.compile(  # of a name in snake case
     r"(?:.*[\W_])?(?:id|code|zip|zipcode|postcode|fips|phone|(?:user|subj|case|hh|p)id)|id[\W_].*"
     r"|(?:subject|patient|participant|respondent|person)(?:id|[\W_]?(?:no|nr|number))?"
 )
+_ROW_NAMES = re.compile(r"row[._]?names?|Unnamed: 0", re.IGNORECASE)  # as R and pandas save an index
 _MANY_WORDS = 5
 _HOW_TO_NAME = "with --columns (in a config, columns:)"
 
@@ -137,7 +138,9 @@ def _with_types(table: Table, names: Sequence[str], typed: Collection[str]) -> C
     groups = _by_kind(table, [name for name in names if name not in typed], _typed_kind)
     unused = {kind: group for kind, group in groups.items() if kind not in _TYPED}
     left_out = {name for group in unused.values() for name in group}
-    hint = " To model one, name its type in types." * bool(unused.keys() - {_Kind.CONSTANT, _Kind.EMPTY})
+    hint = " To model one, name its type, as in --types a=nominal." * bool(
+        unused.keys() - {_Kind.CONSTANT, _Kind.EMPTY}
+    )
     if not (chosen := tuple(name for name in names if name not in left_out)):
         found = f": it has {_reasons(unused)}" if unused else ""
         raise InputError(f"{table.source} has no column to model{found}.{hint}")
@@ -198,9 +201,11 @@ def _by_kind(
 
 def _typed_kind(table: Table, name: str) -> _Kind:
     """Text is `TEXT` only if it repeats enough to be categories."""
+    column = table.columns[name]
+    if _ROW_NAMES.fullmatch(name) and pd.Series(column.labels).is_unique:
+        return _Kind.INDEX
     if (kind := _kind(table, name)) is not _Kind.TEXT:
         return kind
-    column = table.columns[name]
     counts = pd.Series(column.words).value_counts()
     if len(counts) < 2:
         return _Kind.CONSTANT

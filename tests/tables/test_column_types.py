@@ -68,6 +68,7 @@ def test_auto_leaves_out_what_does_not_repeat_unless_its_type_is_named():
         same=words(1),
         zip=ROWS % 20,
         n=ROWS,
+        rownames=ROWS**2,
         day=pd.Timestamp("2020-01-01") + pd.to_timedelta(ROWS % 5, "D"),
     )
     choice = choose_columns(table, None, typed={})
