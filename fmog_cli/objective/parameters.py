@@ -1,6 +1,7 @@
 """A model's free parameters as one vector, in named blocks."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -75,14 +76,32 @@ class Parameters:
         return matrix.reshape(self.place.shape)
 
     def hold_all_but_the_leading_block(self) -> None:
-        self.trainable[: self.covariances.stop] = self.leading_levels() >= 0
+        self.trainable[: self.covariances.stop] = self._leading_levels() >= 0
         self.trainable[self.weights.start + self.layout.levels[0] :] = False
 
     def tied(self, d_covariance: Matrix) -> Vector:
         """The gradient in the free covariances, each of which stands twice in the symmetric matrix."""
         return self.free(d_covariance) * self.copies
 
-    def leading_levels(self) -> Indices:
+    @cached_property
+    def level_of_entry(self) -> Indices:
+        """(n_entries,), with the levels of all the blocks numbered in turn."""
+        return np.repeat(np.arange(sum(self.layout.levels)), np.repeat(self.layout.sizes, self.layout.levels))
+
+    @cached_property
+    def parts(self) -> tuple[Indices, Indices]:
+        """The trainable means and covariances: each part's own (n_parts, n_own), and those common to all.
+
+        Two levels of one indicator never meet. So when the first block has several columns, and with them
+        most of the parameters, there is a part for each of its levels. Otherwise one part is the whole.
+        """
+        n_parts = self.layout.levels[0] if self.layout.sizes[0] > 1 else 1
+        trainable = np.flatnonzero(self.trainable[: self.covariances.stop])
+        parts = self._leading_levels()[trainable] if n_parts > 1 else np.zeros_like(trainable)
+        common, own = np.split(trainable[np.argsort(parts, kind="stable")], [int(np.sum(parts < 0))])
+        return own.reshape(n_parts, -1), common
+
+    def _leading_levels(self) -> Indices:
         """For each mean and covariance, the level of the first block that it belongs to, or else -1."""
         of_entry = np.where(self.layout.column < self.layout.sizes[0], self.layout.level, -1)
         return np.append(of_entry, of_entry[self.second])

@@ -9,8 +9,8 @@ from fmog_cli.arrays import Matrix, Stack, Vector
 
 Preconditioner = Callable[[Vector], Vector]
 
-_MOST_STEPS = 15
-_LEFT = 0.03  # of the gain so far, which further steps may still promise
+_MOST_STEPS = 30
+_LEFT = 0.003  # of the gain so far, which further steps may still promise
 
 
 def times(matrices: Stack, vectors: Matrix) -> Matrix:

@@ -19,7 +19,7 @@ from fmog_cli.optimize.linear_solvers import Preconditioner, damped_root, dense_
 def direct_solver(information: Information) -> Preconditioner:
     own, common = information.own, information.common
     panels, corner = _arrow(information, own, common)
-    for root, cross in zip(*np.split(panels, [own.shape[1]], axis=1), strict=True):
+    for root, cross in zip(panels[:, : own.shape[1]], panels[:, own.shape[1] :], strict=True):
         root[:] = damped_root(root)
         if len(common):
             cross[:] = dtrsm(1.0, root.T, cross.T, trans_a=True).T

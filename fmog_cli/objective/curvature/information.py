@@ -36,11 +36,7 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True)
 class Information:
-    """The matrix over the pool's means and covariances, as a sum of terms.
-
-    Two levels of one indicator never meet. So when the first block has several columns, and with them most
-    of the parameters, there is a part for each of its levels. Otherwise one part is the whole.
-    """
+    """The matrix over the pool's means and covariances, as a sum of terms in `Parameters.parts`."""
 
     parameters: Parameters
     terms: Terms
@@ -61,12 +57,8 @@ class Information:
         extra: Vector,
     ) -> Self:
         """`mass` has each N_c, and `closeness` grows as c nears the boundary."""
-        layout, levels = pool.layout, parameters.leading_levels()
-        n_parts = layout.levels[0] if layout.sizes[0] > 1 else 1
-        trainable = np.flatnonzero(parameters.trainable[: len(levels)])
-        parts = levels[trainable] if n_parts > 1 else np.zeros_like(trainable)
-        common, own = np.split(trainable[np.argsort(parts, kind="stable")], [int(np.sum(parts < 0))])
-
+        layout, (own, common) = pool.layout, parameters.parts
+        n_parts = len(own)
         configs, stands_for = _sampled(mass, closeness + np.ones(len(mass)), n_parts)
         picked = np.ascontiguousarray(layout.picked(layout.config_levels(configs)))
         covariances = pool.covariance[picked[:, :, None], picked[:, None, :]]
@@ -76,7 +68,7 @@ class Information:
         wall *= stands_for[:, None, None] / len(mass)
         terms = Terms(picked, configs * n_parts // len(mass), mass[configs] * stands_for, w, v, wall)
         least = _least(parameters, pool, mass, barrier)
-        return cls(parameters, terms, own.reshape(n_parts, -1), common, least, extra)
+        return cls(parameters, terms, own, common, least, extra)
 
     def mean_precision(self) -> Matrix:
         """The mean of W over the rows."""
@@ -86,11 +78,10 @@ class Information:
 
 def _least(parameters: Parameters, pool: Pool, mass: Vector, barrier: BarrierWeights) -> Vector:
     """Even a parameter that no term touched gets a little of what independent columns would give it."""
-    layout = pool.layout
-    level_mass = np.repeat(layout.level_totals(mass), np.repeat(layout.sizes, layout.levels))
+    level_mass = pool.layout.level_totals(mass)[parameters.level_of_entry]
     precision = (level_mass + barrier.trace) / pool.covariance.diagonal()
     of_pairs = precision[parameters.first] * precision[parameters.second] / mass.sum()
-    return _LEAST_SHARE * np.append(precision, of_pairs / 2)
+    return _LEAST_SHARE * np.concatenate([precision, of_pairs / 2])
 
 
 def _sampled(mass: Vector, closeness: Vector, n_parts: int) -> tuple[Indices, Vector]:

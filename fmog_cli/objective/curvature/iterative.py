@@ -18,7 +18,7 @@ def is_cheaper(information: Information) -> bool:
     (n_parts, n_own), n_common = information.own.shape, len(information.common)
     to_factorise = n_parts * n_own * (n_own**2 / 3 + n_common * (n_own + n_common)) + n_common**3 / 3
     direct = n_terms * n_pairs**2 / 3 + n_parts * n_own * (n_own + n_common) + to_factorise / 150
-    n_steps = 2 if n_terms == n_parts and 2 * n_pairs == n_vars * (n_vars + 1) else 8
+    n_steps = 2 if n_terms == n_parts and 2 * n_pairs == n_vars * (n_vars + 1) else 12
     return bool(n_steps * (6e4 + n_terms * n_vars**2 * (15 + n_vars / 2)) < direct)
 
 
