@@ -211,6 +211,8 @@ def _typed_kind(table: Table, name: str) -> _Kind:
         return _Kind.CONSTANT
     if column.is_index:
         return _Kind.INDEX
+    if len(counts) > _FEW_CATEGORIES and all(map(is_number, counts.index)) and "." in "".join(counts.index):
+        table.check_numbers(name)  # measurements that are stored as text are refused, and not left out
     if len(counts) <= _FEW_CATEGORIES:
         return kind if len(counts) <= max(2, counts.sum() / 2) else _Kind.FREE_TEXT
     if _names_a_code(name):

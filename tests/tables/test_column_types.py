@@ -95,6 +95,11 @@ def test_a_type_with_no_meaning_is_refused(given, message):
         named(given)
 
 
+def test_measurements_that_are_stored_as_text_are_refused():
+    with pytest.raises(InputError, match="stored as text"):
+        choose_columns(table_of(a=NORMAL.astype(str), b=NORMAL), None, typed={})
+
+
 def test_ranked_text_needs_its_order():
     table = table_of(a=["mid", "low", "high", "low"])
     assert "a seem to have an order" in types_notes("t", ["a"], choose_types(table, ["a"], [], {}))[1]
