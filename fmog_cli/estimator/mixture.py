@@ -67,7 +67,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
 
     Each column is a mixture of a few Gaussian levels, and columns are correlated only along the graph's
     edges. By default the graph is learnt, and the model's size is chosen on held-out rows. The parameters
-    from `kind` to `tol` are a model's keys in a config, and for each of them None means the default.
+    from `kind` to `stop_at` are a model's keys in a config, and for each of them None means the default.
 
     Parameters
     ----------
@@ -107,6 +107,12 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
     tol : float, default=None
         A fit has converged when it expects to gain less than this, in nats a row: 1e-6 with the default
         prior.
+    draws, chains : int, default=None
+        The draws of each chain, and the chains, of a posterior.
+    time_limit : float, default=None
+        Seconds after which the best model so far is kept, with a warning.
+    stop_at : dict, default=None
+        The steps that each stage of a limited fit took, as its warning gives them. It repeats that fit.
     types : "auto" or dict, default=None
         "auto" gives each column the type that its cells show, and leaves out ids and free text. A dict
         names some types and leaves the rest "auto", as in `{"zip": "nominal", "rain": {"type":
@@ -199,6 +205,10 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         starts: int | None = None,
         max_iter: int | None = None,
         tol: float | None = None,
+        draws: int | None = None,
+        chains: int | None = None,
+        time_limit: float | None = None,
+        stop_at: Mapping[str, int] | None = None,
         types: GivenTypes = None,
         covariates: Sequence[str] | None = None,
         parents: Mapping[str, Sequence[str]] | None = None,
@@ -225,6 +235,10 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         self.starts = starts
         self.max_iter = max_iter
         self.tol = tol
+        self.draws = draws
+        self.chains = chains
+        self.time_limit = time_limit
+        self.stop_at = stop_at
         self.types = types
         self.covariates = covariates
         self.parents = parents

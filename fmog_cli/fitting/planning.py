@@ -54,6 +54,8 @@ def resolve(settings: ModelSettings) -> Plan:
         starts=settings.starts or (2 if "levels" in recipe.takes else 1),
         max_iter=settings.max_iter or max_iter,
         tol=settings.tol or tol,
+        time_limit=settings.time_limit,
+        stop_at=settings.stop_at,
     )
 
 

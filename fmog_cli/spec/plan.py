@@ -30,6 +30,10 @@ class Plan(Schema):
     starts: int
     max_iter: int
     tol: float
+    draws: int | None = None
+    chains: int | None = None
+    time_limit: float | None = None
+    stop_at: dict[str, int] | None = None  # where a time limit cut each stage short
 
     def levels(self, column: str) -> int:
         """In the simplest model that the plan allows."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag, field_validator
+from pydantic import Discriminator, Field, NonNegativeInt, Tag, field_validator
 
 from fmog_cli.inference.dense.gaussians import MAX_LISTED
 from fmog_cli.schema import Schema
@@ -43,6 +43,10 @@ class ModelSettings(Schema):
     starts: int | None = Field(default=None, ge=1, le=1000)
     max_iter: int | None = Field(default=None, ge=1)
     tol: float | None = Field(default=None, gt=0)
+    draws: int | None = Field(default=None, ge=4, le=100_000)
+    chains: int | None = Field(default=None, ge=1, le=64)
+    time_limit: float | None = Field(default=None, gt=0)
+    stop_at: dict[str, NonNegativeInt] | None = None
 
     @field_validator("prior", mode="before")
     @classmethod
