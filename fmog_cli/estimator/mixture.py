@@ -107,8 +107,10 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
     tol : float, default=None
         A fit has converged when it expects to gain less than this, in nats a row: 1e-6 with the default
         prior.
-    draws, chains : int, default=None
-        The draws of each chain, and the chains, of a posterior.
+    draws : int, default=None
+        How many draws each chain of a posterior makes.
+    chains : int, default=None
+        How many chains sample a posterior.
     time_limit : float, default=None
         Seconds after which the best model so far is kept, with a warning.
     stop_at : dict, default=None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.fitting.runtime import Runtime as Runtime
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Mixture
@@ -14,18 +15,6 @@ from fmog_cli.objective.encoding import Encoder
 from fmog_cli.optimize.status import Status
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.priors import PriorSettings
-
-
-def _unwatched() -> None:
-    pass
-
-
-@dataclass(frozen=True)
-class Runtime:
-    """How to run, which never changes a result. `tick` is called after every iteration."""
-
-    threads: int = 1
-    tick: Callable[[], object] = _unwatched
 
 
 @dataclass(frozen=True)

@@ -70,9 +70,9 @@ def ascend(
     """Climb each of the `stages` in turn from a feasible point. The trace of values never falls."""
     trace: list[float] = []
 
-    def report(value: float) -> None:
+    def report(value: float) -> bool:
         trace.append(value)
-        problem.runtime.tick()
+        return problem.runtime.tick()
 
     for surface in stages:
         at, tol = (

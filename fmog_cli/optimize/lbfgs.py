@@ -45,9 +45,9 @@ class _Secant(NamedTuple):
 
 
 def climb(
-    surface: Surface[At], at: At, least_gain: float, max_iter: int, report: Callable[[float], object]
+    surface: Surface[At], at: At, least_gain: float, max_iter: int, report: Callable[[float], bool]
 ) -> tuple[At, Status]:
-    """Take up to `max_iter` rising steps, and `report` the value after each.
+    """Take up to `max_iter` rising steps, and `report` the value after each, until that says to stop.
 
     It has converged when a quasi-Newton step and a plain scoring step both promise under `least_gain`.
     """
@@ -65,7 +65,8 @@ def climb(
             if (bend := float(step @ fall)) > 0:
                 memory.append(_Secant(step, fall, bend))
             at, age, max_iter = after, age + (1 if length >= 1 else _REFRESH), max_iter - 1
-            report(at.value)
+            if report(at.value):
+                break
         elif memory or age:
             memory.clear()
             age = _REFRESH

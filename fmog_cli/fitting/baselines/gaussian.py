@@ -42,9 +42,10 @@ def fit(problem: Problem, start: Start, _: Attempt) -> Solution:
         if feasible and _log_likelihood(leap, sample) > _log_likelihood(covariance, sample):
             covariance = leap
         trace.append(_log_likelihood(covariance, sample))
-        problem.runtime.tick()
         if em.has_settled(problem, as_mixture(covariance).pool, layout.all_levels(), trace):
             status = "converged"
+        elif problem.runtime.tick():
+            break
     return Solution(as_mixture(covariance), trace[-1], status, tuple(trace))
 
 

@@ -35,8 +35,11 @@ def fit(problem: Problem, start: Start, _: Attempt) -> Solution:
         log_joint = log_weights[:, None] + [_log_normal(problem.rows, *gaussian) for gaussian in gaussians]
         log_density = logsumexp(log_joint, axis=0)
         trace.append(float(np.mean(log_density)))
-        problem.runtime.tick()
-        if (converged := gain_to_come(trace) < problem.tol) or len(trace) > problem.max_iter:
+        if (
+            (converged := gain_to_come(trace) < problem.tol)
+            or len(trace) > problem.max_iter
+            or problem.runtime.tick()
+        ):
             return Solution(mixture, trace[-1], "converged" if converged else "iteration_limit", tuple(trace))
         mixture = _m_step(problem, np.exp(log_joint - log_density))
 

@@ -42,7 +42,7 @@ def run(problem: Problem, mixture: Mixture, step: Step, columns: Sequence[int] =
 
     status: Status = "iteration_limit"
     trace: list[float] = []
-    tally = Tally()
+    tally, is_late = Tally(), False
     while True:
         # The search is dear, so it runs ever more rarely, but always before the fit may end.
         revised = (
@@ -57,12 +57,12 @@ def run(problem: Problem, mixture: Mixture, step: Step, columns: Sequence[int] =
         )
         if revised and has_settled(problem, mixture.pool, levels, trace):
             status = "converged"
-        if status == "converged" or len(trace) > problem.max_iter:
+        if status == "converged" or len(trace) > problem.max_iter or is_late:
             inference = Exact() if n_kept is None else Budgeted(levels)
             return Solution(replace(mixture, inference=inference), trace[-1], status, tuple(trace), tally)
         mixture, more = maximise(problem, mixture, levels, moments, step, columns)
         tally += more
-        problem.runtime.tick()
+        is_late = problem.runtime.tick()
 
 
 def maximise(

@@ -66,7 +66,8 @@ def fit(problem: Problem, start: Start, attempt: Attempt) -> Solution:
         nu, picked = max(nu * _BARRIER_FALL, 1.0), np.where(np.isnan(rows), -1, problem.layout.picked(levels))
         couplings = (_refitted(own, levels, n_rows / len(rows)) for own in mixture.indicators.couplings)
         mixture = Mixture(step(problem, prior, nu, mixture.pool, rows, picked), Indicators(tuple(couplings)))
-        problem.runtime.tick()
+        if problem.runtime.tick():
+            break
     mixture = replace(_mean(list(recent)[-_WINDOW:] or [mixture]), inference=Particles(budget))
     return Solution(
         mixture, float(np.mean(trace[-_WINDOW:])), status, tuple(trace), transforms=start.transforms

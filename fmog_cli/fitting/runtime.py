@@ -1,0 +1,100 @@
+"""How a fit runs: its threads, its progress, and its time limit.
+
+A fit is a sequence of stages, and each counts its steps. The clock can only end a stage between two steps,
+so the counts of those that it ended are enough to repeat the fit.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from math import inf
+from time import monotonic
+from typing import Self
+
+
+class OutOfTimeError(Exception):
+    """The step in hand is abandoned."""
+
+
+def _unwatched(_: str) -> None:
+    pass
+
+
+@dataclass
+class Stage:
+    """`wording` has a place for the number of the step in hand. It ends at `last_step`, or the `deadline`."""
+
+    wording: str = "iteration {}"
+    show: Callable[[str], object] = _unwatched
+    deadline: float = inf
+    last_step: float = inf
+    n_steps: int = 0
+
+    @property
+    def is_over(self) -> bool:
+        return self.n_steps >= self.last_step
+
+    def step(self) -> bool:
+        """Count a step as done, and say whether to stop."""
+        if not self.is_over:
+            self.n_steps += 1
+            self.show(self.wording.format(self.n_steps + 1))
+            if monotonic() > self.deadline:
+                self.end()
+        return self.is_over
+
+    def interrupt(self) -> bool:
+        """For the work within a step, on any thread."""
+        self.show(self.wording.format(self.n_steps + 1))
+        if monotonic() > self.deadline:
+            raise OutOfTimeError
+        return False
+
+    def end(self) -> None:
+        self.last_step = self.n_steps
+
+
+@dataclass
+class Timetable:
+    """The stages of one fit so far. `stop_at` has the counts of an earlier fit, which take the clock's place."""
+
+    stop_at: Mapping[str, int] = field(default_factory=dict)
+    stages: dict[str, Stage] = field(default_factory=dict)
+    n_named: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def cuts(self) -> dict[str, int]:
+        return {key: stage.n_steps for key, stage in self.stages.items() if stage.is_over}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Only the `deadline` can change a result. `show` is told what is being done, as often as it changes."""
+
+    threads: int = 1
+    show: Callable[[str], object] = _unwatched
+    began: float = field(default_factory=monotonic)
+    deadline: float = inf
+    timetable: Timetable = field(default_factory=Timetable)
+    tick: Callable[[], bool] = bool  # called after every iteration: whether to stop
+
+    def limited(self, seconds: float | None, stop_at: Mapping[str, int] | None) -> Self:
+        """For one fit, whose `seconds` count from when this runtime was made."""
+        deadline = self.began + seconds if seconds and stop_at is None else inf
+        return replace(self, deadline=deadline, timetable=Timetable(stop_at or {}))
+
+    def part(self, share: float, title: str = "") -> Self:
+        """For some work that may take this `share` of the time that is left."""
+        now = monotonic()
+        show = (lambda doing: self.show(f"{title}: {doing}")) if title else self.show
+        return replace(self, show=show, deadline=now + share * (self.deadline - now))
+
+    def stage(self, name: str, wording: str, share: float = 1.0) -> Stage:
+        timetable = self.timetable
+        timetable.n_named[name] += 1
+        key = f"{name}{timetable.n_named[name]}"
+        timetable.stages[key] = Stage(
+            wording, self.show, self.part(share).deadline, timetable.stop_at.get(key, inf)
+        )
+        self.show(wording.format(1))
+        return timetable.stages[key]
