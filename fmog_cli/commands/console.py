@@ -3,16 +3,20 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 from typing import Any, TextIO
 
 import click
 from tqdm import tqdm
 
+from fmog_cli.report.text.wording import printable
 from fmog_cli.storage.atomic import write_atomically, write_refusal
+
+_LOG_SECONDS, _REDRAW_SECONDS = 10.0, 0.1
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,25 @@ class Console:
     def progress(self, items: Iterable[Any] | None, total: int | None, title: str) -> "tqdm[Any]":
         """A bar, on a terminal only."""
         return tqdm(items, title, total, leave=False, disable=self.quiet or None)
+
+    @contextmanager
+    def status(self, title: str) -> Iterator[Callable[[str], None]]:
+        """What says how long work is going: in place on a terminal, and else on a line now and then."""
+        began = last = monotonic()
+        with tqdm(
+            desc=title, bar_format="{desc} [{elapsed}]", leave=False, disable=self.quiet or None
+        ) as line:
+
+            def say(doing: str) -> None:
+                nonlocal last
+                if (now := monotonic()) - last > (_LOG_SECONDS if line.disable else _REDRAW_SECONDS):
+                    last, text = now, printable(f"{title}: {doing}")
+                    if line.disable:
+                        self.note(f"{text} [{tqdm.format_interval(now - began)}]")
+                    else:
+                        line.set_description_str(text)
+
+            yield say
 
 
 def deliver(text: str | Iterable[str], output: Path | None) -> None:

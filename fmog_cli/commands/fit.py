@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import click
@@ -29,7 +30,7 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     from fmog_cli.storage.graph_file import save_graph
     from fmog_cli.storage.model_file import save_model
 
-    console = Console(quiet)
+    console, began = Console(quiet), monotonic()
     study, to_folder = setup.begin(Request(**flags), console, jobs), flags["config"] is not None
     output = setup.destination(output, study, "DIR" if to_folder else "model.json")
     config = study.config
@@ -58,10 +59,11 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     summaries = []
     for (dataset, name), path in zip(fits, paths, strict=True):
         graph, title = graphs[dataset.name].graph, f"{dataset.name}, {name}"
-        with console.progress(None, None, title) as bar:
-            model = fit_model(dataset, graph, study.plans[name], config.seed, Runtime(jobs, bar.update))
+        with console.status(title) as say:
+            model = fit_model(dataset, graph, study.plans[name], config.seed, Runtime(jobs, say, began))
         save_model(path, replace(model, missing=config.datasets[dataset.name].format.missing or ()))
         console.warn(title, model.record.warnings)
         console.note(f"Wrote {path}")
         summaries.append(fit_summary(title, model))
+        began = monotonic()
     show("\n".join(summaries))

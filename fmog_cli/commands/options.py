@@ -132,6 +132,9 @@ request = _together(
 models = _together(
     click.option("--graph", type=PATH, help="Use this graph.json, and learn none."),
     click.option("-k", metavar="N", help="Levels for each column. Default: auto for fmog, 2 for baselines."),
+    click.option(
+        "--time-limit", type=float, metavar="SECONDS", help="For each fit, which then keeps its best so far."
+    ),
 )
 
 jobs = click.option(

@@ -19,7 +19,7 @@ from fmog_cli.inference.prediction import Fill
 from fmog_cli.inference.queries import RowError
 from fmog_cli.model.graph import Edge
 from fmog_cli.pipeline.observations import Observations, checked_arrows
-from fmog_cli.pipeline.screening import measurements, repeated_measures_warnings, table_warnings
+from fmog_cli.pipeline.screening import measurements
 from fmog_cli.schema import Schema, cause_of, keys_of
 from fmog_cli.spec.types import NamedTypes
 from fmog_cli.tables.coding import coded
@@ -32,6 +32,7 @@ from fmog_cli.tables.columns import (
     without_free_text,
 )
 from fmog_cli.tables.format import TableFormat
+from fmog_cli.tables.screening import row_warnings
 from fmog_cli.tables.table import Table
 
 Seed = int | np.random.Generator | np.random.RandomState | None
@@ -176,15 +177,8 @@ def _warnings(kept: Observations, table: Table, rows: Indices) -> list[str]:
         f"Modelling what looks like an identifier or a code: {listing(codes)}. Its numbers are taken as "
         "measurements, which can give false edges. If they are not, name it in exclude or groups."
     )
-    measured = {*map(table.resolve, kept.arrows.inputs)} - {*codes}
-    others = {
-        name: pd.factorize(column.labels[rows])[0]
-        for name, column in table.columns.items()
-        if name not in measured
-    }
     return [
         *blank_rows_warnings(table.n_rows - len(rows), table.n_rows),
         *[warning] * bool(codes),
-        *table_warnings(kept, lambda row: table.place(rows[row])),
-        *repeated_measures_warnings(kept, others),
+        *row_warnings(kept, table, rows, codes),
     ]

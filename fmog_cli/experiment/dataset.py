@@ -19,7 +19,7 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.model.regression import Arrows
 from fmog_cli.pipeline.learn_graph import learn_graph
 from fmog_cli.pipeline.observations import Observations, checked_arrows
-from fmog_cli.pipeline.screening import measurements, repeated_measures_warnings, table_warnings
+from fmog_cli.pipeline.screening import measurements
 from fmog_cli.spec.types import written
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.structure import learning
@@ -28,7 +28,8 @@ from fmog_cli.tables.coding import coded
 from fmog_cli.tables.column_types import choose_types, named_types, types_notes
 from fmog_cli.tables.columns import ColumnChoice, choose_columns, refuse_totals
 from fmog_cli.tables.reading import read_table
-from fmog_cli.tables.table import Column, Table
+from fmog_cli.tables.screening import row_warnings
+from fmog_cli.tables.table import Table
 
 MAX_COLUMNS = 2000
 
@@ -150,7 +151,7 @@ def open_dataset(name: str, config: Config, cores: int) -> Dataset:
             *(types_notes(table.source, arrows.inputs, arrows.types) if is_typed else ()),
             *_blank_rows_notes(table, len(rows)),
         ),
-        warnings=tuple(_warnings(kept, table, rows)),
+        warnings=tuple(row_warnings(kept, table, rows)),
     )
 
 
@@ -205,28 +206,6 @@ def _blank_rows_notes(table: Table, n_kept: int) -> list[str]:
         f"({table.n_rows - n_kept:,} of {table.n_rows:,}). They count in no fit, fold or mean."
     )
     return [note] if n_kept < table.n_rows else []
-
-
-def _warnings(kept: Observations, table: Table, rows: Indices) -> list[str]:
-    """`kept` holds the table's `rows`."""
-    others = {
-        name: _codes(column)[rows]
-        for name, column in table.columns.items()
-        if name not in kept.arrows.inputs and not _has_fractions(column)
-    }
-    return table_warnings(kept, lambda row: table.place(rows[row])) + repeated_measures_warnings(kept, others)
-
-
-def _has_fractions(column: Column) -> bool:
-    """Then it measures something, and rows that tie in it are alike without being of one subject."""
-    return bool((np.round(column.values) != column.values).any(where=~np.isnan(column.values)))
-
-
-def _codes(column: Column) -> Indices:
-    """(n_rows,), equal where the cells are, and -1 at blanks."""
-    codes, numbers = pd.factorize(column.values)
-    codes[column.text_rows] = len(numbers) + pd.factorize(column.texts)[0]
-    return codes
 
 
 def _arrows(entry: DatasetConfig, table: Table, columns: tuple[str, ...]) -> Arrows:

@@ -44,6 +44,7 @@ class Request:
     stability: int | None = None
     graph: Path | None = None
     k: str | None = None
+    time_limit: float | None = None
     folds: int | None = None
     assignments: tuple[str, ...] = ()
     table_format: TableFormat = AUTOMATIC
@@ -106,6 +107,8 @@ def _apply_flags(source: Source, request: Request) -> None:
         kind = model.get("kind", kind_named(name))
         if request.k is not None and kind != "gaussian" and (request.k != "auto" or kind == "fmog"):
             source.set(("models", name, "k"), request.k, "-k")
+        if request.time_limit is not None:
+            source.set(("models", name, "time_limit"), request.time_limit, "--time-limit")
 
 
 def _sections(source: Source, key: str) -> Iterator[tuple[str, dict[str, Any]]]:

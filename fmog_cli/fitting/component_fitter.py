@@ -44,6 +44,8 @@ class ComponentFitter:
             )
             solutions.append(recipe.fit(problem, start(problem, attempt), attempt))
             solutions = [max(solutions, key=lambda solution: solution.objective)]
+            if self.runtime.tick():
+                break
         (best,) = solutions
         if candidate.pooled:
             best = average_refits(problem, best, candidate.pooled, np.random.default_rng(self.seed))

@@ -56,7 +56,7 @@ class Stage:
 
 @dataclass
 class Timetable:
-    """The stages of one fit so far. `stop_at` has the counts of an earlier fit, which take the clock's place."""
+    """The stages of one fit so far. `stop_at` has an earlier fit's counts, which take the clock's place."""
 
     stop_at: Mapping[str, int] = field(default_factory=dict)
     stages: dict[str, Stage] = field(default_factory=dict)

@@ -45,7 +45,7 @@ class _Secant(NamedTuple):
 
 
 def climb(
-    surface: Surface[At], at: At, least_gain: float, max_iter: int, report: Callable[[float], bool]
+    surface: Surface[At], at: At, least_gain: float, max_iter: int, report: Callable[[float], object]
 ) -> tuple[At, Status]:
     """Take up to `max_iter` rising steps, and `report` the value after each, until that says to stop.
 

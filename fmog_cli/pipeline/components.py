@@ -15,11 +15,12 @@ from fmog_cli.objective.floor import floor_warnings
 from fmog_cli.optimize.status import Status, worst
 from fmog_cli.pipeline.copies import copy_labels
 from fmog_cli.pipeline.observations import Observations
-from fmog_cli.selection.search import choose
+from fmog_cli.selection.search import Chosen, choose
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import Search
 
+_SEARCH_SHARE = 0.55
 _NO_STEP = 1e-120  # under the range of any column
 
 
@@ -94,8 +95,8 @@ def fitting_steps(observations: Observations, plan: Plan) -> dict[str, float]:
 
 def _fit_component(fitter: ComponentFitter, given: Candidate | None) -> _Component:
     data = fitter.data
-    candidate, trials = (given, ()) if given else choose(fitter)
-    fit = fitter.fit(candidate)
+    chosen = Chosen(given) if given else choose(fitter, _SEARCH_SHARE)
+    candidate, trials, fit = chosen.candidate, chosen.trials, fitter.fit(chosen.candidate)
     part, encoder = fitter.density(fit), data.plain
     log_jacobian = float(
         data.scaling.log_jacobian(np.where(encoder.batch.is_point, encoder.batch.rows, np.nan)).mean()

@@ -127,12 +127,15 @@ def repeated_measures_warnings(observations: Observations, others: Mapping[str, 
     """Name the column, if any, that seems to say whose measurements each row holds.
 
     `others` has codes (n_rows,), with -1 at blanks, for each column of the table that is not modelled.
+    Those of numbers rise with them.
     """
     if observations.groups is not None:
         return []
     columns = observations.values.T[: len(observations.columns)]
     likeness = {
-        name: np.array([_intraclass_correlation(column, codes) for column in columns])
+        name: np.array(
+            [_intraclass_correlation(column, codes, not _UNIT_NAME.search(name)) for column in columns]
+        )
         for name, codes in others.items()
         if _could_name_units(name, codes)
     }
@@ -162,8 +165,12 @@ def _could_name_units(name: str, codes: Indices) -> bool:
     return bool(n_units >= np.clip(sizes.sum() / n_units, _FEWEST_UNITS, _MANY_UNITS))
 
 
-def _intraclass_correlation(column: Vector, codes: Indices) -> float:
-    """(F - 1) / (F - 1 + rows a group), by the analysis of variance of ranks; 0 if chance explains F."""
+def _intraclass_correlation(column: Vector, codes: Indices, beyond_trend: bool) -> float:
+    """(F - 1) / (F - 1 + rows a group), by the analysis of variance of ranks; 0 if chance explains F.
+
+    Rows that tie in a measurement are alike too, but so are those with the next value. So `beyond_trend`
+    compares each group with its neighbour alone.
+    """
     known = ~np.isnan(column) & (codes >= 0)
     _, group, sizes = np.unique(codes[known], return_inverse=True, return_counts=True)
     n_rows, n_groups = len(group), len(sizes)
@@ -172,6 +179,8 @@ def _intraclass_correlation(column: Vector, codes: Indices) -> float:
     ranks = rankdata(column[known]) - (n_rows + 1) / 2
     means = np.bincount(group, ranks) / sizes
     between = sizes @ means**2 / (n_groups - 1)
+    if beyond_trend:
+        between = min(between, np.mean(np.diff(means) ** 2 / (1 / sizes[1:] + 1 / sizes[:-1])))
     within = np.sum((ranks - means[group]) ** 2) / (n_rows - n_groups)
     if between <= within * f.isf(_CHANCE, n_groups - 1, n_rows - n_groups):
         return 0.0

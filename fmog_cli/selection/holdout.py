@@ -10,6 +10,7 @@ from fmog_cli.errors import InputError
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.component_fitter import ComponentFitter
+from fmog_cli.fitting.runtime import OutOfTimeError, Stage
 from fmog_cli.inference.shares import in_order
 from fmog_cli.selection.candidates import Discrete, check_candidate, settled
 from fmog_cli.selection.cost import EffortLimits, particle_work, work
@@ -23,10 +24,11 @@ _ROWS_A_LEVEL = 8
 
 
 class HoldoutRace:
-    """The best candidate so far, and the trials of all that have challenged it."""
+    """The best candidate so far, and the trials of all that have challenged it. Each is a step of the `stage`."""
 
-    def __init__(self, fitter: ComponentFitter, first: Candidate, limits: EffortLimits) -> None:
-        self.best, self._fitter, self._limits = first, fitter, limits
+    def __init__(self, fitter: ComponentFitter, first: Candidate, limits: EffortLimits, stage: Stage) -> None:
+        self.best, self.stage, self._first, self._limits = first, stage, first, limits
+        self._fitter = fitter = replace(fitter, runtime=replace(fitter.runtime, tick=stage.interrupt))
         self._discrete = Discrete.of(fitter.data.graph.nodes, fitter.data.cells)
         self._folds = list(_inner_folds(fitter, limits))
         self._scores: dict[str, Vector] = {}
@@ -37,7 +39,7 @@ class HoldoutRace:
     def try_candidate(self, candidate: Candidate, by: float = 0.0) -> bool:
         """Whether the candidate wins `by` so many nats a row, and takes the lead. None is tried twice."""
         candidate = settled(self._fitter.plan, candidate, self._discrete)
-        if _key(candidate) in self._trials:
+        if _key(candidate) in self._trials or self.stage.is_over:
             return False
         if reason := self.why_not(candidate):
             self.decline(candidate, reason)
@@ -50,12 +52,17 @@ class HoldoutRace:
         return True
 
     def decline(self, candidate: Candidate, reason: str) -> None:
-        self._trials.setdefault(_key(candidate), Trial(choice=candidate, failure=f"Not tried: {reason}"))
+        if not self.stage.is_over:
+            self._trials.setdefault(_key(candidate), Trial(choice=candidate, failure=f"Not tried: {reason}"))
 
     def lead(self, candidate: Candidate) -> float:
         """Over the best so far, in nats a row. It is minus infinity if either has no score."""
         scores, best = self._scores.get(_key(candidate)), self._scores.get(_key(self.best))
         return -np.inf if scores is None or best is None else float(np.mean(scores - best[: len(scores)]))
+
+    def fold_fits(self) -> list[tuple[ComponentFitter, ComponentFit]]:
+        """Those of the best candidate."""
+        return [(fitter, fit) for (fitter, _), fit in zip(self._folds, self._best_fits, strict=False)]
 
     def trials(self) -> tuple[Trial, ...]:
         leads = [self.lead(trial.choice) for trial in self._trials.values()]
@@ -69,8 +76,7 @@ class HoldoutRace:
         arrangement, n_rows = arrange(data.graph, candidate), len(data.values)
         if self._fitter.plan.k == "auto" and max(arrangement.layout.levels) > max(n_rows / _ROWS_A_LEVEL, 1):
             return "too few rows."
-        first = next(iter(self._trials.values())).choice
-        if self._work(candidate) > max(self._limits.work, 4 * self._work(first)):
+        if self._work(candidate) > max(self._limits.work, 4 * self._work(self._first)):
             return "too much work at this effort."
         try:
             check_candidate(self._fitter.plan, data.graph, candidate, self._discrete)
@@ -88,13 +94,20 @@ class HoldoutRace:
         )
 
     def _run(self, candidate: Candidate) -> list[ComponentFit]:
+        if self.stage.is_over:
+            return []
         try:
             scores, fits = self._race(candidate)
+        except OutOfTimeError:
+            self.stage.end()
+            return []
         except (ArithmeticError, MemoryError, ValueError) as error:
             self._trials[_key(candidate)] = Trial(
                 choice=candidate, failure=f"{type(error).__name__}: {error}"
             )
+            self.stage.step()
             return []
+        self.stage.step()
         self._scores[_key(candidate)] = scores
         self._trials[_key(candidate)] = Trial(choice=candidate, score=scores.mean(), n_rows=len(scores))
         return fits

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.averaging import member_levels
+from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.selection.candidates import (
     DEFAULT_CLASSES,
@@ -28,6 +29,10 @@ _LEVELS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 _CLASSES = (2, DEFAULT_CLASSES, 5, 8)
 _STRENGTHS = (1.0, 5.0, FIRST_STRENGTH, 80.0, 400.0)
 _RIDGES = (1e-6, 1e-4, 3e-3, 0.03, FIRST_RIDGE, 2.0, 8.0, 25.0, 80.0)
+_PARTS = [
+    f"search, part {number} of 3 ({part}), candidate {{}}"
+    for number, part in enumerate(["margins", "levels", "indicators"], 1)
+]
 _TRIAL_LEVELS = 3
 _CHEAP = 256  # configurations
 _WORTH_A_RUNG = 0.01  # nats a row
@@ -35,12 +40,22 @@ _WORTH_A_RUNG = 0.01  # nats a row
 Rung = TypeVar("Rung", int, float)
 
 
-def choose(fitter: ComponentFitter) -> tuple[Candidate, tuple[Trial, ...]]:
-    """The best candidate that the plan allows, and the trials. There are none if it allows only one."""
+class Chosen(NamedTuple):
+    """`fold_fits` are the candidate's fits to parts of the rows, each with its fitter."""
+
+    candidate: Candidate
+    trials: tuple[Trial, ...] = ()
+    fold_fits: Sequence[tuple[ComponentFitter, ComponentFit]] = ()
+
+
+def choose(fitter: ComponentFitter, share: float) -> Chosen:
+    """The best candidate that the plan allows, in that `share` of the time. A lone one has no trials."""
     search = _Search(fitter)
     if not search.is_open:
-        return search.first, ()
-    return search.run()
+        return Chosen(search.first)
+    stage = fitter.runtime.stage("search", _PARTS[0], share)
+    race = HoldoutRace(fitter, search.first, EFFORT_LIMITS[fitter.plan.effort or "normal"], stage)
+    return Chosen(search.run(race), race.trials(), race.fold_fits())
 
 
 class _Search:
@@ -59,12 +74,13 @@ class _Search:
             plan.indicators == "auto" if self.first.particles else tunable
         )
 
-    def run(self) -> tuple[Candidate, tuple[Trial, ...]]:
-        race = self._race = HoldoutRace(self._fitter, self.first, self._limits)
+    def run(self, race: HoldoutRace) -> Candidate:
+        self._race = race
         # A given k can make shared indicators dear. They are then tuned only if no other family beats them.
         waits = self._plan.indicators == "auto" and not arrange(self._graph, self.first).is_within(_CHEAP)
         if not waits:
             self._tune_first()
+        race.stage.wording = _PARTS[2]
         unpooled, pooled = race.best, self._pooled(race.best)
         families: Sequence[Family] = ("independent", "coupled") if self._graph.edges else ()
         allowed = [family for family in families if self._plan.indicators in ("auto", family)]
@@ -74,18 +90,19 @@ class _Search:
             self._try_families(allowed)
         if waits and race.best is unpooled:
             self._tune_first()
-            return race.best, race.trials()
+            return race.best
         if race.best is unpooled:  # pooling is dear to test, so it is tested only against a rival
-            return pooled, race.trials()
+            return pooled
         if not race.try_candidate(pooled):
             self._refine()
-        return race.best, race.trials()
+        return race.best
 
     def _tune_first(self) -> None:
         for _ in range(2):  # a near-linear relation shows only under a small ridge, and with straight margins
             self._climb_ridge()
             self._try_margins(self._race.best)
         if self._plan.indicators in ("auto", "shared") or self._plan.k != "auto" or not self._graph.edges:
+            self._race.stage.wording = _PARTS[1]
             self._refine()
 
     def _pooled(self, candidate: Candidate) -> Candidate:
@@ -121,7 +138,7 @@ class _Search:
         race, candidate = self._race, candidate.replace(particles=self._plan.n_particles, straight=None)
         if race.why_not(candidate) or candidate == race.best.replace(straight=None):
             race.try_candidate(candidate)
-        elif found := best_on_subgraphs(self._fitter, race.best, self._margins):
+        elif found := best_on_subgraphs(self._fitter, race.best, self._margins, race.stage):
             # Particles hold flexible margins where the one-level fit left them, which may suit less well.
             for margins in ("none", found.margins):
                 if margins in self._margins:

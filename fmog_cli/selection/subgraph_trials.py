@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fmog_cli.fitting.component_fitter import ComponentFitter
+from fmog_cli.fitting.runtime import Stage
 from fmog_cli.model.graph import Graph
 from fmog_cli.selection.candidates import DEFAULT_CLASSES, Discrete, first_candidate
 from fmog_cli.selection.cost import EFFORT_LIMITS
@@ -22,12 +23,12 @@ _WORTH_MORE = 0.02  # nats a row, for more levels or for classes
 
 
 def best_on_subgraphs(
-    fitter: ComponentFitter, best: Candidate, margins: Sequence[Margins]
+    fitter: ComponentFitter, best: Candidate, margins: Sequence[Margins], stage: Stage
 ) -> Candidate | None:
     """The `best` candidate so far, remade like the usual winner, if that beats its like on most parts."""
     graph, winners = fitter.data.graph, list[Candidate]()
     for tried, part in enumerate(_parts(graph), 1):
-        winner = _winner(replace(fitter, data=replace(fitter.data, graph=part)), best, margins)
+        winner = _winner(replace(fitter, data=replace(fitter.data, graph=part)), best, margins, stage)
         if winner.k and winner.indicators != "shared":
             levels = dict.fromkeys(graph.nodes, winner.levels(*part.nodes))
             winners.append(winner.replace(leading=None, k=levels if fitter.plan.k == "auto" else best.k))
@@ -37,13 +38,13 @@ def best_on_subgraphs(
     return max(winners, key=lambda winner: votes[winner.model_dump_json()])
 
 
-def _winner(fitter: ComponentFitter, best: Candidate, margins: Sequence[Margins]) -> Candidate:
+def _winner(fitter: ComponentFitter, best: Candidate, margins: Sequence[Margins], stage: Stage) -> Candidate:
     """Shared indicators compete only where `best` has them, since they cannot reach every clique."""
     plan, graph = fitter.plan, fitter.data.graph
     first = first_candidate(plan, graph, Discrete.of(graph.nodes, fitter.data.cells)).replace(
         margins=best.margins, strength=best.strength, ridge=best.ridge
     )
-    race = HoldoutRace(fitter, first, EFFORT_LIMITS[plan.effort or "normal"])
+    race = HoldoutRace(fitter, first, EFFORT_LIMITS[plan.effort or "normal"], stage)
     several = first.with_levels(graph.nodes, DEFAULT_LEVELS) if plan.k == "auto" else first
     if plan.k == "auto" and 2 * len(best.k.keys() & graph.nodes) > len(graph.nodes):
         race.try_candidate(several)

@@ -111,3 +111,8 @@ def test_repeated_measures_are_named_unless_they_have_groups(name, n_units, n_vi
 def test_classes_and_labels_of_unlike_rows_are_not_repeated_measures(n_units, n_visits, likeness):
     observations, codes = visits(n_units, n_visits, likeness)
     assert not repeated_measures_warnings(observations, {"species": codes})
+
+
+def test_a_measurement_that_is_left_out_is_not_taken_for_a_subject(fmog):
+    line = f"learn-graph {ROOT}/data/penguins.csv --columns body_mass_g,bill_length_mm,bill_depth_mm"
+    assert "--groups" not in fmog(line).stderr
