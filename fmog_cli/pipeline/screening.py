@@ -180,7 +180,7 @@ def _intraclass_correlation(column: Vector, codes: Indices, beyond_trend: bool) 
     means = np.bincount(group, ranks) / sizes
     between = sizes @ means**2 / (n_groups - 1)
     if beyond_trend:
-        between = min(between, np.mean(np.diff(means) ** 2 / (1 / sizes[1:] + 1 / sizes[:-1])))
+        between = np.minimum(between, np.mean(np.diff(means) ** 2 / (1 / sizes[1:] + 1 / sizes[:-1])))
     within = np.sum((ranks - means[group]) ** 2) / (n_rows - n_groups)
     if between <= within * f.isf(_CHANCE, n_groups - 1, n_rows - n_groups):
         return 0.0

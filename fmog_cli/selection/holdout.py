@@ -24,7 +24,7 @@ _ROWS_A_LEVEL = 8
 
 
 class HoldoutRace:
-    """The best candidate so far, and the trials of all that have challenged it. Each is a step of the `stage`."""
+    """The best candidate so far, and its challengers' trials. Each is a step of the `stage`."""
 
     def __init__(self, fitter: ComponentFitter, first: Candidate, limits: EffortLimits, stage: Stage) -> None:
         self.best, self.stage, self._first, self._limits = first, stage, first, limits
