@@ -69,6 +69,15 @@ class Layout:
         between: Mask = (block[:, None] == block) & (self.level[:, None] != self.level)
         return between
 
+    @cached_property
+    def leading_entries(self) -> Indices:
+        """(n_levels, size), the entries of each level of the first block."""
+        return np.arange(self.levels[0] * self.sizes[0]).reshape(self.levels[0], -1)
+
+    def led_by(self, n_levels: int) -> Self:
+        """With so many levels in the first block."""
+        return type(self)(self.sizes, (n_levels, *self.levels[1:]))
+
     def entries_of(self, column: int) -> Indices:
         """(n_levels,), the entry of the column at each of its levels."""
         return np.flatnonzero(self.column == column)

@@ -10,16 +10,19 @@ import numpy as np
 from fmog_cli.errors import NotPositiveDefiniteError, listing
 from fmog_cli.inference.particles import engine as particles
 from fmog_cli.inference.tree import engine as tree
+from fmog_cli.model.arrowhead import Arrowhead
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling, Indicators
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.margin import Margin
 from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
-from fmog_cli.model.pool import Pool
+from fmog_cli.model.pool import MAX_DENSE, Pool
 from fmog_cli.storage.model_regression import regression_of
 from fmog_cli.storage.model_schema import IndicatorEntry, ModelEntries, ParticlesEntry
 from fmog_cli.storage.model_types import graph_of_columns, types_of
+
+_MOST_CELLS = 2**26  # of a covariance that is stored by blocks
 
 
 def decode(document: ModelEntries) -> Density:
@@ -75,7 +78,7 @@ def _component(document: ModelEntries, members: set[str]) -> tuple[tuple[str, ..
     if len(estimated) + (kept is not None) > 1:
         raise ValueError(f"{listing(names)} have more than one kind of inference")
     is_exact = kept is None and not estimated
-    if (is_exact and layout.n_configs > tree.MAX_CONFIGS) or layout.n_entries > tree.MAX_ENTRIES:
+    if not _is_within_limits(layout, is_exact):
         raise ValueError(f"{listing(names)} have too many levels to enumerate")
 
     mixture = Mixture(
@@ -93,6 +96,19 @@ def _component(document: ModelEntries, members: set[str]) -> tuple[tuple[str, ..
     except (NotPositiveDefiniteError, np.linalg.LinAlgError):
         raise ValueError(f"a covariance matrix of {listing(names)} is not positive definite") from None
     return names, mixture
+
+
+def _is_within_limits(layout: Layout, is_exact: bool) -> bool:
+    """Only the exact engine takes a pool that is stored by blocks."""
+    if not is_exact:
+        return layout.n_entries <= MAX_DENSE
+    one_level = layout.led_by(1).n_entries
+    return (
+        layout.n_configs <= tree.MAX_CONFIGS
+        and layout.n_entries <= tree.MAX_ENTRIES
+        and one_level <= MAX_DENSE
+        and layout.n_entries * one_level <= _MOST_CELLS
+    )
 
 
 def _with_particles(mixture: Mixture, entry: ParticlesEntry, names: str) -> Mixture:
@@ -117,7 +133,10 @@ def _with_particles(mixture: Mixture, entry: ParticlesEntry, names: str) -> Mixt
 def _pool(document: ModelEntries, names: tuple[str, ...], layout: Layout) -> Pool:
     entries = {name: layout.entries_of(column) for column, name in enumerate(names)}
     block = dict(zip(names, layout.block, strict=True))
-    mean, covariance = np.zeros(layout.n_entries), np.zeros((layout.n_entries, layout.n_entries))
+    n_levels, size = layout.leading_entries.shape
+    zeros = Arrowhead.zeros(n_levels, size, layout.n_entries - n_levels * size)
+    pool = Pool.of_blocks(layout, np.zeros(layout.n_entries), zeros)
+    mean, covariance = pool.mean, pool.covariance
     for column in (column for column in document.columns if column.name in entries):
         own = entries[column.name]
         if not len(column.means) == len(column.variances) == len(own):
@@ -129,7 +148,7 @@ def _pool(document: ModelEntries, names: tuple[str, ...], layout: Layout) -> Poo
         if [len(row) for row in edge.covariances] != [len(b)] * len(rows):
             raise ValueError(f"{edge.a} <-> {edge.b} needs {len(rows)} by {len(b)} covariances")
         covariance[rows, b] = covariance[b, rows] = edge.covariances
-    return Pool(layout, mean, covariance)
+    return pool
 
 
 def _indicators(document: ModelEntries, blocks: list[IndicatorEntry]) -> Indicators:

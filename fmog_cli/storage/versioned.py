@@ -12,6 +12,8 @@ from fmog_cli.storage.atomic import write_atomically
 
 Document = TypeVar("Document", bound=Schema)
 
+_MOST_INDENTED = 2**20  # characters: nobody reads a longer file, and indenting would double it
+
 
 class _Header(BaseModel):
     format_version: int
@@ -19,7 +21,10 @@ class _Header(BaseModel):
 
 def write_document(path: Path, document: Schema) -> None:
     content = document.model_dump(mode="json", exclude_none=True)
-    write_atomically(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+    text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
+    if len(text) <= _MOST_INDENTED:
+        text = json.dumps(content, ensure_ascii=False, indent=2)
+    write_atomically(path, text + "\n")
 
 
 def read_document(path: Path, schema: type[Document], *, version: int, noun: str, remedy: str) -> Document:

@@ -1,12 +1,15 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from fmog_cli.errors import InputError
 from fmog_cli.inference.queries import log_density
+from fmog_cli.model.indicators import Indicators
+from fmog_cli.model.mixture import Mixture
 from fmog_cli.storage.model_file import load_model, save_model
 from tests import fits
 
@@ -29,6 +32,27 @@ def test_a_saved_model_comes_back_whole(tmp_path, settings):
     np.testing.assert_array_equal(loaded.density.floor, model.density.floor)
     scores = [log_density(found.density, table.to_numpy()) for found in (loaded, model)]
     np.testing.assert_allclose(*scores, rtol=1e-13)
+
+
+def test_a_pool_of_thousands_of_levels_comes_back_whole_from_a_compact_file(tmp_path):
+    table, n_levels, rng = fits.draw(fits.planted(), 200), 8000, np.random.default_rng(0)
+    model = fits.fit(table, fits.CHAIN, indicators="shared")
+    ((names, small),) = model.density.components.items()
+    pool = small.pool.of_levels(rng.integers(2, size=n_levels))
+    pool = replace(pool, mean=pool.mean + rng.normal(size=len(pool.mean)))
+    log_weights = [np.full(n_levels, -np.log(n_levels)), small.indicators.log_weights[1]]
+    density = replace(model.density, components={names: Mixture(pool, Indicators.independent(log_weights))})
+    save_model(path := tmp_path / "m.json", replace(model, density=density))
+
+    scores = [log_density(found, table.to_numpy()) for found in (load_model(path).density, density)]
+    np.testing.assert_allclose(*scores, rtol=1e-13)
+    assert path.read_text().count("\n") == 1
+
+    document = json.loads(path.read_text())
+    document["edges"][-1]["covariances"][-1][-1] = 50.0
+    path.write_text(json.dumps(document))
+    with pytest.raises(InputError, match="not positive definite"):
+        load_model(path)
 
 
 @pytest.mark.parametrize("name", ["model-v1.json", "mixture-v1.json"])

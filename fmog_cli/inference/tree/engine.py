@@ -21,10 +21,10 @@ from fmog_cli.inference.tree.topology import topology_of
 from fmog_cli.inference.tree.unit_vectors import pull_back_units
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.mixture import Mixture
-from fmog_cli.model.pool import Pool
+from fmog_cli.model.pool import MAX_DENSE, Pool
 
 MAX_CONFIGS = 2**20
-MAX_ENTRIES = 2000
+MAX_ENTRIES = 2**20  # of which all but `pool.MAX_DENSE` are in the leading block
 
 _KEPT_LEAVES = 2**14  # 8 MB of exponentials: beyond the cache, reading them back is no faster
 _SHARE_ROWS = 256  # the fewest that repay a share's own sums
@@ -52,11 +52,25 @@ class TreeEngine:
 
 def check_definite(pool: Pool) -> None:
     """Raise `NotPositiveDefiniteError` unless every Sigma^c is positive definite."""
-    eliminate(topology_of(pool.layout), pool.covariance)
+    for part in [pool] if pool.layout.n_entries <= MAX_DENSE else map(pool.of_levels, pool.pieces()):
+        eliminate(topology_of(part.layout), part.covariance)
 
 
 def log_density(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -> Vector:
     """log sum_c Pi(c) N(y; mu^c, Sigma^c) for each y in `rows` (n_rows, n_vars), given log Pi."""
+    if pool.layout.n_entries <= MAX_DENSE:
+        scores = _log_sum(pool, log_prior, rows, threads)
+    else:
+        by_level, scores = log_prior.reshape(pool.layout.levels[0], -1), np.full(len(rows), -np.inf)
+        for part in in_order(
+            lambda own: _log_sum(pool.of_levels(own), by_level[own].ravel(), rows, 1), pool.pieces(), threads
+        ):
+            np.logaddexp(scores, part, out=scores)
+    return np.where(np.isnan(rows).all(axis=1), 0.0, scores)
+
+
+def _log_sum(pool: Pool, log_prior: Vector, rows: Matrix, threads: int) -> Vector:
+    """`log_density` for a dense pool, whose `log_prior` need not sum to 1."""
     tree = _grow(pool)
     scores = np.empty(len(rows))
 
@@ -64,7 +78,7 @@ def log_density(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -
         own, found = np.ascontiguousarray(rows[share]), np.empty(len(share))
         kernels, path = _walker(tree, own, 0)
         kernels.score(tree, log_prior, own, path, found)
-        scores[share] = 0.0 if np.isnan(own[0]).all() else found
+        scores[share] = found
 
     list(_over_shares(score, rows, len(log_prior), threads))
     return scores
