@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from fmog_cli.arrays import Indices
 from fmog_cli.fitting import gradient
 from fmog_cli.fitting.base import Problem, Solution, Start
 from fmog_cli.fitting.starts import clusters
+from fmog_cli.model.arrowhead import Arrowhead
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Mixture
@@ -48,7 +48,7 @@ def average_refits(problem: Problem, first: Solution, n_members: int, rng: np.ra
     members = [first, *(_member(problem, merged, batch, k, number, rng) for number, k in enumerate(levels))]
     broad = 1 / (len(batch.rows) + 1)  # the chance that a new row is the most extreme yet
     shares = [(1 - broad) / len(members)] * len(members) + [broad]
-    mixture = _union([*(member.mixture for member in members), _widened(merged)], shares)
+    mixture = union([*(member.mixture for member in members), broad_level(merged)], shares)
     return replace(first, mixture=mixture, status=worst(member.status for member in members))
 
 
@@ -58,7 +58,7 @@ def _member(
     """A fit to a random part of the encoded rows, so that members differ even where starts do not."""
     n_rows = len(batch.rows)
     batch = batch.take(rng.permutation(n_rows)[: min(round(_SHARE_OF_ROWS * n_rows), _MOST_ROWS)])
-    alike = _union([merged] * k, [1 / k] * k)
+    alike = union([merged] * k, [1 / k] * k)
     encoder = Encoder(batch)
     problem = replace(
         problem, layout=alike.pool.layout, encoder=encoder, tol=max(problem.tol, _TOL), leading_only=True
@@ -78,38 +78,35 @@ def _merged(mixture: Mixture) -> Mixture:
     covariance[:size] = np.tensordot(weights, pool.covariance[picks[:, :size, None], picks[:, None, :]], 1)
     covariance[:, :size] = covariance[:size].T
     offsets = pool.mean[picks] - mean
-    layout = Layout(pool.layout.sizes, (1, *pool.layout.levels[1:]))
+    layout = pool.layout.led_by(1)
     return Mixture(
         Pool(layout, mean, covariance + offsets.T * weights @ offsets),
         Indicators.independent([np.zeros(1), *others]),
     )
 
 
-def _widened(merged: Mixture) -> Mixture:
-    """With more variance in the leading block, which cannot break a zero or the floor."""
+def broad_level(mixture: Mixture) -> Mixture:
+    """One leading level with more variance than them all, which cannot break a zero or the floor."""
+    merged = _merged(mixture)
     pool, size = merged.pool, merged.pool.layout.sizes[0]
     covariance = pool.covariance.copy()
     covariance[:size, :size] *= _BROAD_VARIANCE
     return replace(merged, pool=replace(pool, covariance=covariance))
 
 
-def _union(mixtures: Sequence[Mixture], shares: Sequence[float]) -> Mixture:
+def union(mixtures: Sequence[Mixture], shares: Sequence[float]) -> Mixture:
     """The average of mixtures that agree outside the leading block."""
-    pools, layout = [mixture.pool for mixture in mixtures], mixtures[0].pool.layout
-    ends = [pool.layout.sizes[0] * pool.layout.levels[0] for pool in pools]
-    own = list(zip(pools, ends, strict=True))
-    mean = np.concatenate([*(pool.mean[:end] for pool, end in own), pools[0].mean[ends[0] :]])
-    leading = block_diag(*(pool.covariance[:end, :end] for pool, end in own))
-    across = np.concatenate([pool.covariance[:end, end:] for pool, end in own])
-    covariance = np.block([[leading, across], [across.T, pools[0].covariance[ends[0] :, ends[0] :]]])
+    pools, parts = [own.pool for own in mixtures], [own.pool.blocks for own in mixtures]
+    means = [pool.mean[: len(part.border)] for pool, part in zip(pools, parts, strict=True)]
+    mean = np.concatenate([*means, pools[0].mean[len(means[0]) :]])
+    blocks, borders = [part.blocks for part in parts], [part.border for part in parts]
+    covariance = Arrowhead(np.concatenate(blocks), np.concatenate(borders), parts[0].corner)
 
     log_weights = np.concatenate(
         [np.log(share) + m.indicators.log_weights[0] for m, share in zip(mixtures, shares, strict=True)]
     )
     indicators = Indicators.independent([log_weights, *mixtures[0].indicators.log_weights[1:]])
-    return Mixture(
-        Pool(Layout(layout.sizes, (len(log_weights), *layout.levels[1:])), mean, covariance), indicators
-    )
+    return Mixture(Pool.of_blocks(pools[0].layout.led_by(len(log_weights)), mean, covariance), indicators)
 
 
 def _level_entries(layout: Layout) -> Indices:

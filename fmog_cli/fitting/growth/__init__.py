@@ -1,0 +1,1 @@
+"""Capacity that grows with the rows: averages of fits that give the leading clique many small levels."""

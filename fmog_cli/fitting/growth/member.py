@@ -1,0 +1,141 @@
+"""One fit of many small levels, by EM from seeds at random rows.
+
+Blanks and intervals start as draws from the plain fit. Those of the leading clique are then drawn again in
+each iteration, by a Gibbs sweep given the row's level, which makes the EM a stochastic one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fmog_cli.arrays import Indices, Matrix, Stack, Vector
+from fmog_cli.fitting.base import Problem
+from fmog_cli.fitting.growth.expectation import expect
+from fmog_cli.fitting.growth.held import Held
+from fmog_cli.fitting.growth.levels import SCALES, Levels, maximise
+from fmog_cli.inference import truncated
+from fmog_cli.inference.engines import engine_for
+from fmog_cli.inference.shares import consecutive
+from fmog_cli.model.cells import Cells
+from fmog_cli.model.mixture import Mixture
+
+_ITERATIONS, _LAST_ITERATIONS = 40, 5  # without the held-out rows, and then with them
+_FIRST_ITERATIONS = 4  # of the one level whose slopes the seeds take
+_ROWS_AT_ONCE = 2048
+
+
+class Size(NamedTuple):
+    """How many levels are seeded, and how many rows the prior is worth to each."""
+
+    n_levels: int
+    strength: float
+
+
+class Member(NamedTuple):
+    """`scores` are those of the held-out rows, before the fit saw them."""
+
+    size: Size
+    mixture: Mixture
+    scores: Vector
+
+
+class OutOfTimeError(Exception):
+    """The time was up before a member was finished."""
+
+
+@dataclass(frozen=True)
+class MemberFitter:
+    """Each member is fitted to its own sample of `n_rows` of the `training` rows."""
+
+    problem: Problem
+    transforms: Matrix | None
+    held: Held
+    training: Indices
+    held_out: Indices
+    n_rows: int
+    should_stop: Callable[[], bool]
+
+    def fit(self, size: Size, rng: np.random.Generator) -> Member:
+        sample = rng.choice(self.training, min(self.n_rows, len(self.training)), replace=False)
+        cells, n_rows = self._encoded(np.append(sample, self.held_out)), len(sample)
+        rows = self._completed(cells, rng)
+        levels = self._seeded(cells[:n_rows], rows[:n_rows], size, rng)
+        levels = self._iterate(levels, cells[:n_rows], rows[:n_rows], size, _ITERATIONS, rng)
+        scores = self.scores(self.held.mixture(levels))
+        return Member(
+            size, self.held.mixture(self._iterate(levels, cells, rows, size, _LAST_ITERATIONS, rng)), scores
+        )
+
+    def scores(self, mixture: Mixture) -> Vector:
+        return engine_for(mixture, self.problem.floor).log_density(self._encoded(self.held_out))
+
+    def _encoded(self, rows: Indices) -> Cells:
+        encoder = self.problem.encoder
+        return replace(encoder, batch=encoder.batch.take(rows)).encoded(self.transforms).cells
+
+    def _completed(self, cells: Cells, rng: np.random.Generator) -> Matrix:
+        """Rows (y, x, 1), with draws in the cells that are no points."""
+        rows, unknown = cells.lower.copy(), np.flatnonzero(~cells.is_point.all(axis=1))
+        engine = engine_for(self.held.plain, self.problem.floor)
+        for at in consecutive(len(unknown), _ROWS_AT_ONCE):
+            self._pause()
+            rows[unknown[at]] = engine.sample(cells[unknown[at]], 1, rng)
+        leading = rows[:, : len(self.held.joined)]
+        return np.ascontiguousarray(
+            np.column_stack([leading, self.held.regressors(rows), np.ones(len(rows))])
+        )
+
+    def _seeded(self, cells: Cells, rows: Matrix, size: Size, rng: np.random.Generator) -> Levels:
+        """At what the regressors leave of the first rows, which are in random order."""
+        shape = self.held.joined.shape
+        slopes, (y, x) = np.zeros(shape), np.hsplit(rows[: size.n_levels, :-1], [shape[0]])
+        if slopes.size:
+            one = Levels.seeded(np.zeros((1, shape[0])), slopes)
+            (slopes,) = self._iterate(one, cells, rows, size, _FIRST_ITERATIONS, rng).slopes
+        return Levels.seeded(y - x @ slopes.T, slopes)
+
+    def _iterate(
+        self,
+        levels: Levels,
+        cells: Cells,
+        rows: Matrix,
+        size: Size,
+        n_iterations: int,
+        rng: np.random.Generator,
+    ) -> Levels:
+        """The unknown cells of `rows` are drawn again in place."""
+        joined, is_point = self.held.joined, cells.is_point
+        unknown = {j: at for j in range(len(joined)) if len(at := np.flatnonzero(~is_point[:, j]))}
+        for iteration in range(n_iterations):
+            self._pause()
+            log_heights, quadratics = levels.quadratics()
+            moments, drawn = expect(log_heights, quadratics, rows, rng.random(len(rows)))
+            for column, at in unknown.items() if iteration else ():  # seeds are no model to draw from
+                _redraw(rows, cells, column, at, quadratics, drawn[at], rng)
+            levels = maximise(levels, moments, size.strength, joined, self.problem.floor[: len(joined)])
+        return levels
+
+    def _pause(self) -> None:
+        self.problem.runtime.tick()
+        if self.should_stop():
+            raise OutOfTimeError
+
+
+def _redraw(
+    rows: Matrix,
+    cells: Cells,
+    column: int,
+    at: Indices,
+    quadratics: Stack,
+    drawn: Indices,
+    rng: np.random.Generator,
+) -> None:
+    """Draw a column of the rows `at` within its cells, given their other columns and (scale, level)."""
+    scales, levels = drawn.T
+    precisions = quadratics[levels, column, column]
+    means = rows[at, column] - np.einsum("rj,rj->r", quadratics[levels, column], rows[at]) / precisions
+    variances = np.take(SCALES, scales) / precisions
+    own = cells.columns([column])[at]
+    rows[at, column] = truncated.draw(own, means[:, None], variances[:, None, None], rng)[:, 0]
