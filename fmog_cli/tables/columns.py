@@ -46,7 +46,7 @@ class _Kind(Enum):
     FREE_TEXT = f"free text, ids or over {MAX_CATEGORIES} categories"
 
 
-_USABLE = (_Kind.CONTINUOUS, _Kind.FEW_VALUES, _Kind.COUNTER, _Kind.CODE, _Kind.INDEX, _Kind.TEXT)
+_USABLE = (_Kind.FEW_VALUES, _Kind.COUNTER, _Kind.CODE, _Kind.INDEX)  # if asked for, with a note
 _TYPED = (_Kind.CONTINUOUS, _Kind.FEW_VALUES, _Kind.TEXT)  # what `types: auto` models
 
 
@@ -69,8 +69,7 @@ def choose_columns(
     """
     set_aside, excluded = ({table.resolve(name) for name in names} for names in (reserved, exclude))
     if requested is None:
-        offered = [name for name in table.names if name not in set_aside | excluded]
-        return _continuous(table, offered) if typed is None else _with_types(table, offered, typed)
+        return _by_default(table, [name for name in table.names if name not in set_aside | excluded], typed)
     names = [table.resolve(name) for name in requested]
     if not names:
         raise InputError(f"{table.source}: no columns are named. Name at least one {_HOW_TO_NAME}.")
@@ -89,7 +88,7 @@ def choose_columns(
 
 def without_free_text(table: Table, names: Sequence[str]) -> ColumnChoice:
     """The named columns, less those of text that cannot be categories."""
-    return _with_types(table, names, [name for name in names if not holds_text(table.columns[name])])
+    return _by_default(table, names, [name for name in names if not holds_text(table.columns[name])])
 
 
 def holds_text(column: Column) -> bool:
@@ -120,41 +119,32 @@ def refuse_totals(table: Table, values: Matrix) -> None:
         raise InputError(f"{table.place(-1)} holds the columns' totals. Delete that row.")
 
 
-def _continuous(table: Table, names: Sequence[str]) -> ColumnChoice:
-    groups = _by_kind(table, names)
-    chosen = groups.pop(_Kind.CONTINUOUS, [])
-    hint = " To model categories too, add --types auto." * bool(groups.keys() & _TYPED)
-    if not chosen:
-        found = f": it has {_reasons(groups)}" if groups else ""
-        raise InputError(
-            f"{table.source} has no continuous column{found}. A column of numbers that vary can still be "
-            f"modelled if you name it {_HOW_TO_NAME}.{hint}"
-        )
-    notes = (f"{table.source}: left out {_reasons(groups)}.{hint}",) if groups else ()
-    return ColumnChoice(tuple(chosen), notes)
-
-
-def _with_types(table: Table, names: Sequence[str], typed: Collection[str]) -> ColumnChoice:
-    groups = _by_kind(table, [name for name in names if name not in typed], _typed_kind)
-    unused = {kind: group for kind, group in groups.items() if kind not in _TYPED}
+def _by_default(table: Table, names: Sequence[str], typed: Collection[str] | None) -> ColumnChoice:
+    if typed is None:
+        unused = _by_kind(table, names, but=[_Kind.CONTINUOUS])
+        hint = " To model categories too, add --types auto." * bool(unused.keys() & _TYPED)
+        wanted = "continuous column"
+        remedy = f" A column of numbers that vary can still be modelled if you name it {_HOW_TO_NAME}."
+    else:
+        unused = _by_kind(table, [name for name in names if name not in typed], _typed_kind, but=_TYPED)
+        can_vary = bool(unused.keys() - {_Kind.CONSTANT, _Kind.EMPTY})
+        hint = " To model one, name its type, as in --types a=nominal." * can_vary
+        wanted, remedy = "column to model", ""
     left_out = {name for group in unused.values() for name in group}
-    hint = " To model one, name its type, as in --types a=nominal." * bool(
-        unused.keys() - {_Kind.CONSTANT, _Kind.EMPTY}
-    )
     if not (chosen := tuple(name for name in names if name not in left_out)):
         found = f": it has {_reasons(unused)}" if unused else ""
-        raise InputError(f"{table.source} has no column to model{found}.{hint}")
+        raise InputError(f"{table.source} has no {wanted}{found}.{remedy}{hint}")
     return ColumnChoice(chosen, (f"{table.source}: left out {_reasons(unused)}.{hint}",) if unused else ())
 
 
 def _as_requested(table: Table, names: Sequence[str], typed: Collection[str] | None) -> ColumnChoice:
-    groups = _by_kind(table, [name for name in names if name not in (typed or ())])
+    untyped = [name for name in names if name not in (typed or ())]
+    groups = _by_kind(table, untyped, but=[_Kind.CONTINUOUS, _Kind.TEXT])
     if unusable := {kind: group for kind, group in groups.items() if kind not in _USABLE}:
         raise InputError(
             f"{table.source}: cannot model {_reasons(unusable)}. Name only columns of numbers or categories "
             "that vary."
         )
-    groups = {kind: group for kind, group in groups.items() if kind not in (_Kind.CONTINUOUS, _Kind.TEXT)}
     note = (
         f"{table.source}: using {_reasons(groups)} as asked, though the model is for continuous columns. "
         "To take them as categories or counts, add --types auto."
@@ -191,11 +181,16 @@ def _kind(table: Table, name: str) -> _Kind:
 
 
 def _by_kind(
-    table: Table, names: Sequence[str], kind_of: Callable[[Table, str], _Kind] = _kind
+    table: Table,
+    names: Sequence[str],
+    kind_of: Callable[[Table, str], _Kind] = _kind,
+    *,
+    but: Collection[_Kind],
 ) -> dict[_Kind, list[str]]:
     groups = defaultdict(list)
     for name in names:
-        groups[kind_of(table, name)].append(name)
+        if (kind := kind_of(table, name)) not in but:
+            groups[kind].append(name)
     return groups
 
 
