@@ -6,9 +6,23 @@ from typing import Any
 
 import click
 
-from fmog_cli.commands import crossval, fit, impute, init, learn_graph, predict, report, sample, score, show
+from fmog_cli.commands import (
+    crossval,
+    estimates,
+    fit,
+    impute,
+    init,
+    learn_graph,
+    predict,
+    report,
+    sample,
+    score,
+    show,
+)
 from fmog_cli.commands.stopping import stoppable
 from fmog_cli.errors import InputError
+
+_MODULES = init, learn_graph, fit, show, estimates, score, impute, predict, sample, crossval, report
 
 
 class _Refusal(click.ClickException):
@@ -32,10 +46,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        module.command
-        for module in (init, learn_graph, fit, show, score, impute, predict, sample, crossval, report)
-    ],
+    commands=[module.command for module in _MODULES],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="fmog-cli", prog_name="fmog")

@@ -9,11 +9,14 @@ from fmog_cli.commands import options
 from fmog_cli.errors import InputError
 
 if TYPE_CHECKING:
+    from fmog_cli.arrays import Matrix
     from fmog_cli.commands.console import Console
+    from fmog_cli.posterior.estimates import Estimates
     from fmog_cli.spec.record import FittedModel
     from fmog_cli.tables.format import TableFormat
 
 _MOST_LEVELS, _MOST_ROWS = 4, 40
+_RESAMPLES = 40  # enough for a picture
 
 
 @click.command("show")
@@ -72,8 +75,30 @@ def _write_page(
         source, values = Path(table.source).name, coder.values(table, model.density.inputs)
         console.note(*table.notes, *coder.notes())
     try:
+        estimates = _estimates(model, values, console) if path else None
         with threadpool_limits(1):
-            write_atomically(output, model_page(title, model, source, values))
+            write_atomically(output, model_page(title, model, source, values, estimates))
     except RowError as error:
         raise InputError(f"{table.place(error.row)}: {error}") from error
     console.note(f"Wrote {output}")
+
+
+def _estimates(model: "FittedModel", values: "Matrix", console: "Console") -> "Estimates | None":
+    """None if there are no coefficients, if these are not the training rows, or if refits would be slow."""
+    from fmog_cli.pipeline.observations import Observations
+    from fmog_cli.posterior.estimates import Request, estimates
+
+    rows = Observations(model.density.arrows, values, {})
+    is_slow = model.record.estimates or (model.plan.kind != "gaussian" and rows.blank_parents.any())
+    if is_slow or not model.density.regression:
+        return None
+    try:
+        return estimates(
+            model,
+            rows,
+            Request(resamples=_RESAMPLES),
+            1,
+            lambda done: console.progress(done, _RESAMPLES, "Resamples"),
+        )
+    except InputError:
+        return None

@@ -43,6 +43,7 @@ from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
+from fmog_cli.posterior.estimates import Request, estimates
 from fmog_cli.report.text.answers import COPY, checked_answers, checked_fill, simulation_notes, unfilled_notes
 from fmog_cli.report.text.draw_table import draw_table
 from fmog_cli.report.text.prediction_table import (
@@ -60,6 +61,7 @@ from fmog_cli.storage.model_file import load_model, save_model
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.structure.settings import IndependenceSettings
 from fmog_cli.tables.coding import Coder
+from fmog_cli.tables.training import model_rows
 
 
 class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -519,6 +521,46 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         warn(coder.notes())
         rows = pd.DataFrame({name: container.cells(name, rows[name]) for name in self._names if name in rows})
         return container.holding(rows.rename(columns=container.labels))
+
+    def estimates(
+        self,
+        X: Rows,
+        *,
+        level: float = 0.95,
+        se: str | None = None,
+        resamples: int = 200,
+        random_state: Seed = None,
+    ) -> Any:
+        """Give coefficients, intercepts, error covariances and total effects, with their uncertainty.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            The rows that the model was fitted to, with the column `groups` if there is one.
+        level : float, default=0.95
+            That of the intervals.
+        se : {"observed", "sandwich", "bootstrap"}, default=None
+            How standard errors are found. None takes whichever is valid for the model.
+        resamples : int, default=200
+            How many the bootstrap fits.
+        random_state : int, NumPy generator or None, default=None
+            The seed of the bootstrap. None takes the estimator's.
+
+        Returns
+        -------
+        estimates : DataFrame
+            The columns `kind`, `a`, `b`, `estimate`, `se`, `lower`, `upper` and `p_value`, in the same kind
+            of frame as `X`, or pandas for an array. In pandas, `attrs["note"]` names the method and why.
+        """
+        seed = seed_of(self.random_state if random_state is None else random_state)
+        request = validated(Request, level=level, se=se, resamples=resamples, seed=seed)
+        with self._asking(X) as (density, given, _):
+            rows = model_rows(density, given.table, self._container.spelled(self.groups))
+        with refusals_in("X"):
+            found = estimates(self._model, rows, request, self._threads)
+        warn(found.warnings)
+        found.table.attrs["note"] = found.note
+        return given.container.holding(found.table) if given.library else found.table
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file that `fmog fit` would, which `load` and the commands read.

@@ -73,13 +73,25 @@ class Search(Schema):
     trials: tuple[Trial, ...] = Field(min_length=1)
 
 
+class FitTest(Schema):
+    """The likelihood ratio test against every covariate in every equation and a full covariance."""
+
+    chisq: float = Field(ge=0)
+    df: int = Field(ge=0)
+    p_value: float = Field(ge=0, le=1)
+
+
 class FitRecord(Schema):
-    """`train_loglik` and `trace` are in nats a row, in the table's own units."""
+    """`train_loglik` and `trace` are in nats a row, in the table's own units. `aic` and `bic` are totals."""
 
     status: Status
     train_loglik: float
     n_rows: int = Field(ge=1)
     seed: int
+    n_parameters: int | None = Field(default=None, ge=0)
+    aic: float | None = None
+    bic: float | None = None
+    test: FitTest | None = None
     acceptance_rate: float | None = None
     projections: tuple[Projection, ...] | None = None
     estimates: tuple[MonteCarloError, ...] | None = None

@@ -65,7 +65,7 @@ def ring_figure(
     for part in sorted(graph.components(), key=lambda part: -len(part.nodes)):
         _draw_component(axes, ring, part, next(colours) if part.edges else GREY, opacity, thickness or {})
     if directed:
-        _draw_regression(axes, ring, arrows.covariates, directed)
+        _draw_regression(axes, ring, arrows.covariates, directed, graph)
     for node, name in names.items():
         _draw_name(axes, ring, node, name)
     return figure
@@ -101,16 +101,27 @@ def _of_edge(numbers: Mapping[Edge, float], edge: Edge) -> float:
     return numbers.get((a, b), numbers.get((b, a), 1))
 
 
-def _draw_regression(axes: Axes, ring: Ring, covariates: Sequence[str], directed: Sequence[Edge]) -> None:
+def _draw_regression(
+    axes: Axes, ring: Ring, covariates: Sequence[str], directed: Sequence[Edge], graph: Graph
+) -> None:
     """A square for each covariate, and a dashed arrow from each regressor to its column."""
     for name in covariates:
         x, y = ring.places[name]
         axes.add_patch(RegularPolygon((x, y), 4, radius=NODE_RADIUS + 1, orientation=np.pi / 4, color=GREY))
-    routes, width = [ring.route(tail, head) for tail, head in directed], _line_width(len(directed))
+    joined, width = set(map(frozenset, graph.edges)), _line_width(len(directed))
+    routes = [_aside(ring.route(*pair)) if set(pair) in joined else ring.route(*pair) for pair in directed]
     shafts = [route[:-1] for route in routes]
     axes.add_collection(LineCollection(shafts, colors=GREY, linewidths=width, linestyles="dashed"))
     heads = [_arrowhead(route[::-1]) for route in routes]
     axes.add_collection(PolyCollection(heads, facecolors=GREY, linewidths=0))
+
+
+def _aside(route: Matrix) -> Matrix:
+    """Bowed out from the edge that has the same route."""
+    along = route[-1] - route[0]
+    reach = _HEAD_WIDTH * (1 + 3 * np.sin(np.linspace(0, np.pi, len(route))))
+    bowed: Matrix = route + np.outer(reach, [-along[1], along[0]]) / np.linalg.norm(along)
+    return bowed
 
 
 def _line_width(n_lines: int) -> float:

@@ -10,14 +10,16 @@ from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import listing
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Edge
+from fmog_cli.posterior.estimates import Estimates
 from fmog_cli.report.figures import frequencies, plots
 from fmog_cli.report.figures.calibration import Ranks
+from fmog_cli.report.figures.coefficients import equations
 from fmog_cli.report.figures.drawing import house_style
 from fmog_cli.report.figures.frequencies import Bars, HeatMap
 from fmog_cli.report.figures.plot_data import PlotData
 from fmog_cli.report.pages.page import graphed, plotted, render
 from fmog_cli.report.text.column_types import has_regressors, type_sheets
-from fmog_cli.report.text.fit_summary import columns_of, described
+from fmog_cli.report.text.fit_summary import columns_of, criteria, described
 from fmog_cli.report.text.parameters import parameter_sheets
 from fmog_cli.report.text.sheet import Sheet
 from fmog_cli.spec.record import FittedModel, Search
@@ -53,7 +55,9 @@ class _Calibration:
     coverage: float  # of the central 90% intervals
 
 
-def model_page(title: str, model: FittedModel, table: str | None, values: Matrix) -> str:
+def model_page(
+    title: str, model: FittedModel, table: str | None, values: Matrix, estimates: Estimates | None = None
+) -> str:
     """`values` (n_rows, n_inputs) are those of the `table`, and have no rows if there is none."""
     density, graph = model.density, model.density.graph
     arrows = density.regression.arrows if density.regression else None
@@ -72,6 +76,9 @@ def model_page(title: str, model: FittedModel, table: str | None, values: Matrix
             n_pairs=comb(len(graph.nodes), 2),
             n_plottable=len(shown),
             is_typed=bool(plot_data.density.types.by_name),
+            criteria=criteria(model.record),
+            estimates=estimates,
+            equations=list(equations(density, values, estimates)) if estimates else [],
             graph_picture=graphed(graph, arrows),
             columns=[_column(plot_data, name) for name in shown[:_MOST_COLUMNS]],
             pairs=[_pair(plot_data, a, b) for a, b in plot_data.pairs(_MOST_PAIRS)],

@@ -7,7 +7,7 @@ from fmog_cli.errors import listing
 from fmog_cli.model.density import Density
 from fmog_cli.report.text.wording import counted, printable
 from fmog_cli.spec.candidate import Candidate
-from fmog_cli.spec.record import FittedModel, Search
+from fmog_cli.spec.record import FitRecord, FittedModel, Search
 
 _MOST_SEARCHES = 6
 _FAR_BEHIND = 1000  # nats a row
@@ -43,8 +43,24 @@ def fit_summary(title: str, model: FittedModel) -> str:
         *[f"  The model file has the choices for {counted(n_unshown, 'more component')}."] * (n_unshown > 0),
         f"  {record.status} after {counted(len(record.trace) - 1, 'iteration')}; "
         f"training log-likelihood {bound}{record.train_loglik:z.4f} a row{estimated}{accepted}",
+        *(f"  {line}" for line in criteria(record)),
     ]
     return "\n".join(map(printable, lines))
+
+
+def criteria(record: FitRecord) -> list[str]:
+    """A line for the information criteria and one for the test of fit, where they are defined."""
+    lines = []
+    if record.n_parameters and record.aic is not None and record.bic is not None:
+        lines.append(
+            f"{counted(record.n_parameters, 'parameter')}; AIC {record.aic:z.2f}; BIC {record.bic:z.2f}"
+        )
+    if (test := record.test) and test.df:
+        lines.append(
+            f"Against the saturated model, chi-square = {test.chisq:.3f} with df = {test.df}, "
+            f"p = {test.p_value:.3g}"
+        )
+    return lines
 
 
 def columns_of(density: Density, coordinates: Iterable[str]) -> list[str]:

@@ -1,0 +1,121 @@
+"""A maximum likelihood fit's number of parameters, its AIC and BIC, and a Gaussian model's test of fit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import comb, log
+
+import numpy as np
+from scipy.special import chdtrc
+
+from fmog_cli.arrays import Matrix
+from fmog_cli.errors import InputError
+from fmog_cli.model.columns.categorical import Categorical
+from fmog_cli.model.density import Density
+from fmog_cli.model.graph import Graph
+from fmog_cli.model.indicators import Coupling
+from fmog_cli.model.mixture import Exact, Mixture
+from fmog_cli.model.regression import Arrows
+from fmog_cli.pipeline.observations import Observations
+from fmog_cli.spec.record import FitRecord, FittedModel, FitTest
+
+Fit = Callable[[Observations, Graph], FittedModel]
+
+_MOST_REFITTED = 30  # coordinates of a saturated model that has no closed form
+_SINGULAR = 1e-10  # an eigenvalue of the standardised columns' residual covariance
+_FINEST = 1e-120  # a step that sets no floor
+
+
+def with_criteria(model: FittedModel, rows: Observations, fit: Fit) -> FittedModel:
+    """With whatever is defined for the model. `fit` fits another model of its kind, and adds none of them."""
+    record = model.record
+    if (n_parameters := count_parameters(model)) is None:
+        return model
+    deviance = -2 * record.n_rows * record.train_loglik
+    found = {
+        "n_parameters": n_parameters,
+        "aic": deviance + 2 * n_parameters,
+        "bic": deviance + log(record.n_rows) * n_parameters,
+        "test": _test(model.density, record, rows, fit) if model.plan.kind == "gaussian" else None,
+    }
+    return replace(model, record=record.model_copy(update=found))
+
+
+def count_parameters(model: FittedModel) -> int | None:
+    """None unless the fit maximises an exact likelihood over free parameters.
+
+    A prior, which margins always have, leaves a parameter less than free. So do a latent variable model's
+    loadings, which are also more than its density can tell apart.
+    """
+    density, plan = model.density, model.plan
+    is_exact = all(isinstance(mixture.inference, Exact) for mixture in density.components.values())
+    if plan.estimator != "ml" or plan.kind == "lvm" or density.margins or not is_exact:
+        return None
+    graph = density.types.latent_graph(Graph(density.columns, ()) if plan.kind == "lcm" else density.graph)
+    count, levels = int(density.arrows.term_mask().sum()), dict[str, int]()
+    for names, mixture in density.components.items():
+        count += _of_mixture(mixture, graph.subgraph(names))
+        levels |= {name: len(mixture.pool.layout.entries_of(at)) for at, name in enumerate(names)}
+    for name in density.columns:
+        if isinstance(kind := density.types[name], Categorical):
+            # Two thresholds only set the units, and with one no level's variance changes a probability.
+            pairs = zip(kind.coordinates(name), kind.thresholds, strict=True)
+            count += sum(len(own) - 2 if len(own) > 1 else -levels[coordinate] for coordinate, own in pairs)
+    return count
+
+
+def _of_mixture(mixture: Mixture, graph: Graph) -> int:
+    """The means, the variances, the covariances on edges and the weights."""
+    layout = mixture.pool.layout
+    blocks = (layout.block[graph.positions(edge)] for edge in graph.edges)
+    n_covariances = sum(layout.levels[a] * (1 if a == b else layout.levels[b]) for a, b in blocks)
+    return int(2 * layout.n_entries + n_covariances + sum(map(_of_weights, mixture.indicators.couplings)))
+
+
+def _of_weights(coupling: Coupling) -> int:
+    """No more than the blocks' joint table has."""
+    n_classes, levels = len(coupling.log_shares), [own.shape[1] for own in coupling.log_weights]
+    return int(min(n_classes * (1 + sum(levels) - len(levels)), np.prod(levels, dtype=float)) - 1)
+
+
+def _test(density: Density, record: FitRecord, rows: Observations, fit: Fit) -> FitTest | None:
+    """None if the saturated model has no maximum, or does not contain this one, as when a parent is cut."""
+    arrows, n_vars = density.arrows, len(density.coordinates)
+    is_cut = arrows.cells(rows.values).is_interval.any(axis=0)
+    owners = density.types.owners(density.columns)
+    if arrows.mask()[owners[is_cut]].any():
+        return None
+    saturated = Arrows(arrows.columns, arrows.covariates, {}, arrows.types)
+    n_unjoined = comb(n_vars, 2) - len(density.types.latent_graph(density.graph).edges)
+    if (df := int(saturated.term_mask().sum() - arrows.term_mask().sum()) + n_unjoined) <= 0:
+        return FitTest(chisq=0, df=0, p_value=1) if df == 0 else None
+    if is_cut.any() or np.isnan(rows.values).any():
+        steps = dict.fromkeys(arrows.columns, _FINEST)
+        best = (
+            _refitted(Observations(saturated, rows.values, steps), fit) if n_vars <= _MOST_REFITTED else None
+        )
+    else:
+        best = _least_squares(saturated.design(rows.values), n_vars)
+    if best is None:
+        return None
+    chisq = max(2 * record.n_rows * (best - record.train_loglik), 0)
+    return FitTest(chisq=chisq, df=df, p_value=chdtrc(df, chisq))
+
+
+def _least_squares(design: Matrix, n_vars: int) -> float | None:
+    """-log|2 pi e S| / 2, where S is the covariance of the first `n_vars` columns given the rest."""
+    scale = design.std(axis=0)
+    columns, covariates = np.hsplit((design - design.mean(axis=0)) / np.where(scale > 0, scale, 1), [n_vars])
+    residuals = columns - covariates @ np.linalg.lstsq(covariates, columns)[0]
+    variances = np.linalg.eigvalsh(residuals.T @ residuals / len(design))
+    if variances[0] < _SINGULAR:
+        return None
+    return -float(np.sum(1 + np.log(2 * np.pi * variances * scale[:n_vars] ** 2))) / 2
+
+
+def _refitted(rows: Observations, fit: Fit) -> float | None:
+    """A warning means that the fit is unconverged or on the floor, and so no maximum."""
+    try:
+        record = fit(rows, Graph.complete(rows.columns)).record
+    except InputError:  # such as covariates that are collinear once they are in one equation
+        return None
+    return None if record.warnings else record.train_loglik

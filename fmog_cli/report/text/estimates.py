@@ -1,0 +1,69 @@
+"""The table of estimates as CSV, Markdown and LaTeX. Names stay text in each."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+
+from fmog_cli.posterior.estimates import Estimates
+from fmog_cli.report.text.comparison_formats import _latex, _markdown
+from fmog_cli.tables.writing import csv_text
+
+_N_NAMES = 3  # the columns that are text: kind, a and b
+_SMALLEST_P = 0.001
+
+
+def as_csv(estimates: Estimates) -> str:
+    return csv_text(estimates.table)
+
+
+def as_markdown(estimates: Estimates) -> str:
+    header = list(estimates.table.columns)
+    rows = [header, ["---" + ":" * (at >= _N_NAMES) for at in range(len(header))]]
+    rows += _cells(estimates, _markdown, lambda number: number.replace("<", "&lt;"))
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{_markdown(_caption(estimates))}\n"
+
+
+def as_latex(estimates: Estimates) -> str:
+    """A `tabular` for `\\input`, which needs no package."""
+
+    def line(cells: Iterable[str]) -> str:
+        return " & ".join(cells) + r" \\"
+
+    def maths(number: str) -> str:
+        return number and "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", number) + "$"
+
+    header = list(estimates.table.columns)
+    lines = [
+        f"% {_latex(_caption(estimates))}",
+        rf"\begin{{tabular}}{{{'l' * _N_NAMES}{'r' * (len(header) - _N_NAMES)}}}",
+        r"\hline",
+        line(map(_latex, header)),
+        r"\hline",
+        *map(line, _cells(estimates, _latex, maths)),
+        r"\hline",
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+FORMATS = {"": as_csv, ".csv": as_csv, ".txt": as_csv, ".md": as_markdown, ".tex": as_latex}  # by suffix
+
+
+def _caption(estimates: Estimates) -> str:
+    return f"The intervals are at {100 * estimates.level:g}%. {estimates.note}"
+
+
+def _cells(estimates: Estimates, name: Callable[[str], str], number: Callable[[str], str]) -> list[list[str]]:
+    table = estimates.table
+    columns = [map(name, table[column]) for column in table.columns[:_N_NAMES]]
+    for column in table.columns[_N_NAMES:]:
+        columns.append(map(number, map(_p_value if column == "p_value" else _figure, table[column])))
+    return list(map(list, zip(*columns, strict=True)))
+
+
+def _figure(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:z.4g}"
+
+
+def _p_value(value: float) -> str:
+    return "" if math.isnan(value) else f"<{_SMALLEST_P}" if value < _SMALLEST_P else f"{value:.3f}"
