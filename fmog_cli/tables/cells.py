@@ -58,6 +58,8 @@ def parsed_column(cells: pa.Array, marks: Marks) -> Column:
 
 
 def text_of(cell: Any) -> str:
+    if isinstance(cell, float):
+        return str(cell).removesuffix(".0")
     if isinstance(cell, bytes):
         text = cell.decode(errors="surrogateescape")
         return text if text.isprintable() else cell.hex()

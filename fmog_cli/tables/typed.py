@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -13,6 +14,7 @@ import arff
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.io.stata import StataReader
 
 from fmog_cli.errors import InputError
 from fmog_cli.tables.cells import typed_column
@@ -31,15 +33,15 @@ class FileType(NamedTuple):
 
 def frame_chunk(frame: pd.DataFrame, source: str) -> Chunk:
     """Messages name its rows by their index."""
-    names = checked_names([str(label) for label in frame.columns], source)
-    columns = {name: typed_column(cells) for name, (_, cells) in zip(names, frame.items(), strict=True)}
+    named = frame.set_axis(list(checked_names([str(label) for label in frame.columns], source)), axis=1)
+    columns = {str(name): typed_column(cells) for name, cells in named.items()}
 
     def cells() -> Cells:
-        written = np.empty(frame.shape, object)
-        for at, (column, (_, own)) in enumerate(zip(columns.values(), frame.items(), strict=True)):
-            is_whole = own.dtype.kind in "iu"  # and so perhaps too long for a float
-            written[:, at] = own.astype("string").fillna("") if is_whole else column.labels
-        return written
+        written = [  # whole numbers may be too long for a float
+            own.astype("string").fillna("") if own.dtype.kind in "iu" else columns[str(name)].labels
+            for name, own in named.items()
+        ]
+        return np.column_stack(written)
 
     return Chunk(source, columns, frame.index.to_numpy(), unit="row", cells=cells)
 
@@ -57,6 +59,7 @@ def typed_chunks(file: IO[bytes] | Path, file_type: FileType, source: str) -> It
 
 
 def _frames(file: IO[bytes] | Path, file_type: FileType, source: str) -> Iterator[pd.DataFrame]:
+    import_module("pandas.core.arrays.arrow.extension_types")  # or Arrow reads a period as a number
     try:
         for frame in file_type.frames(file):
             step = _CELLS_IN_A_CHUNK // (frame.shape[1] + 1) + 1
@@ -96,8 +99,15 @@ def _parquet(file: IO[bytes] | Path) -> Iterator[pd.DataFrame]:
 
 
 def _stata(file: IO[bytes]) -> list[pd.DataFrame]:
-    with warnings.catch_warnings(action="ignore"):  # about encodings and dates, which it settles itself
-        return [pd.read_stata(file, order_categoricals=False)]  # Stata does not say which labels are ranks
+    """pandas' own labelling refuses codes that share a label, and makes categories where none has one."""
+    reader: Any = StataReader(file, convert_categoricals=False)
+    with warnings.catch_warnings(action="ignore"), reader:  # of encodings and dates, which it settles itself
+        frame, label_sets = reader.read(), reader.value_labels()
+    for name, labels in zip(frame.columns, map(label_sets.get, reader._lbllist), strict=True):
+        if labels and frame[name].isin(labels).any():
+            codes = frame[name].astype("category")
+            frame[name] = codes.map({code: labels.get(code, code) for code in codes.cat.categories})
+    return [frame]
 
 
 def _arff(file: IO[bytes]) -> list[pd.DataFrame]:
@@ -109,9 +119,13 @@ def _arff(file: IO[bytes]) -> list[pd.DataFrame]:
 
 
 def _json(file: IO[bytes]) -> list[pd.DataFrame]:
-    text = file.read().removeprefix(codecs.BOM_UTF8).strip()
-    lines = filter(bytes.strip, text.splitlines())
-    return [pd.DataFrame(json.loads(text) if text.startswith(b"[") else list(map(json.loads, lines)))]
+    text = file.read().removeprefix(codecs.BOM_UTF8)
+    try:
+        content = json.loads(text)
+    except json.JSONDecodeError:
+        content = list(map(json.loads, filter(bytes.strip, text.splitlines())))
+    is_row = isinstance(content, dict) and not all(isinstance(own, dict | list) for own in content.values())
+    return [pd.DataFrame([content] if is_row else content)]
 
 
 PARQUET = FileType("Parquet", rb"PAR1\x15", _parquet)

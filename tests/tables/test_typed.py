@@ -2,6 +2,9 @@
 
 import gzip
 import io
+import json
+import subprocess
+import sys
 import uuid
 from decimal import Decimal
 
@@ -164,3 +167,50 @@ def test_a_sheet_keeps_its_types_but_numbers_stored_as_text_are_read(read):
     expected = [[1.303, 572, np.nan, 4], [1.5, 2, 3, 4], [1, 0, 1, 0]]
     np.testing.assert_array_equal(table.numbers(["a", "b", "d"]).T, expected)
     assert table.labels("c") == GRADES
+
+
+def test_periods_are_not_numbers_to_a_process_that_has_saved_none(tmp_path):
+    """Saving a Parquet file teaches Arrow the types of pandas, which would hide the fault in this process."""
+    months = pd.period_range("2020-01", periods=12, freq="M")
+    FRAME[["a"]].assign(month=months).to_parquet(tmp_path / "t.parquet")
+    script = (
+        "import pathlib, sys; from fmog_cli.tables.reading import read_table; "
+        "print(read_table(pathlib.Path(sys.argv[1])).labels('month')[0])"
+    )
+    found = subprocess.check_output([sys.executable, "-c", script, tmp_path / "t.parquet"], text=True)
+    assert found.strip() == "2020-01"
+
+
+def stata(cells, labels):
+    file = io.BytesIO()
+    pd.DataFrame({"a": cells}).to_stata(file, write_index=False, value_labels={"a": labels})
+    return file.getvalue()
+
+
+def test_stata_codes_may_share_a_label(read):
+    table = read(stata([1, 2, 8, 9, np.nan], {1: "yes", 2: "no", 8: "other", 9: "other"}))
+    assert table.columns["a"].labels.tolist() == ["yes", "no", "other", "other", None]
+
+
+def test_stata_numbers_stay_numbers_if_no_label_is_used(read):
+    table = read(stata(FRAME.a, {999: "refused"}))
+    np.testing.assert_array_equal(table.numbers(["a"])[:, 0], FRAME.a)
+
+
+def test_categories_that_are_floats_are_spelt_as_other_numbers(read):
+    file = io.BytesIO()
+    pd.DataFrame({"a": pd.Categorical([1.0, 2.5, -99.0])}).to_feather(file)
+    column = read(file.getvalue(), missing="-99").columns["a"]
+    assert (column.labels.tolist(), column.categories) == (["1", "2.5", None], ("1", "2.5"))
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("orient", ["dict", "list", "records"])
+def test_json_may_hold_columns_or_rows(read, orient, indent):
+    frame = FRAME[["a"]].assign(b=np.arange(12) ** 2)
+    table = read(json.dumps(frame.to_dict(orient), indent=indent))
+    np.testing.assert_array_equal(table.numbers(["a", "b"]), frame)
+
+
+def test_one_line_of_json_is_one_row(read):
+    assert read('{"a": 1.5, "b": [1, 2]}\n').numbers(["a"]).tolist() == [[1.5]]
