@@ -8,7 +8,8 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from fmog_cli.commands.console import Console, deliver
-from fmog_cli.errors import InputError, suggest
+from fmog_cli.errors import InputError, refusals_in, suggest
+from fmog_cli.inference.against_arrows.audit import audited
 from fmog_cli.inference.queries import RowError
 from fmog_cli.model.density import Density
 from fmog_cli.spec.record import FittedModel
@@ -17,6 +18,7 @@ from fmog_cli.storage.model_file import load_model
 from fmog_cli.tables.chunk import Chunk
 from fmog_cli.tables.coding import Coder
 from fmog_cli.tables.format import TableFormat
+from fmog_cli.tables.intervention import Intervention
 from fmog_cli.tables.reading import read_chunks
 
 
@@ -50,6 +52,24 @@ def named_once(flag: str, names: Iterable[str], known: Sequence[str]) -> list[st
     return found
 
 
+def named_cells(flag: str, assignments: Iterable[str], density: Density) -> dict[str, str]:
+    """The text that a flag has for each column. A name, or a category, may hold an equals sign."""
+    names, texts, known = [], [], {name.casefold() for name in density.inputs}
+    for item in items(assignments):
+        if not (cuts := [at for at, mark in enumerate(item) if mark == "=" and at]):
+            raise InputError(f"{flag}: {item!r} gives no column a finite number or a category. Write a=1.5.")
+        cut = max(cuts, key=lambda at: (item[:at].strip().casefold() in known, at))
+        names.append(item[:cut].strip())
+        texts.append(item[cut + 1 :].strip())
+    return dict(zip(named_once(flag, names, density.inputs), texts, strict=True))
+
+
+def intervention_of(do: Iterable[str], density: Density, others: Iterable[str]) -> Intervention:
+    cells = named_cells("--do", do, density)
+    with refusals_in("--do"):
+        return Intervention.of(density, cells, others)
+
+
 def answer_table(
     answer: Callable[[Density, Chunk, Coder], str],
     model: Path,
@@ -78,6 +98,7 @@ def answer_table(
                         raise InputError(f"{chunk.place(error.row)}: {error}") from error
                     progress.update(chunk.n_rows)
 
-    with threadpool_limits(1):
+    with threadpool_limits(1), audited() as audit:
         deliver(answers(), output)
+    console.warn(str(model), audit.warnings())
     console.note(*coder.notes())

@@ -143,6 +143,12 @@ jobs = click.option(
 seed = click.option(
     "--seed", type=click.IntRange(min=0), default=0, help="The same seed gives the same draws. Default: 0."
 )
+do = click.option(
+    "--do",
+    metavar="A=1.5,B=yes",
+    multiple=True,
+    help="Set these columns, cutting their incoming arrows and edges.",
+)
 quiet = click.option("--quiet", is_flag=True, help="No progress or notes. Warnings still show.")
 
 

@@ -25,6 +25,7 @@ MAX_ROWS = 10_000_000
     "--given", metavar="A=1.5,B=yes", multiple=True, help="Draw the other columns given these values."
 )
 @click.option("--given-table", type=options.PATH, help="Draw a row for each of its rows, given their cells.")
+@options.do
 @options.table_format
 @options.csv_output
 @options.quiet
@@ -34,6 +35,7 @@ def command(
     seed: int,
     given: tuple[str, ...],
     given_table: Path | None,
+    do: tuple[str, ...],
     table_format: "TableFormat",
     output: Path | None,
     quiet: bool,
@@ -42,7 +44,8 @@ def command(
     import numpy as np
 
     from fmog_cli.commands.console import Console, deliver
-    from fmog_cli.commands.model_input import answer_table, open_model
+    from fmog_cli.commands.model_input import answer_table, intervention_of, named_cells, open_model
+    from fmog_cli.inference.against_arrows.audit import audited
     from fmog_cli.report.text.draw_table import draw_table
     from fmog_cli.storage.atomic import check_writable
     from fmog_cli.tables.chunk import Chunk
@@ -54,7 +57,10 @@ def command(
     def answer(density: "Density", chunk: Chunk, coder: Coder) -> str:
         if (n_rows or 1) * chunk.n_rows > MAX_ROWS:
             raise InputError(f"That would draw over {MAX_ROWS:,} rows at once. Use a smaller -n.")
-        rows = draw_table(density, n_rows or 1, rng, _cells(given, density), coder, chunk)
+        cells = named_cells("--given", given, density)
+        done = intervention_of(do, density, cells)
+        console.warn(str(model), done.warnings(chunk, list(cells)) if chunk.is_first else [])
+        rows = draw_table(done.density, n_rows or 1, rng, done.beside(cells), coder, chunk)
         return csv_text(rows, header=chunk.is_first)
 
     if given_table:
@@ -65,22 +71,10 @@ def command(
     if output:
         check_writable(output, [model])
     density = open_model(model, console).density
-    cells, coder = _cells(given, density), Coder(density.types)
-    with refusals_in("--given"):
-        rows = draw_table(density, n_rows, rng, cells, coder)
+    cells, coder = named_cells("--given", given, density), Coder(density.types)
+    done = intervention_of(do, density, cells)
+    with refusals_in("--given"), audited() as audit:
+        rows = draw_table(done.density, n_rows, rng, done.beside(cells), coder)
     deliver(csv_text(rows), output)
+    console.warn(str(model), done.warnings() + audit.warnings())
     console.note(*coder.notes())
-
-
-def _cells(given: tuple[str, ...], density: "Density") -> dict[str, str]:
-    """The text that `--given` has for each column. A name, or a category, may hold an equals sign."""
-    from fmog_cli.commands.model_input import items, named_once
-
-    names, texts, known = [], [], {name.casefold() for name in density.inputs}
-    for item in items(given):
-        if not (cuts := [at for at, mark in enumerate(item) if mark == "=" and at]):
-            raise InputError(f"--given: {item!r} gives no column a finite number or a category. Write a=1.5.")
-        cut = max(cuts, key=lambda at: (item[:at].strip().casefold() in known, at))
-        names.append(item[:cut].strip())
-        texts.append(item[cut + 1 :].strip())
-    return dict(zip(named_once("--given", names, density.inputs), texts, strict=True))

@@ -76,9 +76,9 @@ class Design(Schema):
         else:
             choice = choose_columns(table, None, self.covariates, list(unwanted), named)
         check_names("steps", self.steps, choice.names)
-        types = choose_types(table, choice.names, self.covariates, named)
-        arrows = checked_arrows(choice.names, self.covariates, self.parents, types)
-        whole = Observations(arrows, coded(table, arrows.inputs, types), dict(self.steps))
+        arrows = checked_arrows(choice.names, self.covariates, self.parents)
+        arrows = replace(arrows, types=choose_types(table, arrows.columns, arrows.covariates, named))
+        whole = Observations(arrows, coded(table, arrows.inputs, arrows.types), dict(self.steps))
         with rows_named(table):
             whole.check_values()
         refuse_totals(table, measurements(whole))
@@ -104,6 +104,10 @@ class Design(Schema):
 class Filling(Schema):
     fill: Fill | None = None
     draws: int | None = None
+
+
+class Setting(Schema):
+    do: Mapping[str, Any] = {}
 
 
 class Quantiles(Schema):

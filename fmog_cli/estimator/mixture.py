@@ -1,6 +1,6 @@
 """The model as a scikit-learn estimator."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -38,6 +38,7 @@ from fmog_cli.estimator.labels import examples_of
 from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.inference import prediction, queries
+from fmog_cli.inference.against_arrows.audit import audited
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
@@ -61,6 +62,7 @@ from fmog_cli.storage.model_file import load_model, save_model
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.structure.settings import IndependenceSettings
 from fmog_cli.tables.coding import Coder
+from fmog_cli.tables.intervention import Intervention
 from fmog_cli.tables.training import model_rows
 
 
@@ -354,7 +356,6 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
             is_blank = np.isnan(values[:, : len(density.columns)]).all(axis=1)
             if is_blank.all():
                 raise InputError("X is blank in every modelled column. Give rows with values.")
-            values[is_blank, len(density.columns) :] = 0  # such rows need no covariates
             scores = checked_answers(queries.log_density(density, values, self._threads))
         warn(arguments.blank_rows_warnings(int(is_blank.sum()), len(values)) + coder.notes())
         return float(scores[~is_blank].mean())
@@ -445,7 +446,12 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         return np.array(given, dtype=object)
 
     def predict_columns(
-        self, X: Rows, targets: str | Sequence[str], *, quantiles: Sequence[float] | None = None
+        self,
+        X: Rows,
+        targets: str | Sequence[str],
+        *,
+        quantiles: Sequence[float] | None = None,
+        do: Mapping[str, Any] | None = None,
     ) -> Any:
         """Give the distribution of some columns, given the other known cells of each row.
 
@@ -457,6 +463,9 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
             The columns to predict.
         quantiles : list of float, default=(0.05, 0.5, 0.95)
             Probabilities between 0 and 1.
+        do : dict, default=None
+            Numbers or categories to set, by column. That cuts their incoming arrows and edges, so that they
+            move only their descendants. Other known cells count as seen afterwards.
 
         Returns
         -------
@@ -470,9 +479,11 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
             asked = [targets] if isinstance(targets, str | int) else list(targets)
             names = list(dict.fromkeys(self._container.spelled(asked)))
             check_names("targets", names or [""], density.inputs)
+            done = self._intervention(do, names)
             table, caveats = prediction_table(
-                density, partial(coder.values, given.table), names, self._threads, probabilities
+                done.density, partial(done.read, coder, given.table), names, self._threads, probabilities
             )
+        warn(done.warnings(given.table, names))
         warn(tail_warnings(caveats.unsteady) + simulation_notes(caveats.n_simulated) + coder.notes())
         for name in self._container.examples.keys() & set(names):
             table[f"{name}_mode"] = self._container.cells(name, table[f"{name}_mode"])
@@ -484,6 +495,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         *,
         given: Mapping[str, Any] | None = None,
         given_table: Rows | None = None,
+        do: Mapping[str, Any] | None = None,
         random_state: Seed = None,
     ) -> Any:
         """Draw independent rows.
@@ -497,6 +509,9 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
             `given_table`.
         given_table : DataFrame or array-like of shape (n_rows, n_columns), default=None
             Draw for each of these rows in turn, given its known cells. A frame need not have every column.
+        do : dict, default=None
+            Numbers or categories to set, by column. That cuts their incoming arrows and edges, so that they
+            move only their descendants. Other known cells count as seen afterwards.
         random_state : int, NumPy generator or None, default=None
             The seed. None takes the estimator's, so change it to get other rows.
 
@@ -512,12 +527,16 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         )
         check_names("given", asked.given, density.inputs)
         rng, coder = self._generator(random_state), Coder(density.types)
+        done = self._intervention(do, asked.given)
+        cells = done.beside(asked.given)
         if given_table is None:
-            with refusals_in("given"):
-                rows = draw_table(density, asked.n, rng, asked.given, coder)
+            with refusals_in("given"), audited() as audit:
+                rows = draw_table(done.density, asked.n, rng, cells, coder)
+            warn(done.warnings() + audit.warnings())
         else:
             with self._asking(given_table) as (_, known, coder):
-                rows = draw_table(density, asked.n, rng, asked.given, coder, known.table)
+                rows = draw_table(done.density, asked.n, rng, cells, coder, known.table)
+            warn(done.warnings(known.table, list(asked.given)))
         warn(coder.notes())
         rows = pd.DataFrame({name: container.cells(name, rows[name]) for name in self._names if name in rows})
         return container.holding(rows.rename(columns=container.labels))
@@ -585,6 +604,12 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
     def _generator(self, random_state: Seed) -> np.random.Generator:
         return np.random.default_rng(seed_of(self.random_state if random_state is None else random_state))
 
+    def _intervention(self, do: Mapping[str, Any] | None, others: Iterable[str]) -> Intervention:
+        cells = validated(arguments.Setting, do=None if do is None else self._container.spelled(dict(do))).do
+        check_names("do", cells, self._model.density.inputs)
+        with refusals_in("do"):
+            return Intervention.of(self._model.density, cells, others)
+
     def _saved_graph(self) -> LearntGraph | None:
         if isinstance(self.graph, str | PathLike):
             return load_graph(Path(self.graph))
@@ -622,8 +647,9 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         is_foreign = set(given.names).isdisjoint(self._names)
         if given.library is None or (is_foreign and (given.is_unlabelled or self._container.library is None)):
             given = given.by_position(self._names)
-        with threadpool_limits(1), arguments.rows_named(given.table):
+        with threadpool_limits(1), arguments.rows_named(given.table), audited() as audit:
             yield self._model.density, given, Coder(self._model.density.types)
+        warn(audit.warnings())
 
 
 def load(path: str | PathLike[str]) -> FactorialMixture:
@@ -656,7 +682,7 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
     estimator = FactorialMixture(
         graph=IndependenceGraph(LearntGraph(graph)),
         types=written(types, model.density.inputs) if types.by_name else None,
-        covariates=regression.arrows.covariates if regression else None,
+        covariates=regression.arrows.shared_covariates if regression else None,
         parents=regression.arrows.parents if regression else None,
         missing=model.missing or None,
         random_state=model.record.seed,

@@ -89,7 +89,7 @@ class Dataset(Observations):
         old = self.arrows
         parents = {child: kept(own) for child, own in old.parents.items() if child not in names}
         types = Types({name: own for name, own in old.types.by_name.items() if name not in names})
-        arrows = checked_arrows(kept(old.columns), kept(old.covariates), parents, types)
+        arrows = checked_arrows(kept(old.columns), kept(old.shared_covariates), parents, types)
         given = self.given_graph and LearntGraph(self.given_graph.graph.subgraph(arrows.columns))
         values = self.values[:, [old.inputs.index(name) for name in arrows.inputs]]
         return replace(self, arrows=arrows, values=values, given_graph=given)

@@ -118,6 +118,9 @@ def test_predict_ignores_the_targets_own_columns(fmog, density, table):
 
 def test_predict_says_when_it_simulates(fmog, table):
     table.head(3).to_csv("t.csv", index=False)
+    assert "draws" not in fmog("predict m.json t.csv --target c,d").stderr
+    curved = oracles.random_density(np.random.default_rng(0), "coupled", "d", {"c": ("d",)})
+    save_model(Path("m.json"), replace(load_model(Path("m.json")), density=curved))
     assert "draws" not in fmog("predict m.json t.csv --target c").stderr
     assert "(rows: 3)" in fmog("predict m.json t.csv --target c,d").stderr
 
@@ -154,7 +157,6 @@ def test_samples_agree_with_what_is_given(fmog, density):
         ("predict m.json t.csv --target ''", "'' is not a column"),
         ("predict m.json t.csv --target a,A", "names 'A' twice"),
         ("predict m.json t.csv --target x", "'x' is a covariate"),
-        ("predict m.json t.csv --target d", "Column 'd' is unknown but its child 'c' is known"),
         ("predict m.json less.csv --target a", "no column 'b'"),
         ("predict m.json t.csv --target a --quantiles 2.5", "Write 2.5% as 0.025"),
         ("predict m.json t.csv --target a --quantiles 0", "not between 0 and 1"),
@@ -165,7 +167,6 @@ def test_samples_agree_with_what_is_given(fmog, density):
         ("impute m.json t.csv -o t.csv", "is an input"),
         ("impute t.csv t.csv", "not a valid model file"),
         ("sample m.json -n 1", "--given: The covariate 'x' is unknown"),
-        ("sample m.json -n 1 --given x=1,c=1", "'d' is unknown but its child 'c' is known"),
         ("sample m.json -n 1 --given x=1,a=1e300,b=1,d=1e300", "too far"),
         ("sample m.json -n 1 --given x=1,x=2", "twice"),
         *(
