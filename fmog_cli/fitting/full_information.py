@@ -31,9 +31,9 @@ def maximise(
     assert at  # the start is a fit, and so above its floor
     trace = [at.value]
 
-    def report(value: float) -> None:
+    def report(value: float) -> bool:
         trace.append(value)
-        runtime.tick()
+        return runtime.tick()
 
     at, status = climb(surface, at, tol * len(values), max_iter, report)
     return surface.density(at.point), status, [value / len(values) for value in trace]
