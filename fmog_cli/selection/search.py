@@ -33,6 +33,7 @@ _PARTS = [
     f"search, part {number} of 3 ({part}), candidate {{}}"
     for number, part in enumerate(["margins", "levels", "indicators"], 1)
 ]
+_LOST_ON_PARTS = "it lost on small parts of the component."
 _TRIAL_LEVELS = 3
 _CHEAP = 256  # configurations
 _WORTH_A_RUNG = 0.01  # nats a row
@@ -86,7 +87,7 @@ class _Search:
         allowed = [family for family in families if self._plan.indicators in ("auto", family)]
         if allowed and self._needs_particles(simplest := self._in_family(allowed[0])):
             self._try_particles(simplest)
-        else:
+        elif allowed and self._is_worth_enumerating(simplest):
             self._try_families(allowed)
         if waits and race.best is unpooled:
             self._tune_first()
@@ -133,6 +134,15 @@ class _Search:
     def _needs_particles(self, candidate: Candidate) -> bool:
         return self._plan.inference == "auto" and bool(candidate.particles or self._race.why_not(candidate))
 
+    def _is_worth_enumerating(self, candidate: Candidate) -> bool:
+        """Many configurations must first win on small parts of the component, if they are ours to choose."""
+        race, is_open = self._race, self._plan.k == self._plan.indicators == "auto"
+        if not is_open or arrange(self._graph, candidate).is_within(_CHEAP):
+            return True
+        if not (found := best_on_subgraphs(self._fitter, race.best, self._margins, race.stage)):
+            race.decline(candidate, _LOST_ON_PARTS)
+        return bool(found)
+
     def _try_particles(self, candidate: Candidate) -> None:
         """They are dear, so small parts of the component choose the one candidate that gets them."""
         race, candidate = self._race, candidate.replace(particles=self._plan.n_particles, straight=None)
@@ -144,7 +154,7 @@ class _Search:
                 if margins in self._margins:
                     race.try_candidate(found.replace(margins=margins, particles=candidate.particles))
         else:
-            race.decline(candidate, "it lost on small parts of the component.")
+            race.decline(candidate, _LOST_ON_PARTS)
 
     def _try_margins(self, candidate: Candidate, only: Sequence[Margins] = ()) -> None:
         for margins in only or self._margins:
