@@ -1,6 +1,7 @@
 """Fitting a density to training rows, with a record of how it went."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,6 +15,7 @@ from fmog_cli.optimize.status import Status
 from fmog_cli.pipeline.blank_parents import fit_with_blank_parents
 from fmog_cli.pipeline.components import by_coordinate, fit_components
 from fmog_cli.pipeline.copies import without_repeats
+from fmog_cli.pipeline.criteria import with_criteria
 from fmog_cli.pipeline.diagnostics import instrument_warnings, monte_carlo_errors, projections
 from fmog_cli.pipeline.observations import Observations
 from fmog_cli.selection.candidates import Discrete, check_candidate, first_candidate
@@ -52,6 +54,15 @@ def first_candidates(
 
 
 def fit_model(
+    observations: Observations, graph: Graph, plan: Plan, seed: int, runtime: Runtime
+) -> FittedModel:
+    fit = partial(_fit_model, plan=plan, seed=seed, runtime=runtime)
+    model = fit(observations, graph)
+    with threadpool_limits(1):
+        return with_criteria(model, _informative(observations)[0], fit)
+
+
+def _fit_model(
     observations: Observations, graph: Graph, plan: Plan, seed: int, runtime: Runtime
 ) -> FittedModel:
     plan = checked_plan(observations, plan, graph)
