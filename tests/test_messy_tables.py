@@ -42,6 +42,11 @@ def test_copies_blank_rows_and_the_order_of_columns_change_no_answer(case, chang
         np.testing.assert_allclose(found, own, atol=1e-8)
 
 
+def test_copies_of_most_rows_change_no_answer(case):
+    rows, seed, (expected, _) = case
+    np.testing.assert_allclose(answers(pd.concat([rows, rows[:70], rows[:30]]), seed)[0], expected, atol=1e-8)
+
+
 def test_the_file_format_changes_no_byte_of_the_model(fmog, tmp_path):
     rows = table(0).mask(np.eye(80, 3, dtype=bool))
     writers = {

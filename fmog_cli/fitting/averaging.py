@@ -13,7 +13,9 @@ import numpy as np
 from fmog_cli.arrays import Indices
 from fmog_cli.fitting import gradient
 from fmog_cli.fitting.base import Problem, Solution, Start
+from fmog_cli.fitting.runtime import Stage
 from fmog_cli.fitting.starts import clusters
+from fmog_cli.inference.shares import in_order
 from fmog_cli.model.arrowhead import Arrowhead
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
@@ -22,17 +24,19 @@ from fmog_cli.model.pool import Pool
 from fmog_cli.objective.batch import Batch
 from fmog_cli.objective.encoding import Encoder
 from fmog_cli.optimize.status import worst
+from fmog_cli.spec.priors import ShrinkagePrior
 
-_MOST_ENTRIES, _MOST_CONFIGS = 1200, 2000  # so that the result stays quick to use
+_MOST_ENTRIES, _MOST_CONFIGS = 4000, 2000  # so that the result stays quick to use
 _SHARE_OF_ROWS, _MOST_ROWS = 0.9, 10_000  # for one member
 _BROAD_VARIANCE = 2.25  # of the level for rows unlike any seen
-_TOL = 1e-4  # nats a row
+_OF_STRENGTH = 0.3  # an average can bear members that are shrunk less than a lone fit
+_TOL = 5e-4  # nats a row
 
 
 def member_levels(layout: Layout, most_members: int) -> list[int]:
-    """The leading clique's levels in each further fit: by turns half as many again, and as many."""
+    """The leading clique's levels in each further fit: by turns twice as many, and half as many again."""
     size, k = layout.sizes[0], layout.levels[0]
-    levels = np.resize([k + (k + 1) // 2, k], most_members if min(size, k) > 1 else 0)
+    levels = np.resize([2 * k, k + (k + 1) // 2], most_members if min(size, k) > 1 else 0)
     added = np.cumsum(levels) + 1
     small = (layout.n_entries + added * size <= _MOST_ENTRIES) & (
         layout.n_configs // k * (k + added) <= _MOST_CONFIGS
@@ -40,12 +44,18 @@ def member_levels(layout: Layout, most_members: int) -> list[int]:
     return list(map(int, levels[small]))
 
 
-def average_refits(problem: Problem, first: Solution, n_members: int, rng: np.random.Generator) -> Solution:
-    """The first solution, averaged with further fits and with one broad level."""
-    batch = problem.encoder.encoded(first.transforms)
-    levels = member_levels(problem.layout, n_members)
-    merged = _merged(first.mixture)
-    members = [first, *(_member(problem, merged, batch, k, number, rng) for number, k in enumerate(levels))]
+def average_refits(
+    problem: Problem, first: Solution, n_members: int, rng: np.random.Generator, stage: Stage | None = None
+) -> Solution:
+    """The first solution, averaged with further fits, each a step of the `stage`, and one broad level."""
+    batch, merged = problem.encoder.encoded(first.transforms), _merged(first.mixture)
+    assert isinstance(problem.prior, ShrinkagePrior)
+    prior = problem.prior.model_copy(update={"strength": problem.prior.numbers()[0] * _OF_STRENGTH})
+    runtime = replace(problem.runtime, threads=1, tick=stage.interrupt if stage else problem.runtime.tick)
+    loose = replace(problem, prior=prior, tol=max(problem.tol, _TOL), runtime=runtime, leading_only=True)
+    jobs = enumerate(zip(member_levels(problem.layout, n_members), rng.spawn(n_members), strict=False))
+    fits = in_order(lambda job: _member(loose, merged, batch, job[0], *job[1]), jobs, problem.runtime.threads)
+    members = [first, *(stage.steps(fits) if stage else fits)]
     broad = 1 / (len(batch.rows) + 1)  # the chance that a new row is the most extreme yet
     shares = [(1 - broad) / len(members)] * len(members) + [broad]
     mixture = union([*(member.mixture for member in members), broad_level(merged)], shares)
@@ -53,19 +63,15 @@ def average_refits(problem: Problem, first: Solution, n_members: int, rng: np.ra
 
 
 def _member(
-    problem: Problem, merged: Mixture, batch: Batch, k: int, number: int, rng: np.random.Generator
+    problem: Problem, merged: Mixture, batch: Batch, number: int, k: int, rng: np.random.Generator
 ) -> Solution:
     """A fit to a random part of the encoded rows, so that members differ even where starts do not."""
     n_rows = len(batch.rows)
     batch = batch.take(rng.permutation(n_rows)[: min(round(_SHARE_OF_ROWS * n_rows), _MOST_ROWS)])
-    alike = union([merged] * k, [1 / k] * k)
-    encoder = Encoder(batch)
-    problem = replace(
-        problem, layout=alike.pool.layout, encoder=encoder, tol=max(problem.tol, _TOL), leading_only=True
+    start = clusters.split(
+        union([merged] * k, [1 / k] * k), [0], batch.rows, problem.floor, number // 2 + 1, rng
     )
-    return gradient.fit(
-        problem, Start(clusters.split(alike, [0], batch.rows, problem.floor, number // 2 + 1, rng))
-    )
+    return gradient.fit(replace(problem, layout=start.pool.layout, encoder=Encoder(batch)), Start(start))
 
 
 def _merged(mixture: Mixture) -> Mixture:

@@ -211,7 +211,7 @@ class ComponentData:
 
 
 def _plausible(values: Vector) -> tuple[float, float]:
-    """Twice as far from the middle as the least and the greatest of the known `values`."""
-    distinct = np.unique(values[~np.isnan(values)])
-    low, high = 2 * distinct[[0, -1]] - np.median(distinct)
-    return float(low), float(high)
+    """Twice as far from the middle as the extremes of the known `values`, but little beyond a wild one."""
+    least, low, middle, high, most = np.quantile(np.unique(values[~np.isnan(values)]), np.linspace(0, 1, 5))
+    below, above = (min(reach, reach / 10 + 10 * (high - low)) for reach in (middle - least, most - middle))
+    return float(least - below), float(most + above)

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from fmog_cli.arrays import Indices
 from fmog_cli.fitting import gradient
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.averaging import average_refits
@@ -27,6 +28,7 @@ class ComponentFitter:
     plan: Plan
     seed: int
     runtime: Runtime
+    rows: Indices | None = None  # those that are fitted, if not all that set the scaling and the splines
     _one_level_fits: dict[Hashable, ComponentFit] = field(default_factory=dict, init=False)
 
     def fit(self, candidate: Candidate, near: ComponentFit | None = None) -> ComponentFit:
@@ -34,7 +36,7 @@ class ComponentFitter:
         near = near if near and nearby.is_near(near.candidate, candidate) else None
         if not near and not candidate.k and not candidate.is_the_papers and self.plan.algorithm == "direct":
             return replace(self._one_level_fit(candidate), candidate=candidate)
-        problem, recipe = self._problem(candidate), recipe_for(self.plan, candidate)
+        problem, recipe = self.problem(candidate), recipe_for(self.plan, candidate)
         start = partial(nearby.start, near) if near else recipe.start
         one_level, solutions = partial(self._one_level, candidate, problem), list[Solution]()
         for number in range(self.plan.starts):
@@ -55,9 +57,11 @@ class ComponentFitter:
         transforms = fit.transforms[fit.problem.graph.positions(self.data.graph.nodes)]
         return self.data.density(fit.candidate, fit.problem.graph.nodes, fit.solution.mixture, transforms)
 
-    def _problem(self, candidate: Candidate) -> Problem:
+    def problem(self, candidate: Candidate) -> Problem:
         plan, encoder = self.plan, self.data.encoder(candidate)
         arranged = arrange(self.data.graph, candidate).nested(self.data.arrows.types)
+        if self.rows is not None:
+            encoder = replace(encoder, batch=encoder.batch.take(self.rows))
         order = self.data.graph.positions(arranged.graph.nodes)
         shrinkage = candidate.strength and ShrinkagePrior(strength=candidate.strength, ridge=candidate.ridge)
         is_gaussian = not candidate.k and not encoder.splines  # and so gains nothing from ties
@@ -88,7 +92,7 @@ class ComponentFitter:
         key = candidate.margins, candidate.straight, candidate.ridge
         if key not in self._one_level_fits:
             single = candidate.replace(k={}, pooled=None, particles=None)
-            problem = self._problem(single)
+            problem = self.problem(single)
             solution = gradient.fit(problem, Start(independent.gaussian(problem)))
             self._one_level_fits[key] = ComponentFit(single, problem, solution)
         return self._one_level_fits[key]

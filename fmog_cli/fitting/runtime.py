@@ -5,11 +5,13 @@ so the counts of those that it ended are enough to repeat the fit.
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from math import inf
 from time import monotonic
-from typing import Self
+from typing import Self, TypeVar
+
+Result = TypeVar("Result")
 
 
 class OutOfTimeError(Exception):
@@ -49,6 +51,16 @@ class Stage:
         if monotonic() > self.deadline:
             raise OutOfTimeError
         return False
+
+    def steps(self, results: Iterable[Result]) -> Iterator[Result]:
+        """Those that are made in time, each counting as a step."""
+        try:
+            for result in () if self.is_over else results:
+                yield result
+                if self.step():
+                    return
+        except OutOfTimeError:
+            self.end()
 
     def end(self) -> None:
         self.last_step = self.n_steps

@@ -15,6 +15,7 @@ from fmog_cli.optimize.status import Status
 
 _MEMORY = 8  # the curvature changes quickly near the boundary, so older steps mislead
 _REFRESH = 5  # full steps between preconditioners
+_CREEP = 10  # steps that together gain under a tenth of the least gain
 _SUFFICIENT_RISE = 1e-4
 _SHORTEST_STEP = 1e-12
 
@@ -49,10 +50,11 @@ def climb(
 ) -> tuple[At, Status]:
     """Take up to `max_iter` rising steps, and `report` the value after each, until that says to stop.
 
-    It has converged when a quasi-Newton step and a plain scoring step both promise under `least_gain`.
+    It has converged when a quasi-Newton step and a plain scoring step both promise under `least_gain`,
+    or when it only creeps, as along a kink, where those promises are not kept.
     """
     memory: deque[_Secant] = deque(maxlen=_MEMORY)
-    solve, age = surface.preconditioner(at), 0
+    solve, age, gains = surface.preconditioner(at), 0, deque[float](maxlen=_CREEP)
     while max_iter > 0:
         direction = _direction(at.gradient, memory, solve)
         if at.gradient @ direction < 2 * least_gain and at.gradient @ solve(at.gradient) < 2 * least_gain:
@@ -64,9 +66,12 @@ def climb(
             step, fall = after.point - at.point, at.gradient - after.gradient
             if (bend := float(step @ fall)) > 0:
                 memory.append(_Secant(step, fall, bend))
+            gains.append(after.value - at.value)
             at, age, max_iter = after, age + (1 if length >= 1 else _REFRESH), max_iter - 1
             if report(at.value):
                 break
+            if len(gains) == _CREEP and sum(gains) < least_gain / _CREEP:
+                return at, "converged"
         elif memory or age:
             memory.clear()
             age = _REFRESH

@@ -84,7 +84,7 @@ def _iterate(
         completed, score = _completed(observations, latest[0].density, rng, runtime)
         n_idle = 0 if score > highest + _WORTH_A_ROUND else n_idle + 1
         best, highest = (latest, score) if score > highest else (best, highest)
-        if n_idle == _PATIENCE:
+        if n_idle == _PATIENCE or runtime.timetable.cuts:
             break
     return best or latest
 

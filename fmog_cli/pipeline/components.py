@@ -15,12 +15,11 @@ from fmog_cli.objective.floor import floor_warnings
 from fmog_cli.optimize.status import Status, worst
 from fmog_cli.pipeline.copies import copy_labels
 from fmog_cli.pipeline.observations import Observations
-from fmog_cli.selection.search import Chosen, choose
+from fmog_cli.selection.final import final_fit
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import Search
 
-_SEARCH_SHARE = 0.55
 _NO_STEP = 1e-120  # under the range of any column
 
 
@@ -61,9 +60,12 @@ def fit_components(
     arrows, values, steps = observations.fitted_arrows, observations.values, fitting_steps(observations, plan)
     units = copy_labels(values) if observations.groups is None else observations.groups
     obeyed, components = plan.graph_of(graph), list[_Component]()
-    for at, part in enumerate(arrows.types.latent_graph(obeyed).components()):
+    parts = arrows.types.latent_graph(obeyed).components()
+    for at, part in enumerate(parts):
+        share = len(part.nodes) ** 2 / sum(len(later.nodes) ** 2 for later in parts[at:])
+        title = f"component {at + 1} of {len(parts)}" * (len(parts) > 1)
         data = ComponentData(part, arrows, values, steps, units, graph)
-        fitter = ComponentFitter(data, by_coordinate(plan, arrows), seed, runtime)
+        fitter = ComponentFitter(data, by_coordinate(plan, arrows), seed, runtime.part(share, title))
         components.append(_fit_component(fitter, candidates[at] if candidates else None))
     length = max(len(component.trace) for component in components)
     traces = [np.pad(component.trace, (0, length - len(component.trace)), "edge") for component in components]
@@ -94,9 +96,8 @@ def fitting_steps(observations: Observations, plan: Plan) -> dict[str, float]:
 
 
 def _fit_component(fitter: ComponentFitter, given: Candidate | None) -> _Component:
-    data = fitter.data
-    chosen = Chosen(given) if given else choose(fitter, _SEARCH_SHARE)
-    candidate, trials, fit = chosen.candidate, chosen.trials, fitter.fit(chosen.candidate)
+    fitter, fit, trials = final_fit(fitter, given)
+    data, candidate = fitter.data, fit.candidate
     part, encoder = fitter.density(fit), data.plain
     log_jacobian = float(
         data.scaling.log_jacobian(np.where(encoder.batch.is_point, encoder.batch.rows, np.nan)).mean()

@@ -5,6 +5,7 @@ import numpy as np
 from fmog_cli.arrays import Indices, Matrix
 
 _CHANCE = 0.1  # a row that chance would give fewer times than this is copied if it comes twice
+_FEW, _MOST_TIMES = 0.1, 4  # a share of the rows, and their mean number of copies
 _FEWEST_PATTERNS = 20  # whose counts have a common divisor only if the table was repeated
 
 
@@ -30,8 +31,14 @@ def copy_labels(values: Matrix) -> Indices:
     return labels
 
 
-def without_repeats(values: Matrix) -> Indices:
-    """The positions of one copy of a table whose rows all come some number of times."""
+def without_copies(values: Matrix) -> Indices:
+    """The positions of the rows that a fit should see.
+
+    A few copies do no harm. Where rows come very many times, and not equally often, those are frequencies.
+    """
+    originals = np.unique(copy_labels(values))
+    if 1 - len(originals) / len(values) > _FEW and len(values) <= _MOST_TIMES * len(originals):
+        return originals
     _, pattern, counts = _patterns(values)
     order, rank = _ranked(pattern, counts)
     return np.sort(order[rank < counts[pattern[order]] // _repeats(counts)])

@@ -1,5 +1,6 @@
 """Fitting a density to training rows, with a record of how it went."""
 
+import json
 from collections.abc import Iterator
 from functools import partial
 
@@ -14,7 +15,7 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.optimize.status import Status
 from fmog_cli.pipeline.blank_parents import fit_with_blank_parents
 from fmog_cli.pipeline.components import by_coordinate, fit_components
-from fmog_cli.pipeline.copies import without_repeats
+from fmog_cli.pipeline.copies import without_copies
 from fmog_cli.pipeline.criteria import with_criteria
 from fmog_cli.pipeline.diagnostics import instrument_warnings, monte_carlo_errors, projections
 from fmog_cli.pipeline.observations import Observations
@@ -66,6 +67,7 @@ def _fit_model(
     observations: Observations, graph: Graph, plan: Plan, seed: int, runtime: Runtime
 ) -> FittedModel:
     plan = checked_plan(observations, plan, graph)
+    runtime = runtime.limited(plan.time_limit, plan.stop_at)
     observations, warnings = _informative(observations)
     values, has_blank_parents = observations.values, observations.blank_parents.any()
     with threadpool_limits(1):  # the matrices are small, and BLAS threads could change the last bits
@@ -76,7 +78,14 @@ def _fit_model(
         train_loglik = float(log_density(fit.density, values, runtime.threads).mean())
         errors = monte_carlo_errors(fit.density, values, runtime.threads)
 
-    warnings += [_UNFINISHED[fit.status]] if fit.status in _UNFINISHED else []
+    if cuts := runtime.timetable.cuts:
+        plan = plan.model_copy(update={"stop_at": cuts})
+        warnings.append(
+            "The time limit cut the search short, and this is the best model found by then. For a better "
+            f"one, allow more time. To repeat this one, set the model's stop_at to {json.dumps(cuts)}."
+        )
+    elif fit.status in _UNFINISHED:
+        warnings.append(_UNFINISHED[fit.status])
     warnings += fit.warnings
     record = FitRecord(
         status=fit.status,
@@ -96,17 +105,17 @@ def _fit_model(
 
 
 def _informative(observations: Observations) -> tuple[Observations, list[str]]:
-    """Without blank rows, and one copy only of a table that is repeated."""
+    """Without blank rows, or copies if those are many."""
     known, warnings = observations.take(~observations.is_blank), []
     if n_blank := len(observations.values) - len(known.values):
         warnings.append(
             f"{n_blank:,} of the {len(observations.values):,} rows are blank in every modelled column, and "
             "count in no fit or mean. Nothing need be done, unless they should hold values."
         )
-    single = known.take(without_repeats(known.values))
-    if (times := len(known.values) // len(single.values)) > 1:
+    single = known.take(without_copies(known.values))
+    if n_copies := len(known.values) - len(single.values):
         warnings.append(
-            f"Every row comes {times} times. Copies are no further evidence, so the fit is to one copy of "
-            f"the table, with {len(single.values):,} rows. Check how the table was made."
+            f"{n_copies:,} of the {len(known.values):,} rows are copies of others, too many for chance. "
+            "Copies are no further evidence, so the fit leaves them out. Check how the table was made."
         )
     return single, warnings

@@ -39,7 +39,7 @@ class Refit:
     @classmethod
     def of(cls, density: Density, fitter: ComponentFitter, candidate: Candidate) -> Self:
         """A density has lost an average's first member and its margins' coordinates. The seed gives them."""
-        problem, scale = fitter._problem(candidate), fitter.data.scaling.scale
+        problem, scale = fitter.problem(candidate), fitter.data.scaling.scale
         mixture = density.components.get(problem.graph.nodes)
         if (
             mixture

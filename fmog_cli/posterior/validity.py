@@ -6,7 +6,7 @@ from fmog_cli.errors import InputError, listing
 from fmog_cli.inference.queries import log_density
 from fmog_cli.model.density import Density
 from fmog_cli.model.mixture import Exact
-from fmog_cli.pipeline.copies import without_repeats
+from fmog_cli.pipeline.copies import without_copies
 from fmog_cli.pipeline.observations import Observations
 from fmog_cli.spec.record import FittedModel
 
@@ -19,7 +19,7 @@ _CONFIGS_AT_ONCE = 4096
 def training_rows(model: FittedModel, given: Observations) -> Observations:
     """The rows as the fit took them. Any others are refused, by their number or their likelihood."""
     record, rows = model.record, given.take(~given.is_blank)
-    rows = rows.take(without_repeats(rows.values)) if len(rows.values) else rows
+    rows = rows.take(without_copies(rows.values)) if len(rows.values) else rows
     remedy = "Standard errors need the very rows that it was fitted to. Give that table."
     if len(rows.values) != record.n_rows:
         raise InputError(

@@ -47,6 +47,7 @@ class Chosen(NamedTuple):
     candidate: Candidate
     trials: tuple[Trial, ...] = ()
     fold_fits: Sequence[tuple[ComponentFitter, ComponentFit]] = ()
+    may_average: bool = False
 
 
 def choose(fitter: ComponentFitter, share: float) -> Chosen:
@@ -56,7 +57,8 @@ def choose(fitter: ComponentFitter, share: float) -> Chosen:
         return Chosen(search.first)
     stage = fitter.runtime.stage("search", _PARTS[0], share)
     race = HoldoutRace(fitter, search.first, EFFORT_LIMITS[fitter.plan.effort or "normal"], stage)
-    return Chosen(search.run(race), race.trials(), race.fold_fits())
+    best = search.run(race)
+    return Chosen(best, race.trials(), race.fold_fits(), search.may_average(best))
 
 
 class _Search:
@@ -106,13 +108,19 @@ class _Search:
             self._race.stage.wording = _PARTS[1]
             self._refine()
 
-    def _pooled(self, candidate: Candidate) -> Candidate:
-        """With further fits of its leading clique, if its levels were ours to choose."""
+    def may_average(self, candidate: Candidate) -> bool:
+        """Over further fits of its leading clique, if its levels were ours to choose."""
         is_shared = candidate.indicators == "shared" and not candidate.particles
-        may_pool = self._plan.k == "auto" and is_shared and candidate.strength
-        levels = member_levels(
-            arrange(self._graph, candidate).layout, self._limits.members if may_pool else 0
+        return (
+            self._plan.k == "auto"
+            and is_shared
+            and self._plan.estimator == "map"
+            and bool(candidate.strength)
         )
+
+    def _pooled(self, candidate: Candidate) -> Candidate:
+        n_members = self._limits.members if self.may_average(candidate) else 0
+        levels = member_levels(arrange(self._graph, candidate).layout, n_members)
         return candidate.replace(pooled=len(levels) or None)
 
     def _try_families(self, families: Sequence[Family]) -> None:

@@ -16,6 +16,7 @@ class Candidate(Schema):
 
     Flexible margins leave out the `straight` columns. `pooled` counts the further fits of the leading clique
     that are averaged with the first. With a number of `particles`, the configurations are not enumerated.
+    If the further fits are of many small levels, `grown` counts all the levels that the clique ends with.
     `leading` is the first clique to share an indicator, if that is not the largest.
     """
 
@@ -28,6 +29,7 @@ class Candidate(Schema):
     ridge: float | None = None
     pooled: int | None = None
     particles: int | None = None
+    grown: int | None = None
     leading: tuple[str, ...] | None = None
 
     @property

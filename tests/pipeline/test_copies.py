@@ -1,6 +1,6 @@
 import numpy as np
 
-from fmog_cli.pipeline.copies import copy_labels, without_repeats
+from fmog_cli.pipeline.copies import copy_labels, without_copies
 
 
 def test_rows_of_fine_values_that_agree_are_copies_even_with_blanks():
@@ -17,15 +17,15 @@ def test_rows_of_coarse_values_agree_by_chance_however_dependent_they_are():
     )
     for rows in (scale, dry_days):
         assert len(np.unique(rows, axis=0)) < 320
-        assert copy_labels(rows).tolist() == without_repeats(rows).tolist() == list(range(600))
+        assert copy_labels(rows).tolist() == without_copies(rows).tolist() == list(range(600))
 
 
 def test_a_repeated_table_of_coarse_values_comes_back_to_one_copy():
     rows = np.random.default_rng(0).integers(4, size=(300, 3)).astype(float)
     twice = np.vstack([rows, rows])
-    assert without_repeats(twice).tolist() == list(range(300))
+    assert without_copies(twice).tolist() == list(range(300))
     assert copy_labels(twice).tolist() == [*range(300), *range(300)]
 
 
 def test_a_balanced_flag_is_not_a_repeated_table():
-    assert len(without_repeats(np.repeat([[0.0], [1.0]], 50, axis=0))) == 100
+    assert len(without_copies(np.repeat([[0.0], [1.0]], 50, axis=0))) == 100

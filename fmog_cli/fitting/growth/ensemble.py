@@ -4,8 +4,7 @@ The first members are pilots, one of each size. The rest repeat the sizes that e
 depends on its number and on the pilots alone, so a fit that was stopped is repeated by asking for as many.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +16,8 @@ from fmog_cli.fitting.averaging import broad_level, union
 from fmog_cli.fitting.base import Problem, Solution
 from fmog_cli.fitting.growth.held import Held
 from fmog_cli.fitting.growth.levels import SCALES
-from fmog_cli.fitting.growth.member import Member, MemberFitter, OutOfTimeError, Size
+from fmog_cli.fitting.growth.member import Member, MemberFitter, Size
+from fmog_cli.fitting.runtime import Stage
 from fmog_cli.inference.shares import in_order
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Exact, Mixture
@@ -44,38 +44,38 @@ class Grown(NamedTuple):
 def grow(
     problem: Problem,
     first: Solution,
-    units: Indices,
+    rows: tuple[Indices, Indices],
     n_members: int,
     rng: np.random.Generator,
-    should_stop: Callable[[], bool] = lambda: False,
+    stage: Stage,
 ) -> Grown:
     """The `first` solution, averaged with up to `n_members` fits of its leading clique to all the rows.
 
-    Rows with the same number in `units` are held out together.
+    The `rows` are parted by `split`, and `first` has not seen those that are held out.
+    Each member is a step of the `stage`.
     """
-    training, held_out = _split(units, rng)
+    training, held_out = rows
     layout, unchanged = first.mixture.pool.layout, Grown(first, 0, 0.0)
     n_levels = _most_levels(layout, len(training))
     if not (_can_grow(first.mixture) and n_levels >= _FEWEST_LEVELS and len(held_out)):
         return unchanged
     held = Held.of(first.mixture, problem.graph.adjacency(), problem.floor)
     n_rows = max(_MOST_ROWS_A_COLUMN * layout.n_vars * n_levels, len(training) * (n_levels < 64))
-    fitter = MemberFitter(problem, first.transforms, held, training, held_out, n_rows, should_stop)
+    watched = replace(problem, runtime=replace(problem.runtime, tick=stage.interrupt))
+    fitter = MemberFitter(watched, first.transforms, held, training, held_out, n_rows)
     plain, rngs = fitter.scores(first.mixture), rng.spawn(n_members)
     members: list[Member] = []
 
     def add(sizes: Iterable[Size]) -> None:
         jobs = zip(sizes, rngs[len(members) :], strict=False)
-        for member in in_order(lambda job: fitter.fit(*job), jobs, problem.runtime.threads):
-            members.append(member)
+        members.extend(stage.steps(in_order(lambda job: fitter.fit(*job), jobs, problem.runtime.threads)))
 
-    with suppress(OutOfTimeError):
-        add(_pilots(n_levels, layout.sizes[0]))
-        add(_allotted(_weighed(plain, members).of_sizes, n_members - len(members)))
+    add(_pilots(n_levels, layout.sizes[0]))
+    add(_allotted(_weighed(plain, members).of_sizes, n_members - len(members)))
     shares = _weighed(plain, members)
     if shares.gains.mean() <= _SURE * shares.gains.std() / np.sqrt(len(held_out)):
         return unchanged._replace(n_members=len(members))
-    mixture = _averaged(first.mixture, members, shares, len(units))
+    mixture = _averaged(first.mixture, members, shares, len(problem.rows))
     return Grown(replace(first, mixture=mixture), len(members), float(shares.gains.mean()))
 
 
@@ -89,7 +89,7 @@ def _can_grow(mixture: Mixture) -> bool:
     )
 
 
-def _split(units: Indices, rng: np.random.Generator) -> tuple[Indices, Indices]:
+def split(units: Indices, rng: np.random.Generator) -> tuple[Indices, Indices]:
     """The training rows, and the held-out rows of some whole units."""
     _, unit, counts = np.unique(units, return_inverse=True, return_counts=True)
     order = rng.permutation(len(counts))

@@ -4,7 +4,6 @@ Blanks and intervals start as draws from the plain fit. Those of the leading cli
 each iteration, by a Gibbs sweep given the row's level, which makes the EM a stochastic one.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -41,10 +40,6 @@ class Member(NamedTuple):
     scores: Vector
 
 
-class OutOfTimeError(Exception):
-    """The time was up before a member was finished."""
-
-
 @dataclass(frozen=True)
 class MemberFitter:
     """Each member is fitted to its own sample of `n_rows` of the `training` rows."""
@@ -55,7 +50,6 @@ class MemberFitter:
     training: Indices
     held_out: Indices
     n_rows: int
-    should_stop: Callable[[], bool]
 
     def fit(self, size: Size, rng: np.random.Generator) -> Member:
         sample = rng.choice(self.training, min(self.n_rows, len(self.training)), replace=False)
@@ -80,7 +74,7 @@ class MemberFitter:
         rows, unknown = cells.lower.copy(), np.flatnonzero(~cells.is_point.all(axis=1))
         engine = engine_for(self.held.plain, self.problem.floor)
         for at in consecutive(len(unknown), _ROWS_AT_ONCE):
-            self._pause()
+            self.problem.runtime.tick()
             rows[unknown[at]] = engine.sample(cells[unknown[at]], 1, rng)
         leading = rows[:, : len(self.held.joined)]
         return np.ascontiguousarray(
@@ -109,18 +103,13 @@ class MemberFitter:
         joined, is_point = self.held.joined, cells.is_point
         unknown = {j: at for j in range(len(joined)) if len(at := np.flatnonzero(~is_point[:, j]))}
         for iteration in range(n_iterations):
-            self._pause()
+            self.problem.runtime.tick()
             log_heights, quadratics = levels.quadratics()
             moments, drawn = expect(log_heights, quadratics, rows, rng.random(len(rows)))
             for column, at in unknown.items() if iteration else ():  # seeds are no model to draw from
                 _redraw(rows, cells, column, at, quadratics, drawn[at], rng)
             levels = maximise(levels, moments, size.strength, joined, self.problem.floor[: len(joined)])
         return levels
-
-    def _pause(self) -> None:
-        self.problem.runtime.tick()
-        if self.should_stop():
-            raise OutOfTimeError
 
 
 def _redraw(

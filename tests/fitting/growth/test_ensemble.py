@@ -1,5 +1,3 @@
-from itertools import count
-
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -10,6 +8,7 @@ from fmog_cli.fitting.growth import ensemble
 from fmog_cli.fitting.growth.ensemble import grow
 from fmog_cli.fitting.growth.expectation import expect
 from fmog_cli.fitting.growth.levels import SCALES, Levels
+from fmog_cli.fitting.runtime import Stage
 from fmog_cli.inference.engines import engine_for
 from fmog_cli.inference.tree.engine import check_definite
 from fmog_cli.model.cells import Cells
@@ -43,7 +42,14 @@ def grown(rows, graph=COMPLETE, layout=None, cells=None, n_members=5, threads=1,
     layout = layout or Layout((4,), (1,))
     problem = Problem(graph, layout, Encoder(Batch.of(rows, cells)), FLOOR, None, 1, 1.0, Runtime(threads))
     first = Solution(plain(layout), 0.0, "converged", ())
-    return grow(problem, first, np.arange(len(rows)), n_members, np.random.default_rng(0), **options)
+    return grow(
+        problem,
+        first,
+        ensemble.split(np.arange(len(rows)), np.random.default_rng(1)),
+        n_members,
+        np.random.default_rng(0),
+        Stage(**options),
+    )
 
 
 def score(mixture, rows):
@@ -123,21 +129,21 @@ def test_ties_and_outliers_leave_every_level_above_the_floor():
 
 
 def test_a_stopped_fit_is_repeated_by_its_number_of_members_on_any_threads():
-    rows, calls = curved(1000), count()
-    stopped = grown(rows, n_members=12, should_stop=lambda: next(calls) > 250)
-    assert 4 < stopped.n_members < 12
+    rows = curved(1000)
+    stopped = grown(rows, n_members=12, last_step=7)
+    assert stopped.n_members == 7
     again = grown(rows, n_members=stopped.n_members, threads=2)
     assert np.array_equal(score(stopped.solution.mixture, TEST), score(again.solution.mixture, TEST))
 
 
 def test_no_time_or_few_rows_leave_the_plain_fit():
-    for result in grown(curved(1000), should_stop=lambda: True), grown(curved(50)):
+    for result in grown(curved(1000), deadline=0), grown(curved(50)):
         assert (result.n_members, result.solution.mixture.pool.layout.levels) == (0, (1,))
 
 
 def test_units_are_held_out_whole():
     units = np.random.default_rng(0).integers(200, size=3000) * 7
-    training, held_out = ensemble._split(units, np.random.default_rng(0))
+    training, held_out = ensemble.split(units, np.random.default_rng(0))
     assert not set(units[training]) & set(units[held_out])
     assert len(training) + len(held_out) == 3000
     assert 300 <= len(held_out) < 340
