@@ -14,6 +14,7 @@ WIDEST_BIN = 2.0  # that a margin may make a recording step: it then holds two t
 CATEGORY_STEP = 0.2  # gives a category's coordinate a floor, which keeps its correlations under 0.997
 
 _LEAST = 1e-6  # of the column's variance
+_SLIGHT = 1e-3  # a weight, such as that of one among thousands of levels
 _BINDS = 1.1  # times the floor
 
 
@@ -53,12 +54,13 @@ def floor_warnings(density: Density, cells: Cells, floor: Vector) -> list[str]:
 def _held_columns(density: Density) -> list[str]:
     """Those with a level at the floor, or with a margin that is as steep as their step allows."""
     floor = dict(zip(density.columns, density.floor, strict=True))
-    held = {
-        names[column]
-        for names, mixture in density.components.items()
-        for column, variance in zip(mixture.pool.layout.column, np.diag(mixture.pool.covariance), strict=True)
-        if variance < _BINDS * floor[names[column]]
-    }
+    held = set()
+    for names, mixture in density.components.items():
+        layout, variances = mixture.pool.layout, np.diag(mixture.pool.covariance)
+        for column, name in enumerate(names):
+            is_heavy = np.exp(mixture.indicators.log_weights[layout.block[column]]) > _SLIGHT
+            if np.any(is_heavy & (variances[layout.entries_of(column)] < _BINDS * floor[name])):
+                held.add(name)
     held |= {name for name in density.margins if _BINDS * floor[name] > WIDEST_BIN**2 / 12}
     return [name for name in density.columns if name in held]
 

@@ -68,7 +68,7 @@ def test_joint_coefficients_beat_least_squares_on_errors_with_two_modes():
     joint = fits.fit(table, fits.CHAIN, arrows=ARROWS, estimator="ml")
     ordinary = fits.fit(table, [], arrows=ARROWS, kind="gaussian").density.regression
     after = fits.fit(
-        pd.DataFrame(ordinary.errors(table.to_numpy()), columns=list("abc")), fits.CHAIN, estimator="ml"
+        pd.DataFrame(ordinary.errors(table.to_numpy()).lower, columns=list("abc")), fits.CHAIN, estimator="ml"
     )
     assert joint.record.trace[-1] == pytest.approx(joint.record.train_loglik, abs=1e-4)
     assert joint.record.train_loglik > after.record.train_loglik + 1e-3
