@@ -20,8 +20,8 @@ from fmog_cli.estimator.labels import as_examples, examples_in, with_fills
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.types import Types
 from fmog_cli.tables.coding import coded, decoded
+from fmog_cli.tables.file_types import frame_chunk
 from fmog_cli.tables.table import Table
-from fmog_cli.tables.typed import frame_chunk
 
 Rows = IntoFrame | ArrayLike
 

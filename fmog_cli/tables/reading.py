@@ -22,9 +22,9 @@ from fmog_cli.tables.chunk import Chunk
 from fmog_cli.tables.csv import decoding
 from fmog_cli.tables.csv.parsing import text_chunks
 from fmog_cli.tables.excel import sheet_chunk
+from fmog_cli.tables.file_types import FILE_TYPES, PARQUET, typed_chunks
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 from fmog_cli.tables.table import Column, Table
-from fmog_cli.tables.typed import FILE_TYPES, PARQUET, typed_chunks
 
 _MOST_THREADS = 8
 _DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d(?:1AY|\x17r)": bz2, rb"\xfd7zXZ": lzma}

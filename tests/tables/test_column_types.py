@@ -17,7 +17,7 @@ from fmog_cli.spec.types import NamedTypes
 from fmog_cli.tables.coding import coded, decoded
 from fmog_cli.tables.column_types import choose_types, types_notes
 from fmog_cli.tables.columns import choose_columns
-from fmog_cli.tables.typed import frame_chunk
+from fmog_cli.tables.file_types import frame_chunk
 
 ROWS = np.arange(400)
 NORMAL = np.random.default_rng(0).normal(size=400)
