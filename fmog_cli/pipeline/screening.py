@@ -1,4 +1,4 @@
-"""Warnings about rows that can be fitted, but would mislead: missing-value codes, wild cells and repeats."""
+"""Warnings about rows that can be fitted, but would mislead: codes, wild cells, dates and repeats."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -20,9 +20,13 @@ _WILD_RATIO = 10  # times as far from the median as any other cell
 _MOST_WILD = 5  # distinct values in a column
 _TAIL = 8, 30  # the fewest and the most distinct values from which a tail's weight is judged
 
+_DATE = re.compile(r"(1[89]|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+_FEWEST_DATES = 10
+
 _UNIT_NAME = re.compile(r"(?i:subj|patient|participant|person|respondent|household|(\b|_)id\b)|[a-z]I[Dd]\b")
 _FEWEST_NAMED_UNITS, _FEWEST_UNITS, _MANY_UNITS = 4, 12, 35
 _ALIKE = 0.2  # an intraclass correlation
+_RIDGE = 1e-3 / 12  # a thousandth of the variance of ranks between 0 and 1
 
 
 def measurements(observations: Observations) -> Matrix:
@@ -36,9 +40,11 @@ def measurements(observations: Observations) -> Matrix:
 def table_warnings(observations: Observations, place_of_row: Callable[[int], str]) -> list[str]:
     """Name the values that seem to stand for a blank, and the lone cells far from all the others."""
     codes: dict[float, list[str]] = {}
-    cells = []
+    cells, dates = [], []
     for name, column in zip(observations.arrows.inputs, measurements(observations).T, strict=True):
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        if are_dates(values):
+            dates.append(_date_warning(name, values[0]))
         is_suspect = _are_codes(values, counts)
         is_suspect[~is_suspect] = _are_wild(values[~is_suspect], counts[~is_suspect])
         for value, count in zip(values[is_suspect], counts[is_suspect], strict=True):
@@ -47,7 +53,12 @@ def table_warnings(observations: Observations, place_of_row: Callable[[int], str
                 codes.setdefault(value, []).append(f"{name!r} ({count} cells)")
             else:
                 cells.append((value, f"{name!r} is {_spelt(value)} at {place}", values[~is_suspect]))
-    return [_code_warning(codes)] * bool(codes) + [_cell_warning(*cell) for cell in cells]
+    return [_code_warning(codes)] * bool(codes) + [_cell_warning(*cell) for cell in cells] + dates
+
+
+def are_dates(distinct: Vector) -> bool:
+    """Whether many distinct numbers are all spelt like 20200131."""
+    return len(distinct) >= _FEWEST_DATES and all(_DATE.fullmatch(_spelt(value)) for value in distinct)
 
 
 def _spelt(value: float) -> str:
@@ -73,6 +84,14 @@ def _cell_warning(value: float, cell: str, rest: Vector) -> str:
         f"{cell}, far from its other values ({rest[0]:g} to {rest[-1]:g}). One such cell can drag means, "
         f"slopes and fills towards it. If it is a mistake, correct it or blank it with {_remedy([value])}. "
         "If it is real, prefer medians (impute --fill median)."
+    )
+
+
+def _date_warning(name: str, example: float) -> str:
+    return (
+        f"{name!r} seems to hold dates, such as {_spelt(example)}. They are taken as numbers, which jump at "
+        "the end of each month and year, so fits are distorted and draws and fills need not be dates. Turn "
+        "them into days since a start, or leave the column out."
     )
 
 
@@ -131,16 +150,22 @@ def repeated_measures_warnings(observations: Observations, others: Mapping[str, 
     """
     if observations.groups is not None:
         return []
-    columns = observations.values.T[: len(observations.columns)]
+    if not (units := {name: codes for name, codes in others.items() if _could_name_units(name, codes)}):
+        return []
+    n_columns = len(observations.columns)
+    views = observations.values.T[:n_columns], _rank_residuals(observations.values).T[:n_columns]
     likeness = {
-        name: np.array(
-            [_intraclass_correlation(column, codes, not _UNIT_NAME.search(name)) for column in columns]
+        name: np.max(
+            [
+                [_intraclass_correlation(own, codes, not _UNIT_NAME.search(name)) for own in view]
+                for view in views
+            ],
+            axis=0,
         )
-        for name, codes in others.items()
-        if _could_name_units(name, codes)
+        for name, codes in units.items()
     }
     # It takes two such columns to make a false edge.
-    enough = 2 if len(columns) > 2 else 1
+    enough = 2 if n_columns > 2 else 1
     suspects = [name for name, each in likeness.items() if np.count_nonzero(each >= _ALIKE) >= enough]
     if not suspects:
         return []
@@ -152,6 +177,18 @@ def repeated_measures_warnings(observations: Observations, others: Mapping[str, 
         f"held-out scores that are too good. If that is what they are, add --groups {name} (in Python, "
         "groups=)."
     ]
+
+
+def _rank_residuals(values: Matrix) -> Matrix:
+    """What a ridge regression on the other columns' ranks leaves of each column's, up to a scale.
+
+    Growth over time can hide that a subject's rows are alike, until it is taken out.
+    """
+    known = np.isfinite(values).astype(np.float64)
+    centred = np.nan_to_num(rankdata(values, axis=0, nan_policy="omit") / (known.sum(axis=0) + 1) - 0.5)
+    covariance = centred.T @ centred / np.maximum(known.T @ known, 1)
+    precision = np.linalg.pinv(covariance + _RIDGE * np.eye(len(covariance)), hermitian=True)
+    return np.where(known, centred @ precision, np.nan)
 
 
 def _could_name_units(name: str, codes: Indices) -> bool:

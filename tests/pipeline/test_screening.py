@@ -113,6 +113,23 @@ def test_classes_and_labels_of_unlike_rows_are_not_repeated_measures(n_units, n_
     assert not repeated_measures_warnings(observations, {"species": codes})
 
 
+def test_growth_does_not_hide_that_a_subjects_rows_are_alike():
+    rng, codes, age = np.random.default_rng(0), np.repeat(np.arange(40), 10), np.tile(np.arange(10), 40)
+    weight = 3 * age + rng.normal(size=40)[codes] + rng.normal(size=400)
+    weight[::17] = np.nan
+    for n_covariates in (0, 1):
+        observations = observed(np.column_stack([weight, age]), n_covariates)
+        (warning,) = repeated_measures_warnings(observations, {"chick": codes})
+        assert "--groups chick " in warning
+        assert not repeated_measures_warnings(observations, {"chick": rng.permutation(codes)})
+
+
+def test_whole_numbers_that_spell_dates_are_named():
+    days = pd.date_range("2019-12-01", periods=90).strftime("%Y%m%d").to_numpy(float)
+    (warning,) = screened(np.column_stack([np.append(days, np.nan), 20_190_000 + 137 * np.arange(91)]))
+    assert "'x0' seems to hold dates, such as 20191201" in warning
+
+
 def test_a_measurement_that_is_left_out_is_not_taken_for_a_subject(fmog):
     line = f"learn-graph {ROOT}/data/penguins.csv --columns body_mass_g,bill_length_mm,bill_depth_mm"
     assert "--groups" not in fmog(line).stderr
