@@ -7,7 +7,7 @@ import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError, listing
-from fmog_cli.inference.prediction import N_DRAWS, Fill
+from fmog_cli.inference.prediction import Fill
 from fmog_cli.inference.queries import RowError
 
 COPY = "imputation"  # the column that numbers the completed copies of a table
@@ -58,7 +58,7 @@ def unfilled_notes(n_blanks: Mapping[str, int]) -> list[str]:
 
 def simulation_notes(n_rows: int) -> list[str]:
     note = (
-        f"Where a target's parent is unknown too (rows: {n_rows}), its standard deviation and quantiles come "
-        f"from {N_DRAWS} seeded draws, and so are approximate. For exact ones, give the parent."
+        f"Some answers come from seeded draws, since a parent is blank or a target (rows: {n_rows:,}). They "
+        "are approximate, but reruns agree. They are exact where every parent is known."
     )
     return [note] if n_rows else []
