@@ -1,7 +1,7 @@
 """The columns' types as a user writes them."""
 
 import csv
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from math import isfinite
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -14,6 +14,8 @@ from fmog_cli.model.columns.types import Types
 from fmog_cli.schema import Schema
 
 TypeName = Literal["continuous", "integer", "ordinal", "nominal"]
+
+_OTHER_NAMES = {"binary": "nominal", "boolean": "nominal", "categorical": "nominal", "count": "integer"}
 
 
 class TypeSettings(Schema):
@@ -40,13 +42,16 @@ class TypeSettings(Schema):
     @classmethod
     def _known_type(cls, word: Any) -> Any:
         if word not in get_args(TypeName):
-            raise ValueError(f"Unknown type {word!r}. {suggest(str(word), get_args(TypeName))}")
+            meant = _OTHER_NAMES.get(str(word).lower())
+            hint = f"Use {meant}." if meant else suggest(str(word), get_args(TypeName))
+            raise ValueError(f"Unknown type {word!r}. {hint}")
         return word
 
     @field_validator("categories", mode="before")
     @classmethod
     def _as_text(cls, given: Any) -> Any:
-        return tuple(map(str, given)) if isinstance(given, list | tuple | range) else given
+        is_list = isinstance(given, Iterable) and not isinstance(given, str | Mapping | Set)
+        return tuple(map(str, given)) if is_list else given
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:

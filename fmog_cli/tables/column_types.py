@@ -19,9 +19,9 @@ from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.columns.types import Types
 from fmog_cli.spec.types import TypeSettings
 from fmog_cli.tables.coding import meaning, positions
-from fmog_cli.tables.columns import MAX_CATEGORIES, MIN_DISTINCT, holds_text
+from fmog_cli.tables.columns import MAX_CATEGORIES, holds_text
 from fmog_cli.tables.csv.tokens import shorten
-from fmog_cli.tables.table import Table
+from fmog_cli.tables.table import MIN_DISTINCT, Table
 
 _WIDEST_INTEGER = 1e8  # beyond such a range, a step of 1 is lost to rounding
 _FEWEST_TIES = 5  # of a pile

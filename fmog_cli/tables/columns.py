@@ -11,10 +11,10 @@ import pandas as pd
 
 from fmog_cli.arrays import Matrix
 from fmog_cli.errors import InputError, listing
+from fmog_cli.pipeline.screening import are_dates
 from fmog_cli.tables.csv.tokens import is_number
-from fmog_cli.tables.table import Column, Table
+from fmog_cli.tables.table import MIN_DISTINCT, Column, Table
 
-MIN_DISTINCT = 10
 MAX_CATEGORIES = 100
 
 _FEW_CATEGORIES = 30  # more than these must have `_ROWS_A_CATEGORY` on average, and fewer need have two
@@ -200,7 +200,7 @@ def _typed_kind(table: Table, name: str) -> _Kind:
     if _ROW_NAMES.fullmatch(name) and pd.Series(column.labels).is_unique:
         return _Kind.INDEX
     if (kind := _kind(table, name)) is not _Kind.TEXT:
-        return kind
+        return _Kind.DATES if are_dates(pd.unique(column.values[~np.isnan(column.values)])) else kind
     counts = pd.Series(column.words).value_counts()
     if len(counts) < 2:
         return _Kind.CONSTANT

@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -20,15 +20,16 @@ from fmog_cli.errors import InputError
 from fmog_cli.tables.cells import typed_column
 from fmog_cli.tables.chunk import Chunk
 from fmog_cli.tables.csv.dialect import checked_names
-from fmog_cli.tables.table import Cells
+from fmog_cli.tables.table import Cells, missing_codes
 
 _CELLS_IN_A_CHUNK = 2**19
+_LABELS = "value labels"
 
 
 class FileType(NamedTuple):
     name: str
     start: bytes  # a pattern for the first bytes
-    frames: Callable[[Any], Iterable[pd.DataFrame]]
+    frames: Callable[[Any], Iterable[pd.DataFrame]]  # with any columns' value labels in their `attrs`
 
 
 def frame_chunk(frame: pd.DataFrame, source: str) -> Chunk:
@@ -46,10 +47,12 @@ def frame_chunk(frame: pd.DataFrame, source: str) -> Chunk:
     return Chunk(source, columns, frame.index.to_numpy(), unit="row", cells=cells)
 
 
-def typed_chunks(file: IO[bytes] | Path, file_type: FileType, source: str) -> Iterator[Chunk]:
+def typed_chunks(
+    file: IO[bytes] | Path, file_type: FileType, source: str, missing: Sequence[str]
+) -> Iterator[Chunk]:
     """A pandas index that was saved under a name becomes a column, and one without is dropped."""
     n_rows = 0
-    for frame in _frames(file, file_type, source):
+    for frame in _frames(file, file_type, source, missing):
         levels = () if isinstance(frame.index, pd.RangeIndex) else frame.index.names
         index = [level for level in levels if level is not None and level not in frame.columns]
         flat = frame.reset_index(index).set_axis(range(n_rows + 1, n_rows + len(frame) + 1))
@@ -58,10 +61,13 @@ def typed_chunks(file: IO[bytes] | Path, file_type: FileType, source: str) -> It
         yield replace(chunk, columns={**chunk.columns, **marked})
 
 
-def _frames(file: IO[bytes] | Path, file_type: FileType, source: str) -> Iterator[pd.DataFrame]:
+def _frames(
+    file: IO[bytes] | Path, file_type: FileType, source: str, missing: Sequence[str]
+) -> Iterator[pd.DataFrame]:
     import_module("pandas.core.arrays.arrow.extension_types")  # or Arrow reads a period as a number
     try:
         for frame in file_type.frames(file):
+            _apply_labels(frame, missing)
             step = _CELLS_IN_A_CHUNK // (frame.shape[1] + 1) + 1
             yield from (frame.iloc[at : at + step] for at in range(0, len(frame) if frame.size else 0, step))
     except Exception as error:  # the readers pass on whatever their parsers raise
@@ -69,6 +75,14 @@ def _frames(file: IO[bytes] | Path, file_type: FileType, source: str) -> Iterato
             f"{source} is a damaged {file_type.name} file, or an unusual one ({error!s:.200}). "
             "Save it again, or as CSV."
         ) from error
+
+
+def _apply_labels(frame: pd.DataFrame, missing: Sequence[str]) -> None:
+    """A code that is `missing` takes that spelling for its label, and so becomes a blank like any other."""
+    for name, own in frame.attrs.pop(_LABELS, {}).items():
+        if frame[name].isin(own).any():
+            codes, labels = frame[name].astype("category"), own | missing_codes(missing)
+            frame[name] = codes.map({code: labels.get(code, code) for code in codes.cat.categories})
 
 
 def _of_arrow(batches: Iterable[pa.RecordBatch]) -> Iterator[pd.DataFrame]:
@@ -103,10 +117,8 @@ def _stata(file: IO[bytes]) -> list[pd.DataFrame]:
     reader: Any = StataReader(file, convert_categoricals=False)
     with warnings.catch_warnings(action="ignore"), reader:  # of encodings and dates, which it settles itself
         frame, label_sets = reader.read(), reader.value_labels()
-    for name, labels in zip(frame.columns, map(label_sets.get, reader._lbllist), strict=True):
-        if labels and frame[name].isin(labels).any():
-            codes = frame[name].astype("category")
-            frame[name] = codes.map({code: labels.get(code, code) for code in codes.cat.categories})
+    sets = zip(frame.columns, reader._lbllist, strict=True)
+    frame.attrs[_LABELS] = {name: label_sets[own] for name, own in sets if own in label_sets}
     return [frame]
 
 

@@ -22,7 +22,7 @@ from fmog_cli.tables.chunk import Chunk
 from fmog_cli.tables.csv import decoding
 from fmog_cli.tables.csv.parsing import text_chunks
 from fmog_cli.tables.excel import sheet_chunk
-from fmog_cli.tables.file_types import FILE_TYPES, PARQUET, typed_chunks
+from fmog_cli.tables.file_types import FILE_TYPES, PARQUET, FileType, typed_chunks
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 from fmog_cli.tables.table import Column, Table
 
@@ -82,13 +82,18 @@ class _Reading:
             raise InputError(f"{self.source} has no rows of data. Add the rows.")
 
     def _of_path(self) -> Iterator[Chunk]:
+        if self.path.suffix.lower() in (".yaml", ".yml"):
+            raise InputError(
+                f"{self.source} is a YAML file, and not a table. To run it as a config, give learn-graph, "
+                f"fit or crossval --config {self.source} in place of the table."
+            )
         if not self.path.is_dir():
             with (
                 nullcontext(sys.stdin.buffer) if self.path == decoding.STDIN else self.path.open("rb") as file
             ):
                 yield from self._of_file(file, can_seek=file.seekable())
         elif any(self.path.glob("*=*")) or any(self.path.glob("*.p*q*")):
-            yield from typed_chunks(self.path, PARQUET, self.source)
+            yield from self._of_type(self.path, PARQUET)
         else:
             raise InputError(f"{self.source} is a folder with no Parquet parts. Name a file in it.")
 
@@ -102,9 +107,12 @@ class _Reading:
         file_type = next((own for own in FILE_TYPES if re.match(own.start, head)), None)
         if file_type or head.startswith(b"PK\x03\x04"):
             whole = stream if can_seek else io.BytesIO(stream.read())
-            return typed_chunks(whole, file_type, self.source) if file_type else self._of_zip(whole)
+            return self._of_type(whole, file_type) if file_type else self._of_zip(whole)
         blocks = decoding.text_blocks(stream, self.given.encoding, self.source)
         return text_chunks(blocks, self.given, self.source, self.threads, self.keep_blank_rows)
+
+    def _of_type(self, file: IO[bytes] | Path, file_type: FileType) -> Iterator[Chunk]:
+        return typed_chunks(file, file_type, self.source, self.given.missing or ())
 
     def _of_zip(self, file: IO[bytes]) -> Iterator[Chunk]:
         """A workbook, or an archive of one table."""

@@ -15,6 +15,7 @@ from fmog_cli.tables.csv.tokens import NONE, Marks, is_number, shorten
 
 Cells = NDArray[np.object_]
 
+MIN_DISTINCT = 10  # numbers in a column that is not one of categories
 TRUTHS = {"True": 1.0, "TRUE": 1.0, "true": 1.0, "False": 0.0, "FALSE": 0.0, "false": 0.0}
 
 
@@ -63,11 +64,10 @@ class Column:
 
     def without(self, missing: Sequence[str]) -> Self:
         """With the cells that are spelled as in `missing`, or that have the value of one, made blank."""
-        codes = [Marks().number(cell.replace(",", ".")) for cell in missing]
         kept = ~np.isin(self.texts, missing)
         return replace(
             self,
-            values=np.where(np.isin(self.values, codes), np.nan, self.values),
+            values=np.where(np.isin(self.values, [*missing_codes(missing)]), np.nan, self.values),
             text_rows=self.text_rows[kept],
             texts=self.texts[kept],
             none_rows=self.none_rows[: 0 if NONE in missing else None],
@@ -152,10 +152,17 @@ class Table:
                 remedy = "The column is stored as text or categories. Convert it, or leave it out."
             elif is_number(text):
                 remedy = "Name the mark that groups digits with --thousands, or the other with --decimal."
+            elif len(pd.unique(column.values)) <= MIN_DISTINCT:  # with the NaN of this cell
+                remedy += f" If it is a category, add --types {name}=nominal."
             raise InputError(f"{place}: {shorten(text)!r} is not a number. {remedy}")
         if (rows := np.flatnonzero(np.isinf(column.values))).size:
             value = column.values[rows[0]]
             raise InputError(f"{self.place(rows[0], name)}: {value} is not a finite number. {remedy}")
+
+
+def missing_codes(missing: Sequence[str]) -> dict[float, str]:
+    """The value of each spelling of a blank, which is NaN for a word."""
+    return {Marks().number(cell.replace(",", ".")): cell for cell in missing}
 
 
 def _folded(name: str) -> str:

@@ -80,6 +80,8 @@ def test_auto_leaves_out_what_does_not_repeat_unless_its_type_is_named():
 @pytest.mark.parametrize(
     ("given", "message"),
     [
+        ("a=binary", "Unknown type 'binary'. Use nominal"),
+        ("a=count", "Unknown type 'count'. Use integer"),
         ("a=nomial", "Unknown type 'nomial'. Did you mean 'nominal'"),
         ("nominal", "should be auto, or name"),
         ("a=nominal,a=integer", "each column once"),
@@ -131,3 +133,17 @@ def test_none_is_a_category_among_words_and_a_blank_among_numbers(read):
 def test_whole_numbers_come_out_whole_and_a_stray_fraction_is_kept():
     assert decoded(np.array([3.0, -2.0]), Integer(-inf)).dtype == np.int64
     assert list(map(str, decoded(np.array([3.0, 2.5]), Integer()))) == ["3", "2.5"]
+
+
+@pytest.mark.parametrize("listed", [np.array([3, 1, 2]), pd.Index([3, 1, 2]), (3, 1, 2)])
+def test_categories_may_come_in_any_ordered_collection(listed):
+    assert named({"a": {"type": "ordinal", "categories": listed}})["a"].categories == ("3", "1", "2")
+
+
+def test_a_lone_word_among_few_numbers_is_offered_as_a_category():
+    table = table_of(cylinders=[4, 6, 8] * 10 + ["rotary"])
+    with pytest.raises(InputError, match=r"'rotary' is not a number.*--types cylinders=nominal"):
+        choose_columns(table, None, typed=())
+    names = choose_columns(table, None, typed=["cylinders"]).names
+    types = choose_types(table, names, (), named("cylinders=nominal"))
+    assert types["cylinders"] == Nominal(("4", "6", "8", "rotary"))

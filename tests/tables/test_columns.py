@@ -152,3 +152,14 @@ def test_codes_that_repeat_are_left_out(read, name):
 @pytest.mark.parametrize("name", ["lipid", "paid", "patient_age", "idle", "row"])
 def test_names_that_only_resemble_codes_are_kept(read, name):
     assert choice_with(read, name, [*ROWS**2] * 3).names == ("a", name)
+
+
+def test_dates_written_as_whole_numbers_are_left_out_of_auto_types(read):
+    days = pd.date_range("2020-01-25", periods=12).strftime("%Y%m%d")
+    table = read(FRAME[["a"]].assign(day=days).to_csv(index=False))
+    choice = choose_columns(table, None, typed=())
+    assert choice.names == ("a",)
+    assert "day (dates or times)" in choice.notes[0]
+    assert (
+        choose_columns(table, None, typed=["day"]).names == choose_columns(table, None).names == ("a", "day")
+    )

@@ -192,6 +192,18 @@ def test_stata_codes_may_share_a_label(read):
     assert table.columns["a"].labels.tolist() == ["yes", "no", "other", "other", None]
 
 
+@pytest.mark.parametrize("missing", ["9", "9.0"])
+def test_a_labelled_stata_code_can_be_missing_by_its_number(read, missing):
+    content = stata([1, 2, 8, 9], {1: "yes", 2: "no", 8: "other", 9: "other"})
+    column = read(content, missing=missing).columns["a"]
+    assert (column.labels.tolist(), column.categories) == (
+        ["yes", "no", "other", None],
+        ("yes", "no", "other"),
+    )
+    table = read(stata([31, 9, 45], {9: "refused"}), missing=missing)
+    np.testing.assert_array_equal(table.numbers(["a"])[:, 0], [31, np.nan, 45])
+
+
 def test_stata_numbers_stay_numbers_if_no_label_is_used(read):
     table = read(stata(FRAME.a, {999: "refused"}))
     np.testing.assert_array_equal(table.numbers(["a"])[:, 0], FRAME.a)

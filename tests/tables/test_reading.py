@@ -252,3 +252,9 @@ def test_a_row_of_units_never_displaces_the_names(tmp_path, names):
     (tmp_path / "t.csv").write_text(f"{names}\nmm,kg,s,m\n" + "0.1,0.2,0.3,0.4\n" * 5)
     with pytest.raises(InputError, match="could each be the header"):
         read_table(tmp_path / "t.csv")
+
+
+def test_a_config_in_place_of_a_table_is_told_its_flag(tmp_path):
+    (path := tmp_path / "study.yaml").write_text("datasets:\n  a: {path: a.csv}\n")
+    with pytest.raises(InputError, match=r"--config \S+study\.yaml"):
+        read_table(path)
