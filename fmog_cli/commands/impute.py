@@ -27,6 +27,7 @@ def command(fill: "Fill | None", draws: int | None, seed: int, jobs: int, **flag
 
     from fmog_cli.commands.console import Console
     from fmog_cli.commands.model_input import answer_table
+    from fmog_cli.inference.over_draws import one_draw
     from fmog_cli.inference.prediction import impute
     from fmog_cli.model.density import Density
     from fmog_cli.report.text.answers import COPY, checked_answers, checked_fill, unfilled_notes
@@ -36,13 +37,15 @@ def command(fill: "Fill | None", draws: int | None, seed: int, jobs: int, **flag
 
     console, unfilled, rng = Console(flags["quiet"]), Counter[str](), np.random.default_rng(seed)
     how, copy = checked_fill(fill, draws), 0
+    current: Density
 
     def answer(density: Density, chunk: Chunk, coder: Coder) -> str:
-        nonlocal copy
-        copy += chunk.is_first
+        nonlocal copy, current
+        if chunk.is_first:  # all the chunks of one imputation share their parameters
+            copy, current = copy + 1, one_draw(density, rng) if how == "draw" else density
         if chunk.is_first and how == "mean":
             console.warn(str(flags["model"]), tail_warnings(ruled_by_tails(density)))
-        values = checked_answers(impute(density, coder.values(chunk, density.inputs), jobs, how, rng))
+        values = checked_answers(impute(current, coder.values(chunk, density.inputs), jobs, how, rng))
         if copy == 1:
             own = set(map(chunk.resolve, density.inputs))
             others = [name for name in chunk.names if name not in own]

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _MOST_LEVELS, _MOST_ROWS = 4, 40
 _RESAMPLES = 40  # enough for a picture
+_OF_THE_MODE = "\n  The parameters below are the posterior's mode. fmog estimates summarises its draws."
 
 
 @click.command("show")
@@ -47,7 +48,8 @@ def command(
         _write_page(output, model.name, fitted, table, table_format, console)
     console.warn(str(model), fitted.record.warnings)
     sheets = [*type_sheets(fitted.density), *parameter_sheets(fitted.density, _MOST_LEVELS)]
-    show("\n\n".join([fit_summary(model.name, fitted), *(sheet.as_text(_MOST_ROWS) for sheet in sheets)]))
+    summary = fit_summary(model.name, fitted) + _OF_THE_MODE * bool(fitted.density.draws)
+    show("\n\n".join([summary, *(sheet.as_text(_MOST_ROWS) for sheet in sheets)]))
 
 
 def _write_page(

@@ -18,7 +18,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from fmog_cli.arrays import Vector
+from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError, listing, refusals_in
 from fmog_cli.estimator import arguments
 from fmog_cli.estimator.arguments import (
@@ -45,6 +45,7 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
 from fmog_cli.posterior.estimates import Request, estimates
+from fmog_cli.posterior.summaries import named_traces
 from fmog_cli.report.text.answers import COPY, checked_answers, checked_fill, simulation_notes, unfilled_notes
 from fmog_cli.report.text.draw_table import draw_table
 from fmog_cli.report.text.prediction_table import (
@@ -90,10 +91,11 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         The hidden classes of "coupled", from 2 to 20. None chooses.
     margins : {"auto", "none", "flexible"}, default="auto"
         "flexible" also fits a smooth, rising transformation of each column.
-    estimator : {"map", "ml"}, default="map"
-        The posterior mode, or maximum likelihood, which the baselines always use.
+    estimator : {"map", "ml", "bayes"}, default="map"
+        The posterior mode, maximum likelihood, which the baselines use, or draws from the posterior, over
+        which every answer then averages. "bayes" is for "fmog" and "gaussian", with exact inference.
     prior : {"shrinkage", "experts"} or dict, default="shrinkage"
-        The prior of "map". A dict sets its keys, as in `{"kind": "shrinkage", "strength": 5}`.
+        The prior of "map" and "bayes". A dict sets its keys, as in `{"kind": "shrinkage", "strength": 5}`.
     effort : {"low", "normal", "high"}, default="normal"
         How much the search for what is "auto" may spend.
     algorithm : {"direct", "icf", "relaxed", "sequential"}, default="direct"
@@ -105,16 +107,16 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
     init : {"auto", "lvm"}, default="auto"
         "lvm" starts from the latent variable model's solution.
     starts : int, default=2
-        How many starts to try. The best on the training rows is kept.
+        How many starts to try, which for "bayes" is 16. The best on the training rows is kept.
     max_iter : int, default=None
         The most iterations for each start: 1000 with the default prior.
     tol : float, default=None
         A fit has converged when it expects to gain less than this, in nats a row: 1e-6 with the default
         prior.
-    draws : int, default=None
-        How many draws each chain of a posterior makes.
-    chains : int, default=None
-        How many chains sample a posterior.
+    draws : int, default=250
+        How many draws each chain of "bayes" makes, after its warm-up.
+    chains : int, default=4
+        How many chains "bayes" runs. They share the `n_jobs`, as processes.
     time_limit : float, default=None
         Seconds after which the best model so far is kept, with a warning.
     stop_at : dict, default=None
@@ -570,6 +572,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         estimates : DataFrame
             The columns `kind`, `a`, `b`, `estimate`, `se`, `lower`, `upper` and `p_value`, in the same kind
             of frame as `X`, or pandas for an array. In pandas, `attrs["note"]` names the method and why.
+            With `estimator="bayes"` they summarise the posterior, and there are also `r_hat` and `ess`.
         """
         seed = seed_of(self.random_state if random_state is None else random_state)
         request = validated(Request, level=level, se=se, resamples=resamples, seed=seed)
@@ -580,6 +583,20 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         warn(found.warnings)
         found.table.attrs["note"] = found.note
         return given.container.holding(found.table) if given.library else found.table
+
+    def posterior_draws(self) -> dict[str, Matrix]:
+        """Give the draws of what `estimates` reports, for `arviz.from_dict({"posterior": draws})`.
+
+        Returns
+        -------
+        draws : dict of str to ndarray of shape (n_chains, n_draws)
+            Under names such as `coefficient[y, x]`, `intercept[y]` and `covariance[a, b]`. None of them
+            depends on how the levels are numbered.
+        """
+        check_is_fitted(self)
+        if self._model.density.draws is None:
+            raise InputError('This model has no draws. Fit it with estimator="bayes".')
+        return named_traces(self._model.density.draws)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file that `fmog fit` would, which `load` and the commands read.

@@ -9,11 +9,15 @@ from fmog_cli.spec.priors import ExpertsPrior, ShrinkagePrior
 from fmog_cli.spec.settings import Init, ModelSettings
 
 DEFAULT_BUDGET = 64
+DEFAULT_DRAWS, DEFAULT_CHAINS = 250, 4
+
+_VAGUE = ShrinkagePrior(strength=1.0, ridge=1e-6)  # for one level: all but flat in the correlations
 
 _WITHOUT: dict[Feature, str] = {
     "levels": " Or remove k, for one level.",
     "levels by column": " Or give k as one number.",
     "map": " Or use estimator: ml.",
+    "bayes": " Or remove estimator.",
     "lvm start": " Or remove init.",
     "extensions": " Or remove that.",
     "types": " Or leave those columns out.",
@@ -29,15 +33,19 @@ def resolve(settings: ModelSettings) -> Plan:
     free = "extensions" in recipe.takes  # of the paper's own choices
     if estimator == "ml" and settings.prior:
         raise InputError("Maximum likelihood takes no prior. Remove prior, or use estimator: map.")
+    is_bayes = estimator == "bayes"
+    _check_sampling(settings, is_bayes)
     if settings.budget and not budgeted and (settings.inference == "exact" or not free):
         raise InputError(
             "Exact inference takes no budget. Use inference: particles or budgeted, or remove budget."
         )
     if settings.classes and settings.indicators not in (None, "coupled"):
         raise InputError("Only indicators: coupled has classes. Set that, or remove classes.")
-    prior = settings.prior or (ShrinkagePrior() if free else ExpertsPrior()) if estimator == "map" else None
+    usual = ShrinkagePrior() if free else _VAGUE if method.kind == "gaussian" else ExpertsPrior()
+    prior = None if estimator == "ml" else settings.prior or usual
     max_iter, tol = (1000, 1e-6) if isinstance(prior, ShrinkagePrior) else (recipe.max_iter, recipe.tol)
     indicators = settings.indicators or ("coupled" if settings.classes else "auto" if free else "independent")
+    usual_starts = 16 if is_bayes else 2  # they are cheap beside chains, which seldom leave a poor mode
     return Plan(
         kind=method.kind,
         k=settings.k or ("auto" if free else DEFAULT_LEVELS) if "levels" in recipe.takes else 1,
@@ -48,12 +56,14 @@ def resolve(settings: ModelSettings) -> Plan:
         prior=prior,
         effort=settings.effort or "normal" if free else None,
         algorithm=method.algorithm,
-        inference=settings.inference or "auto" if free or budgeted else "exact",
+        inference=settings.inference or "auto" if (free or budgeted) and not is_bayes else "exact",
         budget=settings.budget or (DEFAULT_BUDGET if budgeted else None),
         init=init,
-        starts=settings.starts or (2 if "levels" in recipe.takes else 1),
+        starts=settings.starts or (usual_starts if "levels" in recipe.takes else 1),
         max_iter=settings.max_iter or max_iter,
         tol=settings.tol or tol,
+        draws=settings.draws or DEFAULT_DRAWS if is_bayes else None,
+        chains=settings.chains or DEFAULT_CHAINS if is_bayes else None,
         time_limit=settings.time_limit,
         stop_at=settings.stop_at,
     )
@@ -68,9 +78,23 @@ def for_table(plan: Plan, needs: Mapping[str, Feature]) -> Plan:
     return plan
 
 
+def _check_sampling(settings: ModelSettings, is_bayes: bool) -> None:
+    if not is_bayes and (settings.draws or settings.chains):
+        raise InputError("Only estimator: bayes has draws and chains. Set that, or remove them.")
+    if is_bayes and settings.budget:
+        raise InputError("estimator: bayes needs exact inference, which takes no budget. Remove budget.")
+    if is_bayes and (settings.time_limit or settings.stop_at):
+        raise InputError(
+            "estimator: bayes takes no time limit, since chains that are cut short are no posterior. Remove "
+            "the limit, and for a shorter run lower draws, chains or effort."
+        )
+
+
 def _method(settings: ModelSettings) -> Method:
     inference = "exact" if settings.inference in (None, "auto") else settings.inference
     of_kind = [method for method in RECIPES if method.kind == settings.kind]
+    if settings.estimator == "bayes":
+        of_kind.sort(key=lambda method: "bayes" not in RECIPES[method].takes)
     for method in of_kind:
         if method.inference == inference and settings.algorithm in (None, method.algorithm):
             return method
@@ -86,7 +110,8 @@ def _features(settings: ModelSettings) -> dict[str, Feature]:
     """What the settings ask of a recipe, each under the user's own words."""
     asked: list[tuple[object, str, Feature]] = [
         (settings.estimator == "map", "estimator: map", "map"),
-        (settings.prior, "prior", "map"),
+        (settings.estimator == "bayes", "estimator: bayes", "bayes"),
+        (settings.prior, "prior", "bayes" if settings.estimator == "bayes" else "map"),
         (settings.init == "lvm", "init: lvm", "lvm start"),
         (settings.k not in (None, 1), f"k: {settings.k}", "levels"),
         (isinstance(settings.k, dict), "k for each column", "levels by column"),
@@ -105,13 +130,13 @@ def _features(settings: ModelSettings) -> dict[str, Feature]:
 
 
 def _refuse_untaken(method: Method, init: Init, asked: Mapping[str, Feature]) -> None:
-    """Name the first key that differs from the default recipe's, which takes everything."""
-    default, takes = next(iter(RECIPES)), recipe_of(method, init).takes
-    keys = zip((*Method._fields, "init"), (*method, init), (*default, "auto"), strict=True)
-    changed = [(key, value, usual) for key, value, usual in keys if value != usual]
+    """Name the first key that differs from a recipe that would do, which is of the same kind if one is."""
     for words, feature in asked.items():
-        if feature not in takes:
-            key, value, usual = changed[0]
+        if feature not in recipe_of(method, init).takes:
+            able = [other for other, recipe in RECIPES.items() if feature in recipe.takes]
+            nearest = min(able, key=lambda other: other.kind != method.kind)
+            keys = zip((*Method._fields, "init"), (*method, init), (*nearest, "auto"), strict=True)
+            key, value, usual = next(own for own in keys if own[1] != own[2])
             raise InputError(
                 f"{key}: {value} takes no {words}. Use {key}: {usual}.{_WITHOUT.get(feature, '')}"
             )

@@ -12,6 +12,7 @@ from fmog_cli.fitting.base import Attempt, Fitter, Initialiser, Problem, Start
 from fmog_cli.fitting.baselines import gaussian, gmm, lvm
 from fmog_cli.fitting.limits import Limit
 from fmog_cli.fitting.paper import icf, relaxed, sequential
+from fmog_cli.fitting.sampling.limit import sampled
 from fmog_cli.fitting.starts import clusters, independent, whole_pool
 from fmog_cli.fitting.stochastic_em import iteration
 from fmog_cli.spec.candidate import Candidate
@@ -20,7 +21,7 @@ from fmog_cli.spec.settings import AlgorithmName, Inference, Init, Kind
 
 # "extensions" are whatever the paper's model lacks: margins, other indicators, shrinkage and the search.
 Feature = Literal[
-    "levels", "levels by column", "map", "lvm start", "extensions", "blanks", "regressors", "types"
+    "levels", "levels by column", "map", "bayes", "lvm start", "extensions", "blanks", "regressors", "types"
 ]
 
 _MAX_ITER = 5000
@@ -59,7 +60,7 @@ _em = partial(Recipe, independent.start, max_iter=200)
 
 # Of the recipes for a kind and an engine, the first is the default.
 RECIPES: dict[Method, Recipe] = {
-    Method("fmog", "direct", "exact"): Recipe(_by_model, gradient.fit, _ALL, _TREE),
+    Method("fmog", "direct", "exact"): Recipe(_by_model, gradient.fit, {*_ALL, "bayes"}, _TREE),
     Method("fmog", "direct", "particles"): Recipe(
         whole_pool.start, iteration.fit, _ALL - {"lvm start"}, _PARTICLES
     ),
@@ -75,7 +76,9 @@ RECIPES: dict[Method, Recipe] = {
         (*_TREE, limits.cliques),
     ),
     Method("gaussian", "icf", "exact"): Recipe(independent.start, gaussian.fit, set(), tol=1e-14),
-    Method("gaussian", "direct", "exact"): Recipe(independent.start, gradient.fit, _ANY_TABLE, _TREE),
+    Method("gaussian", "direct", "exact"): Recipe(
+        independent.start, gradient.fit, {*_ANY_TABLE, "bayes"}, _TREE
+    ),
     Method("gmm", None, "exact"): Recipe(gmm.start, gmm.fit, {"levels"}),
     Method("gmm", "direct", "exact"): Recipe(clusters.start, gradient.fit, {"levels", *_ANY_TABLE}, _TREE),
     Method("lcm", "direct", "exact"): Recipe(
@@ -96,6 +99,7 @@ def recipe_of(method: Method, init: Init) -> Recipe:
 
 def recipe_for(plan: Plan, candidate: Candidate) -> Recipe:
     inference: Inference = "budgeted" if plan.inference == "budgeted" else "exact"
-    return recipe_of(
+    recipe = recipe_of(
         Method(plan.kind, plan.algorithm, "particles" if candidate.particles else inference), plan.init
     )
+    return replace(recipe, limits=(sampled, *recipe.limits)) if plan.estimator == "bayes" else recipe

@@ -10,8 +10,10 @@ from typing import Literal
 import numpy as np
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack
+from fmog_cli.inference.blended import visit_blended
 from fmog_cli.inference.classes import Classes
-from fmog_cli.inference.conditionals import N_DRAWS, Conditionals, Distribution, visit_conditionals
+from fmog_cli.inference.conditionals import N_DRAWS, Conditionals, Distribution
+from fmog_cli.inference.over_draws import answers_of, one_draw
 from fmog_cli.inference.queries import check_rows, sampler, surprise_chance
 from fmog_cli.inference.solver import Solver
 from fmog_cli.model.density import Density
@@ -49,16 +51,17 @@ def impute(
     Unless they are drawn, categories get their mode and whole numbers their median.
     """
     if fill == "draw":
-        return sampler(density)(values, 1, rng or np.random.default_rng(0))
-    solver, wanted = Solver.of(density, threads), np.isnan(values[:, : len(density.columns)])
+        rng = rng or np.random.default_rng(0)
+        return sampler(one_draw(density, rng))(values, 1, rng)
+    answers, wanted = answers_of(density, threads), np.isnan(values[:, : len(density.columns)])
     check_rows(density, values, wanted)
     is_linear = _is_linear(density, values)[:, None] & (fill == "mean")
-    filled = _linear_means(solver, values, wanted & is_linear)
+    filled = answers.means(values, wanted & is_linear, _linear_means)
 
     def estimate(rows: Indices, column: int, distribution: Distribution) -> None:
         filled[rows, column] = distribution.typical(fill == "median")
 
-    visit_conditionals(solver, values, wanted & ~is_linear, estimate)
+    visit_blended(answers, values, wanted & ~is_linear, estimate)
     return filled
 
 
@@ -72,7 +75,7 @@ def predict(
     """The `targets` are distinct modelled columns, and the `probabilities` lie strictly between 0 and 1."""
     columns, given, shape = density.graph.positions(targets), values.copy(), (len(values), len(targets))
     given[:, columns] = np.nan
-    solver, wanted = Solver.of(density, threads), np.zeros((len(values), len(density.columns)), np.bool_)
+    answers, wanted = answers_of(density, threads), np.zeros((len(values), len(density.columns)), np.bool_)
     wanted[:, columns] = True
     check_rows(density, given, wanted)
     classes = {
@@ -91,16 +94,16 @@ def predict(
         if isinstance(distribution, Classes):
             classes[targets[target]][rows] = distribution.probabilities
 
-    is_simulated[:] = visit_conditionals(solver, given, wanted, describe)[:, columns]
+    is_simulated[:] = visit_blended(answers, given, wanted, describe)[:, columns]
     linear = np.flatnonzero(is_simulated.any(axis=1) & _is_linear(density, given))
-    mean[linear] = _linear_means(solver, given[linear], wanted[linear])[:, columns]
+    mean[linear] = answers.means(given[linear], wanted[linear], _linear_means)[:, columns]
     return found
 
 
 def cell_p_values(density: Density, values: Matrix, threads: int = 1) -> Matrix:
     """(n_rows, n_columns), the chance of a cell at least as extreme, given its row's other cells."""
     check_rows(density, values)
-    solver, own = Solver.of(density, threads), values[:, : len(density.columns)]
+    answers, own = answers_of(density, threads), values[:, : len(density.columns)]
     is_surprise = density.types.is_surprise(density.columns, own)
     p_values = np.where(is_surprise, surprise_chance(density), np.nan)
 
@@ -109,7 +112,7 @@ def cell_p_values(density: Density, values: Matrix, threads: int = 1) -> Matrix:
 
     for is_own in np.eye(len(density.columns), len(density.inputs), dtype=np.bool_):
         wanted = (is_own & ~np.isnan(values))[:, : len(density.columns)] & ~is_surprise
-        visit_conditionals(solver, np.where(is_own, np.nan, values), wanted, judge)
+        visit_blended(answers, np.where(is_own, np.nan, values), wanted, judge)
     return p_values
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.errors import InputError
-from fmog_cli.inference.against_arrows.routes import routes
 from fmog_cli.inference.base import Engine
+from fmog_cli.inference.over_draws import answers_of
 from fmog_cli.inference.solver import Solver
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.columns.continuous import Continuous
@@ -35,9 +35,7 @@ def log_density(density: Density, values: Matrix, threads: int = 1) -> Vector:
     A cell that no draw could be, such as a new category, has the probability of half a training row.
     """
     check_rows(density, values)
-    scores = np.empty(len(values))
-    for rows, route in routes(Solver.of(density, threads), values):
-        scores[rows] = route.log_density(values[rows])
+    scores = answers_of(density, threads).log_density(values)
     is_surprise = density.types.is_surprise(density.columns, values[:, : len(density.columns)])
     scores += np.sum(is_surprise & density.arrows.observed(values), axis=1) * np.log(surprise_chance(density))
     return scores
@@ -59,14 +57,11 @@ def sample(density: Density, n_rows: int, rng: np.random.Generator, given: Matri
 
 def sampler(density: Density) -> Callable[[Matrix, int, np.random.Generator], Matrix]:
     """`sample` as a function of (given, n_rows, rng), which keeps its engines between calls."""
-    solver = Solver.of(density)
+    answers = answers_of(density)
 
     def draw(given: Matrix, n_draws: int, rng: np.random.Generator) -> Matrix:
         check_rows(density, given, np.isnan(given[:, : len(density.columns)]))
-        drawn = np.empty((len(given), n_draws, given.shape[1]))
-        for rows, route in routes(solver, given):
-            drawn[rows] = route.sample(given[rows], n_draws, rng).reshape(len(rows), *drawn.shape[1:])
-        return drawn.reshape(-1, given.shape[1])
+        return answers.sample(given, n_draws, rng).reshape(-1, given.shape[1])
 
     return draw
 

@@ -10,6 +10,7 @@ import numpy as np
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.columns.types import Types
+from fmog_cli.model.draws import Draws
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.margin import Margin
 from fmog_cli.model.mixture import Mixture
@@ -51,6 +52,8 @@ class Density:
 
     `components` maps the coordinates of each connected component, in its pool's order, to their mixture.
     `scaling` and the variance `floor` of z are in the order of `coordinates`.
+
+    With the `draws` of a posterior, these parameters are its mode, and answers average over the draws.
     """
 
     graph: Graph
@@ -60,6 +63,7 @@ class Density:
     margins: Mapping[str, Margin] = field(default_factory=dict)
     regression: Regression | None = None
     types: Types = field(default_factory=Types)
+    draws: Draws | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -86,7 +90,8 @@ class Density:
 
     def of_errors(self) -> Self:
         """The density of the coordinates' errors, as continuous columns."""
-        return replace(self, graph=self.types.latent_graph(self.graph), regression=None, types=Types())
+        graph = self.types.latent_graph(self.graph)
+        return replace(self, graph=graph, regression=None, types=Types(), draws=None)
 
     def intervened(self, names: Iterable[str]) -> Self:
         """The density when these inputs are set, by the values that each row then gives them.
@@ -99,7 +104,8 @@ class Density:
         if not columns:
             return self
         none = Regression(self.arrows, np.zeros(self.arrows.term_mask().shape))
-        return replace(self, regression=(self.regression or none).intervened(columns))
+        draws = self.draws and replace(self.draws, intervened=self.draws.intervened + columns)
+        return replace(self, regression=(self.regression or none).intervened(columns), draws=draws)
 
     def marginal(self, names: Sequence[str]) -> Self:
         """The density of a few columns, as they would be with every regressor at zero."""

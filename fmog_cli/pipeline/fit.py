@@ -19,6 +19,7 @@ from fmog_cli.pipeline.copies import without_copies
 from fmog_cli.pipeline.criteria import with_criteria
 from fmog_cli.pipeline.diagnostics import instrument_warnings, monte_carlo_errors, projections
 from fmog_cli.pipeline.observations import Observations
+from fmog_cli.pipeline.sample_posterior import check_sampled, sample_posterior
 from fmog_cli.selection.candidates import Discrete, check_candidate, first_candidate
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
@@ -36,6 +37,8 @@ def checked_plan(observations: Observations, plan: Plan, graph: Graph) -> Plan:
     if (most := max(map(plan.levels, graph.nodes))) > (n_rows := np.count_nonzero(~observations.is_blank)):
         raise InputError(f"{most} levels cannot be fitted to {n_rows} rows. Use a smaller k, or more rows.")
     plan = for_table(plan, observations.take(~observations.is_blank).needs)
+    if plan.estimator == "bayes":
+        check_sampled(observations)
     for component, candidate, discrete in first_candidates(observations, plan, graph):
         check_candidate(plan, component, candidate, discrete)
     return plan
@@ -72,9 +75,11 @@ def _fit_model(
     values, has_blank_parents = observations.values, observations.blank_parents.any()
     with threadpool_limits(1):  # the matrices are small, and BLAS threads could change the last bits
         warnings += instrument_warnings(observations.fitted_arrows, values, graph)
-        fit = (fit_with_blank_parents if has_blank_parents else fit_components)(
-            observations, graph, plan, seed, runtime
-        )
+        if plan.estimator == "bayes":
+            fit, posterior = sample_posterior(observations, graph, plan, seed, runtime)
+        else:
+            fitting = fit_with_blank_parents if has_blank_parents else fit_components
+            fit, posterior = fitting(observations, graph, plan, seed, runtime), None
         train_loglik = float(log_density(fit.density, values, runtime.threads).mean())
         errors = monte_carlo_errors(fit.density, values, runtime.threads)
 
@@ -95,6 +100,7 @@ def _fit_model(
         acceptance_rate=fit.tally.accepted / fit.tally.tried if fit.tally.tried else None,
         projections=projections(fit.density) or None,
         estimates=errors or None,
+        posterior=posterior,
         warnings=(),
         searches=fit.searches or None,
         trace=fit.trace,

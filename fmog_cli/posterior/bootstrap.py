@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from fmog_cli.arrays import Indices, Vector
 from fmog_cli.errors import InputError
+from fmog_cli.inference.quantities import Quantities
 from fmog_cli.posterior.estimators import Estimator
-from fmog_cli.posterior.quantities import Quantities
 
 _AT_ONCE = 10  # resamples in one task of a worker
 

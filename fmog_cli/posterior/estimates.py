@@ -12,7 +12,9 @@ from threadpoolctl import threadpool_limits
 
 from fmog_cli.arrays import Vector
 from fmog_cli.errors import InputError
+from fmog_cli.inference.quantities import Label, Quantities
 from fmog_cli.model.density import Density
+from fmog_cli.model.draws import Draws
 from fmog_cli.pipeline.observations import Observations
 from fmog_cli.posterior.bootstrap import Bootstrap
 from fmog_cli.posterior.charts import NoCurvatureError
@@ -23,7 +25,7 @@ from fmog_cli.posterior.information import (
     observed_variances,
     sandwich_variances,
 )
-from fmog_cli.posterior.quantities import Label, Quantities
+from fmog_cli.posterior.summaries import summary_table
 from fmog_cli.posterior.validity import obstacle, small_level_warnings, training_rows
 from fmog_cli.schema import Schema
 from fmog_cli.spec.record import FittedModel
@@ -50,7 +52,7 @@ class Estimates:
 
     table: pd.DataFrame
     level: float
-    method: Method
+    method: Method | Literal["posterior"]
     note: str
     warnings: tuple[str, ...]
 
@@ -65,6 +67,8 @@ def estimates(
     """`given` must be the training rows. `progress` passes on the bootstrap's replicates as they come."""
     with threadpool_limits(1):
         rows, quantities = training_rows(model, given), Quantities(model.density)
+        if model.density.draws:
+            return _of_posterior(model.density.draws, request, rows.groups is not None)
         estimator, has_groups = estimator_of(model, rows), rows.groups is not None
         method, reason, curvatures = _method(model, estimator, quantities, request.se, has_groups)
         groups = np.arange(len(rows.values)) if rows.groups is None else pd.factorize(rows.groups)[0]
@@ -89,6 +93,17 @@ def estimates(
     table = _wald_table(quantities.labels, quantities(model.density), np.sqrt(variances), request.level, df)
     note = f"Standard errors are from {source}{f', since {reason}' * bool(reason)}."
     return Estimates(table, request.level, method, note, tuple(warnings))
+
+
+def _of_posterior(draws: Draws, request: Request, has_groups: bool) -> Estimates:
+    if request.se or has_groups:
+        asked = "other standard errors" if request.se else "standard errors for groups"
+        raise InputError(
+            f"a model from estimator: bayes has its posterior, and takes no {asked}. Leave those out, or fit "
+            "the model without estimator: bayes."
+        )
+    note = f"Each estimate and se is the mean and standard deviation of {len(draws):,} posterior draws."
+    return Estimates(summary_table(draws, request.level), request.level, "posterior", note, ())
 
 
 def _method(

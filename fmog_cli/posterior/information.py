@@ -16,9 +16,9 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.inference.quantities import Quantities
 from fmog_cli.inference.queries import log_density
 from fmog_cli.posterior.charts import Chart, NoCurvatureError
-from fmog_cli.posterior.quantities import Quantities
 
 MAX_PARAMETERS = 2000  # of one component
 

@@ -10,6 +10,7 @@ from fmog_cli.optimize.status import Status
 from fmog_cli.schema import Schema
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
+from fmog_cli.spec.posterior import PosteriorRecord
 
 
 class Trial(Schema):
@@ -95,6 +96,7 @@ class FitRecord(Schema):
     acceptance_rate: float | None = None
     projections: tuple[Projection, ...] | None = None
     estimates: tuple[MonteCarloError, ...] | None = None
+    posterior: PosteriorRecord | None = None
     warnings: tuple[str, ...]
     searches: tuple[Search, ...] | None = None
     trace: tuple[float, ...] = Field(min_length=1)
@@ -102,7 +104,8 @@ class FitRecord(Schema):
     def caveats(self) -> list[str]:
         """The warnings that bear on every answer of the model."""
         parts: list[Projection | MonteCarloError] = [*(self.projections or ()), *(self.estimates or ())]
-        return [warning for part in parts for warning in part.warnings()]
+        of_chains = self.posterior.warnings() if self.posterior else []
+        return [warning for part in parts for warning in part.warnings()] + of_chains
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from fmog_cli.spec.candidate import Family, Margins
 from fmog_cli.spec.priors import Auto, ExpertsPrior, PriorSettings, ShrinkagePrior
 
 Kind = Literal["fmog", "lvm", "gaussian", "gmm", "lcm"]
-Estimator = Literal["ml", "map"]
+Estimator = Literal["ml", "map", "bayes"]
 AlgorithmName = Literal["direct", "icf", "relaxed", "sequential"]
 Inference = Literal["auto", "exact", "budgeted", "particles"]
 Init = Literal["auto", "lvm"]

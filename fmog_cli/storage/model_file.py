@@ -1,6 +1,7 @@
 """model.json: a fitted density under its columns' names, with its settings and how the fit went."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +12,7 @@ from fmog_cli.model.density import Density
 from fmog_cli.model.mixture import Budgeted, Mixture, Particles
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.storage.model_decoding import decode
+from fmog_cli.storage.model_draws import draws_entry, draws_of
 from fmog_cli.storage.model_schema import (
     ColumnEntry,
     CouplingEntry,
@@ -31,7 +33,10 @@ class _ValidModel(ModelEntries):
 
     @model_validator(mode="after")
     def _check_density(self) -> Self:
-        self._density = decode(self)
+        if not (self.settings.estimator == "bayes") == bool(self.draws) == bool(self.fit.posterior):
+            raise ValueError("estimator: bayes, draws and fit.posterior go together")
+        mode = decode(self)
+        self._density = replace(mode, draws=draws_of(self.draws, mode)) if self.draws else mode
         return self
 
 
@@ -57,6 +62,7 @@ def save_model(path: Path, model: FittedModel) -> None:
         edges=tuple(entry for part in parts for entry in _edges(latent, *part)),
         particles=tuple(entry for part in parts for entry in _particles(*part)) or None,
         fit=model.record,
+        draws=draws_entry(density.draws) if density.draws else None,
     )
     write_document(path, document)
 

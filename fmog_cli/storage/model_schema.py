@@ -4,7 +4,7 @@ from itertools import pairwise
 from math import isclose
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from fmog_cli.inference.dense.gaussians import MAX_LISTED
 from fmog_cli.schema import Schema
@@ -114,6 +114,21 @@ class ParticlesEntry(Schema):
     between_levels: tuple[float, ...]
 
 
+class DrawsEntry(Schema):
+    """A draw's parameters are `centre` + `spread` * its deviations, for `each` draws of some `chains`.
+
+    `deviations` is the base64 of little-endian 32-bit floats, draw after draw, for the parameters that have a
+    spread. `checksum` is their CRC-32.
+    """
+
+    chains: int = Field(ge=1, le=64)
+    each: int = Field(ge=4, le=1000)
+    centre: tuple[float, ...]
+    spread: tuple[NonNegativeFloat, ...]
+    checksum: int
+    deviations: str
+
+
 class ModelEntries(Schema):
     format_version: int = Field(ge=1)
     settings: Plan
@@ -126,3 +141,4 @@ class ModelEntries(Schema):
     edges: tuple[EdgeEntry, ...]
     particles: tuple[ParticlesEntry, ...] | None = None
     fit: FitRecord
+    draws: DrawsEntry | None = None

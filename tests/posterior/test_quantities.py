@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fmog_cli.inference.error_moments import error_moments
+from fmog_cli.inference.quantities import Quantities
 from fmog_cli.model.columns.nominal import Nominal
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling, Indicators
 from fmog_cli.model.margin import Margin
 from fmog_cli.model.regression import Arrows, Regression
-from fmog_cli.posterior.moments import error_moments
-from fmog_cli.posterior.quantities import Quantities
 from tests.fits import draw, fit, planted
 
 

@@ -1,7 +1,7 @@
 """A fitted model as one self-contained HTML page."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 
 import numpy as np
@@ -13,6 +13,7 @@ from fmog_cli.model.graph import Edge
 from fmog_cli.posterior.estimates import Estimates
 from fmog_cli.report.figures import frequencies, plots
 from fmog_cli.report.figures.calibration import Ranks
+from fmog_cli.report.figures.chains import draw_chains
 from fmog_cli.report.figures.coefficients import equations
 from fmog_cli.report.figures.drawing import house_style
 from fmog_cli.report.figures.frequencies import Bars, HeatMap
@@ -59,9 +60,10 @@ def model_page(
     title: str, model: FittedModel, table: str | None, values: Matrix, estimates: Estimates | None = None
 ) -> str:
     """`values` (n_rows, n_inputs) are those of the `table`, and have no rows if there is none."""
-    density, graph = model.density, model.density.graph
+    density, graph = replace(model.density, draws=None), model.density.graph
     arrows = density.regression.arrows if density.regression else None
     plot_data = PlotData(density, values)
+    traces = model.record.posterior.traces if model.record.posterior else ()
     shown = plot_data.density.columns
     with house_style():
         return render(
@@ -86,6 +88,7 @@ def model_page(
             parameters=[*type_sheets(density), *parameter_sheets(density, _MOST_LEVELS)],
             searches=[_trials(search, density) for search in model.record.searches or ()],
             trace=plotted(plots.draw_trace, model.record.trace),
+            chains=[(trace, plotted(draw_chains, trace)) for trace in traces],
             settings=model.plan.model_dump(exclude_none=True) | {"seed": model.record.seed},
         )
 

@@ -11,6 +11,7 @@ from fmog_cli.spec.record import FitRecord, FittedModel, Search
 
 _MOST_SEARCHES = 6
 _FAR_BEHIND = 1000  # nats a row
+_ESTIMATORS = {"ml": "ML", "map": "MAP", "bayes": "sampling around the MAP fit"}
 
 _RIVALS: dict[str, Callable[[Candidate], bool]] = {
     "one level": lambda candidate: not candidate.k,
@@ -38,14 +39,24 @@ def fit_summary(title: str, model: FittedModel) -> str:
     lines = [
         f"{title}: {counted(record.n_rows, 'row')}, {counted(len(graph.nodes), 'column')}, "
         f"{counted(len(graph.edges), 'edge')}; {plan.kind} with k = {levels}, "
-        f"by {plan.estimator.upper()} from {counted(plan.starts, 'start')}",
+        f"by {_ESTIMATORS[plan.estimator]} from {counted(plan.starts, 'start')}",
         *(line for search in searches[:_MOST_SEARCHES] for line in _explained(search, model.density)),
         *[f"  The model file has the choices for {counted(n_unshown, 'more component')}."] * (n_unshown > 0),
         f"  {record.status} after {counted(len(record.trace) - 1, 'iteration')}; "
         f"training log-likelihood {bound}{record.train_loglik:z.4f} a row{estimated}{accepted}",
         *(f"  {line}" for line in criteria(record)),
+        *(f"  {line}" for line in _sampling(model)),
     ]
     return "\n".join(map(printable, lines))
+
+
+def _sampling(model: FittedModel) -> Iterator[str]:
+    if (posterior := model.record.posterior) and (draws := model.density.draws):
+        yield (
+            f"{counted(len(draws), 'draw')} kept from {counted(draws.n_chains, 'chain')}; worst R-hat "
+            f"{posterior.r_hat:.3f}; least effective sample size {posterior.ess:.0f}; "
+            f"{counted(posterior.divergences, 'divergence')}"
+        )
 
 
 def criteria(record: FitRecord) -> list[str]:

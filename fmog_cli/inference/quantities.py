@@ -5,15 +5,26 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.inference.error_moments import error_moments
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.density import Density
-from fmog_cli.posterior.moments import error_moments
 
 
 class Label(NamedTuple):
     kind: Literal["coefficient", "intercept", "covariance", "total_effect"]
     a: str
     b: str = ""
+
+    @property
+    def wording(self) -> str:
+        return {
+            "coefficient": f"coefficient of {self.b} for {self.a}",
+            "intercept": f"intercept of {self.a}",
+            "covariance": f"variance of {self.a}"
+            if self.a == self.b
+            else f"covariance of {self.a} and {self.b}",
+            "total_effect": f"total effect of {self.b} on {self.a}",
+        }[self.kind]
 
 
 class Quantities:

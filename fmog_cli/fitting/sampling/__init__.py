@@ -1,0 +1,1 @@
+"""Drawing a component's parameters from their posterior."""

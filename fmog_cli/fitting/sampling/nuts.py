@@ -1,0 +1,118 @@
+"""Chains of the no-U-turn sampler, which is Mici's, on any log density with a gradient.
+
+Chains advance in stages, each with its own random stream, so where a stage runs changes nothing. Between the
+stages of the warm-up, all the chains' draws improve the metric that they share.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from fmog_cli.arrays import Matrix, Stack, Vector
+from fmog_cli.fitting.runtime import Runtime
+from fmog_cli.fitting.sampling import metric
+from fmog_cli.fitting.sampling.metric import LogDensity
+
+_WARM_UP = (0.1, 0.15, 0.25, 0.3, 0.2)  # its stages' shares. The last only tunes the step.
+_FEWEST_WARM_UP, _MOST_AT_ONCE = 100, 25  # iterations
+_ACCEPTANCE = 0.8
+_MOST_DOUBLINGS = 6
+
+
+class Chains(NamedTuple):
+    positions: Stack  # (n_chains, n_draws, size)
+    divergences: int
+
+
+class _Leg(NamedTuple):
+    """What one chain did in one stage."""
+
+    positions: Matrix
+    gradients: Matrix
+    step: float
+    divergences: int
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """Iterations in the coordinates u, where position = start + root u. With no `step`, they tune one."""
+
+    log_density: LogDensity
+    root: Matrix
+    length: int
+    step: float | None
+
+    def run(self, start: Vector, rng: np.random.Generator) -> _Leg:
+        import mici
+
+        def energy(u: Vector) -> tuple[Vector, float]:
+            value, gradient = self.log_density(start + self.root @ u)
+            return -(gradient @ self.root), -value
+
+        system = mici.systems.EuclideanMetricSystem(lambda u: energy(u)[1], grad_neg_log_dens=energy)
+        integrator = mici.integrators.LeapfrogIntegrator(system, self.step)
+        nuts = mici.transitions.MultinomialDynamicIntegrationTransition(
+            system, integrator, max_tree_depth=_MOST_DOUBLINGS
+        )
+        adapter = mici.adapters.DualAveragingStepSizeAdapter(
+            _ACCEPTANCE, lambda stats: stats["av_metrop_accept_prob"]
+        )
+        state = mici.states.ChainState(pos=np.zeros(len(start)), mom=rng.normal(size=len(start)), dir=1)
+        (moves, slopes), divergences = np.empty((2, self.length, len(start))), 0
+        with threadpool_limits(1), np.errstate(over="ignore", invalid="ignore"):
+            tuning = None if self.step else adapter.initialize(state, nuts)
+            for at in range(self.length):
+                state.mom = system.sample_momentum(state, rng)
+                state, stats = nuts.sample(state, rng)
+                if tuning:
+                    adapter.update(tuning, state, stats, nuts)
+                moves[at], slopes[at] = state.pos, system.grad_neg_log_dens(state)
+                divergences += stats["diverging"]
+            if tuning:
+                adapter.finalize(tuning, state, nuts, rng)
+            gradients = np.asarray(np.linalg.solve(self.root.T, -slopes.T).T, np.float64)
+            return _Leg(start + moves @ self.root.T, gradients, integrator.step_size, divergences)
+
+
+def run_chains(
+    log_density: LogDensity, mode: Vector, n_chains: int, n_draws: int, seed: Sequence[int], runtime: Runtime
+) -> Chains:
+    """`n_draws` from each chain, after a warm-up of half as many. Chains start scattered around `mode`."""
+    root, streams = metric.from_curvature(log_density, mode), np.random.default_rng(seed).spawn(n_chains)
+    starts = [_scattered(log_density, mode, root, rng) for rng in streams]
+    lengths, n_done = [round(share * max(n_draws // 2, _FEWEST_WARM_UP)) for share in _WARM_UP], 0
+    with Parallel(min(runtime.threads, n_chains)) as parallel:
+
+        def advance(stage: _Stage) -> list[_Leg]:
+            nonlocal n_done
+            doing = "sampling" if stage.step else "warming up"
+            runtime.show(f"{doing}, iteration {n_done + 1:,} of {sum(lengths) + n_draws:,}")
+            legs: list[_Leg] = parallel(
+                delayed(stage.run)(start, rng.spawn(1)[0]) for start, rng in zip(starts, streams, strict=True)
+            )
+            starts[:] = [leg.positions[-1] for leg in legs]
+            n_done += stage.length
+            return legs
+
+        for length in lengths[:-1]:
+            legs = advance(_Stage(log_density, root, length, None))
+            root = metric.from_draws(root, [leg.positions for leg in legs], [leg.gradients for leg in legs])
+        step = float(np.median([leg.step for leg in advance(_Stage(log_density, root, lengths[-1], None))]))
+        stages = [
+            advance(_Stage(log_density, root, min(left, _MOST_AT_ONCE), step))
+            for left in range(n_draws, 0, -_MOST_AT_ONCE)
+        ]
+    positions = np.concatenate([[leg.positions for leg in legs] for legs in stages], axis=1)
+    return Chains(positions, sum(leg.divergences for legs in stages for leg in legs))
+
+
+def _scattered(log_density: LogDensity, mode: Vector, root: Matrix, rng: np.random.Generator) -> Vector:
+    """A draw from the Gaussian approximation, brought in until it is about as likely as that says."""
+    move, lowest = root @ rng.normal(size=len(mode)), log_density(mode)[0] - len(mode) - 5
+    while log_density(mode + move)[0] < lowest:
+        move /= 2
+    return mode + move
