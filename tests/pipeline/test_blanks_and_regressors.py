@@ -15,7 +15,7 @@ MODELS = [
     {"indicators": "shared", "margins": "flexible", "k": 3, "prior": PRIOR},
     {"kind": "lvm"},
     {"kind": "gaussian"},
-    {"kind": "gmm", "k": 2},
+    {"kind": "gmm", "k": 2, "starts": 6},  # two levels for three modes have several maxima
 ]
 ARROWS = Arrows(("a", "b", "c"), ("x",), {"c": ("a",)})
 
