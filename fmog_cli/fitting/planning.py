@@ -108,10 +108,11 @@ def _method(settings: ModelSettings) -> Method:
 
 def _features(settings: ModelSettings) -> dict[str, Feature]:
     """What the settings ask of a recipe, each under the user's own words."""
+    is_bayes, is_shrinkage = settings.estimator == "bayes", isinstance(settings.prior, ShrinkagePrior)
     asked: list[tuple[object, str, Feature]] = [
         (settings.estimator == "map", "estimator: map", "map"),
-        (settings.estimator == "bayes", "estimator: bayes", "bayes"),
-        (settings.prior, "prior", "bayes" if settings.estimator == "bayes" else "map"),
+        (is_bayes, "estimator: bayes", "bayes"),
+        (settings.prior, "prior", "bayes" if is_bayes else "map"),
         (settings.init == "lvm", "init: lvm", "lvm start"),
         (settings.k not in (None, 1), f"k: {settings.k}", "levels"),
         (isinstance(settings.k, dict), "k for each column", "levels by column"),
@@ -123,7 +124,7 @@ def _features(settings: ModelSettings) -> dict[str, Feature]:
         ),
         (settings.classes, "classes", "extensions"),
         (settings.margins not in (None, "none"), f"margins: {settings.margins}", "extensions"),
-        (isinstance(settings.prior, ShrinkagePrior), "shrinkage prior", "extensions"),
+        (is_shrinkage and not (is_bayes and settings.kind == "gaussian"), "shrinkage prior", "extensions"),
         (settings.effort, "effort", "extensions"),
     ]
     return {words: feature for is_asked, words, feature in asked if is_asked}

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.base import clone
 
 from fmog_cli import FactorialMixture, load
 from fmog_cli.errors import InputError
@@ -142,6 +143,7 @@ def test_the_commands_answer_and_warn_of_short_chains(fmog, frame):
     fmog("impute m.json holed.csv --draws 3 -o filled.csv")
     with warnings.catch_warnings(action="ignore"):
         np.testing.assert_allclose(pd.read_csv("filled.csv"), load("m.json").impute(holed, draws=3))
+        assert clone(load("m.json")).fit(frame).score(frame) == pytest.approx(saved["fit"]["train_loglik"])
 
     saved["draws"]["deviations"] = saved["draws"]["deviations"][8:]
     Path("m.json").write_text(json.dumps(saved))
