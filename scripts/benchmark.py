@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.results import Figure, Plot, table
 
-SECTIONS = ["tree", "blanks", "answers", "graph", "startup", "reading", "streaming", "particles"]
+SECTIONS = ["tree", "blanks", "answers", "graph", "startup", "reading", "streaming", "particles", "fits"]
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "speed.md"
 
 
