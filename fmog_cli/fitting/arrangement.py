@@ -10,7 +10,7 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
 from fmog_cli.spec.candidate import Candidate
 
-MAX_COVARIANCES = 5000  # the preconditioner is a dense matrix over them
+MAX_COVARIANCES = 5000  # for a preconditioner that is a dense matrix over them
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from fmog_cli.inference.tree.engine import MAX_CONFIGS
 from fmog_cli.spec.candidate import Candidate
 
 MAX_FITTED_ENTRIES = 600
+_MOST_ITERATED = 20_000  # covariances, where conjugate gradients take a dense preconditioner's place
 
 Limit = Callable[[Arrangement, Candidate], None]
 
@@ -20,8 +21,8 @@ def entries(arranged: Arrangement, _: Candidate) -> None:
     _check(arranged, arranged.layout.n_entries, "levels in all", MAX_FITTED_ENTRIES, _FEWER_LEVELS)
 
 
-def edges(arranged: Arrangement, _: Candidate) -> None:
-    _check(arranged, len(arranged.graph.edges), "edges", MAX_COVARIANCES, "a stricter test (--alpha).")
+def edges(arranged: Arrangement, _: Candidate, most: int = MAX_COVARIANCES) -> None:
+    _check(arranged, len(arranged.graph.edges), "edges", most, "a stricter test (--alpha).")
 
 
 def listed(arranged: Arrangement, _: Candidate) -> None:
@@ -29,14 +30,13 @@ def listed(arranged: Arrangement, _: Candidate) -> None:
     _check(arranged, arranged.layout.n_configs, "configurations", MAX_LISTED, remedy)
 
 
-def tree(arranged: Arrangement, _: Candidate) -> None:
+def tree(arranged: Arrangement, candidate: Candidate, most: int = _MOST_ITERATED) -> None:
+    edges(arranged, candidate, most)
     remedy = (
         f"{_FEWER_LEVELS} Or, for kind: fmog with init: auto and algorithm: direct, use inference: particles."
     )
     _check(arranged, arranged.layout.n_configs, "configurations", MAX_CONFIGS, remedy)
-    _check(
-        arranged, covariances_at_once(arranged.graph, arranged.layout), "covariances", MAX_COVARIANCES, remedy
-    )
+    _check(arranged, covariances_at_once(arranged.graph, arranged.layout), "covariances", most, remedy)
 
 
 def swept(arranged: Arrangement, _: Candidate) -> None:
@@ -44,7 +44,8 @@ def swept(arranged: Arrangement, _: Candidate) -> None:
     _check(arranged, arranged.layout.n_configs, "configurations with discrete cells", MAX_LISTED, remedy)
 
 
-def cliques(arranged: Arrangement, _: Candidate) -> None:
+def lvm(arranged: Arrangement, candidate: Candidate) -> None:
+    tree(arranged, candidate, MAX_COVARIANCES)
     arranged.graph.cliques()
 
 

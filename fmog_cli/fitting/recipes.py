@@ -54,7 +54,7 @@ _ML: set[Feature] = {"levels", "levels by column", "lvm start"}
 _MAP: set[Feature] = {*_ML, "map"}
 _ANY_TABLE: set[Feature] = {"blanks", "regressors", "types"}
 _ALL: set[Feature] = {*_MAP, *_ANY_TABLE, "extensions"}
-_TREE, _LIST = (limits.edges, limits.tree), (limits.listed,)
+_TREE, _LIST = (limits.tree,), (limits.listed,)
 _PARTICLES = (limits.edges, limits.particles)
 _em = partial(Recipe, independent.start, max_iter=200)
 
@@ -73,7 +73,7 @@ RECIPES: dict[Method, Recipe] = {
         independent.start,
         lvm.fit,
         {"levels", "levels by column", *_ANY_TABLE - {"types"}},
-        (*_TREE, limits.cliques),
+        (limits.lvm,),
     ),
     Method("gaussian", "icf", "exact"): Recipe(independent.start, gaussian.fit, set(), tol=1e-14),
     Method("gaussian", "direct", "exact"): Recipe(
@@ -93,7 +93,7 @@ def recipe_of(method: Method, init: Init) -> Recipe:
     if init == "auto":
         return recipe
     start = partial(lvm.as_start, max_iter=None if method.algorithm == "direct" else _MAX_ITER)  # not sweeps
-    bounds = (*recipe.limits, *_TREE, limits.cliques)
+    bounds = (*recipe.limits, limits.lvm)
     return replace(recipe, start=start, takes=recipe.takes - {"extensions", "types"}, limits=bounds)
 
 

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.stats import norm
 from sklearn.mixture import GaussianMixture
 
+from fmog_cli.errors import InputError
 from fmog_cli.fitting import gradient
 from fmog_cli.inference.queries import log_density
 from tests import fits, oracles
@@ -245,3 +246,12 @@ def test_the_gaussian_converges_with_two_exact_relations():
 def test_an_ordinary_mixture_of_one_is_the_full_gaussian(wine):
     one, gaussian = fits.fit(wine, kind="gmm", k=1), fits.fit(wine, kind="gaussian")
     assert one.record.train_loglik == pytest.approx(gaussian.record.train_loglik, abs=1e-9)
+
+
+def test_more_edges_than_a_dense_preconditioner_holds_are_fitted():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 105))).add_prefix("x")
+    model = fits.fit(table, kind="gaussian", algorithm="direct")
+    best = -(np.linalg.slogdet(np.cov(table.T, bias=True))[1] + 105 * np.log(2 * np.pi * np.e)) / 2
+    assert model.record.train_loglik == pytest.approx(best, abs=1e-4)
+    with pytest.raises(InputError, match="5,460 edges, and the limit is 5,000"):
+        fits.fit(table, kind="lvm")
