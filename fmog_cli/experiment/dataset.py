@@ -25,7 +25,7 @@ from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.structure import learning
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.tables.coding import coded
-from fmog_cli.tables.column_types import choose_types, named_types, types_notes
+from fmog_cli.tables.column_types import choose_types, doubtful_blanks, named_types, types_notes
 from fmog_cli.tables.columns import ColumnChoice, choose_columns, refuse_totals
 from fmog_cli.tables.reading import read_table
 from fmog_cli.tables.screening import row_warnings
@@ -149,6 +149,7 @@ def open_dataset(name: str, config: Config, cores: int) -> Dataset:
             *table.notes,
             *choice.notes,
             *(types_notes(table.source, arrows.inputs, arrows.types) if is_typed else ()),
+            *doubtful_blanks(table, arrows.types),
             *_blank_rows_notes(table, len(rows)),
         ),
         warnings=tuple(row_warnings(kept, table, rows)),

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fmog_cli.tables.csv.tokens import BLANKS, NONE, Marks
+from fmog_cli.tables.csv.tokens import BLANKS, WORD_BLANKS, Marks
 from fmog_cli.tables.table import Column
 
 
@@ -47,14 +47,16 @@ def parsed_column(cells: pa.Array, marks: Marks) -> Column:
     if cells.type == pa.float64():
         return Column(cells.to_numpy())
     cells = pc.utf8_trim_whitespace(cells)
-    none_rows = pc.indices_nonzero(pc.equal(cells, NONE)).to_numpy().astype(np.int64)
+    found = {
+        word: pc.indices_nonzero(pc.equal(cells, word)).to_numpy().astype(np.int64) for word in WORD_BLANKS
+    }
     cells = pointed = pc.if_else(pc.is_in(cells, pa.array(BLANKS)), None, cells)
     if marks.decimal == ",":
         pointed = pc.replace_substring(pc.replace_substring(cells, ".", ";"), ",", ".")
     with suppress(pa.ArrowInvalid):
         pointed[:100].cast(pa.float64())  # Arrow is slow to fail on a long column of words
-        return Column(pointed.cast(pa.float64()).to_numpy(zero_copy_only=False), none_rows=none_rows)
-    return replace(_text_column(cells.to_pandas(), marks), none_rows=none_rows)
+        return Column(pointed.cast(pa.float64()).to_numpy(zero_copy_only=False), word_blanks=found)
+    return replace(_text_column(cells.to_pandas(), marks), word_blanks=found)
 
 
 def text_of(cell: Any) -> str:

@@ -15,7 +15,7 @@ from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.integer import Integer
 from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.columns.types import Types
-from fmog_cli.tables.csv.tokens import NONE, Marks, shorten
+from fmog_cli.tables.csv.tokens import Marks, shorten
 from fmog_cli.tables.table import TRUTHS, Cells, Table
 from fmog_cli.tables.writing import unguard
 
@@ -31,8 +31,7 @@ def coded(table: Table, names: Sequence[str], types: Types) -> Matrix:
     values[:, numeric] = table.numbers([names[at] for at in numeric])
     for at, name in enumerate(names):
         if categories := types[name].categories:
-            column = table.columns[table.resolve(name)]
-            values[:, at] = positions(column.words if NONE in categories else column.labels, categories)
+            values[:, at] = positions(table.columns[table.resolve(name)].labels_among(categories), categories)
     return values
 
 

@@ -18,14 +18,16 @@ from fmog_cli.model.columns.nominal import Nominal
 from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.columns.types import Types
 from fmog_cli.spec.types import TypeSettings
+from fmog_cli.structure.columns import MAX_CATEGORIES
 from fmog_cli.tables.coding import meaning, positions
-from fmog_cli.tables.columns import MAX_CATEGORIES, holds_text
+from fmog_cli.tables.columns import holds_text
 from fmog_cli.tables.csv.tokens import shorten
 from fmog_cli.tables.table import MIN_DISTINCT, Table
 
 _WIDEST_INTEGER = 1e8  # beyond such a range, a step of 1 is lost to rounding
 _FEWEST_TIES = 5  # of a pile
 _NEIGHBOURS = 3  # distinct values beside a pile, which show how common ties are there
+_TWO_CAPITALS = re.compile("[A-Z]{2}")
 _RANK = re.compile(
     r"[<>]?=? ?\d+ ?(\+|(-|to) ?\d+)|[<>]=? ?\d+|(very |strongly )?(none|some|low|mid|medium|high|small|large"
     r"|poor|fair|good|excellent|mild|moderate|severe|never|rarely|sometimes|often|always|(dis)?agree)",
@@ -69,6 +71,20 @@ def types_notes(source: str, names: Sequence[str], types: Types) -> list[str]:
             "use it, list them in a config, as in types: {a: {type: ordinal, categories: [low, mid, high]}}."
         )
     return notes
+
+
+def doubtful_blanks(table: Table, types: Types) -> list[str]:
+    """Among codes of two capitals, `NA` may be North America or Namibia, or else a blank as R writes it."""
+    return [
+        f"{table.source}: NA in column {name!r} is read as a blank, though its categories are codes like it. "
+        f"If it is one, list them in a config, as in types: {{{name}: {{type: nominal, categories: [NA, "
+        f"{listing(kind.categories, 2)}]}}}}. If not, --missing NA drops this note."
+        for name, kind in types.by_name.items()
+        if len(table.columns[table.resolve(name)].word_blanks.get("NA", ()))
+        and kind.categories
+        and all(map(_TWO_CAPITALS.fullmatch, kind.categories))
+        and "NA" not in kind.categories
+    ]
 
 
 def _declared(table: Table, name: str, settings: TypeSettings) -> ColumnType:

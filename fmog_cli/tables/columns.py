@@ -12,10 +12,9 @@ import pandas as pd
 from fmog_cli.arrays import Matrix
 from fmog_cli.errors import InputError, listing
 from fmog_cli.pipeline.screening import are_dates
+from fmog_cli.structure.columns import MAX_CATEGORIES
 from fmog_cli.tables.csv.tokens import is_number
 from fmog_cli.tables.table import MIN_DISTINCT, Column, Table
-
-MAX_CATEGORIES = 100
 
 _FEW_CATEGORIES = 30  # more than these must have `_ROWS_A_CATEGORY` on average, and fewer need have two
 _ROWS_A_CATEGORY = 5

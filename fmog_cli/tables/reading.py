@@ -8,6 +8,7 @@ import re
 import sys
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -133,11 +134,15 @@ class _Reading:
 
 def _joined(parts: Sequence[Column]) -> Column:
     starts = np.cumsum([0, *(len(part.values) for part in parts[:-1])])
+    word_blanks = defaultdict(list)
+    for part, start in zip(parts, starts, strict=True):
+        for word, rows in part.word_blanks.items():
+            word_blanks[word].append(rows + start)
     return replace(
         parts[0],
         values=np.concatenate([part.values for part in parts]),
         text_rows=np.concatenate([part.text_rows + start for part, start in zip(parts, starts, strict=True)]),
-        none_rows=np.concatenate([part.none_rows + start for part, start in zip(parts, starts, strict=True)]),
+        word_blanks={word: np.concatenate(rows) for word, rows in word_blanks.items()},
         texts=np.concatenate([part.texts for part in parts]),
         categories=tuple(dict.fromkeys(category for part in parts for category in part.categories)),
     )

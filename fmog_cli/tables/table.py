@@ -1,7 +1,7 @@
 """A table that has been read, and its columns as numbers or labels."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.errors import InputError, suggest
-from fmog_cli.tables.csv.tokens import NONE, Marks, is_number, shorten
+from fmog_cli.tables.csv.tokens import Marks, is_number, shorten
 
 Cells = NDArray[np.object_]
 
@@ -29,7 +29,7 @@ class Column:
     is_ordered: bool = False  # whether it declares that this order is a ranking
     is_text: bool = False  # whether it declares that the cells are not numbers, whatever they look like
     is_index: bool = False  # whether it declares that they label the rows
-    none_rows: Indices = field(default_factory=lambda: np.empty(0, np.int64))  # blanks that are spelt `NONE`
+    word_blanks: Mapping[str, Indices] = field(default_factory=dict)  # the rows of each of `WORD_BLANKS`
 
     @property
     def blanks(self) -> Mask:
@@ -57,10 +57,15 @@ class Column:
 
     @property
     def words(self) -> Cells:
-        """The labels, if `NONE` is a category and not a blank."""
-        words = self.labels
-        words[self.none_rows] = NONE
-        return words
+        """The labels of a column of text, in which `None` is a category, and so is `-` beside `+`."""
+        return self.labels_among(("None", "-") if "+" in self.texts else ("None",))
+
+    def labels_among(self, categories: Collection[str]) -> Cells:
+        """With no blank where a cell spells one of the `categories`."""
+        labels = self.labels
+        for word in self.word_blanks.keys() & categories:
+            labels[self.word_blanks[word]] = word
+        return labels
 
     def without(self, missing: Sequence[str]) -> Self:
         """With the cells that are spelled as in `missing`, or that have the value of one, made blank."""
@@ -70,7 +75,7 @@ class Column:
             values=np.where(np.isin(self.values, [*missing_codes(missing)]), np.nan, self.values),
             text_rows=self.text_rows[kept],
             texts=self.texts[kept],
-            none_rows=self.none_rows[: 0 if NONE in missing else None],
+            word_blanks={word: rows for word, rows in self.word_blanks.items() if word not in missing},
             categories=tuple(category for category in self.categories if category not in missing),
         )
 

@@ -23,7 +23,7 @@ from fmog_cli.tables.chunk import Chunk
 from fmog_cli.tables.csv.dialect import Dialect, find_dialect
 from fmog_cli.tables.csv.rows import SPACES, sample_rows, split_rows
 from fmog_cli.tables.csv.separator import find_separator
-from fmog_cli.tables.csv.tokens import BLANKS, NONE, Marks, find_marks, is_text
+from fmog_cli.tables.csv.tokens import BLANKS, Marks, find_marks, is_text
 from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.table import Cells, Column
 
@@ -119,7 +119,7 @@ class _Parser:
             arrow_csv.ReadOptions(use_threads=False, column_names=list(types), block_size=len(block) + 1),
             arrow_csv.ParseOptions(delimiter=dialect.separator, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(
-                column_types=types, null_values=BLANKS - {NONE}, decimal_point=self.marks.decimal
+                column_types=types, null_values=BLANKS - {"None"}, decimal_point=self.marks.decimal
             ),
         )
         return list(table.columns[:width])

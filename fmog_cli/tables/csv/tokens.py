@@ -13,7 +13,7 @@ BLANKS = frozenset(
     {"", "?", ".", "-", "NA", "na", "N/A", "n/a", "#N/A", "<NA>"}
     | {"NaN", "nan", "NAN", "-nan", "NULL", "null", "None"}
 )
-NONE = "None"  # a blank among numbers, but a category among words such as "Some"
+WORD_BLANKS = ("None", "NA", "-")  # blanks among numbers, which may be categories among words
 
 _SIGN = "[-+\N{MINUS SIGN}]?"
 _NUMBER = re.compile(rf"{_SIGN}(?:(?:\d+(?:\.\d*|,\d+)?|\.\d+)(?:e{_SIGN}\d+)?|(?a:inf|infinity))", re.I)
