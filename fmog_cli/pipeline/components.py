@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmog_cli.fitting.base import Runtime, Solution, Tally
+from fmog_cli.fitting.base import Runtime, Tally
 from fmog_cli.fitting.component import ComponentData, ComponentDensity
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.model.density import Density, Scaling
@@ -15,7 +15,7 @@ from fmog_cli.objective.floor import floor_warnings
 from fmog_cli.optimize.status import Status, worst
 from fmog_cli.pipeline.copies import copy_labels
 from fmog_cli.pipeline.observations import Observations
-from fmog_cli.selection.final import final_fit
+from fmog_cli.selection.final import Final, final_fit
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import Search
@@ -25,15 +25,19 @@ _NO_STEP = 1e-120  # under the range of any column
 
 @dataclass(frozen=True)
 class JointFit:
-    """`trace` is in nats a row, in the table's own units. There is a candidate for each component."""
+    """`trace` is in nats a row, in the table's own units. `finals` has each component's own fit."""
 
     density: Density
     status: Status
     trace: tuple[float, ...]
     tally: Tally
-    candidates: tuple[Candidate, ...]
+    finals: tuple[Final, ...]
     searches: tuple[Search, ...]
     warnings: tuple[str, ...]
+
+    @property
+    def candidates(self) -> tuple[Candidate, ...]:
+        return tuple(final.fit.candidate for final in self.finals)
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,7 @@ class _Component:
     """`trace` is the solution's, in the table's own units."""
 
     part: ComponentDensity
-    candidate: Candidate
-    solution: Solution
+    final: Final
     trace: list[float]
     search: Search | None
     warnings: list[str]
@@ -69,12 +72,13 @@ def fit_components(
         components.append(_fit_component(fitter, candidates[at] if candidates else None))
     length = max(len(component.trace) for component in components)
     traces = [np.pad(component.trace, (0, length - len(component.trace)), "edge") for component in components]
+    finals = tuple(component.final for component in components)
     return JointFit(
-        density=_joined(obeyed, arrows, [component.part for component in components]),
-        status=worst(component.solution.status for component in components),
+        density=joined(obeyed, arrows, [component.part for component in components]),
+        status=worst(final.fit.solution.status for final in finals),
         trace=tuple(np.sum(traces, axis=0)),
-        tally=sum((component.solution.tally for component in components), Tally()),
-        candidates=tuple(component.candidate for component in components),
+        tally=sum((final.fit.solution.tally for final in finals), Tally()),
+        finals=finals,
         searches=tuple(component.search for component in components if component.search),
         warnings=tuple(warning for component in components for warning in component.warnings),
     )
@@ -96,7 +100,7 @@ def fitting_steps(observations: Observations, plan: Plan) -> dict[str, float]:
 
 
 def _fit_component(fitter: ComponentFitter, given: Candidate | None) -> _Component:
-    fitter, fit, trials = final_fit(fitter, given)
+    fitter, fit, trials = final = final_fit(fitter, given)
     data, candidate = fitter.data, fit.candidate
     part, encoder = fitter.density(fit), data.plain
     log_jacobian = float(
@@ -105,10 +109,11 @@ def _fit_component(fitter: ComponentFitter, given: Candidate | None) -> _Compone
     search = Search(columns=data.graph.nodes, chosen=candidate, trials=trials) if trials else None
     warnings = floor_warnings(part.density, encoder.batch.cells, data.floor(encoder))
     trace = [value + log_jacobian for value in fit.solution.trace]
-    return _Component(part, candidate, fit.solution, trace, search, warnings)
+    return _Component(part, final, trace, search, warnings)
 
 
-def _joined(graph: Graph, arrows: Arrows, fitted: Sequence[ComponentDensity]) -> Density:
+def joined(graph: Graph, arrows: Arrows, fitted: Sequence[ComponentDensity]) -> Density:
+    """The density of all the columns, from one for each component."""
     parts = [part.density for part in fitted]
     order = np.argsort([arrows.coordinates.index(name) for part in parts for name in part.columns])
     centre, scale, floor = np.hstack([(p.scaling.centre, p.scaling.scale, p.floor) for p in parts])[:, order]

@@ -10,8 +10,6 @@ import numpy as np
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError, listing
 from fmog_cli.fitting.base import Problem
-from fmog_cli.fitting.component import ComponentData
-from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.sampling.component import sample_component
 from fmog_cli.fitting.sampling.convergence import r_hat_and_ess
@@ -20,7 +18,7 @@ from fmog_cli.inference.solver import Solver
 from fmog_cli.model.density import Density
 from fmog_cli.model.draws import Draws, evenly, parameters_of
 from fmog_cli.model.graph import Graph
-from fmog_cli.pipeline.components import JointFit, _joined, by_coordinate, fit_components, fitting_steps
+from fmog_cli.pipeline.components import JointFit, fit_components, joined
 from fmog_cli.pipeline.observations import Observations
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.posterior import PosteriorRecord, Trace
@@ -43,39 +41,24 @@ def sample_posterior(
     observations: Observations, graph: Graph, plan: Plan, seed: int, runtime: Runtime
 ) -> tuple[JointFit, PosteriorRecord]:
     """The fit of the posterior's mode, whose density also has draws."""
-    fit = _unaveraged_fit(observations, graph, plan, seed, runtime)
-    mode, values, parts = fit.density, observations.values, []
-    steps, units = fitting_steps(observations, plan), np.arange(len(values))
-    for at, part in enumerate(mode.types.latent_graph(mode.graph).components()):
-        data = ComponentData(part, observations.fitted_arrows, values, steps, units, graph)
-        fitter = ComponentFitter(data, by_coordinate(plan, data.arrows), seed, runtime)
-        titled = runtime.part(1, f"component {at + 1} of {len(fit.candidates)}" * (len(fit.candidates) > 1))
-        parts.append(sample_component(fitter, fitter.fit(fit.candidates[at]), (seed, at), titled))
+    fit = fit_components(observations, graph, plan, seed, runtime)
+    mode, parts, n_parts = fit.density, [], len(fit.finals)
+    for at, final in enumerate(fit.finals):
+        titled = runtime.part(1, f"component {at + 1} of {n_parts}" * (n_parts > 1))
+        parts.append(sample_component(final.fitter, final.fit, (seed, at), titled))
     runtime.show("checking the chains")
     n_chains, n_draws, _ = parts[0].chains.positions.shape
     n_kept = np.clip(_MOST_NUMBERS // sum(part.chart.size for part in parts), _FEWEST_KEPT, _MOST_KEPT)
 
     def parameters(chain: int, draw: int) -> Vector:
-        return parameters_of(_joined(mode.graph, mode.arrows, [part.density(chain, draw) for part in parts]))
+        return parameters_of(joined(mode.graph, mode.arrows, [part.density(chain, draw) for part in parts]))
 
     kept = evenly(n_draws, int(n_kept) // n_chains).tolist()
     draws = Draws.of(mode, np.array([[parameters(chain, at) for at in kept] for chain in range(n_chains)]))
     divergences = sum(part.chains.divergences for part in parts)
-    record = _record(draws, observations.values, divergences, len(parts) * n_chains * n_draws)
+    record = _record(draws, observations.values, divergences, n_parts * n_chains * n_draws)
     warnings = (*fit.warnings, *_assumption_warnings([part.fit.problem for part in parts], observations))
     return replace(fit, density=replace(mode, draws=draws), warnings=warnings), record
-
-
-def _unaveraged_fit(
-    observations: Observations, graph: Graph, plan: Plan, seed: int, runtime: Runtime
-) -> JointFit:
-    """An average of fits is no mode to start from, and the draws will average over far more."""
-    fit = fit_components(observations, graph, plan, seed, runtime)
-    if not any(candidate.pooled for candidate in fit.candidates):
-        return fit
-    single = [candidate.replace(pooled=None) for candidate in fit.candidates]
-    searches = (own.model_copy(update={"chosen": own.chosen.replace(pooled=None)}) for own in fit.searches)
-    return replace(fit_components(observations, graph, plan, seed, runtime, single), searches=tuple(searches))
 
 
 def _record(draws: Draws, values: Matrix, divergences: int, iterations: int) -> PosteriorRecord:
