@@ -150,10 +150,10 @@ def spellings(missing: Missing) -> tuple[str, ...]:
     return validated(TableFormat, missing=missing).missing or ()
 
 
-def warn(messages: Iterable[str]) -> None:
-    """For a public function to call, so that the warnings point at its caller."""
+def warn(messages: Iterable[str], depth: int = 0) -> None:
+    """For a public function to call, or one `depth` calls below it. The warnings point at its caller."""
     for message in messages:
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=3 + depth)
 
 
 def blank_rows_warnings(n_blank: int, n_rows: int) -> list[str]:

@@ -59,12 +59,18 @@ from fmog_cli.spec.record import FittedModel
 from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.spec.types import written
 from fmog_cli.storage.graph_file import load_graph
-from fmog_cli.storage.model_file import load_model, save_model
+from fmog_cli.storage.model_file import load_model_and_version, save_model
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.structure.settings import IndependenceSettings
 from fmog_cli.tables.coding import Coder
 from fmog_cli.tables.intervention import Intervention
 from fmog_cli.tables.training import model_rows
+
+_LABELS_IGNORED = (
+    "The model is from a file of format 1, which takes integer-labelled columns by position, and the labels "
+    "of X are in another order. The answer is right only if X has its columns in the order of the training "
+    "rows. To match by label, fit the model again; to keep positions and not be warned, pass X.to_numpy()."
+)
 
 
 class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -585,7 +591,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         return given.container.holding(found.table) if given.library else found.table
 
     def posterior_draws(self) -> dict[str, Matrix]:
-        """Give the draws of what `estimates` reports, for `arviz.from_dict({"posterior": draws})`.
+        """Give the draws of what `estimates` reports, for `arviz.convert_to_dataset(draws)`.
 
         Returns
         -------
@@ -640,10 +646,12 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         container: Container,
         *,
         is_named: bool,
+        is_format_1: bool = False,
     ) -> Self:
         """`names` are the columns that an array must have, in order."""
         graph = model.density.graph
         self._model, self._names, self._container = model, names, container
+        self._is_format_1 = is_format_1
         self.graph_ = IndependenceGraph(learnt if learnt.graph == graph else LearntGraph(graph))
         self.types_ = written(model.density.types, model.density.inputs)
         self.status_, self.n_iter_ = model.record.status, len(model.record.trace) - 1
@@ -658,15 +666,19 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         """The fitted density, `X` under its names, and what codes its cells.
 
         Columns go by position only if `X` has none of the names, and it or the training rows had no labels.
+        A file of format 1 was fitted with integer labels ignored, so for its model they still are.
         """
         check_is_fitted(self)
         given = Given.of(X, self._model.missing, known=self._names)
         is_foreign = set(given.names).isdisjoint(self._names)
         if given.library is None or (is_foreign and (given.is_unlabelled or self._container.library is None)):
             given = given.by_position(self._names)
+        elif self._is_format_1 and not given.has_names:
+            labelled, given = given.names, given.by_position(self._names)
+            warn([_LABELS_IGNORED] * (labelled != given.names and set(labelled) == set(given.names)), depth=2)
         with threadpool_limits(1), arguments.rows_named(given.table), audited() as audit:
             yield self._model.density, given, Coder(self._model.density.types)
-        warn(audit.warnings())
+        warn(audit.warnings(), depth=2)
 
 
 def load(path: str | PathLike[str]) -> FactorialMixture:
@@ -693,7 +705,7 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
     >>> load("model.json").score(X) == model.score(X)
     True
     """
-    model = load_model(Path(path))
+    model, version = load_model_and_version(Path(path))
     graph, regression, types = model.density.graph, model.density.regression, model.density.types
     warn(model.record.caveats())
     estimator = FactorialMixture(
@@ -707,4 +719,6 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
     )
     examples = {name: examples_of(own) for name, own in types.by_name.items() if isinstance(own, Categorical)}
     names, container = list(model.density.inputs), Container(nw.Implementation.PANDAS, {}, examples)
-    return estimator._holding(model, LearntGraph(graph), names, container, is_named=True)
+    return estimator._holding(
+        model, LearntGraph(graph), names, container, is_named=True, is_format_1=version == 1
+    )

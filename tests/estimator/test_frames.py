@@ -1,5 +1,7 @@
 """Frames of every kind are matched by name, and answered in kind."""
 
+import warnings
+
 import narwhals as nw
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from fmog_cli import FactorialMixture, load
+from tests import fits
 
 KINDS = {"polars": pl.from_pandas, "arrow": pa.table}
 
@@ -58,6 +61,21 @@ def test_integer_labels_are_names(holed, labels, tmp_path):
     assert model.sample(given={labels[2]: 1.0})[labels[2]].tolist() == [1]
     with pytest.raises(ValueError, match="has no column"):
         model.score(numbered.set_axis([7, 8, 9], axis=1))
+
+
+@pytest.mark.parametrize(
+    "labels", [[0, 1, 2, 3], [1, 2, 3, 4], [1990, 2000, 2010, 2020], [2, 0, 3, 1]], ids=str
+)
+def test_a_file_of_format_1_takes_integer_labels_by_position(labels, tmp_path):
+    text, rows = (fits.SAMPLES / "model-v1.json").read_text(), np.array([[60.0, 130, 150, 1]])
+    for at, name in enumerate(["age", "trestbps", "thalach", "oldpeak"]):
+        text = text.replace(f'"{name}"', f'"x{at}"')
+    (tmp_path / "m.json").write_text(text)
+    model = load(tmp_path / "m.json")
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        assert model.score_samples(pd.DataFrame(rows, columns=labels)) == model.score_samples(rows)
+    found = [(own.filename, "in another order" in str(own.message)) for own in caught]
+    assert found == [(__file__, True)] * (labels != sorted(labels))
 
 
 def test_a_frame_with_no_labels_of_its_own_goes_by_position(frame):
