@@ -146,10 +146,10 @@ def refits(model: FittedModel, training: Observations) -> Iterator[Refit]:
 
 
 def chosen_candidates(model: FittedModel, training: Observations) -> Iterator[tuple[Graph, Candidate]]:
-    """Each connected component, and its model before any averaging."""
+    """Each connected component, and its model before any averaging or growth."""
     chosen = {search.columns: search.chosen for search in model.record.searches or ()}
     for part, first, _ in first_candidates(training, model.plan, model.density.graph):
-        yield part, chosen.get(part.nodes, first).replace(pooled=None)
+        yield part, chosen.get(part.nodes, first).replace(pooled=None, grown=None)
 
 
 def with_types(density: Density, types: Types) -> Density:

@@ -134,7 +134,9 @@ def test_the_commands_answer_and_warn_of_short_chains(fmog, frame):
     assert saved["fit"]["posterior"]["ess"] < 100
     for result in (fitted, fmog("score m.json t.csv"), fmog("show m.json t.csv -o page.html")):
         assert "Raise draws" in result.stderr
-    assert "worst R-hat" in fmog("show m.json").stdout
+    shown = fmog("show m.json").stdout
+    assert "worst R-hat" in shown
+    assert "MAP fit converged" in shown
     assert "mean training score" in Path("page.html").read_text()
     assert fmog("estimates m.json t.csv").stdout.splitlines()[0].endswith("p_value,r_hat,ess")
 

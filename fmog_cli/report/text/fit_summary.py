@@ -35,6 +35,7 @@ def fit_summary(title: str, model: FittedModel) -> str:
     searches = sorted(
         record.searches or (), key=lambda search: -len(columns_of(model.density, search.columns))
     )
+    of_mode = "MAP fit " * bool(record.posterior)  # lest it be read as the chains' status
     n_unshown = len(searches) - _MOST_SEARCHES
     lines = [
         f"{title}: {counted(record.n_rows, 'row')}, {counted(len(graph.nodes), 'column')}, "
@@ -42,7 +43,7 @@ def fit_summary(title: str, model: FittedModel) -> str:
         f"by {_ESTIMATORS[plan.estimator]} from {counted(plan.starts, 'start')}",
         *(line for search in searches[:_MOST_SEARCHES] for line in _explained(search, model.density)),
         *[f"  The model file has the choices for {counted(n_unshown, 'more component')}."] * (n_unshown > 0),
-        f"  {record.status} after {counted(len(record.trace) - 1, 'iteration')}; "
+        f"  {of_mode}{record.status} after {counted(len(record.trace) - 1, 'iteration')}; "
         f"training log-likelihood {bound}{record.train_loglik:z.4f} a row{estimated}{accepted}",
         *(f"  {line}" for line in criteria(record)),
         *(f"  {line}" for line in _sampling(model)),
@@ -91,6 +92,8 @@ def described(candidate: Candidate, search: Search, density: Density) -> str:
         parts.append(f"prior strength {candidate.strength:g}")
     if candidate.pooled:
         parts.append(f"{candidate.pooled + 1} fits averaged")
+    if candidate.grown:
+        parts.append(f"grown to {candidate.grown:,} levels in all")
     if candidate.particles:
         parts.append(counted(candidate.particles, "particle"))
     return "; ".join(parts)
@@ -106,7 +109,9 @@ def _levels(candidate: Candidate, search: Search, density: Density) -> str:
         return "one level"
     if candidate.indicators == "shared":
         component = density.types.latent_graph(density.graph).subgraph(search.columns)
-        cliques = [(candidate.levels(*own), columns_of(density, own)) for own in component.partition]
+        cliques = [
+            (candidate.levels(*own), columns_of(density, own)) for own in candidate.partition(component)
+        ]
         return listing((f"{k} levels for ({listing(names, 3)})" for k, names in cliques if k > 1), 3)
     levels = " or ".join(map(str, sorted(set(map(candidate.levels, search.columns)))))
     return f"{levels} levels a column, " + (
