@@ -12,13 +12,13 @@ import numpy as np
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack
 from fmog_cli.inference.blended import visit_blended
 from fmog_cli.inference.classes import Classes
-from fmog_cli.inference.conditionals import N_DRAWS, Conditionals, Distribution
+from fmog_cli.inference.conditionals import Conditionals, Distribution
 from fmog_cli.inference.over_draws import answers_of, one_draw
 from fmog_cli.inference.queries import check_rows, sampler, surprise_chance
 from fmog_cli.inference.solver import Solver
 from fmog_cli.model.density import Density
 
-__all__ = ["N_DRAWS", "Fill", "Prediction", "cell_p_values", "impute", "predict"]
+__all__ = ["Fill", "Prediction", "cell_p_values", "impute", "predict"]
 
 Fill = Literal["mean", "median", "draw"]
 

@@ -124,7 +124,7 @@ def check_regressors(arrows: Arrows, values: Matrix, wanted: Mask | None = None)
     for row, at in np.argwhere(arrows.needed(values, wanted)[:, n_vars:])[:1]:
         raise RowError(
             f"The covariate {arrows.covariates[at]!r} is unknown, and the model has no distribution for it. "
-            "Give it a value.",
+            "Give it a value or delete the row, or else fit again with the column modelled, as a parent.",
             int(row),
         )
     for row, at in np.argwhere(np.abs(values[:, n_vars:]) > _LARGEST_COVARIATE)[:1]:

@@ -71,5 +71,6 @@ def test_a_blank_covariate_is_refused_with_its_line_and_a_blank_parent_is_not(fm
     message = fmog("fit t.csv -o m.json --covariates x", 2).stderr
     assert "t.csv, line 6" in message
     assert "covariate 'x' is unknown" in message
+    assert "delete the row, or else fit again with the column modelled, as a parent" in message
     fmog(f"fit t.csv -o m.json --columns x,a --set 'datasets.t.parents={{a: [x]}}' {GAUSSIAN}")
     assert json.loads(Path("m.json").read_text())["fit"]["n_rows"] == 300
