@@ -29,6 +29,6 @@ def test_the_example_gives_what_it_shows(public, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("public", [*NAMES[:3], *METHODS])
 def test_every_parameter_is_described_in_order(public):
-    section = inspect.getdoc(public).split("Parameters\n----------\n")[1].split("\n\n")[0]
+    section = inspect.getdoc(public).partition("Parameters\n----------\n")[2].split("\n\n")[0]
     parameters = [name for name in inspect.signature(public).parameters if name != "self"]
     assert re.findall(r"^(\w+) : ", section, re.MULTILINE) == parameters
