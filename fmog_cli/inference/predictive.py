@@ -57,7 +57,7 @@ class Predictive:
 
     def _unrounded_moments(self) -> tuple[Vector, Vector]:
         if self.margin or not self.column.is_plain:
-            bounds = (np.array([self.column.lower, self.column.upper]) - self.centre[:, None]) / self.scale
+            bounds = (np.array(self.column.reach) - self.centre[:, None]) / self.scale
             mean, variance = undone_moments(self._mixtures, self.margin, bounds)
         else:
             mean, variance = plain_moments(self._mixtures)

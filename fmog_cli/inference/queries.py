@@ -110,7 +110,7 @@ def check_declared(arrows: Arrows, values: Matrix) -> None:
             fault = (
                 "is not a whole number"
                 if kind.lower <= value <= kind.upper
-                else f"is outside its bounds, {kind.lower:g} to {kind.upper:g}"
+                else f"is outside its bounds, {kind.wording}"
             )
             raise RowError(
                 f"The value {value:.15g} in column {name!r} {fault}. Correct it, or the column's type.",

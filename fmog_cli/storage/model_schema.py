@@ -60,11 +60,13 @@ class TypeEntry(Schema):
     """A column's type. Numbers may have bounds, and categories have their counts in the training rows.
 
     `thresholds` are those of each latent coordinate, and `declared` says that the user gave the type.
+    Answers stop at `least`, short of a lower bound that no training cell reached.
     """
 
     type: Literal["continuous", "integer", "ordinal", "nominal"]
     lower: float | None = None
     upper: float | None = None
+    least: float | None = None
     declared: bool | None = None
     categories: tuple[str, ...] | None = None
     counts: tuple[NonNegativeInt, ...] | None = None

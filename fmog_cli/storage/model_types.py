@@ -24,8 +24,8 @@ def type_entry(kind: ColumnType) -> TypeEntry:
             type=kind.word, categories=kind.categories, counts=kind.counts, thresholds=kind.thresholds
         )
     assert isinstance(kind, Continuous)
-    lower, upper = (bound if isfinite(bound) else None for bound in (kind.lower, kind.upper))
-    return TypeEntry(type=kind.word, lower=lower, upper=upper, declared=kind.is_declared or None)
+    lower, upper, least = (end if isfinite(end) else None for end in (kind.lower, kind.upper, kind.least))
+    return TypeEntry(type=kind.word, lower=lower, upper=upper, least=least, declared=kind.is_declared or None)
 
 
 def types_of(entries: Mapping[str, TypeEntry], n_rows: int) -> Types:
@@ -53,11 +53,12 @@ def _column_type(name: str, entry: TypeEntry) -> ColumnType:
             -inf if entry.lower is None else entry.lower,
             inf if entry.upper is None else entry.upper,
         )
-        if lower >= upper:
+        least = -inf if entry.least is None else entry.least
+        if max(lower, least) >= upper:
             raise ValueError(f"the bounds of {name!r} do not rise")
         if entry.type == Integer.word and any(isfinite(end) and end % 1 for end in (lower, upper)):
             raise ValueError(f"the bounds of {name!r} are not whole numbers")
-        return _NUMBERS[entry.type](lower, upper, bool(entry.declared))
+        return _NUMBERS[entry.type](lower, upper, bool(entry.declared), least)
     kind = _CATEGORIES[entry.type](entry.categories or (), entry.counts or (), entry.thresholds or ())
     if not (len({*kind.categories}) == len(kind.categories) == len(kind.counts) and len(kind.seen) > 1):
         raise ValueError(f"{name!r} needs distinct categories with a count each, and two that were seen")

@@ -165,10 +165,7 @@ def _is_plain(kind: ColumnType) -> bool:
 def _details(kind: ColumnType) -> str:
     if not isinstance(kind, Continuous):
         return f" ({len(kind.categories)} categories)"
-    ends = [
-        f"{word} {end:.15g}" for word, end in (("from", kind.lower), ("to", kind.upper)) if abs(end) < inf
-    ]
-    return f" ({' '.join(ends)})" if ends else ""
+    return f" ({kind.wording})" if kind.wording else ""
 
 
 def _seems_ranked(kind: ColumnType) -> bool:

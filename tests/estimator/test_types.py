@@ -106,3 +106,17 @@ def test_transform_is_a_step_of_a_pipeline(table):
     assert pipeline.score(rows, table["size"]) > 0.7
     assert imputer.get_feature_names_out().tolist() == ["kind", "visits"]
     pd.testing.assert_frame_equal(imputer.transform(rows[["visits", "kind"]]), imputer.impute(rows))
+
+
+def test_a_positive_column_gives_no_zero_unless_its_bound_is_declared(tmp_path):
+    table = pd.DataFrame({"weight": np.random.default_rng(0).lognormal(0, 2, 80)})
+    FactorialMixture(kind="gaussian", types="auto").fit(table).save(tmp_path / "model.json")
+    presumed, blank = load(tmp_path / "model.json"), pd.DataFrame({"weight": [np.nan]})
+    drawn, answer = presumed.sample(20_000).weight, presumed.predict_columns(blank, "weight").iloc[0]
+    assert drawn.min() == answer.weight_q05 == pytest.approx(table.weight.min() / np.e)
+    assert answer.weight_mean == pytest.approx(drawn.mean(), rel=0.03)
+    at_least = np.exp(presumed.score_samples(pd.DataFrame({"weight": [drawn.min()]})))
+    assert at_least == pytest.approx(np.mean(drawn == drawn.min()), abs=0.01)
+
+    declared = FactorialMixture(kind="gaussian", types={"weight": {"type": "continuous", "lower": 0}})
+    assert declared.fit(table).sample(100).weight.min() == 0

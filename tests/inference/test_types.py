@@ -132,7 +132,9 @@ def test_a_new_category_has_the_probability_of_half_a_row_and_tells_nothing():
     assert cell_p_values(density, rows)[0, NAMES.index("nominal")] == pytest.approx(new / blank)
 
 
-@pytest.mark.parametrize(("value", "fault"), [(5, "outside its bounds, 0 to 4"), (1.5, "not a whole number")])
+@pytest.mark.parametrize(
+    ("value", "fault"), [(5, "outside its bounds, from 0 to 4"), (1.5, "not a whole number")]
+)
 def test_a_number_that_its_type_rules_out_is_refused_only_if_that_was_declared(value, fault):
     density, row = typed.density(("binary", "integer")), np.array([[1, value]], dtype=float)
     assert np.isfinite(log_density(density, row))

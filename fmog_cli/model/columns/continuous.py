@@ -1,6 +1,6 @@
 """A real number, perhaps with bounds. A cell at a bound is an atom, or a reading censored there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,11 +11,16 @@ from fmog_cli.model.cells import Cells
 
 @dataclass(frozen=True)
 class Continuous:
-    """If it `is_declared`, a value that it rules out is a fault in the table. Otherwise it is a surprise."""
+    """If it `is_declared`, a value that it rules out is a fault in the table. Otherwise it is a surprise.
+
+    A `lower` bound that was only presumed, and that no training cell reached, may be no value of the column:
+    no animal weighs 0. Answers then stop at `least`, part of the way to the least training cell.
+    """
 
     lower: float = -np.inf
     upper: float = np.inf
     is_declared: bool = False
+    least: float = -np.inf
 
     word: ClassVar[str] = "continuous"
     half_width: ClassVar[float] = 0.0  # of the interval that a value stands for
@@ -29,8 +34,22 @@ class Continuous:
         """Whether the column is its coordinate."""
         return (self.lower, self.upper, self.half_width) == (-np.inf, np.inf, 0.0)
 
+    @property
+    def wording(self) -> str:
+        """Of its bounds, if it has any."""
+        ends = ("from", self.lower), ("to" if self.lower > -np.inf else "up to", self.upper)
+        return " ".join(f"{word} {end:.15g}" for word, end in ends if np.isfinite(end))
+
+    @property
+    def reach(self) -> tuple[float, float]:
+        """The least and the greatest answer."""
+        return max(self.lower, self.least), self.upper
+
     def fitted(self, values: Vector) -> Self:
-        return self
+        smallest = float(np.min(values, where=~np.isnan(values), initial=np.inf))
+        is_unreached = -np.inf < self.lower < smallest < np.inf and not (self.is_declared or self.half_width)
+        # 1 / e makes it no round number, which a real cell might be.
+        return replace(self, least=self.lower + (smallest - self.lower) / np.e if is_unreached else -np.inf)
 
     def coordinates(self, name: str) -> tuple[str, ...]:
         return (name,)
@@ -42,12 +61,12 @@ class Continuous:
         column = values[:, None]
         if self.is_plain:
             return Cells.of(column)
-        lower = np.where(column == self.lower, -np.inf, column - self.half_width)
+        lower = np.where((column == self.lower) | (column == self.least), -np.inf, column - self.half_width)
         upper = np.where(column == self.upper, np.inf, column + self.half_width)
         return Cells(lower, upper, np.zeros(1, dtype=np.bool_))
 
     def decode(self, latent: Matrix) -> Vector:
-        return np.clip(latent[:, 0], self.lower, self.upper)
+        return np.clip(latent[:, 0], *self.reach)
 
     def terms(self, name: str) -> tuple[str, ...]:
         return (name,)

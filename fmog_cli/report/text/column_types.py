@@ -33,8 +33,9 @@ def chances(density: Density, name: str, values: Vector) -> Vector:
 
 
 def bounds(kind: Continuous) -> Vector:
-    """Those that it has."""
-    return np.array([bound for bound in (kind.lower, kind.upper) if np.isfinite(bound)], dtype=np.float64)
+    """Those that a draw can be at."""
+    ends = np.array([kind.lower, kind.upper], dtype=np.float64)
+    return ends[np.isfinite(ends) & np.equal(ends, kind.reach)]
 
 
 def _types(density: Density) -> Sheet:
@@ -51,8 +52,7 @@ def _range(kind: ColumnType) -> str:
     if isinstance(kind, Categorical):
         return listing((kind.categories[code] for code in kind.seen), 6)
     assert isinstance(kind, Continuous)
-    ends = ("from", kind.lower), ("up to", kind.upper)
-    return " ".join(f"{word} {end:.15g}" for word, end in ends if np.isfinite(end)) or "any"
+    return kind.wording or "any"
 
 
 def _probabilities(density: Density) -> Sheet:

@@ -75,8 +75,8 @@ def test_the_sheet_has_the_probabilities_that_draws_have():
     drawn, (types, chances) = sample(density, 20_000, np.random.default_rng(0)), type_sheets(density)
     assert types.rows[2:5] == [
         ("nominal", "nominal", "red, green, blue"),
-        ("integer", "integer", "from 0 up to 4"),
-        ("bounded", "continuous", "from 0 up to 3"),
+        ("integer", "integer", "from 0 to 4"),
+        ("bounded", "continuous", "from 0 to 3"),
     ]
     found = {value: float(chance) for _, value, chance, _ in chances.rows}
     for value, column, code in (("yes", 0, 1), ("5", 1, 2), ("green", 2, 1), ("at 4", 3, 4), ("at 3", 4, 3)):
