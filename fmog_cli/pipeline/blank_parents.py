@@ -31,37 +31,42 @@ from fmog_cli.spec.settings import ModelSettings
 _MOST_ROUNDS, _PATIENCE = 40, 3
 _WORTH_A_ROUND = 0.5  # nats, over all the rows
 _ECONOMY = 8  # a round needs fewer draws than an answer does
+_START, _SEARCH, _ROUNDS, _LAST = 0.15, 0.2, 0.3, 0.8  # shares of the time that is left
 
 
 def fit_with_blank_parents(
     observations: Observations, graph: Graph, plan: Plan, seed: int, runtime: Runtime
 ) -> JointFit:
     """A Gaussian fit comes first. On the rows that it completes, a cheap search picks what to iterate."""
-    fit, rng = partial(fit_components, graph=graph, seed=seed, runtime=runtime), np.random.default_rng(seed)
-    gaussian = (
-        plan
-        if plan.kind == "gaussian"
-        else for_table(resolve(ModelSettings(kind="gaussian")), observations.needs)
-    )
-    found = fit(observations.guessed(), plan=gaussian)
+    fit, rng = partial(fit_components, graph=graph, seed=seed), np.random.default_rng(seed)
+    is_gaussian = plan.kind == "gaussian"
+    gaussian = plan if is_gaussian else for_table(resolve(ModelSettings(kind="gaussian")), observations.needs)
+    first = runtime.part(_LAST) if is_gaussian else runtime.part(_START, "Gaussian start")
+    found = fit(observations.guessed(), plan=gaussian, runtime=first)
     kinds = [observations.arrows.types[name] for name in observations.columns]
     if all(isinstance(kind, Continuous) and kind.is_plain for kind in kinds):
+        stage = first.stage("blanks", "blank parents, iteration {}")
         density, status, trace = full_information.maximise(
-            found.density, observations.values, gaussian.tol, gaussian.max_iter, runtime
+            found.density,
+            observations.values,
+            gaussian.tol,
+            gaussian.max_iter,
+            replace(first, tick=stage.step),
         )
         found = replace(found, density=density, status=status, trace=tuple(trace))
-        if plan is gaussian:
+        if is_gaussian:
             return found
     else:
-        found = _iterate(observations, found.density, partial(fit, plan=gaussian), rng, runtime)[0]
+        found = _iterate(observations, found.density, partial(fit, plan=gaussian), rng, first)[0]
 
-    if plan is not gaussian:
+    if not is_gaussian:
         observations = replace(observations, steps=_recorded_steps(observations) | observations.steps)
         quick = plan.model_copy(update={"effort": plan.effort and "low"})
-        found = fit(_completed(observations, found.density, rng, runtime)[0], plan=quick)
-        candidates = [candidate.replace(pooled=None) for candidate in found.candidates]
-        refit = partial(fit, plan=plan, candidates=candidates)
-        found = fit(_iterate(observations, found.density, refit, rng, runtime)[1], plan=plan)
+        completed = _completed(observations, found.density, rng, runtime)[0]
+        found = fit(completed, plan=quick, runtime=runtime.part(_SEARCH, "first fit"))
+        refit = partial(fit, plan=plan, candidates=[own.replace(pooled=None) for own in found.candidates])
+        completed = _iterate(observations, found.density, refit, rng, runtime.part(_ROUNDS))[1]
+        found = fit(completed, plan=plan, runtime=runtime.part(_LAST))
     warning = (
         f"{observations.blank_parents.any(axis=1).sum():,} of the {len(observations.values):,} rows have a "
         "blank parent of a known cell. The fit draws those blanks, so it varies a little with the seed, and "
@@ -73,18 +78,19 @@ def fit_with_blank_parents(
 def _iterate(
     observations: Observations,
     start: Density,
-    fit: Callable[[Observations], JointFit],
+    fit: Callable[..., JointFit],
     rng: np.random.Generator,
     runtime: Runtime,
 ) -> tuple[JointFit, Observations]:
     """The round under which the known cells are likeliest, and the completed rows that it was fitted to."""
+    stage = runtime.stage("blanks", "drawing blank parents, round {}")
     completed, best, highest, n_idle = _completed(observations, start, rng, runtime)[0], None, -np.inf, 0
-    for _ in range(_MOST_ROUNDS):
-        latest = fit(completed), completed
+    for number in range(1, _MOST_ROUNDS + 1):
+        latest = fit(completed, runtime=runtime.part(1, f"blank parents, round {number}")), completed
         completed, score = _completed(observations, latest[0].density, rng, runtime)
         n_idle = 0 if score > highest + _WORTH_A_ROUND else n_idle + 1
         best, highest = (latest, score) if score > highest else (best, highest)
-        if n_idle == _PATIENCE or runtime.timetable.cuts:
+        if n_idle == _PATIENCE or stage.step():
             break
     return best or latest
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -6,10 +7,16 @@ import pytest
 from scipy.optimize import minimize
 from scipy.stats import norm
 
+from fmog_cli.fitting import runtime
+from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.inference.queries import log_density
 from fmog_cli.model.columns.nominal import Nominal
 from fmog_cli.model.columns.types import Types
+from fmog_cli.model.graph import Graph
+from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.pipeline.observations import checked_arrows
+from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.storage.model_file import load_model, save_model
 from tests import fits
 
@@ -86,3 +93,47 @@ def test_a_blank_category_is_drawn_and_the_seed_fixes_the_fit():
     best = minimize(loss, [0.5, 0, 1, 1], method="Nelder-Mead")
     assert slope(first) == slope(second) == pytest.approx(best.x[2], abs=0.06)
     assert -1000 * first.record.train_loglik == pytest.approx(best.fun, abs=1)
+
+
+def timed(monkeypatch, table, arrows, show=len, **settings):
+    """A fit on a clock that moves by one second whenever it is read, and the time at its end."""
+    clock = count()
+    monkeypatch.setattr(runtime, "monotonic", clock.__next__)
+    rows, plan = fits.observed(table, arrows), resolve(ModelSettings(**settings))
+    return fit_model(rows, Graph.of("xy", []), plan, 0, Runtime(1, show, began=0)), next(clock)
+
+
+def two_modes(is_category):
+    rng = np.random.default_rng(0)
+    x = rng.integers(2, size=200) if is_category else rng.normal(size=200)
+    table = pd.DataFrame({"x": x, "y": x + rng.choice([-1, 1], 200) + 0.3 * rng.normal(size=200)})
+    types = Types({"x": Nominal(("no", "yes"))} if is_category else {})
+    return hidden_where_high(table), replace(ARROWS, types=types)
+
+
+@pytest.mark.parametrize(
+    ("limit", "is_category", "settings"),
+    [
+        (20, False, {"kind": "gaussian"}),
+        (60, True, {"kind": "gaussian"}),
+        (5, False, {"effort": "low"}),
+        (400, False, {"effort": "low"}),
+        (300, True, {"kind": "gmm", "k": 2}),
+    ],
+    ids=str,
+)
+def test_a_fit_that_the_time_limit_cut_short_can_be_repeated(monkeypatch, limit, is_category, settings):
+    table, arrows = two_modes(is_category)
+    model, seconds = timed(monkeypatch, table, arrows, time_limit=limit, **settings)
+    assert model.plan.stop_at
+    assert seconds < max(limit, 50)  # however late it is, each of the four fits takes its first steps
+    again = timed(monkeypatch, table, arrows, stop_at=model.plan.stop_at, **settings)[0]
+    assert (again.record, slope(again)) == (model.record, slope(model))
+
+
+def test_progress_counts_the_rounds_and_time_enough_changes_nothing(monkeypatch):
+    said = []
+    model = timed(monkeypatch, *two_modes(False), said.append, effort="low", time_limit=1e9)[0]
+    wanted = ["Gaussian start: blank parents, iteration 2", "drawing blank parents, round 2"]
+    assert said.index(wanted[0]) < said.index(wanted[1])
+    assert model.record == timed(monkeypatch, *two_modes(False), effort="low")[0].record
