@@ -26,7 +26,7 @@ def maximise(
     start: Density, values: Matrix, tol: float, max_iter: int, runtime: Runtime
 ) -> tuple[Density, Status, list[float]]:
     """From a density with one level, no margins and plain columns. The trace is in nats a row."""
-    surface = _Likelihood(start, values)
+    surface = GaussianLikelihood(start, values)
     at = surface.evaluate(surface.origin())
     assert at  # the start is a fit, and so above its floor
     trace = [at.value]
@@ -40,7 +40,7 @@ def maximise(
 
 
 @dataclass
-class _Height:
+class Height:
     point: Vector
     value: float
     gradient: Vector
@@ -48,7 +48,7 @@ class _Height:
     precision: Matrix  # K
 
 
-class _Likelihood:
+class GaussianLikelihood:
     """A point has the free entries of B, whose last row is the intercepts, and then those of Omega."""
 
     def __init__(self, start: Density, values: Matrix) -> None:
@@ -90,7 +90,7 @@ class _Likelihood:
             components[names] = replace(mixture, pool=pool)
         return replace(start, components=components, regression=Regression(start.arrows, coefficients))
 
-    def evaluate(self, point: Vector) -> _Height | None:
+    def evaluate(self, point: Vector) -> Height | None:
         slopes, omega = self._unpacked(point)
         if not np.linalg.eigvalsh(omega - np.diag(self._start.floor * self._ratios**2))[0] > 0:
             return None
@@ -99,9 +99,9 @@ class _Likelihood:
         d_slopes = moments @ weights @ precision
         d_omega = precision @ weights.T @ d_slopes - len(self._rows) * precision
         gradient = np.append(d_slopes[self._arrows], (d_omega - np.diag(np.diag(d_omega)) / 2)[self._edges])
-        return _Height(point, value + self._log_jacobian, gradient, moments, precision)
+        return Height(point, value + self._log_jacobian, gradient, moments, precision)
 
-    def preconditioner(self, at: _Height) -> Preconditioner:
+    def preconditioner(self, at: Height) -> Preconditioner:
         """The information that complete rows would have in B, and in Omega."""
         (tails, heads), (a, b), k = self._arrows, self._edges, at.precision
         of_slopes, halves = (

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
-from fmog_cli.fitting.full_information import _Likelihood
+from fmog_cli.fitting.full_information import GaussianLikelihood
 from fmog_cli.fitting.gradient import target_of
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.types import Types
@@ -106,7 +106,7 @@ class FullInformationChart:
     """A whole Gaussian model, whose components are joined by blank parents."""
 
     def __init__(self, density: Density, values: Matrix) -> None:
-        self._likelihood = _Likelihood(density, values)
+        self._likelihood = GaussianLikelihood(density, values)
         self.point = self._likelihood.origin()
         self.n_fitted = len(self.point)
 

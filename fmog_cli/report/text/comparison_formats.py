@@ -4,18 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 
 from fmog_cli.report.text.comparison import Cell, Comparison, Row
+from fmog_cli.report.text.escaping import latex_text, markdown_text
 from fmog_cli.report.text.wording import printable
-
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-} | {character: "\\" + character for character in "#$%&_{}"}
 
 
 def as_terminal(table: Comparison, width: int, bold: Callable[[str], str]) -> str:
@@ -65,10 +55,10 @@ def as_markdown(table: Comparison) -> str:
     def show(cell: Cell) -> str:
         return (f"**{cell.text}**" if cell.best else cell.text) + "†" * cell.unconverged
 
-    names = [_markdown(f"{dataset} {model}") for dataset in table.datasets for model in table.models]
+    names = [markdown_text(f"{dataset} {model}") for dataset in table.datasets for model in table.models]
     rows = [["Fold", *names], ["---", *["---:"] * len(names)]]
-    rows += [[_markdown(row.label), *map(show, _cells(row))] for row in (*table.folds, *table.summary)]
-    notes = _markdown(" ".join(_notes(table, "The best is in bold.", "† did not converge.")))
+    rows += [[markdown_text(row.label), *map(show, _cells(row))] for row in (*table.folds, *table.summary)]
+    notes = markdown_text(" ".join(_notes(table, "The best is in bold.", "† did not converge.")))
     return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{notes}\n"
 
 
@@ -83,7 +73,7 @@ def as_latex(table: Comparison) -> str:
         return " & ".join(cells) + r" \\"
 
     def body(rows: list[Row]) -> list[str]:
-        return [*(line([_latex(row.label), *map(show, _cells(row))]) for row in rows), r"\hline"]
+        return [*(line([latex_text(row.label), *map(show, _cells(row))]) for row in rows), r"\hline"]
 
     n_models = len(table.models)
     lines = [
@@ -93,8 +83,8 @@ def as_latex(table: Comparison) -> str:
         ),
         rf"\begin{{tabular}}{{l{('|' + 'r' * n_models) * len(table.datasets)}}}",
         r"\hline",
-        line(["", *(rf"\multicolumn{{{n_models}}}{{c}}{{{_latex(name)}}}" for name in table.datasets)]),
-        line(["Fold", *map(_latex, table.models * len(table.datasets))]),
+        line(["", *(rf"\multicolumn{{{n_models}}}{{c}}{{{latex_text(name)}}}" for name in table.datasets)]),
+        line(["Fold", *map(latex_text, table.models * len(table.datasets))]),
         r"\hline",
         *body(table.folds),
         *body(table.summary),
@@ -114,12 +104,3 @@ def _notes(table: Comparison, on_best: str, on_unconverged: str) -> list[str]:
 
 def _cells(row: Row) -> list[Cell]:
     return [cell for cells in row.cells.values() for cell in cells]
-
-
-def _markdown(text: str) -> str:
-    escaped = re.sub(r"[\\`*_\[\]|$~]", r"\\\g<0>", printable(text))
-    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
-def _latex(text: str) -> str:
-    return printable(text).translate(str.maketrans(_LATEX))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from fmog_cli.posterior.estimates import Estimates
-from fmog_cli.report.text.comparison_formats import _latex, _markdown
+from fmog_cli.report.text.escaping import latex_text, markdown_text
 from fmog_cli.tables.writing import csv_text
 
 _N_NAMES = 3  # the columns that are text: kind, a and b
@@ -19,8 +19,8 @@ def as_csv(estimates: Estimates) -> str:
 def as_markdown(estimates: Estimates) -> str:
     header = list(estimates.table.columns)
     rows = [header, ["---" + ":" * (at >= _N_NAMES) for at in range(len(header))]]
-    rows += _cells(estimates, _markdown, lambda number: number.replace("<", "&lt;"))
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{_markdown(_caption(estimates))}\n"
+    rows += _cells(estimates, markdown_text, lambda number: number.replace("<", "&lt;"))
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{markdown_text(_caption(estimates))}\n"
 
 
 def as_latex(estimates: Estimates) -> str:
@@ -34,12 +34,12 @@ def as_latex(estimates: Estimates) -> str:
 
     header = list(estimates.table.columns)
     lines = [
-        f"% {_latex(_caption(estimates))}",
+        f"% {latex_text(_caption(estimates))}",
         rf"\begin{{tabular}}{{{'l' * _N_NAMES}{'r' * (len(header) - _N_NAMES)}}}",
         r"\hline",
-        line(map(_latex, header)),
+        line(map(latex_text, header)),
         r"\hline",
-        *map(line, _cells(estimates, _latex, maths)),
+        *map(line, _cells(estimates, latex_text, maths)),
         r"\hline",
         r"\end{tabular}",
     ]
