@@ -31,11 +31,13 @@ def with_criteria(model: FittedModel, rows: Observations, fit: Fit) -> FittedMod
     if (n_parameters := count_parameters(model)) is None:
         return model
     deviance = -2 * record.n_rows * record.train_loglik
+    # What an unfinished fit falls short by would count as misfit.
+    is_testable = model.plan.kind == "gaussian" and record.status == "converged" and not model.plan.stop_at
     found = {
         "n_parameters": n_parameters,
         "aic": deviance + 2 * n_parameters,
         "bic": deviance + log(record.n_rows) * n_parameters,
-        "test": _test(model.density, record, rows, fit) if model.plan.kind == "gaussian" else None,
+        "test": _test(model.density, record, rows, fit) if is_testable else None,
     }
     return replace(model, record=record.model_copy(update=found))
 

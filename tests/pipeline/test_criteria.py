@@ -63,6 +63,13 @@ def test_a_probit_has_its_slopes_and_its_thresholds(frame, cuts, types):
     assert fitted(frame, {"a": ["x"]}, types=types)[0].record.n_parameters == 1 + len(cuts)
 
 
+def test_an_unfinished_fit_has_no_test_of_fit(frame):
+    graph = {"a": ["x"], "b": []}, [("a", "b")]
+    assert fitted(frame, *graph)[0].record.test.df == 1
+    assert fitted(frame, *graph, kind="gaussian", max_iter=1)[0].record.test is None
+    assert fitted(frame, *graph, kind="gaussian", stop_at={"fit1": 1})[0].record.test is None
+
+
 def test_there_is_no_test_without_a_saturated_model_that_contains_this_one(frame):
     assert fitted(frame[:3], {"a": [], "b": [], "x": []})[0].record.test is None
     assert fitted(frame.assign(a=1.0 * (frame.a > 0)), CHAIN, types=BINARY)[0].record.test is None
