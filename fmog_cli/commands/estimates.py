@@ -43,10 +43,11 @@ def command(
 ) -> None:
     """Give coefficients, covariances and total effects, with standard errors. TABLE is the training table."""
     from fmog_cli.commands.console import Console, deliver
-    from fmog_cli.commands.model_input import format_for, open_model
+    from fmog_cli.commands.model_input import format_for
     from fmog_cli.posterior.estimates import estimates
     from fmog_cli.report.text.estimates import FORMATS
     from fmog_cli.storage.atomic import check_writable
+    from fmog_cli.storage.model_file import load_model
     from fmog_cli.tables.reading import read_table
     from fmog_cli.tables.training import model_rows
 
@@ -55,7 +56,7 @@ def command(
         raise InputError(f"Cannot write {output}: use .csv, .md for Markdown or .tex for LaTeX.")
     if output:
         check_writable(output, [model, table])
-    fitted = open_model(model, console)
+    fitted = load_model(model)
     rows = read_table(table, format_for(fitted, table_format))
     console.note(*rows.notes)
     training, progress = model_rows(fitted.density, rows, groups), console.progress
@@ -64,7 +65,7 @@ def command(
             fitted, training, request, jobs, lambda done: progress(done, request.resamples, "Resamples")
         )
     console.note(found.note)
-    console.warn(str(model), found.warnings)
+    console.warn(str(model), [*fitted.record.warnings, *found.warnings])
     deliver(written(found), output)
 
 

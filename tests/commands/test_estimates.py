@@ -69,6 +69,14 @@ def test_refusals(fmog, frame, flags, message):
     assert message in fmog(f"estimates m.json {flags}", status=2).stderr
 
 
+def test_a_weak_instrument_is_warned_of_beside_its_estimates(fmog, frame):
+    parents = {"y": ["subject"], "z": ["y"]}
+    model = FactorialMixture(kind="gaussian", graph=[("y", "z")], parents=parents, exclude=["subject"])
+    with pytest.warns(UserWarning, match="weak"):
+        model.fit(frame[["y", "z", "subject"]]).save("iv.json")
+    assert fmog("estimates iv.json t.csv --jobs 1 --resamples 10").stderr.count("are weak") == 1
+
+
 def test_show_has_the_criteria_and_for_the_training_table_the_intervals(fmog, frame):
     fit = json.loads(Path("m.json").read_text())["fit"]
     printed = fmog("show m.json t.csv -o page.html").stdout
