@@ -60,7 +60,7 @@ def fit_with_blank_parents(
         found = _iterate(observations, found.density, partial(fit, plan=gaussian), rng, first)[0]
 
     if not is_gaussian:
-        observations = replace(observations, steps=_recorded_steps(observations) | observations.steps)
+        observations = replace(observations, steps=recorded_steps(observations) | observations.steps)
         quick = plan.model_copy(update={"effort": plan.effort and "low"})
         completed = _completed(observations, found.density, rng, runtime)[0]
         found = fit(completed, plan=quick, runtime=runtime.part(_SEARCH, "first fit"))
@@ -109,7 +109,7 @@ def _completed(
     return replace(observations, values=np.where(observations.blank_parents, drawn, values)), total
 
 
-def _recorded_steps(observations: Observations) -> dict[str, float]:
+def recorded_steps(observations: Observations) -> dict[str, float]:
     """Those of the known cells. Draws fall between them, and would take away the variance floor."""
     columns = zip(observations.columns, observations.values.T, strict=False)
     types = observations.arrows.types

@@ -16,11 +16,10 @@ from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.density import Density
-from fmog_cli.objective.floor import recording_step
-from fmog_cli.pipeline.components import fit_components
+from fmog_cli.pipeline.blank_parents import recorded_steps
 from fmog_cli.pipeline.observations import Observations
 from fmog_cli.posterior.charts import Chart, ComponentChart, FullInformationChart, NoCurvatureError
-from fmog_cli.posterior.refit import Refit, chosen_candidates, refits, with_types
+from fmog_cli.posterior.refit import Refit, chosen_candidates, fitter_of, refits, with_types
 from fmog_cli.spec.record import FittedModel
 
 _ROUNDS = 4  # of stochastic EM. Each leaves the missing share of the information still to be made up.
@@ -60,31 +59,10 @@ class _ByComponent:
         return [ComponentChart(refit, self.density) for refit in self.refits]
 
     def to_rows(self, rows: Indices, rng: np.random.Generator) -> Density:
-        types, density = self._thresholds(rows), self.density
+        types, density = _thresholds(self.density, self.values, rows), self.density
         for refit in self.refits:
             density = (refit.with_thresholds(types) if types else refit).to_rows(rows, rng).within(density)
         return with_types(density, types) if types else density
-
-    def _thresholds(self, rows: Indices) -> Types | None:
-        """With the thresholds of these rows, if a column has more than the two that set its units."""
-        types, columns = self.density.types, self.density.columns
-        kinds = {
-            name: kind
-            for name in columns
-            if isinstance(kind := types[name], Categorical) and len(kind.thresholds[-1]) > 2
-        }
-        if not kinds:
-            return None
-        for column in self.values[:, list(map(columns.index, kinds))].T:  # each category needs a row
-            codes, firsts = np.unique(column, return_index=True)
-            rows = np.append(rows, firsts[~np.isin(codes, column[rows]) & ~np.isnan(codes)])
-        found, moved = with_fitted_types(self.density.arrows, self.values[rows]).types, {}
-        for name, kind in kinds.items():
-            new = found[name]
-            assert isinstance(new, Categorical)
-            if np.array_equal(new.order, kind.order) and new.n_coordinates == kind.n_coordinates:
-                moved[name] = replace(kind, thresholds=new.thresholds)
-        return replace(types, by_name={**types.by_name, **moved})
 
 
 @dataclass(frozen=True)
@@ -108,18 +86,39 @@ class _StochasticEM:
         raise NoCurvatureError("the fit drew the blank parents, and is no maximum of a likelihood")
 
     def to_rows(self, rows: Indices, rng: np.random.Generator) -> Density:
-        density, plan = self.model.density, self.model.plan.model_copy(update={"starts": 1})
-        candidates = [candidate for _, candidate in chosen_candidates(self.model, self.training)]
-        columns = zip(density.columns, self.training.values.T, strict=False)
-        steps = {name: recording_step(own[~np.isnan(own)]) for name, own in columns}
-        taken = replace(self.training.take(rows), steps=steps)
+        model = replace(self.model, plan=self.model.plan.model_copy(update={"starts": 1}))
+        density, chosen = model.density, list(chosen_candidates(model, self.training))
+        taken = replace(self.training.take(rows), steps=recorded_steps(self.training))
+        spare = self.training.guessed().values  # for any category that the rows lack
         for _ in range(_ROUNDS):
             drawn = np.where(taken.blank_parents, sample(density, 1, rng, taken.values), taken.values)
-            completed, seed = replace(taken, values=drawn), self.model.record.seed
-            density = fit_components(completed, density.graph, plan, seed, Runtime(), candidates).density
-        if (density.coordinates, density.arrows.terms) != (
-            self.model.density.coordinates,
-            taken.arrows.terms,
-        ):
-            raise InputError("the rows lack a category, or rank the categories differently")
+            if types := _thresholds(density, np.vstack([drawn, spare]), np.arange(len(drawn))):
+                density = with_types(density, types)
+            for part, candidate in chosen:
+                fitter = fitter_of(replace(model, density=density), part, replace(taken, values=drawn))
+                if not fitter.data.varies:
+                    raise InputError("the rows leave a column with no error")
+                density = Refit.afresh(fitter, candidate).within(density)
         return density
+
+
+def _thresholds(density: Density, values: Matrix, rows: Indices) -> Types | None:
+    """With the thresholds of these rows, if a column has more than the two that set its units."""
+    types, columns = density.types, density.columns
+    kinds = {
+        name: kind
+        for name in columns
+        if isinstance(kind := types[name], Categorical) and len(kind.thresholds[-1]) > 2
+    }
+    if not kinds:
+        return None
+    for column in values[:, list(map(columns.index, kinds))].T:  # each category needs a row
+        codes, firsts = np.unique(column, return_index=True)
+        rows = np.append(rows, firsts[~np.isin(codes, column[rows]) & ~np.isnan(codes)])
+    found, moved = with_fitted_types(density.arrows, values[rows]).types, {}
+    for name, kind in kinds.items():
+        new = found[name]
+        assert isinstance(new, Categorical)
+        if np.array_equal(new.order, kind.order) and new.n_coordinates == kind.n_coordinates:
+            moved[name] = replace(kind, thresholds=new.thresholds)
+    return replace(types, by_name={**types.by_name, **moved})

@@ -17,8 +17,8 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.regression import Regression
 from fmog_cli.pipeline.components import by_coordinate, fitting_steps
-from fmog_cli.pipeline.fit import first_candidates
 from fmog_cli.pipeline.observations import Observations
+from fmog_cli.selection.candidates import Discrete, first_candidate
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.record import FittedModel
 
@@ -49,8 +49,12 @@ class Refit:
         ):
             found = cls(fitter, candidate, problem, mixture, problem.encoder.origin)
             return replace(found, transforms=found._with_coefficients(density.regression))
+        return cls.afresh(fitter, candidate)
+
+    @classmethod
+    def afresh(cls, fitter: ComponentFitter, candidate: Candidate) -> Self:
         fit = fitter.fit(candidate)
-        return cls(fitter, candidate, problem, fit.solution.mixture, fit.transforms)
+        return cls(fitter, candidate, fit.problem, fit.solution.mixture, fit.transforms)
 
     def within(self, density: Density) -> Density:
         """`density` with this component in place of its own."""
@@ -103,7 +107,10 @@ class Refit:
         solution = recipe_for(self.fitter.plan, self.candidate).fit(
             problem, Start(self.mixture, fitted=True, transforms=transforms), attempt
         )
-        transforms = transforms if solution.transforms is None else solution.transforms
+        if solution.transforms is not None:  # the lvm's held coefficients are those of all the rows
+            is_held = np.zeros(transforms.shape, dtype=np.bool_)
+            is_held[held, encoder.n_theta :] = True
+            transforms = np.where(is_held, transforms, solution.transforms)
         return replace(self, problem=problem, mixture=solution.mixture, transforms=transforms)
 
     @property
@@ -137,18 +144,29 @@ class Refit:
 
 def refits(model: FittedModel, training: Observations) -> Iterator[Refit]:
     """One for each connected component, for rows in which each known cell has its regressors."""
-    density, plan, steps = model.density, model.plan, fitting_steps(training, model.plan)
     for part, candidate in chosen_candidates(model, training):
-        units = np.arange(len(training.values))  # which only a search would use
-        data = ComponentData(part, density.arrows, training.values, steps, units, density.graph)
-        fitter = ComponentFitter(data, by_coordinate(plan, density.arrows), model.record.seed, Runtime())
-        yield Refit.of(density, fitter, candidate)
+        yield Refit.of(model.density, fitter_of(model, part, training), candidate)
+
+
+def fitter_of(model: FittedModel, part: Graph, rows: Observations) -> ComponentFitter:
+    """For the component `part`, with the model's own order of categories and thresholds."""
+    arrows, units = model.density.arrows, np.arange(len(rows.values))  # which only a search would use
+    data = ComponentData(
+        part, arrows, rows.values, fitting_steps(rows, model.plan), units, model.density.graph
+    )
+    return ComponentFitter(data, by_coordinate(model.plan, arrows), model.record.seed, Runtime())
 
 
 def chosen_candidates(model: FittedModel, training: Observations) -> Iterator[tuple[Graph, Candidate]]:
     """Each connected component, and its model before any averaging or growth."""
     chosen = {search.columns: search.chosen for search in model.record.searches or ()}
-    for part, first, _ in first_candidates(training, model.plan, model.density.graph):
+    arrows = model.density.arrows  # whose categories were ranked with the blank parents drawn
+    plan, discrete = (
+        by_coordinate(model.plan, arrows),
+        Discrete.of(arrows.coordinates, arrows.cells(training.values)),
+    )
+    for part in arrows.types.latent_graph(model.density.graph).components():
+        first = first_candidate(plan, part, discrete)
         yield part, chosen.get(part.nodes, first).replace(pooled=None, grown=None)
 
 
