@@ -46,6 +46,16 @@ class Moments:
         with_errors = (paths / scale).T @ errors
         return cls(sources, is_arrow, is_unrelated, _tidy(with_errors), _tidy(with_errors @ paths / scale))
 
+    @property
+    def is_confounded(self) -> Mask:
+        """(n_terms, n_terms), the arrows whose tail depends on the error of their head."""
+        return np.asarray(self.is_arrow & (self.with_errors != 0))
+
+
+def confounded(arrows: Arrows, graph: Graph) -> list[tuple[str, str]]:
+    """The arrows, as (parent, child), whose coefficients least squares would get wrong."""
+    return _named(arrows, *np.nonzero(Moments.of(arrows, graph).is_confounded))
+
 
 def unidentified(arrows: Arrows, graph: Graph) -> list[tuple[str, str]]:
     """The arrows, as (parent, child), whose coefficients can change and leave every moment as it was.
@@ -63,7 +73,12 @@ def unidentified(arrows: Arrows, graph: Graph) -> list[tuple[str, str]]:
     jacobian += (second == heads) * moments.with_errors[tails, first]
     square = np.linalg.qr(np.vstack([jacobian, np.zeros(len(tails))]), mode="r")
     is_free = np.linalg.norm(null_space(square, rcond=_ZERO), axis=1) > np.sqrt(_ZERO)
-    pairs = zip(moments.sources[tails[is_free]], moments.sources[heads[is_free]], strict=True)
+    return _named(arrows, tails[is_free], heads[is_free])
+
+
+def _named(arrows: Arrows, tails: Indices, heads: Indices) -> list[tuple[str, str]]:
+    """Arrows between terms, as those between their inputs."""
+    pairs = zip(arrows.sources[tails], arrows.sources[heads], strict=True)
     return list(dict.fromkeys((arrows.inputs[tail], arrows.inputs[head]) for tail, head in pairs))
 
 

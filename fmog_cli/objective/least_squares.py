@@ -68,8 +68,8 @@ def two_stage(arrows: Arrows, values: Matrix, graph: Graph) -> tuple[Regression,
     if not (graph.edges and arrows.mask()[: len(arrows.columns)].any()):
         return regression, stages
     moments, design = Moments.of(arrows, graph), arrows.design(values)
-    is_confounded = moments.is_arrow & (moments.with_errors != 0)
-    is_solved, errors = ~is_confounded.any(axis=0), design.copy()
+    is_confounded = moments.is_confounded
+    is_solved, errors = np.asarray(~is_confounded.any(axis=0)), design.copy()
 
     def settle(term: int, slopes: Vector) -> None:
         errors[:, term] -= design[:, moments.is_arrow[:, term]] @ slopes

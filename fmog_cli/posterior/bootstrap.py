@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from fmog_cli.arrays import Indices, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.inference.quantities import Quantities
+from fmog_cli.posterior.determinacy import Equations
 from fmog_cli.posterior.estimators import Estimator
 
 _AT_ONCE = 10  # resamples in one task of a worker
@@ -24,12 +25,16 @@ class Bootstrap:
     """`groups` (n_rows,) are numbered from 0."""
 
     estimator: Estimator
+    equations: Equations
     quantities: Quantities
     groups: Indices
     seed: int
 
     def replicates(self, n_resamples: int, jobs: int) -> Iterator[Vector | None]:
-        """The quantities of each resample, or None if it has no fit. `jobs` changes none of them."""
+        """The quantities of each resample, with NaN for any that it leaves undetermined.
+
+        A resample that has no fit gives None. `jobs` changes none of them.
+        """
         shares = [range(n_resamples)[first : first + _AT_ONCE] for first in range(0, n_resamples, _AT_ONCE)]
         for found in Parallel(min(jobs, len(shares)), return_as="generator")(
             map(delayed(self._share), shares)
@@ -48,4 +53,6 @@ class Bootstrap:
             found = self.quantities(self.estimator.to_rows(rows, rng))
         except (ArithmeticError, np.linalg.LinAlgError, InputError):  # such as regressors made collinear
             return None
-        return found if np.isfinite(found).all() else None
+        if not np.isfinite(found).all():
+            return None
+        return np.where(self.equations.undetermined(self.quantities, rows), np.nan, found)

@@ -1,7 +1,7 @@
 """The table of estimates, with standard errors by whichever method is valid for the model."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -10,14 +10,16 @@ from pydantic import Field
 from scipy.special import stdtr, stdtrit
 from threadpoolctl import threadpool_limits
 
-from fmog_cli.arrays import Vector
+from fmog_cli.arrays import Mask, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.inference.quantities import Label, Quantities
 from fmog_cli.model.density import Density
 from fmog_cli.model.draws import Draws
 from fmog_cli.pipeline.observations import Observations
+from fmog_cli.posterior import caveats
 from fmog_cli.posterior.bootstrap import Bootstrap
 from fmog_cli.posterior.charts import NoCurvatureError
+from fmog_cli.posterior.determinacy import Equations
 from fmog_cli.posterior.estimators import Estimator, estimator_of
 from fmog_cli.posterior.information import (
     Curvature,
@@ -48,7 +50,7 @@ class Request(Schema):
 
 @dataclass(frozen=True)
 class Estimates:
-    """`table` has a row for each quantity. `note` says which standard errors it has, and why."""
+    """`table` has a row for each quantity that is determined. `note` names its standard errors, and why."""
 
     table: pd.DataFrame
     level: float
@@ -67,22 +69,52 @@ def estimates(
     """`given` must be the training rows. `progress` passes on the bootstrap's replicates as they come."""
     with threadpool_limits(1):
         rows, quantities = training_rows(model, given), Quantities(model.density)
-        if model.density.draws:
-            return _of_posterior(model.density.draws, request, rows.groups is not None)
-        estimator, has_groups = estimator_of(model, rows), rows.groups is not None
-        method, reason, curvatures = _method(model, estimator, quantities, request.se, has_groups)
-        groups = np.arange(len(rows.values)) if rows.groups is None else pd.factorize(rows.groups)[0]
-        n_groups, warnings, df = groups.max() + 1, small_level_warnings(model), np.inf
-        if method == "observed":
-            variances, source = observed_variances(curvatures), "the observed information"
-        elif method == "sandwich":
-            variances, source = sandwich_variances(curvatures, rows.values, groups), "the sandwich estimator"
-        else:
-            bootstrap = Bootstrap(estimator, quantities, groups, request.seed)
-            replicates, failures = _fitted(list(progress(bootstrap.replicates(request.resamples, jobs))))
-            variances, df = np.var(replicates, axis=0, ddof=1), len(replicates) - 1
-            source = f"{len(replicates):,} bootstrap resamples"
-            warnings += failures + _few_rows_warnings(model.density, len(rows.values))
+        equations = Equations.of(model.density, rows)
+        is_undetermined = equations.undetermined(quantities, np.arange(len(rows.values)))
+        found = (
+            _of_posterior(model.density.draws, request, rows.groups is not None)
+            if model.density.draws
+            else _of_maximum(model, rows, equations, is_undetermined, request, jobs, progress)
+        )
+        warnings = (
+            *caveats.undetermined_warnings(quantities.labels, is_undetermined),
+            *caveats.separation_warnings(equations),
+            *caveats.nominal_warnings(equations),
+            *caveats.shape_warnings(model.density),
+            *found.warnings,
+        )
+    bare = [name for name, has_regressors in equations.later_coordinates().items() if not has_regressors]
+    table = found.table
+    is_left_out = table.se.isna() | is_undetermined | (table.kind == "intercept") & table.a.isin(bare)
+    return replace(found, table=table[~is_left_out].reset_index(drop=True), warnings=warnings)
+
+
+def _of_maximum(
+    model: FittedModel,
+    rows: Observations,
+    equations: Equations,
+    is_undetermined: Mask,
+    request: Request,
+    jobs: int,
+    progress: Callable[[Replicates], Replicates],
+) -> Estimates:
+    quantities, estimator = Quantities(model.density), estimator_of(model, rows)
+    has_groups = rows.groups is not None
+    method, reason, curvatures = _method(model, estimator, quantities, request.se, has_groups)
+    groups = np.arange(len(rows.values)) if rows.groups is None else pd.factorize(rows.groups)[0]
+    n_groups, warnings = groups.max() + 1, small_level_warnings(model)
+    df = np.full(len(quantities.labels), n_groups - 1 if has_groups else np.inf)
+    if method == "observed":
+        variances, source = observed_variances(curvatures), "the observed information"
+    elif method == "sandwich":
+        variances, source = sandwich_variances(curvatures, rows.values, groups), "the sandwich estimator"
+    else:
+        bootstrap = Bootstrap(estimator, equations, quantities, groups, request.seed)
+        replicates, failures = _fitted(list(progress(bootstrap.replicates(request.resamples, jobs))))
+        variances, counts = replicates.var().to_numpy(), replicates.count().to_numpy()
+        df, source = np.minimum(df, counts - 1), f"{len(replicates):,} bootstrap resamples"
+        warnings += failures + _few_rows_warnings(model.density, len(rows.values))
+        warnings += caveats.sparse_warnings(quantities.labels, (counts < len(replicates)) & ~is_undetermined)
 
     if has_groups:
         source += f", over {n_groups:,} groups"
@@ -134,14 +166,14 @@ def _method(
     return "observed", "the fit is a smooth maximum", curvatures
 
 
-def _fitted(replicates: Sequence[Vector | None]) -> tuple[list[Vector], list[str]]:
+def _fitted(replicates: Sequence[Vector | None]) -> tuple[pd.DataFrame, list[str]]:
     """Those that there are, and a warning of the rest."""
     found = [own for own in replicates if own is not None]
     failed = f"{len(replicates) - len(found):,} of the {len(replicates):,} resamples could not be fitted"
     if 2 * len(found) < len(replicates):
         raise InputError(f"{failed}: too few rows differ. Use fewer regressors or levels, or more rows.")
     warning = f"{failed}, so the standard errors may be too small. Use fewer regressors or levels."
-    return found, [warning] * (len(found) < len(replicates))
+    return pd.DataFrame(found), [warning] * (len(found) < len(replicates))
 
 
 def _few_rows_warnings(density: Density, n_rows: int) -> list[str]:
@@ -155,7 +187,9 @@ def _few_rows_warnings(density: Density, n_rows: int) -> list[str]:
     return [warning] if n_rows < _ROWS_EACH * most else []
 
 
-def _wald_table(labels: Sequence[Label], values: Vector, se: Vector, level: float, df: float) -> pd.DataFrame:
+def _wald_table(
+    labels: Sequence[Label], values: Vector, se: Vector, level: float, df: Vector
+) -> pd.DataFrame:
     """By Student's t, where the standard errors are themselves estimates with `df` degrees of freedom.
 
     A figure that is fixed, as the variance of a category's error is, has no test.

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from fmog_cli.errors import InputError
+from fmog_cli.model.columns.nominal import Nominal
 from fmog_cli.posterior.estimates import Request, estimates
 from tests.posterior.models import PAPERS, fitted, table
 
@@ -93,10 +95,24 @@ def test_resamples_allow_for_blank_parents(frame, settings):
     assert found.to_numpy() == pytest.approx(expected.to_numpy(), rel=0.35)
 
 
-def test_coefficients_that_a_fit_holds_still_vary_between_resamples(frame):
+def test_resamples_keep_the_order_of_a_blank_parents_categories(frame):
+    """Nearly every resample ranks three equal categories otherwise than the table does."""
+    frame = frame.assign(x=np.arange(200) % 3)
+    frame.y += frame.x
+    frame.loc[:5, "x"], types = np.nan, {"x": Nominal(tuple("abc"))}
+    found = estimates(*fitted(frame, {"x": [], "y": ["x"]}, types=types), Request(resamples=12))
+    assert "12 bootstrap resamples" in found.note
+    expected = frame.y.groupby(frame.x).std().mean() * np.sqrt(2 / 65)
+    assert found.table.se[:2].tolist() == pytest.approx([expected] * 2, rel=0.4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"), [(PAPERS, "many ties"), ({"kind": "lvm", "starts": 1, "tol": 1e-5}, "latent")]
+)
+def test_coefficients_that_a_fit_holds_still_vary_between_resamples(frame, settings, reason):
     frame.y = frame.y.clip(0)
-    found = estimates(*fitted(frame, ONE, **PAPERS), Request(resamples=40))
-    assert "many ties" in found.note
+    found = estimates(*fitted(frame, ONE, **settings), Request(resamples=40))
+    assert reason in found.note
     assert found.table.se[0] == pytest.approx(table(*fitted(frame, ONE), se="sandwich").se[SLOPE], rel=0.3)
 
 
@@ -116,6 +132,14 @@ def test_whole_groups_are_resampled(frame):
     assert "only 20 groups" in found.warnings[0]
     with pytest.raises(InputError, match="those of a group are not"):
         table(model, grouped, se="observed")
+
+
+@pytest.mark.parametrize("se", ["sandwich", "bootstrap"])
+def test_a_few_groups_give_as_few_degrees_of_freedom(frame, se):
+    model, rows = fitted(frame, ONE)
+    found = table(model, replace(rows, groups=np.arange(200) % 6), se=se, resamples=20).loc[SLOPE]
+    assert (found.upper - found.estimate) / found.se == pytest.approx(stats.t.ppf(0.975, 5))
+    assert found.p_value == pytest.approx(2 * stats.t.sf(found.estimate / found.se, 5))
 
 
 def test_the_seed_alone_settles_the_resamples(frame):
