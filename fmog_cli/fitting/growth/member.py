@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Matrix, Stack, Vector
+from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.fitting.base import Problem
 from fmog_cli.fitting.growth.expectation import expect
 from fmog_cli.fitting.growth.held import Held
-from fmog_cli.fitting.growth.levels import SCALES, Levels, maximise
-from fmog_cli.inference import truncated
+from fmog_cli.fitting.growth.levels import Levels, maximise
+from fmog_cli.fitting.growth.redrawing import Unknown, redraw
 from fmog_cli.inference.engines import engine_for
 from fmog_cli.inference.shares import consecutive
 from fmog_cli.model.cells import Cells
@@ -100,31 +100,13 @@ class MemberFitter:
         rng: np.random.Generator,
     ) -> Levels:
         """The unknown cells of `rows` are drawn again in place."""
-        joined, is_point = self.held.joined, cells.is_point
-        unknown = {j: at for j in range(len(joined)) if len(at := np.flatnonzero(~is_point[:, j]))}
+        joined = self.held.joined
+        unknown = Unknown.of(cells.columns(range(len(joined))))
         for iteration in range(n_iterations):
             self.problem.runtime.tick()
             log_heights, quadratics = levels.quadratics()
             moments, drawn = expect(log_heights, quadratics, rows, rng.random(len(rows)))
-            for column, at in unknown.items() if iteration else ():  # seeds are no model to draw from
-                _redraw(rows, cells, column, at, quadratics, drawn[at], rng)
+            if iteration:  # seeds are no model to draw from
+                redraw(rows, unknown, quadratics, drawn, rng)
             levels = maximise(levels, moments, size.strength, joined, self.problem.floor[: len(joined)])
         return levels
-
-
-def _redraw(
-    rows: Matrix,
-    cells: Cells,
-    column: int,
-    at: Indices,
-    quadratics: Stack,
-    drawn: Indices,
-    rng: np.random.Generator,
-) -> None:
-    """Draw a column of the rows `at` within its cells, given their other columns and (scale, level)."""
-    scales, levels = drawn.T
-    precisions = quadratics[levels, column, column]
-    means = rows[at, column] - np.einsum("rj,rj->r", quadratics[levels, column], rows[at]) / precisions
-    variances = np.take(SCALES, scales) / precisions
-    own = cells.columns([column])[at]
-    rows[at, column] = truncated.draw(own, means[:, None], variances[:, None, None], rng)[:, 0]
