@@ -1,6 +1,7 @@
 """Rows that are copies of each other, as after a repeated export or a join, and so carry no news."""
 
 import numpy as np
+from pandas.util import hash_array
 
 from fmog_cli.arrays import Indices, Matrix
 
@@ -36,7 +37,7 @@ def without_copies(values: Matrix) -> Indices:
 
     A few copies do no harm. Where rows come very many times, and not equally often, those are frequencies.
     """
-    originals = np.unique(copy_labels(values))
+    originals = np.flatnonzero(copy_labels(values) == np.arange(len(values)))
     if 1 - len(originals) / len(values) > _FEW and len(values) <= _MOST_TIMES * len(originals):
         return originals
     _, pattern, counts = _patterns(values)
@@ -46,9 +47,10 @@ def without_copies(values: Matrix) -> Indices:
 
 def _patterns(values: Matrix) -> tuple[Indices, Indices, Indices]:
     """Where each distinct row first comes, which of them each row is, and their counts."""
-    cells = np.ascontiguousarray(np.nan_to_num(values, nan=np.inf) + 0.0)
-    rows = cells.view(np.dtype((np.void, 8 * cells.shape[1]))).ravel()
-    return np.unique(rows, return_index=True, return_inverse=True, return_counts=True)[1:]
+    hashes = np.zeros(len(values), np.uint64)  # far quicker to sort than the rows
+    for cells in values.T:
+        hashes = hash_array(hashes + hash_array(np.where(np.isnan(cells), np.inf, cells) + 0.0))
+    return np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)[1:]
 
 
 def _ranked(pattern: Indices, counts: Indices) -> tuple[Indices, Indices]:

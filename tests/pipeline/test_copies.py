@@ -27,5 +27,12 @@ def test_a_repeated_table_of_coarse_values_comes_back_to_one_copy():
     assert copy_labels(twice).tolist() == [*range(300), *range(300)]
 
 
+def test_the_order_of_a_rows_cells_matters_and_the_signs_of_zeros_and_blanks_do_not():
+    rows = np.random.default_rng(0).normal(size=(200, 3))
+    rows[0, :2], rows[1] = [0.0, np.nan], rows[2, ::-1]
+    rows[3] = -0.0, -np.nan, rows[0, 2]
+    assert copy_labels(rows).tolist() == [0, 1, 2, 0, *range(4, 200)]
+
+
 def test_a_balanced_flag_is_not_a_repeated_table():
     assert len(without_copies(np.repeat([[0.0], [1.0]], 50, axis=0))) == 100
