@@ -3,10 +3,13 @@
 import os
 import sys
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 from time import monotonic
 from typing import Any, TextIO
 
@@ -44,22 +47,27 @@ class Console:
 
     @contextmanager
     def status(self, title: str) -> Iterator[Callable[[str], None]]:
-        """What says how long work is going: in place on a terminal, and else on a line now and then."""
-        began = last = monotonic()
-        with tqdm(
-            desc=title, bar_format="{desc} [{elapsed}]", leave=False, disable=self.quiet or None
-        ) as line:
+        """What is told how long work is going. That is shown in place on a terminal, and else now and then.
 
-            def say(doing: str) -> None:
-                nonlocal last
-                if (now := monotonic()) - last > (_LOG_SECONDS if line.disable else _REDRAW_SECONDS):
-                    last, text = now, printable(f"{title}: {doing}")
-                    if line.disable:
-                        self.note(f"{text} [{tqdm.format_interval(now - began)}]")
-                    else:
-                        line.set_description_str(text)
+        A thread does the showing, so that the time runs on through a long step.
+        """
+        began, latest, ended = monotonic(), deque(["preparing"], maxlen=1), Event()
+        line = tqdm(desc=title, bar_format="{desc} [{elapsed}]", leave=False, disable=self.quiet or None)
 
-            yield say
+        def report() -> None:
+            while not ended.wait(_LOG_SECONDS if line.disable else _REDRAW_SECONDS):
+                text = printable(f"{title}: {latest[0]}")
+                if line.disable:
+                    self.note(f"{text} [{tqdm.format_interval(monotonic() - began)}]")
+                else:
+                    line.set_description_str(text)
+
+        with line, ThreadPoolExecutor(1) as reporter:
+            try:
+                reporter.submit(report)
+                yield latest.append
+            finally:
+                ended.set()
 
 
 def deliver(text: str | Iterable[str], output: Path | None) -> None:

@@ -23,6 +23,22 @@ def _unwatched(_: str) -> None:
 
 
 @dataclass
+class Clock:
+    """It runs ahead by the `reserved` seconds, which the work that follows the last stage will take."""
+
+    reserved: float = 0.0
+
+    def now(self) -> float:
+        return monotonic() + self.reserved
+
+
+def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    """With the seconds that it took."""
+    began = monotonic()
+    return work(), monotonic() - began
+
+
+@dataclass
 class Stage:
     """`wording` has a place for the number of the step in hand. It ends at `last_step`, or the `deadline`."""
 
@@ -30,6 +46,7 @@ class Stage:
     show: Callable[[str], object] = _unwatched
     deadline: float = inf
     last_step: float = inf
+    clock: Clock = field(default_factory=Clock)
     n_steps: int = 0
 
     @property
@@ -41,16 +58,22 @@ class Stage:
         if not self.is_over:
             self.n_steps += 1
             self.show(self.wording.format(self.n_steps + 1))
-            if monotonic() > self.deadline:
+            if self.clock.now() > self.deadline:
                 self.end()
         return self.is_over
 
     def interrupt(self) -> bool:
         """For the work within a step, on any thread."""
         self.show(self.wording.format(self.n_steps + 1))
-        if monotonic() > self.deadline:
+        if self.clock.now() > self.deadline:
             raise OutOfTimeError
         return False
+
+    def reserve(self, seconds: float) -> None:
+        """For work that the step in hand leaves until the end of the fit, if there is time for that too."""
+        if self.clock.now() + seconds > self.deadline:
+            raise OutOfTimeError
+        self.clock.reserved += seconds
 
     def steps(self, results: Iterable[Result]) -> Iterator[Result]:
         """Those that are made in time, each counting as a step."""
@@ -73,6 +96,7 @@ class Timetable:
     stop_at: Mapping[str, int] = field(default_factory=dict)
     stages: dict[str, Stage] = field(default_factory=dict)
     n_named: Counter[str] = field(default_factory=Counter)
+    clock: Clock = field(default_factory=Clock)
 
     @property
     def cuts(self) -> dict[str, int]:
@@ -97,7 +121,7 @@ class Runtime:
 
     def part(self, share: float, title: str = "") -> Self:
         """For some work that may take this `share` of the time that is left."""
-        now = monotonic()
+        now = self.timetable.clock.now()
         show = (lambda doing: self.show(f"{title}: {doing}")) if title else self.show
         return replace(self, show=show, deadline=now + share * (self.deadline - now))
 
@@ -106,7 +130,7 @@ class Runtime:
         timetable.n_named[name] += 1
         key = f"{name}{timetable.n_named[name]}"
         timetable.stages[key] = Stage(
-            wording, self.show, self.part(share).deadline, timetable.stop_at.get(key, inf)
+            wording, self.show, self.part(share).deadline, timetable.stop_at.get(key, inf), timetable.clock
         )
         self.show(wording.format(1))
         return timetable.stages[key]

@@ -7,10 +7,13 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fmog_cli.arrays import Matrix
 from fmog_cli.errors import InputError
 from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.planning import for_table
 from fmog_cli.inference.queries import log_density
+from fmog_cli.inference.shares import consecutive
+from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
 from fmog_cli.optimize.status import Status
 from fmog_cli.pipeline.blank_parents import fit_with_blank_parents
@@ -25,6 +28,7 @@ from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import FitRecord, FittedModel
 
+_ROWS_AT_ONCE = 50_000
 _UNFINISHED: dict[Status, str] = {
     "iteration_limit": "The fit reached max_iter unconverged, so a better one may exist. Raise max_iter.",
     "stalled": "The fit stalled before it converged, so a better one may exist. Try more starts.",
@@ -80,7 +84,7 @@ def _fit_model(
         else:
             fitting = fit_with_blank_parents if has_blank_parents else fit_components
             fit, posterior = fitting(observations, graph, plan, seed, runtime), None
-        train_loglik = float(log_density(fit.density, values, runtime.threads).mean())
+        train_loglik = _mean_score(fit.density, values, runtime)
         errors = monte_carlo_errors(fit.density, values, runtime.threads)
 
     if cuts := runtime.timetable.cuts:
@@ -108,6 +112,14 @@ def _fit_model(
     return FittedModel(
         fit.density, plan, record.model_copy(update={"warnings": (*warnings, *record.caveats())})
     )
+
+
+def _mean_score(density: Density, values: Matrix, runtime: Runtime) -> float:
+    scores = np.empty(len(values))
+    for at in consecutive(len(values), _ROWS_AT_ONCE):
+        runtime.show(f"scoring the training rows, {at.start / len(values):.0%} done")
+        scores[at] = log_density(density, values[at], runtime.threads)
+    return float(scores.mean())
 
 
 def _informative(observations: Observations) -> tuple[Observations, list[str]]:

@@ -89,7 +89,7 @@ def _grown(fitter: ComponentFitter, fit: ComponentFit, rows: tuple[Indices, Indi
         return None
     n_levels = grown.solution.mixture.pool.layout.levels[0]
     return replace(
-        fit, candidate=fit.candidate.replace(pooled=grown.n_members, grown=n_levels), solution=grown.solution
+        fit, candidate=fit.candidate.replace(pooled=grown.n_kept, grown=n_levels), solution=grown.solution
     )
 
 

@@ -1,7 +1,10 @@
 """Time limits are tested on a clock that moves by one second whenever it is read."""
 
 import json
+import re
+from contextlib import nullcontext
 from itertools import count
+from queue import Queue
 
 import numpy as np
 import pytest
@@ -61,14 +64,40 @@ def test_progress_names_each_stage_and_counts_its_steps(monkeypatch):
         "search, part 1 of 3 (margins), candidate 1",
         "fitting the chosen model, iteration 2",
         "averaging, fit 8 of 8",
+        "scoring the training rows, 0% done",
     ]
     assert sorted(map(said.index, wanted)) == list(map(said.index, wanted))
 
 
-def test_a_log_gets_a_line_now_and_then_and_the_flag_sets_the_limit(fmog, frame, monkeypatch):
-    monkeypatch.setattr(console, "monotonic", count().__next__)
-    lines = fmog("fit t.csv -o m.json --jobs 1 --set models.fmog.effort=low").stderr.splitlines()
-    assert 1 < sum("t, fmog: component 1 of 2: search" in line for line in lines) < 100
+def test_reserved_time_is_taken_from_every_later_stage(monkeypatch):
+    monkeypatch.setattr(runtime, "monotonic", lambda: 0)
+    whole = Runtime(began=0).limited(100, None)
+    first = whole.part(0.5).stage("first", "")
+    assert len(list(first.steps(first.reserve(20) for _ in range(5)))) == 2
+    second = whole.stage("second", "")
+    assert len(list(second.steps(second.reserve(20) for _ in range(5)))) == 3
+
+
+def test_a_log_gets_the_latest_news_again_and_again_through_a_long_step(monkeypatch):
+    lines = Queue()
+    monkeypatch.setattr(console, "_log", lines.put)
+    monkeypatch.setattr(console, "_LOG_SECONDS", 0.01)
+    monkeypatch.setattr(console, "monotonic", count(step=30).__next__)
+    with console.Console(quiet=False).status("t") as say:
+        say("a short step")
+        say("a long step")
+        while "long" not in (first := lines.get(timeout=60)):
+            pass
+        second = lines.get(timeout=60)
+    assert first != second
+    assert all(re.fullmatch(r"t: a long step \[\d\d:[03]0\]", line) for line in (first, second))
+
+
+def test_a_log_names_the_component_and_the_flag_sets_the_limit(fmog, frame, monkeypatch):
+    said = []
+    monkeypatch.setattr(console.Console, "status", lambda *_: nullcontext(said.append))
+    fmog("fit t.csv -o m.json --jobs 1 --set models.fmog.effort=low")
+    assert any(line.startswith("component 1 of 2: search") for line in said)
     assert "cut the search short" in fmog("fit t.csv -o m.json --time-limit 1e-9").stderr
     with pytest.warns(UserWarning, match="time limit"):
         FactorialMixture(time_limit=1e-9).fit(frame)

@@ -4,7 +4,7 @@ The first members are pilots, one of each size. The rest repeat the sizes that e
 depends on its number and on the pilots alone, so a fit that was stopped is repeated by asking for as many.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -34,11 +34,12 @@ _WEIGHING_ITERATIONS = 200
 
 
 class Grown(NamedTuple):
-    """`n_members` were fitted, and they raised the held-out rows' score by `gain` nats a row."""
+    """`n_members` were fitted. The `n_kept` raised the held-out rows' score by `gain` nats a row."""
 
     solution: Solution
     n_members: int
-    gain: float
+    n_kept: int = 0
+    gain: float = 0.0
 
 
 def grow(
@@ -52,10 +53,10 @@ def grow(
     """The `first` solution, averaged with up to `n_members` fits of its leading clique to all the rows.
 
     The `rows` are parted by `split`, and `first` has not seen those that are held out.
-    Each member is a step of the `stage`.
+    Each member is a step of the `stage`, and reserves the time that it adds to scoring all the rows.
     """
     training, held_out = rows
-    layout, unchanged = first.mixture.pool.layout, Grown(first, 0, 0.0)
+    layout, unchanged = first.mixture.pool.layout, Grown(first, 0)
     n_levels = _most_levels(layout, len(training))
     if not (_can_grow(first.mixture) and n_levels >= _FEWEST_LEVELS and len(held_out)):
         return unchanged
@@ -63,20 +64,23 @@ def grow(
     n_rows = max(_MOST_ROWS_A_COLUMN * layout.n_vars * n_levels, len(training) * (n_levels < 64))
     watched = replace(problem, runtime=replace(problem.runtime, tick=stage.interrupt))
     fitter = MemberFitter(watched, first.transforms, held, training, held_out, n_rows)
-    plain, rngs = fitter.scores(first.mixture), rng.spawn(n_members)
+    plain, rngs = fitter.plain_scores(), rng.spawn(n_members)
     members: list[Member] = []
 
-    def add(sizes: Iterable[Size]) -> None:
-        jobs = zip(sizes, rngs[len(members) :], strict=False)
-        members.extend(stage.steps(in_order(lambda job: fitter.fit(*job), jobs, problem.runtime.threads)))
+    def fits(sizes: Iterable[Size]) -> Iterator[Member]:
+        jobs, threads = zip(sizes, rngs[len(members) :], strict=False), problem.runtime.threads
+        for member in in_order(lambda job: fitter.fit(*job), jobs, threads):
+            stage.reserve(member.row_seconds * len(problem.rows) / threads)
+            yield member
 
-    add(_pilots(n_levels, layout.sizes[0]))
-    add(_allotted(_weighed(plain, members).of_sizes, n_members - len(members)))
+    members += stage.steps(fits(_pilots(n_levels, layout.sizes[0])))
+    members += stage.steps(fits(_allotted(_weighed(plain, members).of_sizes, n_members - len(members))))
     shares = _weighed(plain, members)
     if shares.gains.mean() <= _SURE * shares.gains.std() / np.sqrt(len(held_out)):
         return unchanged._replace(n_members=len(members))
-    mixture = _averaged(first.mixture, members, shares, len(problem.rows))
-    return Grown(replace(first, mixture=mixture), len(members), float(shares.gains.mean()))
+    kept = [member for member in members if member.size in shares.of_sizes]
+    mixture = _averaged(first.mixture, kept, shares, len(problem.rows))
+    return Grown(replace(first, mixture=mixture), len(members), len(kept), float(shares.gains.mean()))
 
 
 def _can_grow(mixture: Mixture) -> bool:
@@ -146,8 +150,7 @@ def _allotted(shares: dict[Size, float], n_members: int) -> list[Size]:
     return [size for _, size in sorted(claims, reverse=True)[:n_members]]
 
 
-def _averaged(plain: Mixture, members: Sequence[Member], shares: _Shares, n_rows: int) -> Mixture:
-    kept, broad = [member for member in members if member.size in shares.of_sizes], 1 / (n_rows + 1)
-    sizes = [member.size for member in kept]
+def _averaged(plain: Mixture, kept: Sequence[Member], shares: _Shares, n_rows: int) -> Mixture:
+    sizes, broad = [member.size for member in kept], 1 / (n_rows + 1)
     weights = np.array([shares.of_plain, *(shares.of_sizes[size] / sizes.count(size) for size in sizes)])
     return union([plain, *(own.mixture for own in kept), broad_level(plain)], [*(1 - broad) * weights, broad])

@@ -15,6 +15,7 @@ from fmog_cli.fitting.growth.expectation import expect
 from fmog_cli.fitting.growth.held import Held
 from fmog_cli.fitting.growth.levels import Levels, maximise
 from fmog_cli.fitting.growth.redrawing import Unknown, redraw
+from fmog_cli.fitting.runtime import timed
 from fmog_cli.inference.engines import engine_for
 from fmog_cli.inference.shares import consecutive
 from fmog_cli.model.cells import Cells
@@ -33,11 +34,12 @@ class Size(NamedTuple):
 
 
 class Member(NamedTuple):
-    """`scores` are those of the held-out rows, before the fit saw them."""
+    """`scores` are those of the held-out rows, before the fit saw them. One took `row_seconds`."""
 
     size: Size
     mixture: Mixture
     scores: Vector
+    row_seconds: float
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,13 @@ class MemberFitter:
         rows = self._completed(cells, rng)
         levels = self._seeded(cells[:n_rows], rows[:n_rows], size, rng)
         levels = self._iterate(levels, cells[:n_rows], rows[:n_rows], size, _ITERATIONS, rng)
-        scores = self.scores(self.held.mixture(levels))
-        return Member(
-            size, self.held.mixture(self._iterate(levels, cells, rows, size, _LAST_ITERATIONS, rng)), scores
-        )
+        engine = engine_for(self.held.mixture(levels), self.problem.floor)
+        scores, seconds = timed(lambda: engine.log_density(cells[n_rows:]))
+        levels = self._iterate(levels, cells, rows, size, _LAST_ITERATIONS, rng)
+        return Member(size, self.held.mixture(levels), scores, seconds / len(scores))
 
-    def scores(self, mixture: Mixture) -> Vector:
-        return engine_for(mixture, self.problem.floor).log_density(self._encoded(self.held_out))
+    def plain_scores(self) -> Vector:
+        return engine_for(self.held.plain, self.problem.floor).log_density(self._encoded(self.held_out))
 
     def _encoded(self, rows: Indices) -> Cells:
         encoder = self.problem.encoder

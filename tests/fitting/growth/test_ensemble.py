@@ -3,8 +3,9 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
+from fmog_cli.fitting import runtime
 from fmog_cli.fitting.base import Problem, Runtime, Solution
-from fmog_cli.fitting.growth import ensemble
+from fmog_cli.fitting.growth import ensemble, member
 from fmog_cli.fitting.growth.ensemble import grow
 from fmog_cli.fitting.growth.expectation import expect
 from fmog_cli.fitting.growth.levels import SCALES, Levels
@@ -134,6 +135,13 @@ def test_a_stopped_fit_is_repeated_by_its_number_of_members_on_any_threads():
     assert stopped.n_members == 7
     again = grown(rows, n_members=stopped.n_members, threads=2)
     assert np.array_equal(score(stopped.solution.mixture, TEST), score(again.solution.mixture, TEST))
+
+
+def test_members_leave_time_to_score_all_the_rows(monkeypatch):
+    """Each takes 2 seconds for the tenth of the rows that is held out, and so will take 20 for them all."""
+    monkeypatch.setattr(runtime, "monotonic", lambda: 0)
+    monkeypatch.setattr(member, "timed", lambda work: (work(), 2))
+    assert grown(curved(1000), deadline=70).n_members == 3
 
 
 def test_no_time_or_few_rows_leave_the_plain_fit():
