@@ -94,11 +94,12 @@ def _can_grow(mixture: Mixture) -> bool:
 
 
 def split(units: Indices, rng: np.random.Generator) -> tuple[Indices, Indices]:
-    """The training rows, and the held-out rows of some whole units."""
+    """The training rows, and the held-out rows of some whole units, but never of one with most rows."""
     _, unit, counts = np.unique(units, return_inverse=True, return_counts=True)
     order = rng.permutation(len(counts))
+    order = order[counts[order] <= len(units) / 2]
     before = np.cumsum(counts[order]) - counts[order]
-    is_held_out = np.isin(unit, order[:-1][before[:-1] < min(_HELD_OUT_SHARE * len(units), _MOST_HELD_OUT)])
+    is_held_out = np.isin(unit, order[before < min(_HELD_OUT_SHARE * len(units), _MOST_HELD_OUT)])
     return np.flatnonzero(~is_held_out), rng.permutation(np.flatnonzero(is_held_out))[: 2 * _MOST_HELD_OUT]
 
 

@@ -155,3 +155,12 @@ def test_units_are_held_out_whole():
     assert not set(units[training]) & set(units[held_out])
     assert len(training) + len(held_out) == 3000
     assert 300 <= len(held_out) < 340
+
+
+@pytest.mark.parametrize("sizes", [(800, 50, 50, 50, 50), (600, *[1] * 400), (500, 500), (1000,)])
+def test_a_unit_with_most_of_the_rows_is_never_held_out(sizes):
+    units = np.repeat(range(len(sizes)), sizes)
+    for seed in range(30):
+        training, held_out = ensemble.split(units, np.random.default_rng(seed))
+        assert len(training) >= len(held_out)
+        assert bool(len(held_out)) == (len(sizes) > 1)
