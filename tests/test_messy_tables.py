@@ -87,6 +87,18 @@ def test_ties_leave_a_slope_near_that_of_least_squares(outcome, settings, seed):
     assert abs(high - low - slope) < 3 * np.sqrt(covariance[0, 0])
 
 
+def test_a_heap_of_whole_numbers_leaves_a_slope_near_that_of_least_squares():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    y = np.where(rng.random(400) < 0.45, 12, np.round(12 + 2 * x + 2 * rng.normal(size=400)))
+    (slope, _), covariance = np.polyfit(x, y, 1, cov=True)
+    model = FactorialMixture(covariates=["x"], types={"y": "integer"}, effort="low")
+    low, high = (
+        model.fit(pd.DataFrame({"x": x, "y": y})).predict_columns(pd.DataFrame({"x": [0, 1]}), "y").y_mean
+    )
+    assert abs(high - low - slope) < 3 * np.sqrt(covariance[0, 0])
+
+
 @pytest.mark.parametrize("wild", [-999, 99999, 1e9])
 @pytest.mark.parametrize("seed", range(2))
 def test_with_one_wild_cell_no_draw_or_fill_is_far_beyond_the_range(wild, seed):

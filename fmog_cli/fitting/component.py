@@ -10,6 +10,7 @@ import numpy as np
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.fitting.stand_ins import stand_ins
+from fmog_cli.fitting.ties import is_tied
 from fmog_cli.inference.queries import latent_log_density
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.density import Density, Scaling
@@ -24,7 +25,6 @@ from fmog_cli.objective.splines.pilot import Spline, fit_spline
 from fmog_cli.spec.candidate import Candidate
 
 _LINEAR = 2e-3  # of a column's variance
-_FEWEST_TIES, _TIES_GAIN = 6, 0.02  # the gain is in nats a row
 _ALL_DIRECTIONS = 300  # of all the margins together, whose curvature is one dense matrix
 _LEAST_DIRECTIONS, _MOST_DIRECTIONS = 6, 16  # of each
 
@@ -88,17 +88,7 @@ class ComponentData:
 
     @cached_property
     def is_tied(self) -> Mask:
-        """(n_vars,), where a narrow level on the commonest point would gain more than chance gives.
-
-        Such a column's ties line up only if its coefficients are zero, so they would pull them there.
-        """
-        columns = zip(self.cells.lower.T, self.cells.is_point.T, strict=True)
-        counts = np.array(
-            [np.unique(x[is_point], return_counts=True)[1].max(initial=1) for x, is_point in columns]
-        )
-        shares, widths = counts / np.sum(~self.cells.is_blank, axis=0), np.sqrt(variance_floor(self._steps))
-        tied: Mask = (counts >= _FEWEST_TIES) & (shares * np.log(shares / widths) > _TIES_GAIN)
-        return tied
+        return is_tied(self.cells, self._steps)
 
     def encoder(self, candidate: Candidate) -> Encoder:
         if not (curved := self._curved(candidate)):
