@@ -107,10 +107,7 @@ class Refit:
         solution = recipe_for(self.fitter.plan, self.candidate).fit(
             problem, Start(self.mixture, fitted=True, transforms=transforms), attempt
         )
-        if solution.transforms is not None:  # the lvm's held coefficients are those of all the rows
-            is_held = np.zeros(transforms.shape, dtype=np.bool_)
-            is_held[held, encoder.n_theta :] = True
-            transforms = np.where(is_held, transforms, solution.transforms)
+        transforms = transforms if solution.transforms is None else solution.transforms
         return replace(self, problem=problem, mixture=solution.mixture, transforms=transforms)
 
     @property

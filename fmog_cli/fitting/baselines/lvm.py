@@ -13,7 +13,6 @@ from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.fitting import gradient
 from fmog_cli.fitting.base import Attempt, Problem, Solution, Start
 from fmog_cli.fitting.starts import independent
-from fmog_cli.model.mixture import Mixture
 from fmog_cli.objective.curvature.direct import whole_matrix
 from fmog_cli.objective.target import Evaluation, Target
 from fmog_cli.optimize.linear_solvers import Preconditioner, dense_solver
@@ -23,10 +22,10 @@ _DAMPING = 1e-4  # overlapping cliques leave some combinations of loadings unide
 
 
 def fit(problem: Problem, start: Start, attempt: Attempt) -> Solution:
-    """Maximise from the means, variances and weights of `start`, with random first loadings."""
+    """Maximise from the means, variances, weights and transforms of `start`, with random first loadings."""
     target = gradient.target_of(problem)
     stages = [LatentTarget(problem, gradient.behind_barrier(target, nu)) for nu in gradient.WEAK_STAGES]
-    at, status, trace = gradient.ascend(problem, stages, stages[0].first_point(start.mixture, attempt.rng))
+    at, status, trace = gradient.ascend(problem, stages, stages[0].first_point(start, attempt.rng))
     return gradient.solution_at(target, replace(at, point=stages[0].pool_point(at.point)), status, trace)
 
 
@@ -48,7 +47,7 @@ class LatentTarget:
         self._free = np.column_stack([*members, np.eye(layout.n_entries, dtype=bool)])
         self._middle = slice(layout.n_entries, -layout.n_entries - problem.encoder.origin.size)
 
-    def first_point(self, start: Mixture, rng: np.random.Generator) -> Vector:
+    def first_point(self, start: Start, rng: np.random.Generator) -> Vector:
         """Each clique's latent starts near the first principal component of its columns."""
         column, rows = self.problem.layout.column, np.nan_to_num(self.problem.rows)
         shared = np.zeros((rows.shape[1], len(self._cliques)))
@@ -58,11 +57,10 @@ class LatentTarget:
         n_cliques = np.maximum(self._free.sum(axis=1, keepdims=True) - 1, 1)
         shared = (shared[column] + rng.normal(0, 0.1, shared[column].shape)) / np.sqrt(n_cliques)
 
-        spread = np.sqrt(np.diag(start.pool.minus_diagonal(self.problem.floor).covariance))
+        spread = np.sqrt(np.diag(start.mixture.pool.minus_diagonal(self.problem.floor).covariance))
         loadings = spread[:, None] * np.column_stack([shared, 0.8 * np.eye(len(column))])
-        return self._with_middle(
-            self.parameters.point(start, self.problem.encoder.origin), loadings[self._free]
-        )
+        transforms = self.problem.encoder.origin if start.transforms is None else start.transforms
+        return self._with_middle(self.parameters.point(start.mixture, transforms), loadings[self._free])
 
     def pool_point(self, point: Vector) -> Vector:
         """The same model in the pool's `Parameters`."""
