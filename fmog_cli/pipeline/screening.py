@@ -150,7 +150,12 @@ def repeated_measures_warnings(observations: Observations, others: Mapping[str, 
     """
     if observations.groups is not None:
         return []
-    if not (units := {name: codes for name, codes in others.items() if _could_name_units(name, codes)}):
+    units = {
+        name: codes
+        for name, codes in others.items()
+        if _could_name_units(name, codes) and not any(_restates(codes, own) for own in observations.values.T)
+    }
+    if not units:
         return []
     n_columns = len(observations.columns)
     views = observations.values.T[:n_columns], _rank_residuals(observations.values).T[:n_columns]
@@ -200,6 +205,13 @@ def _could_name_units(name: str, codes: Indices) -> bool:
     if _UNIT_NAME.search(name):
         return bool(n_units >= _FEWEST_NAMED_UNITS)
     return bool(n_units >= np.clip(sizes.sum() / n_units, _FEWEST_UNITS, _MANY_UNITS))
+
+
+def _restates(codes: Indices, column: Vector) -> bool:
+    """Whether the codes are in the very order of the column, or its reverse, as with its logarithm."""
+    known = ~np.isnan(column) & (codes >= 0)
+    ranks, own = rankdata(codes[known]), column[known]
+    return bool(known.any()) and any(np.array_equal(ranks, rankdata(side)) for side in (own, -own))
 
 
 def _intraclass_correlation(column: Vector, codes: Indices, beyond_trend: bool) -> float:

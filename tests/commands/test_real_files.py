@@ -85,6 +85,12 @@ def test_ties_in_a_measurement_that_is_not_modelled_are_not_repeated_measures(fm
     assert fmog("learn-graph data/wine.csv --columns hue,proline").stderr == ""
 
 
+def test_a_column_that_restates_a_modelled_one_names_no_subjects(fmog, visits):
+    visits = visits.assign(a=visits.groupby("subject").a.transform("mean"))
+    visits.drop(columns="subject").assign(raw=np.exp(-visits.a)).to_csv("t.csv", index=False)
+    assert "--groups" not in fmog("learn-graph t.csv --columns a,b,c").stderr
+
+
 def test_a_fold_column_that_splits_groups_draws_a_warning(fmog, visits):
     visits.assign(whole=visits.index // 60, split=visits.index // 63).to_csv("t.csv", index=False)
     line = f"crossval t.csv --groups subject --dry-run {CROSSVAL} --set folds.column="
