@@ -14,6 +14,7 @@ from fmog_cli.model.regression import Arrows, Regression
 WEAK = 10  # the first stage's F, by the rule of Staiger and Stock (1997)
 
 _COLLINEAR = 1e-7  # the least singular value of standardised columns, relative to the largest
+_IF_UNSEEN = " Or, if those rows lack the first category of a text regressor, leave out that category's rows."
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ def least_squares(arrows: Arrows, values: Matrix) -> Regression:
             raise InputError(
                 f"{arrows.columns[column]!r} and its regressors {listing(terms[at] for at in own)} are "
                 f"linearly dependent in its {len(table)} rows. Remove a covariate or a parent."
+                + _IF_UNSEEN
+                * bool(is_indicator[own].any())
             )
         slopes = np.linalg.lstsq(table[:, :-1], table[:, -1])[0]
         coefficients[own, coordinate] = slopes * spread[-1] / spread[:-1]
