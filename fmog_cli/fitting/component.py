@@ -69,7 +69,7 @@ class ComponentData:
         """Whether each number has two different values, and regressors that leave it a residual."""
         try:
             numbers_vary = all(len(known) and np.ptp(known) for known in self._numbers.values())
-            return bool(numbers_vary and not self.cells.is_blank.all(axis=0).any() and self._ordinary)
+            return bool(numbers_vary and not np.isnan(self._stand_ins).all(axis=0).any() and self._ordinary)
         except InputError:
             return False
 
@@ -97,9 +97,13 @@ class ComponentData:
         return Encoder(self.plain.batch, tuple(curved.get(name, identity) for name in self.graph.nodes))
 
     def floor(self, encoder: Encoder) -> Vector:
-        """That of z. A margin widens a rounding bin by at most its greatest slope."""
-        caps = [np.exp(spline.log_cap) for spline in encoder.splines]
-        return variance_floor(self._steps * (caps or 1)).astype(np.float32).astype(np.float64)
+        """That of z. A margin widens a point's rounding bin by at most its greatest slope.
+
+        An interval's chance is bounded anyway, and a floor that high would blur it where the margin is flat.
+        """
+        caps = np.exp([spline.log_cap for spline in encoder.splines] or 0.0)
+        caps = np.where(self.cells.is_point.any(axis=0), caps, np.minimum(caps, 1))
+        return variance_floor(self._steps * caps).astype(np.float32).astype(np.float64)
 
     def density(
         self, candidate: Candidate, names: tuple[str, ...], mixture: Mixture, transforms: Matrix

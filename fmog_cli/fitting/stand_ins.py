@@ -21,6 +21,8 @@ def stand_ins(cells: Cells) -> Matrix:
 
 
 def _mean_within(lower: Vector, upper: Vector) -> Vector:
+    if np.isnan(lower).all():  # a fold can lack all the rare categories that the coordinate tells apart
+        return np.random.default_rng(0).normal(size=len(lower))
     heights = np.exp(-(lower**2) / 2) - np.exp(-(upper**2) / 2)
     means: Vector = heights / np.sqrt(2 * np.pi) / np.exp(log_mass(lower, upper))
     return means
