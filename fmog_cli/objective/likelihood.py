@@ -1,6 +1,7 @@
 """The log-likelihood of a batch of rows, and its gradient in the mixture and the transforms."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,11 @@ class Likelihood:
         of_z = tree.log_likelihood(pool, weights.log_prior(), encoded.rows, self.threads)
         return Explained(of_z.value + encoded.value, of_z, encoded.backward(of_z.rows))
 
+    @property
+    def blur(self) -> Vector | float:
+        """The noise through which each coordinate seems to be seen, as a share of its variance."""
+        return 0.0
+
     def curvature(self, transforms: Matrix, precision: Matrix, bends: Matrix | None) -> Matrix:
         """In the transforms of the moving columns, if z were Gaussian with this precision."""
         return self.encoder.at(transforms).curvature(precision, bends)
@@ -75,6 +81,13 @@ class IntervalLikelihood(Likelihood):
         value = of_z.value + ends.value - float(np.sum(pull * transforms)) / 2
         gradient, bends = ends.backward(of_z.rows)
         return Explained(value, of_z, Backward(gradient - pull, bends))
+
+    @cached_property
+    def blur(self) -> Vector:
+        """A category tells little of its coordinate, and a rare one least, which lowers the curvature."""
+        batch = self.encoder.batch
+        told = np.mean(np.nan_to_num(batch.rows) ** 2, axis=0).clip(1e-3, 1)
+        return np.where(batch.cells.is_category, 1 / np.sqrt(told) - 1, 0.0)
 
     def curvature(self, transforms: Matrix, precision: Matrix, bends: Matrix | None) -> Matrix:
         return super().curvature(transforms, precision, bends) + np.diag(

@@ -109,4 +109,6 @@ class Target:
         (weights,) = filter(None, [prior.barrier, barrier.barrier])
         extra = np.empty(parameters.weights.start)
         extra[parameters.means], extra[parameters.covariances] = prior.of_means, prior.diagonal
-        return Information.of(parameters, pool, self.floor, at.config_mass, at.closeness, weights, extra)
+        return Information.of(
+            parameters, pool, self.floor, at.config_mass, at.closeness, weights, extra, self.likelihood.blur
+        )

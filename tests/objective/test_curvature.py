@@ -28,7 +28,7 @@ def make(layout, edges=EDGES, leading_only=False, extra=0.0):
     pool, mass = oracles.random_mixture(layout, rng, edges).pool, rng.uniform(1, 9, layout.n_configs)
     walls, floor = BarrierWeights(4.0, 9.0, np.full(layout.n_entries, 0.5)), np.full(layout.n_vars, FLOOR)
     extras = np.full(parameters.weights.start, extra)
-    return information.Information.of(parameters, pool, floor, mass, 1.0, walls, extras), pool, mass
+    return information.Information.of(parameters, pool, floor, mass, 1.0, walls, extras, 0.0), pool, mass
 
 
 @LAYOUTS

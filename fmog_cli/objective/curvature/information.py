@@ -55,14 +55,16 @@ class Information:
         closeness: Vector | float,
         barrier: BarrierWeights,
         extra: Vector,
+        blur: Vector | float,
     ) -> Self:
-        """`mass` has each N_c, and `closeness` grows as c nears the boundary."""
+        """`mass` has each N_c, and `closeness` grows as c nears the boundary. `blur` is the likelihood's."""
         layout, (own, common) = pool.layout, parameters.parts
         n_parts = len(own)
         configs, stands_for = _sampled(mass, closeness + np.ones(len(mass)), n_parts)
         picked = np.ascontiguousarray(layout.picked(layout.config_levels(configs)))
         covariances = pool.covariance[picked[:, :, None], picked[:, None, :]]
-        w, v = inverses = np.array([covariances, covariances - np.diag(floor)])
+        blurred = covariances * (1 + blur * np.eye(layout.n_vars))
+        w, v = inverses = np.array([blurred, covariances - np.diag(floor)])
         _invert(inverses.reshape(-1, *w.shape[1:]))
         wall = barrier.log_det / 2 * v + barrier.trace * (v * barrier.units[picked][:, None]) @ v
         wall *= stands_for[:, None, None] / len(mass)
