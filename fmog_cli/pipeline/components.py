@@ -1,10 +1,11 @@
 """Choosing and fitting a model for each connected component, and joining them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from fmog_cli.errors import listing
 from fmog_cli.fitting.base import Runtime, Tally
 from fmog_cli.fitting.component import ComponentData, ComponentDensity
 from fmog_cli.fitting.component_fitter import ComponentFitter
@@ -21,6 +22,7 @@ from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import Search
 
 _NO_STEP = 1e-120  # under the range of any column
+_ENOUGH_TO_SEARCH = 50  # rows
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,7 @@ def fitting_steps(observations: Observations, plan: Plan) -> dict[str, float]:
 
 
 def _fit_component(fitter: ComponentFitter, given: Candidate | None) -> _Component:
+    n_rows = len(fitter.data.values)
     fitter, fit, trials = final = final_fit(fitter, given)
     data, candidate = fitter.data, fit.candidate
     part, encoder = fitter.density(fit), data.plain
@@ -108,8 +111,22 @@ def _fit_component(fitter: ComponentFitter, given: Candidate | None) -> _Compone
     )
     search = Search(columns=data.graph.nodes, chosen=candidate, trials=trials) if trials else None
     warnings = floor_warnings(part.density, encoder.batch.cells, data.floor(encoder))
+    warnings += _shortfalls(final, n_rows)
     trace = [value + log_jacobian for value in fit.solution.trace]
     return _Component(part, final, trace, search, warnings)
+
+
+def _shortfalls(final: Final, n_rows: int) -> Iterator[str]:
+    data, n_fitted = final.fitter.data, len(final.fit.problem.rows)
+    names, types = data.arrows.columns, data.arrows.types
+    columns = listing(name for name in names if types.coordinates([name])[0] in data.graph.nodes)
+    if n_fitted < n_rows and not final.fit.candidate.grown:
+        yield f"For lack of time, the model of {columns} was fitted to {n_fitted:,} of the {n_rows:,} rows."
+    if n_rows >= _ENOUGH_TO_SEARCH and final.trials and all(own.score is None for own in final.trials):
+        yield (
+            f"No model of {columns} could be scored on held-out rows, so the simplest was used, which may "
+            "fit poorly. Leave out any column that hardly varies, or set k yourself."
+        )
 
 
 def joined(graph: Graph, arrows: Arrows, fitted: Sequence[ComponentDensity]) -> Density:

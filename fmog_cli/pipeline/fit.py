@@ -90,7 +90,7 @@ def _fit_model(
     if cuts := runtime.timetable.cuts:
         plan = plan.model_copy(update={"stop_at": cuts})
         warnings.append(
-            "The time limit cut the search short, and this is the best model found by then. For a better "
+            "The time limit cut the work short, and this is the best model found by then. For a better "
             f"one, allow more time. To repeat this one, set the model's stop_at to {json.dumps(cuts)}."
         )
     elif fit.status in _UNFINISHED:

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmog_cli.arrays import Indices
 from fmog_cli.fitting.averaging import average_refits
 from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.component_fitter import ComponentFitter
-from fmog_cli.fitting.growth.ensemble import grow, split
+from fmog_cli.fitting.growth.ensemble import Split, grow, split
 from fmog_cli.selection.cost import EFFORT_LIMITS
 from fmog_cli.selection.search import Chosen, choose
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.record import Trial
 
 _SEARCH, _FIT_BEFORE_MORE, _LAST = 0.5, 0.4, 0.85  # shares of the time that is left
+_LOOSER = 100  # times the tolerance, since closer convergence is lost among further fits
 _LONG = 2500  # rows, from which many small levels can pay
 _SAMPLE = 8000  # rows
 
@@ -36,18 +36,21 @@ def final_fit(fitter: ComponentFitter, given: Candidate | None = None) -> Final:
     """
     chosen, n_rows = Chosen(given) if given else choose(fitter, _SEARCH), len(fitter.data.values)
     plain, may_grow = chosen.candidate.replace(pooled=None), chosen.may_average and n_rows >= _LONG
-    share = _FIT_BEFORE_MORE if may_grow or chosen.candidate.pooled else _LAST
+    more_follow = may_grow or bool(chosen.candidate.pooled)
+    share = _FIT_BEFORE_MORE if more_follow else _LAST
     is_sampled = may_grow or (n_rows > 2 * _SAMPLE and bool(chosen.trials) and not plain.particles)
     rng = np.random.default_rng(fitter.seed)
     parted = split(fitter.data.units, rng)
-    rows = np.sort(rng.permutation(parted[0])[:_SAMPLE]) if is_sampled else None
+    rows = np.sort(rng.permutation(parted.training)[:_SAMPLE]) if is_sampled else None
 
+    has_coefficients = bool(fitter.data.plain.batch.regressors.size)  # which further fits would hold
+    if more_follow and not has_coefficients:
+        fitter = _planned(fitter, tol=_LOOSER * fitter.plan.tol)
     fit, is_cut = _fitted(replace(fitter, rows=rows), plain, None, share)
     if is_cut:
         fitter, fit = _better_of(fitter, fit, chosen)
-    single = replace(fitter, plan=fitter.plan.model_copy(update={"starts": 1}))
-    is_unfinished = is_sampled and not is_cut
-    if is_unfinished and fit.problem.encoder.batch.regressors.size:  # which further fits would hold
+    single, is_unfinished = _planned(fitter, starts=1), is_sampled and not is_cut
+    if is_unfinished and has_coefficients:
         fit, is_unfinished = _fitted(single, plain, fit, share)[0], False
     if may_grow and len(fitter.data.values) == n_rows and (grown := _grown(fitter, fit, parted)):
         return Final(fitter, grown, chosen.trials)
@@ -56,6 +59,10 @@ def final_fit(fitter: ComponentFitter, given: Candidate | None = None) -> Final:
     if chosen.candidate.pooled:
         fit = _averaged(fitter, fit, chosen.candidate.pooled)
     return Final(fitter, fit, chosen.trials)
+
+
+def _planned(fitter: ComponentFitter, **changes: float) -> ComponentFitter:
+    return replace(fitter, plan=fitter.plan.model_copy(update=changes))
 
 
 def _better_of(
@@ -80,7 +87,7 @@ def _fitted(
     ), stage.is_over
 
 
-def _grown(fitter: ComponentFitter, fit: ComponentFit, rows: tuple[Indices, Indices]) -> ComponentFit | None:
+def _grown(fitter: ComponentFitter, fit: ComponentFit, rows: Split) -> ComponentFit | None:
     n_members = EFFORT_LIMITS[fitter.plan.effort or "normal"].small_levels
     stage = fitter.runtime.stage("grow", f"many small levels, fit {{}} of {n_members}", _LAST)
     rng = np.random.default_rng(fitter.seed)

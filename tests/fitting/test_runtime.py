@@ -98,6 +98,11 @@ def test_a_log_names_the_component_and_the_flag_sets_the_limit(fmog, frame, monk
     monkeypatch.setattr(console.Console, "status", lambda *_: nullcontext(said.append))
     fmog("fit t.csv -o m.json --jobs 1 --set models.fmog.effort=low")
     assert any(line.startswith("component 1 of 2: search") for line in said)
-    assert "cut the search short" in fmog("fit t.csv -o m.json --time-limit 1e-9").stderr
+    assert "cut the work short" in fmog("fit t.csv -o m.json --time-limit 1e-9").stderr
     with pytest.warns(UserWarning, match="time limit"):
         FactorialMixture(time_limit=1e-9).fit(frame)
+
+
+def test_a_fit_to_only_some_of_the_rows_says_so(monkeypatch):
+    warnings = fitted(monkeypatch, stop_at={"fit1": 0})[0].record.warnings
+    assert re.search(r"was fitted to 1[34]\d of the 178 rows", " ".join(warnings))

@@ -112,3 +112,17 @@ def test_columns_in_a_linear_relation_stay_straight_while_others_get_margins():
     model = fits.auto(table, effort="low", k=1)
     assert set(model.density.margins) == {"skewed"}
     assert model.record.trace[-1] == pytest.approx(model.record.train_loglik, abs=0.15)
+
+
+def test_a_search_that_scores_nothing_says_so(monkeypatch):
+    fit = component_fitter.ComponentFitter.fit
+
+    def only_whole(self, choice, *near):
+        if len(self.data.values) < 200:
+            raise np.linalg.LinAlgError("singular")
+        return fit(self, choice, *near)
+
+    monkeypatch.setattr(component_fitter.ComponentFitter, "fit", only_whole)
+    (warning,) = fits.auto(fits.draw(fits.planted(), 200), fits.CHAIN, effort="low").record.warnings
+    assert warning.startswith("No model of a, b")
+    assert "the simplest was used" in warning

@@ -33,6 +33,14 @@ _SURE = 2.0  # standard errors, by which the average must beat the plain fit
 _WEIGHING_ITERATIONS = 200
 
 
+class Split(NamedTuple):
+    """Positions of rows, and the unit of each that is held out."""
+
+    training: Indices
+    held_out: Indices
+    units: Indices
+
+
 class Grown(NamedTuple):
     """`n_members` were fitted. The `n_kept` raised the held-out rows' score by `gain` nats a row."""
 
@@ -45,17 +53,17 @@ class Grown(NamedTuple):
 def grow(
     problem: Problem,
     first: Solution,
-    rows: tuple[Indices, Indices],
+    rows: Split,
     n_members: int,
     rng: np.random.Generator,
     stage: Stage,
 ) -> Grown:
     """The `first` solution, averaged with up to `n_members` fits of its leading clique to all the rows.
 
-    The `rows` are parted by `split`, and `first` has not seen those that are held out.
+    If `first` has seen the held-out `rows`, they favour it a little.
     Each member is a step of the `stage`, and reserves the time that it adds to scoring all the rows.
     """
-    training, held_out = rows
+    training, held_out, units = rows
     layout, unchanged = first.mixture.pool.layout, Grown(first, 0)
     n_levels = _most_levels(layout, len(training))
     if not (_can_grow(first.mixture) and n_levels >= _FEWEST_LEVELS and len(held_out)):
@@ -76,7 +84,7 @@ def grow(
     members += stage.steps(fits(_pilots(n_levels, layout.sizes[0])))
     members += stage.steps(fits(_allotted(_weighed(plain, members).of_sizes, n_members - len(members))))
     shares = _weighed(plain, members)
-    if shares.gains.mean() <= _SURE * shares.gains.std() / np.sqrt(len(held_out)):
+    if shares.gains.mean() <= _SURE * _standard_error(shares.gains, units):
         return unchanged._replace(n_members=len(members))
     kept = [member for member in members if member.size in shares.of_sizes]
     mixture = _averaged(first.mixture, kept, shares, len(problem.rows))
@@ -93,14 +101,21 @@ def _can_grow(mixture: Mixture) -> bool:
     )
 
 
-def split(units: Indices, rng: np.random.Generator) -> tuple[Indices, Indices]:
+def split(units: Indices, rng: np.random.Generator) -> Split:
     """The training rows, and the held-out rows of some whole units, but never of one with most rows."""
     _, unit, counts = np.unique(units, return_inverse=True, return_counts=True)
     order = rng.permutation(len(counts))
     order = order[counts[order] <= len(units) / 2]
     before = np.cumsum(counts[order]) - counts[order]
     is_held_out = np.isin(unit, order[before < min(_HELD_OUT_SHARE * len(units), _MOST_HELD_OUT)])
-    return np.flatnonzero(~is_held_out), rng.permutation(np.flatnonzero(is_held_out))[: 2 * _MOST_HELD_OUT]
+    held_out = rng.permutation(np.flatnonzero(is_held_out))[: 2 * _MOST_HELD_OUT]
+    return Split(np.flatnonzero(~is_held_out), held_out, unit[held_out])
+
+
+def _standard_error(gains: Vector, units: Indices) -> float:
+    """Of their mean. The rows of a unit may go together, but never count for more than independent ones."""
+    spread = gains - gains.mean()
+    return float(max(np.linalg.norm(np.bincount(units, spread)), np.linalg.norm(spread)) / len(gains))
 
 
 def _most_levels(layout: Layout, n_rows: int) -> int:

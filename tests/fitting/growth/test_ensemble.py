@@ -151,7 +151,7 @@ def test_no_time_or_few_rows_leave_the_plain_fit():
 
 def test_units_are_held_out_whole():
     units = np.random.default_rng(0).integers(200, size=3000) * 7
-    training, held_out = ensemble.split(units, np.random.default_rng(0))
+    training, held_out, _ = ensemble.split(units, np.random.default_rng(0))
     assert not set(units[training]) & set(units[held_out])
     assert len(training) + len(held_out) == 3000
     assert 300 <= len(held_out) < 340
@@ -161,6 +161,13 @@ def test_units_are_held_out_whole():
 def test_a_unit_with_most_of_the_rows_is_never_held_out(sizes):
     units = np.repeat(range(len(sizes)), sizes)
     for seed in range(30):
-        training, held_out = ensemble.split(units, np.random.default_rng(seed))
+        training, held_out, _ = ensemble.split(units, np.random.default_rng(seed))
         assert len(training) >= len(held_out)
         assert bool(len(held_out)) == (len(sizes) > 1)
+
+
+def test_rows_of_a_unit_that_gain_together_count_as_one():
+    gains = np.random.default_rng(0).normal(size=40)
+    alone = ensemble._standard_error(gains, np.arange(40))
+    assert alone == pytest.approx(gains.std() / np.sqrt(40))
+    assert ensemble._standard_error(gains.repeat(25), np.arange(40).repeat(25)) == pytest.approx(alone)
