@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import invgamma, norm
 
-from fmog_cli.fitting.base import Runtime
+from fmog_cli.fitting.base import Runtime, Start
 from fmog_cli.fitting.baselines.lvm import LatentTarget
 from fmog_cli.fitting.component import ComponentData
 from fmog_cli.fitting.component_fitter import ComponentFitter
@@ -64,7 +64,7 @@ def test_the_gradient_equals_finite_differences(prior):
 def test_the_latent_models_gradient_equals_finite_differences():
     problem, rng = fits.problem(GRAPH, LAYOUT, ROWS, FLOOR), np.random.default_rng(1)
     latent = LatentTarget(problem, make()[0])
-    point = latent.first_point(independent.by_column(problem, ROWS, 0, rng), rng)
+    point = latent.first_point(Start(independent.by_column(problem, ROWS, 0, rng)), rng)
     expected = oracles.finite_differences(lambda at: latent.evaluate(at).value, point)
     np.testing.assert_allclose(latent.evaluate(point).gradient, expected, atol=1e-6)
 
