@@ -117,12 +117,19 @@ def draws(path: Path) -> Row:
     table = pd.read_csv(path).dropna().sample(frac=1, random_state=0)
     train, test = table.iloc[::2], table.iloc[1::2]
     drawn = FactorialMixture(types="auto").fit(train).sample(len(test))
-    both, is_drawn = pd.get_dummies(pd.concat([test[list(drawn)], drawn])), np.repeat([0, 1], len(test))
-    trees, folds = (
-        HistGradientBoostingClassifier(random_state=0),
-        StratifiedKFold(shuffle=True, random_state=0),
-    )
-    return {"AUC": cross_val_score(trees, both, is_drawn, cv=folds, scoring="roc_auc").mean()}
+    decimals = {name: decimals_of(column) for name, column in train.select_dtypes(float).items()}
+    return {"AUC": auc(test, drawn), "rounded": auc(test, drawn.round(decimals))}
+
+
+def decimals_of(column: pd.Series) -> int:
+    return next((count for count in range(15) if column.round(count).equals(column)), 15)
+
+
+def auc(real: pd.DataFrame, drawn: pd.DataFrame) -> float:
+    both, is_drawn = pd.get_dummies(pd.concat([real[list(drawn)], drawn])), np.repeat([0, 1], len(real))
+    trees = HistGradientBoostingClassifier(random_state=0)
+    folds = StratifiedKFold(shuffle=True, random_state=0)
+    return float(cross_val_score(trees, both, is_drawn, cv=folds, scoring="roc_auc").mean())
 
 
 def show(rows: dict[str, Row]) -> None:
