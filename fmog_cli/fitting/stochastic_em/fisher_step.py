@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.fitting.base import Problem
 from fmog_cli.inference.particles import given_configs
-from fmog_cli.inference.particles.filter import reach
+from fmog_cli.inference.particles.band import reach
 from fmog_cli.model.pool import Pool
 from fmog_cli.objective.priors.whole_pool import PoolTerm, WholePoolPrior
 

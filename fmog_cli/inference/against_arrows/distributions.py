@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize.elementwise import find_root
 
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.inference.predictive import Predictive, two_sided
@@ -72,6 +71,8 @@ class Blend(Weighted):
 
     def quantile(self, probability: float) -> Vector:
         """Chebyshev's inequality brackets it. Where the chance does not cross inside, it is at a bound."""
+        from scipy.optimize.elementwise import find_root  # slow to import, and no other answer needs it
+
         mean, sd = self.moments()
         reach = sd / np.sqrt(min(probability, 1 - probability)) + 2 * self.column.half_width
 

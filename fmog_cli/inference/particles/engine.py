@@ -11,7 +11,9 @@ import numpy as np
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
 from fmog_cli.inference import truncated
 from fmog_cli.inference.base import Marginals, Visitor
-from fmog_cli.inference.particles.filter import Band, Ensemble, Levels, Workspace, run_filter
+from fmog_cli.inference.particles.ancestry import Levels
+from fmog_cli.inference.particles.band import Band
+from fmog_cli.inference.particles.filter import Ensemble, Workspace, run_filter
 from fmog_cli.inference.shares import alike, consecutive, in_order
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import choose

@@ -2,97 +2,37 @@
 
 Every prefix is extended by each level of the next column, and the children are thinned by the method of
 Fearnhead and Clifford (2003). The product over columns of their total weight estimates the density without
-bias. Eliminating a column changes only the entries that it, or a column before it, has a covariance with.
-So a prefix holds the Schur complement on that window alone, which is narrow if the graph is sparse.
-An interval is matched in its moments, in its turn.
+bias. An interval is matched in its moments, in its turn.
 """
 
 import math
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fmog_cli._numba.jit import inlined, kernel
-from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
+from fmog_cli.arrays import Matrix, Stack, Vector
+from fmog_cli.inference.particles.ancestry import Ancestry, Levels, condition, sort_children
+from fmog_cli.inference.particles.band import Band
 from fmog_cli.inference.particles.site import site
-from fmog_cli.model.mixture import Mixture
-
-Levels = NDArray[np.int16]  # -1 at a blank
 
 Cell = tuple[float, float]  # its two ends
 
 _NEGLIGIBLE = 1e-100  # of the total weight
 
 
-class Band(NamedTuple):
-    """A mixture with its entries sorted by column. The window at column j is `first[j]` up to `end[j]`.
-
-    The columns of a coupling are consecutive, and have a hidden class. So do those that share an indicator,
-    and their class is their level.
-    """
-
-    first: Indices  # (n_vars + 1,)
-    end: Indices  # (n_vars + 1,)
-    mean: Vector
-    covariance: Matrix
-    opens: Mask  # (n_vars,) whether the column is the first with its class
-    shares: Matrix  # (n_vars, n_classes) the probability of each class
-    weights: Matrix  # (n_entries, n_classes) the probability of each level, given the class
-
-    @classmethod
-    def of(cls, mixture: Mixture) -> Self:
-        pool, layout = mixture.pool, mixture.pool.layout
-        order = np.argsort(layout.column, kind="stable")
-        first = np.searchsorted(layout.column[order], np.arange(layout.n_vars + 1))
-        covariance = np.ascontiguousarray(pool.covariance[np.ix_(order, order)])
-        end = np.append(reach(covariance != 0)[first[1:] - 1], len(order))
-
-        n_classes = max(*layout.levels, *(len(own.log_shares) for own in mixture.indicators.couplings))
-        opens = np.zeros(layout.n_vars, dtype=np.bool_)
-        shares, weights = np.zeros((layout.n_vars, n_classes)), np.zeros((len(order), n_classes))
-        for coupling in mixture.indicators.couplings:
-            of_class, of_level = np.exp(coupling.log_shares), [np.exp(w).T for w in coupling.log_weights]
-            columns = np.concatenate([np.flatnonzero(layout.block == block) for block in coupling.blocks])
-            if len(columns) > len(coupling.blocks):
-                of_class, of_level = of_level[0][:, 0], [np.eye(len(of_level[0]))] * len(columns)
-            opens[columns.min()], shares[columns, : len(of_class)] = True, of_class
-            for column, own in zip(columns, of_level, strict=True):
-                weights[first[column] : first[column + 1], : len(of_class)] = own
-        return cls(first, end, pool.mean[order], covariance, opens, shares, weights)
-
-
-def reach(linked: Mask) -> Indices:
-    """For each row of a square matrix, one past the last column that it or an earlier row is linked to."""
-    return np.maximum.accumulate(len(linked) - np.argmax(linked[:, ::-1], axis=1))
-
-
 class Workspace(NamedTuple):
-    """One thread's working memory. A leading axis of 2 has the prefixes of even and of odd lengths."""
+    """One thread's working memory."""
 
-    schur: Stack  # (2, n_particles, window, window), lower triangles
-    residual: Stack  # (2, n_particles, window)
-    belief: Stack  # (2, n_particles, n_classes) the probability of each class, given the prefix
-    gains: Vector  # (window,)
+    tree: Ancestry
+    belief: Stack  # (2, n_particles, n_classes) each class's probability, before an even and an odd column
     children: Matrix  # (most levels, n_particles) their weights
     exponents: Matrix  # like children
-    parents: Indices  # (n_vars, n_particles)
-    levels: Levels  # (n_vars, n_particles)
 
     @classmethod
     def empty(cls, band: Band, n_particles: int) -> Self:
-        window, (n_vars, n_classes) = int(np.max(band.end - band.first)), band.shares.shape
-        children, exponents = np.empty((2, np.diff(band.first).max(), n_particles))
-        return cls(
-            np.empty((2, n_particles, window, window)),
-            np.empty((2, n_particles, window)),
-            np.empty((2, n_particles, n_classes)),
-            np.empty(window),
-            children,
-            exponents,
-            np.empty((n_vars, n_particles), dtype=np.int64),
-            np.empty((n_vars, n_particles), dtype=np.int16),
-        )
+        tree, belief = Ancestry.empty(band, n_particles), np.empty((2, n_particles, band.shares.shape[1]))
+        return cls(tree, belief, np.empty_like(tree.means), np.empty_like(tree.means))
 
 
 class Ensemble(NamedTuple):
@@ -108,31 +48,33 @@ def run_filter(
     band: Band, lower: Matrix, upper: Matrix, uniforms: Matrix, workspace: Workspace, found: Ensemble
 ) -> None:
     """Fill `found`, which starts at zero. Each cell has one of the `uniforms` to thin by."""
+    tree = workspace.tree
     for at in range(len(lower)):
         row, weights, n_alive = lower[at], found.weights[at], 1
-        weights[0] = 1.0
-        _widen(band, 0, 0, workspace.schur[0, 0], workspace.residual[0, 0])
+        weights[0], tree.order[0, 0] = 1.0, 0
         for column in range(len(row)):
-            cell = row[column], upper[at, column]
+            cell, n_parents = (row[column], upper[at, column]), n_alive
             if band.opens[column]:
                 for prefix in range(n_alive):
                     for h in range(band.shares.shape[1]):
                         workspace.belief[column % 2, prefix, h] = band.shares[column, h]
             if math.isnan(row[column]):
                 for prefix in range(n_alive):
-                    workspace.parents[column, prefix], workspace.levels[column, prefix] = prefix, -1
+                    tree.parents[column, prefix], tree.levels[column, prefix] = prefix, -1
             else:
+                condition(band, column, n_alive, tree)
                 found.log_density[at] += _branch(band, column, cell, weights[:n_alive], workspace)
                 k = band.first[column + 1] - band.first[column]
                 n_alive = _thin(k, n_alive, column, uniforms[at, column], workspace, weights)
             for prefix in range(n_alive):
                 _extend(band, column, cell, prefix, workspace)
+            sort_children(column, n_parents, n_alive, tree)
         for particle in range(len(weights)):
             prefix = min(particle, n_alive - 1)
             weights[particle] *= particle < n_alive
             for column in range(len(row) - 1, -1, -1):
-                found.levels[at, particle, column] = workspace.levels[column, prefix]
-                prefix = workspace.parents[column, prefix]
+                found.levels[at, particle, column] = tree.levels[column, prefix]
+                prefix = tree.parents[column, prefix]
 
 
 @inlined
@@ -145,8 +87,8 @@ def _branch(band: Band, column: int, cell: Cell, weights: Vector, workspace: Wor
             prior = 0.0
             for h in range(band.shares.shape[1]):
                 prior += workspace.belief[side, prefix, h] * band.weights[first + level, h]
-            d, residual = workspace.schur[side, prefix, level, level], workspace.residual[side, prefix, level]
-            factor, exponent, _, _ = site(cell[0] + residual, cell[1] + residual, d)
+            mean, variance = workspace.tree.means[level, prefix], workspace.tree.variances[level, prefix]
+            factor, exponent, _, _ = site(cell[0] - mean, cell[1] - mean, variance)
             workspace.children[level, prefix] = weights[prefix] * prior * factor
             workspace.exponents[level, prefix] = exponent if prior > _NEGLIGIBLE else -np.inf
             peak = max(peak, workspace.exponents[level, prefix])
@@ -177,7 +119,7 @@ def _thin(k: int, n_parents: int, column: int, uniform: float, workspace: Worksp
                     continue
                 uniform -= 1
             if n_kept < len(weights):  # but for rounding, it always is
-                workspace.parents[column, n_kept], workspace.levels[column, n_kept] = parent, level
+                workspace.tree.parents[column, n_kept], workspace.tree.levels[column, n_kept] = parent, level
                 weights[n_kept] = max(weight, cut)
                 n_kept += 1
     return n_kept
@@ -201,24 +143,13 @@ def _cut(children: Matrix, k: int, n_parents: int, n_particles: int) -> float:
 
 @inlined
 def _extend(band: Band, column: int, cell: Cell, child: int, workspace: Workspace) -> None:
-    """S' = S - d g g' and r' = r - g e, on the next window. r leaves out the cells, so it starts at -mu."""
-    side, parent, level = column % 2, workspace.parents[column, child], workspace.levels[column, child]
-    schur, residual, gains = workspace.schur[side, parent], workspace.residual[side, parent], workspace.gains
-    new_schur, new_residual = workspace.schur[1 - side, child], workspace.residual[1 - side, child]
-    k, n_kept = band.first[column + 1] - band.first[column], band.end[column] - band.first[column + 1]
-    _, _, v, u = (
-        (1.0, 0.0, 0.0, 0.0)
-        if level < 0
-        else site(cell[0] + residual[level], cell[1] + residual[level], schur[level, level])
-    )
-    for i in range(n_kept):
-        cross = 0.0 if level < 0 else schur[k + i, level]
-        gains[i] = cross * u
-        new_residual[i] = residual[k + i] - cross * v
-        before, after = schur[k + i, k:], new_schur[i]
-        for j in range(i + 1):
-            after[j] = before[j] - cross * gains[j]
-    _widen(band, column + 1, n_kept, new_schur, new_residual)
+    """Give a child that was kept its site, and its belief about the class."""
+    tree, side, v, u = workspace.tree, column % 2, 0.0, 0.0
+    parent, level = tree.parents[column, child], tree.levels[column, child]
+    if level >= 0:
+        mean = tree.means[level, parent]
+        _, _, v, u = site(cell[0] - mean, cell[1] - mean, tree.variances[level, parent])
+    tree.sites[0, column, child], tree.sites[1, column, child] = v, u
 
     belief, total = workspace.belief[1 - side, child], 0.0
     for h in range(len(belief)):
@@ -227,13 +158,3 @@ def _extend(band: Band, column: int, cell: Cell, child: int, workspace: Workspac
         total += belief[h]
     for h in range(len(belief)):
         belief[h] /= total
-
-
-@inlined
-def _widen(band: Band, column: int, n_kept: int, schur: Matrix, residual: Vector) -> None:
-    """Bring in the entries that join the window at this column. Nothing has touched them yet."""
-    first = band.first[column]
-    for i in range(n_kept, band.end[column] - first):
-        residual[i], source = -band.mean[first + i], band.covariance[first + i, first:]
-        for j in range(i + 1):
-            schur[i, j] = source[j]
