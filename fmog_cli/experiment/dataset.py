@@ -20,12 +20,12 @@ from fmog_cli.model.regression import Arrows
 from fmog_cli.pipeline.learn_graph import learn_graph
 from fmog_cli.pipeline.observations import Observations, checked_arrows
 from fmog_cli.pipeline.screening import measurements
-from fmog_cli.spec.types import written
+from fmog_cli.spec.types import TypeSettings, written
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.structure import learning
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.tables.coding import coded
-from fmog_cli.tables.column_types import choose_types, doubtful_blanks, named_types, types_notes
+from fmog_cli.tables.column_types import choose_types, doubtful_blanks, named_types, retyped, types_notes
 from fmog_cli.tables.columns import ColumnChoice, choose_columns, refuse_totals
 from fmog_cli.tables.reading import read_table
 from fmog_cli.tables.screening import row_warnings
@@ -40,6 +40,7 @@ class Dataset(Observations):
 
     name: str
     place: str
+    named_types: dict[str, TypeSettings] | None
     graph: GraphConfig
     given_graph: LearntGraph | None
     seed: int
@@ -55,14 +56,17 @@ class Dataset(Observations):
             if self.given_graph
             else self.graph.independence.model_dump(exclude=self._unused_graph_keys)
         )
-        types = written(self.arrows.types, self.arrows.inputs)
+        types = {
+            name: own.model_dump(mode="json", exclude_none=True)
+            for name, own in (self.named_types or {}).items()
+        }
         return {
             "columns": list(self.columns),
             "covariates": list(self.arrows.covariates),
             "parents": {child: list(own) for child, own in self.arrows.parents.items()},
             "steps": self.steps,
             "graph": graph,
-        } | ({"types": types} if self.arrows.types.by_name else {})
+        } | ({} if self.named_types is None else {"types": types})
 
     @property
     def _unused_graph_keys(self) -> set[str]:
@@ -70,13 +74,19 @@ class Dataset(Observations):
 
     @cached_property
     def fingerprint(self) -> bytes:
-        """A hash of the settings, the values and the groups, however the table was saved."""
-        settings = json.dumps(self.settings, sort_keys=True).encode()
+        """A hash of the settings, types, values and groups, however the table was saved."""
+        types = written(self.arrows.types, self.arrows.inputs)
+        settings = json.dumps([self.settings, types], sort_keys=True).encode()
         groups = b"" if self.groups is None else self.groups.astype("<i8").tobytes()
         return hashlib.sha256(settings + self.values.astype("<f8").tobytes() + groups).digest()
 
     def part(self, rows: Indices, place: str) -> Self:
         return replace(self.take(rows), place=place, fold_labels=None)
+
+    def typed_by(self, rows: Indices) -> Self:
+        """With whatever the config leaves open of the types settled by those rows alone."""
+        types, values = retyped(self.arrows, self.values, self.named_types, rows)
+        return replace(self, arrows=replace(self.arrows, types=types), values=values)
 
     def without(self, names: Collection[str]) -> Self:
         """With some columns or covariates left out."""
@@ -141,6 +151,7 @@ def open_dataset(name: str, config: Config, cores: int) -> Dataset:
         values=kept.values,
         steps=steps,
         groups=kept.groups,
+        named_types=named,
         graph=graph,
         given_graph=given,
         seed=config.seed,

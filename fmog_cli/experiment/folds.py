@@ -12,6 +12,8 @@ from fmog_cli.arrays import Indices, Matrix
 from fmog_cli.errors import InputError
 from fmog_cli.experiment.config import FoldsConfig
 from fmog_cli.experiment.dataset import Dataset
+from fmog_cli.model.columns.continuous import Continuous
+from fmog_cli.model.columns.integer import Integer
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.pipeline.copies import copy_labels
 
@@ -36,11 +38,20 @@ class Fold:
     def fingerprint(self) -> str:
         return hashlib.sha256(self.dataset.fingerprint + self.test_rows.astype("<i8").tobytes()).hexdigest()
 
+    @property
+    def _training_rows(self) -> Indices:
+        return np.delete(np.arange(len(self.dataset.values)), self.test_rows)
+
+    def _typed(self) -> Dataset:
+        """Every row, under the training rows' types. It is not kept, since each fold's is a copy."""
+        return self.dataset.typed_by(self._training_rows)
+
     @cached_property
     def one_category(self) -> dict[str, float]:
         """The categorical columns that vary only in the test rows, each with its training rows' category."""
-        arrows, found = self.dataset.arrows, {}
-        for name, column in zip(arrows.inputs, self.dataset.values.T, strict=True):
+        typed = self._typed()
+        arrows, found = typed.arrows, {}
+        for name, column in zip(arrows.inputs, typed.values.T, strict=True):
             if arrows.types[name].categories:
                 seen = np.unique(np.delete(column, self.test_rows))
                 if len(seen := seen[~np.isnan(seen)]) < 2:
@@ -52,21 +63,31 @@ class Fold:
 
     def training(self) -> Dataset:
         """Without the columns of `one_category`, to which nothing can be fitted."""
-        rows = np.delete(np.arange(len(self.dataset.values)), self.test_rows)
         place = f"{self.dataset.place}, training rows of fold {self.label}"
-        return self.dataset.part(rows, place).without(self.one_category)
+        return self._typed().part(self._training_rows, place).without(self.one_category)
 
     def test_values(self) -> Matrix:
-        return self.dataset.without(self.one_category).values[self.test_rows]
+        return self._typed().without(self.one_category).values[self.test_rows]
 
     def n_unseen(self) -> int:
         """How many test cells of the modelled columns of `one_category` have another category."""
-        columns = zip(self.dataset.columns, self.dataset.values[self.test_rows].T, strict=False)
+        columns = zip(self.dataset.columns, self._typed().values[self.test_rows].T, strict=False)
         return sum(
             int(np.count_nonzero(own[~np.isnan(own)] != self.one_category[name]))
             for name, own in columns
             if name in self.one_category
         )
+
+    def otherwise_typed(self) -> list[str]:
+        """The columns of numbers that are scored as another kind of quantity than in the whole table."""
+        types, found = self._typed().arrows.types, []
+        for name, column in zip(self.dataset.columns, self.dataset.values.T, strict=False):
+            whole, own = self.dataset.arrows.types[name], types[name]
+            # A whole number has a probability whether or not it is at a bound.
+            is_alike = isinstance(own, Integer) and own.is_possible(column[~np.isnan(column)]).all()
+            if isinstance(whole, Continuous) and own != whole and not is_alike:
+                found.append(name)
+        return found
 
 
 def make_folds(dataset: Dataset, config: FoldsConfig, seed: int) -> list[Fold]:

@@ -82,7 +82,17 @@ def find_graph(fold: Fold) -> FoldGraph:
         "a column as constant, and gives any other category the probability of half a row, so the "
         "comparison is fair. To avoid this, leave the column out."
     )
-    warnings = (*[constant] * bool(fold.one_category), *graph_warnings(training, learnt))
+    otherwise = (
+        f"The training rows give {listing(names := fold.otherwise_typed())} another type or bound than the "
+        "whole table does. A test cell that this rules out has the probability of half a row. The fold's "
+        "models are compared fairly, but its scores may be unlike other folds'. To give every fold the same "
+        "type, name it with --types."
+    )
+    warnings = (
+        *[constant] * bool(fold.one_category),
+        *[otherwise] * bool(names),
+        *graph_warnings(training, learnt),
+    )
     return FoldGraph(edges=learnt.graph.edges, warnings=warnings, seconds=perf_counter() - began)
 
 

@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import inf
 
 import numpy as np
 import pandas as pd
 
-from fmog_cli.arrays import Indices, Vector
+from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.errors import InputError, listing, refusals_in
 from fmog_cli.model.columns.base import ColumnType
 from fmog_cli.model.columns.categorical import Categorical
@@ -17,12 +18,13 @@ from fmog_cli.model.columns.integer import Integer
 from fmog_cli.model.columns.nominal import Nominal
 from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.columns.types import Types
+from fmog_cli.model.regression import Arrows
 from fmog_cli.spec.types import TypeSettings
 from fmog_cli.structure.columns import MAX_CATEGORIES
 from fmog_cli.tables.coding import meaning, positions
 from fmog_cli.tables.columns import holds_text
 from fmog_cli.tables.csv.tokens import shorten
-from fmog_cli.tables.table import MIN_DISTINCT, Table
+from fmog_cli.tables.table import MIN_DISTINCT, Column, Table
 
 _WIDEST_INTEGER = 1e8  # beyond such a range, a step of 1 is lost to rounding
 _FEWEST_TIES = 5  # of a pile
@@ -54,8 +56,27 @@ def choose_types(
         elif holds_text(column) or (named is not None and column.is_boolean):
             found[asked] = (Ordinal if column.is_ordered else Nominal)(_categories(table, name))
         elif named is not None and asked in columns:
-            found[asked] = _of_numbers(table, name)
-    return Types({name: own for name, own in found.items() if not _is_plain(own)})
+            found[asked] = _of_numbers(table.numbers([name])[:, 0])
+    return _without_plain(found)
+
+
+def retyped(
+    arrows: Arrows, values: Matrix, named: Mapping[str, TypeSettings] | None, rows: Indices
+) -> tuple[Types, Matrix]:
+    """What `choose_types` finds in those `rows` alone, and all the `values` coded by it."""
+    found, recoded = dict(arrows.types.by_name), values.copy()
+    for name, column in zip(arrows.inputs, recoded.T, strict=True):
+        kind, settings, known = arrows.types[name], (named or {}).get(name), column[rows]
+        if (settings and settings.categories) or np.isnan(known).all():
+            continue
+        if isinstance(kind, Categorical):
+            found[name] = replace(kind, categories=tuple(kind.categories[int(at)] for at in _distinct(known)))
+        elif named is not None and not settings and name in arrows.columns:
+            found[name] = _of_numbers(known)
+        if isinstance(found.get(name), Categorical):
+            is_known = ~np.isnan(column)
+            column[is_known] = pd.Index(_distinct(known)).get_indexer(column[is_known])  # or `NEW`
+    return _without_plain(found), recoded
 
 
 def types_notes(source: str, names: Sequence[str], types: Types) -> list[str]:
@@ -137,11 +158,14 @@ def _check_count(table: Table, name: str, n_categories: int) -> None:
         )
 
 
-def _of_numbers(table: Table, name: str) -> ColumnType:
-    numbers = table.numbers([name])[:, 0]
+def _distinct(values: Vector) -> Vector:
+    return np.unique(values[~np.isnan(values)])
+
+
+def _of_numbers(numbers: Vector) -> ColumnType:
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     if len(values) < MIN_DISTINCT:
-        return Ordinal(_categories(table, name))
+        return Ordinal(tuple(Column(values).labels))
     is_whole = np.array_equal(values, np.round(values)) and values[-1] <= values[0] + _WIDEST_INTEGER
     return (Integer if is_whole else Continuous)(*_bounds(values, counts, is_whole))
 
@@ -158,8 +182,10 @@ def _bounds(values: Vector, counts: Indices, is_whole: bool) -> tuple[float, flo
     return float(lower) + 0.0, float(values[-1]) if is_pile(counts[::-1]) else inf
 
 
-def _is_plain(kind: ColumnType) -> bool:
-    return isinstance(kind, Continuous) and kind.is_plain
+def _without_plain(found: Mapping[str, ColumnType]) -> Types:
+    return Types(
+        {name: own for name, own in found.items() if not (isinstance(own, Continuous) and own.is_plain)}
+    )
 
 
 def _details(kind: ColumnType) -> str:

@@ -184,6 +184,37 @@ def test_a_category_that_one_fold_alone_has_scores_as_half_a_row(fmog, table):
     assert rare.test_loglik[0] - plain.test_loglik[0] == pytest.approx(np.log(0.5 / 100) / 100, abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [("rain", -1), ("visits", 2.5), ("visits", -3), ("size", 9), ("grade", 1.5), ("kind", "bat")],
+)
+def test_test_rows_have_no_say_in_a_folds_types(fmog, table, name, cell):
+    table = table.assign(grade=table.visits.clip(0, 8), fold=table.index % 2).drop(columns="big")
+    table.to_csv("t.csv", index=False)
+    flags = "t.csv --types auto --test pearson --set 'models={gaussian: {}}' --set folds.column=fold"
+    clean = crossval(fmog, flags, "clean")
+    table.assign(**{name: table[name].mask(table.index % 20 == 0, cell)}).to_csv("t.csv", index=False)
+    changed = crossval(fmog, flags, "changed")
+    assert changed.train_loglik[0] == clean.train_loglik[0]
+    assert changed.test_loglik[0] < clean.test_loglik[0]
+    assert changed.train_loglik[1] != clean.train_loglik[1]
+
+
+def test_a_fold_scores_as_a_fit_to_its_training_rows_and_warns_of_its_own_types(fmog, table):
+    table = table.assign(grade=table.visits.clip(0, 8), fold=table.index % 2)
+    table.loc[0, ["rain", "grade"]] = -1, 9
+    table.to_csv("t.csv", index=False)
+    flags = "t.csv --types auto --jobs 1 --set 'models={gaussian: {}}' --set folds.column=fold"
+    assert "give rain, grade another type or bound" in fmog(f"crossval {flags} -o run").stderr
+    train, test = (table[start::2].drop(columns="fold") for start in (1, 0))
+    model = FactorialMixture(kind="gaussian", types="auto").fit(train)
+    with pytest.warns(UserWarning, match="rules out"):
+        assert pd.read_csv("run/scores.csv").test_loglik_raw[0] == pytest.approx(model.score(test))
+
+    named = "--types rain=continuous,grade=integer"
+    assert "another type" not in fmog(f"crossval {flags} {named} -o named").stderr
+
+
 def test_the_graphs_options_reach_its_file(fmog, table):
     fmog("learn-graph t.csv --test pearson --joint --stability 4 -o g.json")
     fmog("learn-graph t.csv --set graph.file=g.json -o again.json")
