@@ -63,7 +63,7 @@ def command(
 
     console, request = Console(quiet), Request(**flags)
     study = setup.begin(request, console, jobs, _DEFAULT_MODELS)
-    if any(own.named_types is not None or "types" in own.needs.values() for own in study.datasets):
+    if any(dataset.may_have_types for dataset in study.datasets):
         typed = Study.of(load_config(request, _TYPED_MODELS), study.datasets)
         console.note(*[_LCM_FOR_LVM] * ("lvm" in study.plans and "lvm" not in typed.plans))
         study = typed

@@ -62,7 +62,7 @@ class Dataset(Observations):
         }
         return {
             "columns": list(self.columns),
-            "covariates": list(self.arrows.covariates),
+            "covariates": list(self.arrows.shared_covariates),
             "parents": {child: list(own) for child, own in self.arrows.parents.items()},
             "steps": self.steps,
             "graph": graph,
@@ -82,6 +82,12 @@ class Dataset(Observations):
 
     def part(self, rows: Indices, place: str) -> Self:
         return replace(self.take(rows), place=place, fold_labels=None)
+
+    @property
+    def may_have_types(self) -> bool:
+        """Whether some of the rows could have categories, whole numbers or atoms."""
+        is_left_open = self.named_types is not None and not self.named_types.keys() >= {*self.columns}
+        return is_left_open or "types" in self.needs.values()
 
     def typed_by(self, rows: Indices) -> Self:
         """With whatever the config leaves open of the types settled by those rows alone."""

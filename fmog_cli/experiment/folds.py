@@ -12,6 +12,7 @@ from fmog_cli.arrays import Indices, Matrix
 from fmog_cli.errors import InputError
 from fmog_cli.experiment.config import FoldsConfig
 from fmog_cli.experiment.dataset import Dataset
+from fmog_cli.model.columns.base import ColumnType
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.integer import Integer
 from fmog_cli.model.graph import Edge, Graph
@@ -78,15 +79,15 @@ class Fold:
             if name in self.one_category
         )
 
-    def otherwise_typed(self) -> list[str]:
+    def otherwise_typed(self) -> dict[str, ColumnType]:
         """The columns of numbers that are scored as another kind of quantity than in the whole table."""
-        types, found = self._typed().arrows.types, []
+        types, found = self._typed().arrows.types, {}
         for name, column in zip(self.dataset.columns, self.dataset.values.T, strict=False):
             whole, own = self.dataset.arrows.types[name], types[name]
             # A whole number has a probability whether or not it is at a bound.
             is_alike = isinstance(own, Integer) and own.is_possible(column[~np.isnan(column)]).all()
             if isinstance(whole, Continuous) and own != whole and not is_alike:
-                found.append(name)
+                found[name] = own
         return found
 
 

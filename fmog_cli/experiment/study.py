@@ -50,7 +50,7 @@ class Study:
         }
 
     def resolved_config(self) -> dict[str, Any]:
-        """A config with every choice spelt out, which repeats this study from any folder."""
+        """A config that repeats this study from any folder. It leaves open only what each fold decides."""
         folds = self.config.folds
         datasets = {
             dataset.name: {

@@ -24,6 +24,7 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.pipeline.learn_graph import graph_warnings
 from fmog_cli.spec.plan import Plan
+from fmog_cli.tables.column_types import worded
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,15 +83,16 @@ def find_graph(fold: Fold) -> FoldGraph:
         "a column as constant, and gives any other category the probability of half a row, so the "
         "comparison is fair. To avoid this, leave the column out."
     )
+    own_types = [worded(name, kind) for name, kind in fold.otherwise_typed().items()]
     otherwise = (
-        f"The training rows give {listing(names := fold.otherwise_typed())} another type or bound than the "
-        "whole table does. A test cell that this rules out has the probability of half a row. The fold's "
-        "models are compared fairly, but its scores may be unlike other folds'. To give every fold the same "
-        "type, name it with --types."
+        f"Unlike the whole table, the training rows have {listing(own_types)}. A test cell that this rules "
+        "out has the probability of half a row. The fold's models are compared fairly, but its scores may be "
+        "on another scale than other folds'. To give every fold the same type, name it with --types, or with "
+        "its bounds in a config."
     )
     warnings = (
         *[constant] * bool(fold.one_category),
-        *[otherwise] * bool(names),
+        *[otherwise] * bool(own_types),
         *graph_warnings(training, learnt),
     )
     return FoldGraph(edges=learnt.graph.edges, warnings=warnings, seconds=perf_counter() - began)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import isnan
+from math import isnan, nan
 
 import numpy as np
 import pandas as pd
@@ -30,8 +30,19 @@ def coded(table: Table, names: Sequence[str], types: Types) -> Matrix:
     values = np.empty((table.n_rows, len(names)))
     values[:, numeric] = table.numbers([names[at] for at in numeric])
     for at, name in enumerate(names):
-        if categories := types[name].categories:
-            values[:, at] = positions(table.columns[table.resolve(name)].labels_among(categories), categories)
+        if isinstance(kind := types[name], Categorical):
+            values[:, at] = coded_labels(
+                table.columns[table.resolve(name)].labels_among(kind.categories), kind
+            )
+    return values
+
+
+def coded_labels(labels: Cells, kind: Categorical) -> Vector:
+    values = positions(labels, kind.categories)
+    if isinstance(kind, Ordinal):
+        is_new = values == kind.NEW
+        meanings = map(meaning, labels[is_new])
+        values[is_new] = kind.new(np.array([nan if isinstance(own, str) else own for own in meanings]))
     return values
 
 
@@ -54,7 +65,7 @@ def decoded(values: Vector, kind: ColumnType) -> pd.Series:
     """Categories by their labels, and whole numbers as such. A new category is blank."""
     if isinstance(kind, Categorical):
         dtype = pd.CategoricalDtype(list(kind.categories), ordered=isinstance(kind, Ordinal))
-        return pd.Series(pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), dtype=dtype))
+        return pd.Series(pd.Categorical.from_codes(kind.positions(values), dtype=dtype))
     if not isinstance(kind, Integer):
         return pd.Series(values)
     is_whole = (values == np.round(values)) & (np.abs(values) < _LARGEST_WHOLE)
@@ -110,7 +121,8 @@ class Coder:
         )
         note = (
             f"Some cells are new categories, or numbers that their column's type rules out: {found}. Each "
-            "has the probability of half a training row, and says nothing about the rest of its row. In a "
-            "covariate it counts as the average category. Correct them, or fit again with such rows."
+            "has the probability of half a training row, and says nothing about the rest of its row, except "
+            "in a covariate or parent: there a number acts by its value, and a name counts as the average "
+            "category. Correct them, or fit again with such rows."
         )
         return [note] if found else []

@@ -21,10 +21,10 @@ from fmog_cli.model.columns.types import Types
 from fmog_cli.model.regression import Arrows
 from fmog_cli.spec.types import TypeSettings
 from fmog_cli.structure.columns import MAX_CATEGORIES
-from fmog_cli.tables.coding import meaning, positions
+from fmog_cli.tables.coding import coded_labels, meaning, positions
 from fmog_cli.tables.columns import holds_text
 from fmog_cli.tables.csv.tokens import shorten
-from fmog_cli.tables.table import MIN_DISTINCT, Column, Table
+from fmog_cli.tables.table import MIN_DISTINCT, Cells, Column, Table
 
 _WIDEST_INTEGER = 1e8  # beyond such a range, a step of 1 is lost to rounding
 _FEWEST_TIES = 5  # of a pile
@@ -73,9 +73,8 @@ def retyped(
             found[name] = replace(kind, categories=tuple(kind.categories[int(at)] for at in _distinct(known)))
         elif named is not None and not settings and name in arrows.columns:
             found[name] = _of_numbers(known)
-        if isinstance(found.get(name), Categorical):
-            is_known = ~np.isnan(column)
-            column[is_known] = pd.Index(_distinct(known)).get_indexer(column[is_known])  # or `NEW`
+        if isinstance(own := found.get(name), Categorical):
+            column[:] = coded_labels(_labels(column, kind), own)
     return _without_plain(found), recoded
 
 
@@ -92,6 +91,10 @@ def types_notes(source: str, names: Sequence[str], types: Types) -> list[str]:
             "use it, list them in a config, as in types: {a: {type: ordinal, categories: [low, mid, high]}}."
         )
     return notes
+
+
+def worded(name: str, kind: ColumnType) -> str:
+    return f"{name} as {kind.word}{_details(kind)}"
 
 
 def doubtful_blanks(table: Table, types: Types) -> list[str]:
@@ -156,6 +159,12 @@ def _check_count(table: Table, name: str, n_categories: int) -> None:
             f"{MAX_CATEGORIES}. Merge the rare ones, or leave the column out. If it holds numbers, name "
             "the words that mean a blank with --missing."
         )
+
+
+def _labels(values: Vector, kind: ColumnType) -> Cells:
+    if isinstance(kind, Categorical):
+        return np.array([*kind.categories, None])[kind.positions(values)]
+    return Column(values).labels
 
 
 def _distinct(values: Vector) -> Vector:

@@ -205,14 +205,52 @@ def test_a_fold_scores_as_a_fit_to_its_training_rows_and_warns_of_its_own_types(
     table.loc[0, ["rain", "grade"]] = -1, 9
     table.to_csv("t.csv", index=False)
     flags = "t.csv --types auto --jobs 1 --set 'models={gaussian: {}}' --set folds.column=fold"
-    assert "give rain, grade another type or bound" in fmog(f"crossval {flags} -o run").stderr
+    assert (
+        "have rain as continuous (from 0), grade as ordinal (9 categories)"
+        in fmog(f"crossval {flags} -o run").stderr
+    )
     train, test = (table[start::2].drop(columns="fold") for start in (1, 0))
     model = FactorialMixture(kind="gaussian", types="auto").fit(train)
     with pytest.warns(UserWarning, match="rules out"):
         assert pd.read_csv("run/scores.csv").test_loglik_raw[0] == pytest.approx(model.score(test))
 
     named = "--types rain=continuous,grade=integer"
-    assert "another type" not in fmog(f"crossval {flags} {named} -o named").stderr
+    assert "Unlike the whole table" not in fmog(f"crossval {flags} {named} -o named").stderr
+
+
+@pytest.mark.parametrize("dose", [6, 0, 2.5, -40, 1e4])
+def test_a_new_number_in_an_ordinal_parent_acts_by_its_value(fmog, dose):
+    rng = np.random.default_rng(0)
+    doses = np.append(dose, rng.integers(1, 6, 199))
+    table = pd.DataFrame(
+        {"dose": doses, "y": 2 * doses + rng.normal(0, 0.1, 200), "fold": np.arange(200) % 2}
+    )
+    table.to_csv("t.csv", index=False)
+    train, test = (table[start::2].drop(columns="fold") for start in (1, 0))
+    model = FactorialMixture(kind="gaussian", types={"y": "continuous"}, parents={"y": ["dose"]}).fit(train)
+    model.save("m.json")
+    predicted = read(fmog("predict m.json t.csv --target y")).y_mean
+    slope, intercept = np.polyfit(doses[1:], predicted[1:], 1)
+    assert slope == pytest.approx(2, abs=0.03)
+    assert predicted[0] == pytest.approx(intercept + slope * dose, rel=1e-6)
+    assert read(fmog("sample m.json -n 1 --given-table t.csv")).dose[0] == dose
+
+    flags = "t.csv --types y=continuous --set 'datasets.t.parents={y: [dose]}' --set folds.column=fold"
+    scores = crossval(fmog, f"{flags} --set 'models={{gaussian: {{}}}}'", "run")
+    with pytest.warns(UserWarning, match="acts by its value"):
+        assert scores.test_loglik_raw[0] == pytest.approx(model.score(test))
+
+
+def test_a_runs_config_repeats_it_when_a_parent_is_not_modelled(fmog, table):
+    flags = "t.csv --types auto --columns size,rain --set 'datasets.t.parents={size: [visits]}' --folds 2"
+    first = crossval(fmog, f"{flags} --set 'models={{gaussian: {{}}}}'", "run")
+    Path("again.yaml").write_text(json.dumps(json.loads(Path("run/run.json").read_text())["config"]))
+    pd.testing.assert_frame_equal(crossval(fmog, "--config again.yaml", "again"), first)
+
+
+def test_the_lvm_stays_if_every_column_is_named_continuous(fmog, table):
+    flags = "t.csv --columns size,rain --types size=continuous,rain=continuous --folds 2 --jobs 1"
+    assert "lvm" in fmog(f"crossval {flags} --dry-run").stdout
 
 
 def test_the_graphs_options_reach_its_file(fmog, table):

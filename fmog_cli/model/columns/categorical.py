@@ -19,7 +19,7 @@ from fmog_cli.model.cells import Cells
 
 @dataclass(frozen=True)
 class Categorical(ABC):
-    """A value is a position among the `categories`, or `NEW`. `counts` are those of the training rows."""
+    """A value is a position among the `categories`, or at most `NEW`. `counts` are the training rows'."""
 
     categories: tuple[str, ...]
     counts: tuple[int, ...] = ()
@@ -63,6 +63,10 @@ class Categorical(ABC):
             return (name,)
         return tuple(f"{name}={self.categories[code]}" for code in self.order[: self.n_coordinates])
 
+    def positions(self, values: Vector) -> Indices:
+        """With -1 for blanks and new categories."""
+        return np.fmax(values, self.NEW).astype(np.int64)
+
     def is_possible(self, values: Vector) -> Mask:
         return np.isin(values, self.seen)
 
@@ -70,7 +74,7 @@ class Categorical(ABC):
         """(n_rows, n_coordinates), how many thresholds lie below each coordinate, and -1 if it is blank."""
         places = np.full(len(self.categories) + 1, -1)
         places[self.order] = np.arange(len(self.order))
-        later = places[_codes(values), None] - np.arange(self.n_coordinates)
+        later = places[self.positions(values), None] - np.arange(self.n_coordinates)
         return np.where(later < 0, -1, np.maximum([len(own) for own in self.thresholds] - later, 0))
 
     def encode(self, values: Vector) -> Cells:
@@ -98,7 +102,3 @@ class Categorical(ABC):
         shares = np.array(self.counts)[self.seen[1:]] / sum(self.counts)
         indicators = np.where(self.is_possible(values)[:, None], values[:, None] == self.seen[1:], shares)
         return np.where(np.isnan(values)[:, None], np.nan, indicators)
-
-
-def _codes(values: Vector) -> Indices:
-    return np.nan_to_num(values, nan=-1).astype(np.int64)

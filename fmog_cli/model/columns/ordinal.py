@@ -11,7 +11,10 @@ from fmog_cli.model.columns.categorical import Categorical
 
 @dataclass(frozen=True)
 class Ordinal(Categorical):
-    """Categories that are numbers act as a regressor by their values."""
+    """Categories that are numbers act as a regressor by their values.
+
+    So does a new number. It has no position, so it is kept in how far its value lies below `NEW`.
+    """
 
     word: ClassVar[str] = "ordinal"
 
@@ -23,6 +26,13 @@ class Ordinal(Categorical):
     def n_coordinates(self) -> int:
         return 1
 
+    def new(self, numbers: Vector) -> Vector:
+        """The values of new categories that are these numbers, or NaN if they are words."""
+        if self.numbers is None:
+            return np.full(len(numbers), self.NEW)
+        depths: Vector = np.exp(np.arcsinh(numbers - self.numbers[0]))  # positive, and one for each number
+        return self.NEW - np.nan_to_num(depths)
+
     def terms(self, name: str) -> tuple[str, ...]:
         return super().terms(name) if self.numbers is None else (name,)
 
@@ -30,4 +40,6 @@ class Ordinal(Categorical):
         if self.numbers is None:
             return super().design(values)
         numbers = np.append(self.numbers, np.average(self.numbers, weights=self.counts))  # the last is `NEW`
-        return np.where(np.isnan(values), np.nan, numbers[np.nan_to_num(values).astype(np.int64)])[:, None]
+        found, is_number = numbers[self.positions(values)], values < self.NEW
+        found[is_number] = numbers[0] + np.sinh(np.log(self.NEW - values[is_number]))
+        return np.where(np.isnan(values), np.nan, found)[:, None]

@@ -29,7 +29,7 @@ def draw_table(
     values = checked_answers(sample(density, n_draws, rng, given))
     rows = decoded_frame(values, names, density.types)
     for name, own in zip(names, values.T, strict=True):
-        if table and density.types[name].categories and (is_new := own == Categorical.NEW).any():
+        if table and density.types[name].categories and (is_new := own <= Categorical.NEW).any():
             labels = np.repeat(table.columns[table.resolve(name)].labels, n_draws)
             rows[name] = rows[name].astype(object).mask(is_new, labels)
     return rows
