@@ -67,17 +67,15 @@ class Fold:
         place = f"{self.dataset.place}, training rows of fold {self.label}"
         return self._typed().part(self._training_rows, place).without(self.one_category)
 
-    def test_values(self) -> Matrix:
-        return self._typed().without(self.one_category).values[self.test_rows]
-
-    def n_unseen(self) -> int:
-        """How many test cells of the modelled columns of `one_category` have another category."""
-        columns = zip(self.dataset.columns, self._typed().values[self.test_rows].T, strict=False)
-        return sum(
+    def test(self) -> tuple[Matrix, int]:
+        """The values without `one_category`, and how many modelled cells of it have another category."""
+        test = self._typed().take(self.test_rows)
+        n_unseen = sum(
             int(np.count_nonzero(own[~np.isnan(own)] != self.one_category[name]))
-            for name, own in columns
+            for name, own in zip(test.columns, test.values.T, strict=False)
             if name in self.one_category
         )
+        return test.without(self.one_category).values, n_unseen
 
     def otherwise_typed(self) -> dict[str, ColumnType]:
         """The columns of numbers that are scored as another kind of quantity than in the whole table."""

@@ -47,13 +47,11 @@ class Task:
     def run(self, graph: Graph, threads: int) -> Outcome:
         """Fit the training rows and score the test rows."""
         began, training = perf_counter(), self.fold.training()
-        model, test = (
-            fit_model(training, graph, self.plan, self.seed, Runtime(threads)),
-            self.fold.test_values(),
-        )
+        model = fit_model(training, graph, self.plan, self.seed, Runtime(threads))
+        test, n_unseen = self.fold.test()
         with threadpool_limits(1):
             test_loglik_raw = float(log_density(model.density, test, threads).mean())
-        test_loglik_raw += self.fold.n_unseen() * log(0.5 / model.record.n_rows) / len(test)
+        test_loglik_raw += n_unseen * log(0.5 / model.record.n_rows) / len(test)
         return Outcome(
             task=self.key,
             status=model.record.status,
