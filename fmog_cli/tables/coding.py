@@ -122,7 +122,7 @@ class Coder:
         note = (
             f"Some cells are new categories, or numbers that their column's type rules out: {found}. Each "
             "has the probability of half a training row, and says nothing about the rest of its row, except "
-            "in a covariate or parent: there a number acts by its value, and a name counts as the average "
-            "category. Correct them, or fit again with such rows."
+            "in a covariate or parent: there a quantity acts by its value, and a name or a nominal code as "
+            "the average category. Correct them, or fit again with such rows."
         )
         return [note] if found else []

@@ -27,7 +27,7 @@ class Ordinal(Categorical):
         return 1
 
     def new(self, numbers: Vector) -> Vector:
-        """The values of new categories that are these numbers, or NaN if they are words."""
+        """The values of new categories, from their `numbers`, which are NaN for words."""
         if self.numbers is None:
             return np.full(len(numbers), self.NEW)
         depths: Vector = np.exp(np.arcsinh(numbers - self.numbers[0]))  # positive, and one for each number
