@@ -15,12 +15,12 @@ import peers
 from threadpoolctl import threadpool_limits
 
 from fmog_cli.arrays import Matrix, Vector
-from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.inference.queries import log_density
 from fmog_cli.model.regression import Arrows
+from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.fit import fit_model
-from fmog_cli.pipeline.observations import Observations
 from fmog_cli.spec.settings import Effort, ModelSettings
 from fmog_cli.structure.learning import learn_graph
 from fmog_cli.structure.settings import IndependenceSettings
@@ -33,7 +33,7 @@ def fmog(train: Matrix, test: Matrix, effort: Effort = "normal") -> Vector:
     graph = learn_graph(train, [f"x{at:03}" for at in range(train.shape[1])], IndependenceSettings()).graph
     return log_density(
         fit_model(
-            Observations(Arrows(graph.nodes, (), {}), train, {}),
+            Rows(Arrows(graph.nodes, (), {}), train, {}),
             graph,
             resolve(ModelSettings(effort=effort)),
             0,

@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 from PIL import Image
 
-from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.model.regression import Arrows
+from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.pipeline.learn_graph import learn_graph
-from fmog_cli.pipeline.observations import Observations
 from fmog_cli.report.figures.drawing import house_style, saved
 from fmog_cli.report.figures.graph_picture import ring_figure
 from fmog_cli.report.figures.plot_data import PlotData
@@ -26,7 +26,7 @@ COLUMNS = ("flavanoids", "color_intensity", "hue", "proline", "magnesium")
 PAIRS = (("flavanoids", "color_intensity"), ("proline", "hue"), ("magnesium", "hue"))
 
 arrows, values = Arrows(COLUMNS, (), {}), pd.read_csv(ROOT / "data/wine.csv")[list(COLUMNS)].to_numpy(float)
-observations = Observations(arrows, values, {})
+observations = Rows(arrows, values, {})
 graph = learn_graph(observations, IndependenceSettings()).graph
 plot_data = PlotData(fit_model(observations, graph, resolve(ModelSettings()), 0, Runtime()).density, values)
 

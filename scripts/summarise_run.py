@@ -14,7 +14,7 @@ def main(folder: Path) -> None:
         for fold in load_run(folder).folds
         for model, outcome in fold.models.items()
     )
-    print("| Data | Model | Training | Held out | Seconds a fit | Converged | Accepted |")
+    print("| Data | Model | Training | FixedCliques out | Seconds a fit | Converged | Accepted |")
     print("|---|---|---:|---:|---:|---:|---:|")
     for (dataset, model), own in outcomes.groupby(["dataset", "model"], sort=False):
         mean = (

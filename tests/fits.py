@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fmog_cli.fitting.base import Problem, Runtime
+from fmog_cli.fitting.base import Problem
 from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.inference import queries
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
@@ -15,10 +16,10 @@ from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import Pool
 from fmog_cli.model.regression import Arrows
+from fmog_cli.model.rows import Rows
 from fmog_cli.objective.batch import Batch
 from fmog_cli.objective.encoding import Encoder
 from fmog_cli.pipeline.fit import fit_model
-from fmog_cli.pipeline.observations import Observations
 from fmog_cli.spec.settings import ModelSettings
 
 ROOT = Path(__file__).parents[1]
@@ -31,7 +32,7 @@ def uci(name, columns):
 
 
 def observed(frame, arrows=None, steps=None):
-    return Observations(arrows or Arrows(tuple(frame), (), {}), frame.to_numpy(dtype=float), steps or {})
+    return Rows(arrows or Arrows(tuple(frame), (), {}), frame.to_numpy(dtype=float), steps or {})
 
 
 def auto(frame, edges=None, steps=None, seed=0, arrows=None, **settings):

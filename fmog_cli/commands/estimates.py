@@ -9,8 +9,8 @@ from fmog_cli.commands import options
 from fmog_cli.errors import InputError, refusals_in
 
 if TYPE_CHECKING:
-    from fmog_cli.posterior.estimates import Request
     from fmog_cli.tables.format import TableFormat
+    from fmog_cli.uncertainty.estimates import Request
 
 
 @click.command("estimates")
@@ -44,12 +44,12 @@ def command(
     """Give coefficients, covariances and total effects, with standard errors. TABLE is the training table."""
     from fmog_cli.commands.console import Console, deliver
     from fmog_cli.commands.model_input import format_for
-    from fmog_cli.posterior.estimates import estimates
     from fmog_cli.report.text.estimates import FORMATS
     from fmog_cli.storage.atomic import check_writable
     from fmog_cli.storage.model_file import load_model
     from fmog_cli.tables.reading import read_table
     from fmog_cli.tables.training import model_rows
+    from fmog_cli.uncertainty.estimates import estimates
 
     request, console = _request(flags), Console(quiet)
     if (written := FORMATS.get(output.suffix.lower() if output else "")) is None:
@@ -72,8 +72,8 @@ def command(
 def _request(flags: dict[str, Any]) -> "Request":
     from pydantic import ValidationError
 
-    from fmog_cli.posterior.estimates import Request
     from fmog_cli.schema import cause_of
+    from fmog_cli.uncertainty.estimates import Request
 
     try:
         return Request.model_validate({key: value for key, value in flags.items() if value is not None})

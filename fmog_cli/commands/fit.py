@@ -23,7 +23,7 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     from fmog_cli.commands.console import Console, show
     from fmog_cli.experiment.folder import graph_path, model_path
     from fmog_cli.experiment.request import Request
-    from fmog_cli.fitting.base import Runtime
+    from fmog_cli.fitting.runtime import Runtime
     from fmog_cli.pipeline.fit import fit_model
     from fmog_cli.report.text.fit_summary import fit_summary
     from fmog_cli.storage.atomic import check_writable

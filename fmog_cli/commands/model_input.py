@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from fmog_cli.commands.console import Console, deliver
 from fmog_cli.errors import InputError, refusals_in, suggest
-from fmog_cli.inference.against_arrows.audit import audited
+from fmog_cli.inference.missing_parents.audit import audited
 from fmog_cli.inference.queries import RowError
 from fmog_cli.model.density import Density
 from fmog_cli.spec.record import FittedModel

@@ -45,7 +45,7 @@ def command(
 
     from fmog_cli.commands.console import Console, deliver
     from fmog_cli.commands.model_input import answer_table, intervention_of, named_cells, open_model
-    from fmog_cli.inference.against_arrows.audit import audited
+    from fmog_cli.inference.missing_parents.audit import audited
     from fmog_cli.report.text.draw_table import draw_table
     from fmog_cli.storage.atomic import check_writable
     from fmog_cli.tables.chunk import Chunk

@@ -11,9 +11,9 @@ from fmog_cli.errors import InputError
 if TYPE_CHECKING:
     from fmog_cli.arrays import Matrix
     from fmog_cli.commands.console import Console
-    from fmog_cli.posterior.estimates import Estimates
     from fmog_cli.spec.record import FittedModel
     from fmog_cli.tables.format import TableFormat
+    from fmog_cli.uncertainty.estimates import Estimates
 
 _MOST_LEVELS, _MOST_ROWS = 4, 40
 _RESAMPLES = 40  # enough for a picture
@@ -87,10 +87,10 @@ def _write_page(
 
 def _estimates(model: "FittedModel", values: "Matrix", console: "Console") -> "Estimates | None":
     """None if there are no coefficients, if these are not the training rows, or if refits would be slow."""
-    from fmog_cli.pipeline.observations import Observations
-    from fmog_cli.posterior.estimates import Request, estimates
+    from fmog_cli.model.rows import Rows
+    from fmog_cli.uncertainty.estimates import Request, estimates
 
-    rows = Observations(model.density.arrows, values, {})
+    rows = Rows(model.density.arrows, values, {})
     is_slow = model.record.estimates or (model.plan.kind != "gaussian" and rows.blank_parents.any())
     if is_slow or not model.density.regression:
         return None

@@ -18,7 +18,8 @@ from fmog_cli.estimator.frames import Given
 from fmog_cli.inference.prediction import Fill
 from fmog_cli.inference.queries import RowError
 from fmog_cli.model.graph import Edge
-from fmog_cli.pipeline.observations import Observations, checked_arrows
+from fmog_cli.model.rows import Rows
+from fmog_cli.pipeline.checks import check_values, checked_arrows
 from fmog_cli.pipeline.screening import measurements
 from fmog_cli.schema import Schema, cause_of, keys_of
 from fmog_cli.spec.types import NamedTypes
@@ -57,9 +58,7 @@ class Design(Schema):
     def of(cls, given: Given, **arguments: object) -> Self:
         return validated(cls, **{key: given.container.spelled(value) for key, value in arguments.items()})
 
-    def observations(
-        self, table: Table, nodes: Sequence[str] | None = None
-    ) -> tuple[Observations, list[str]]:
+    def observations(self, table: Table, nodes: Sequence[str] | None = None) -> tuple[Rows, list[str]]:
         """Of a graph's `nodes`, or else of every column with no other use, and the warnings about them."""
         unwanted = set(map(table.resolve, filter(None, [*self.exclude, self.groups])))
         offered = nodes or [name for name in table.names if name not in self.covariates]
@@ -78,9 +77,9 @@ class Design(Schema):
         check_names("steps", self.steps, choice.names)
         arrows = checked_arrows(choice.names, self.covariates, self.parents)
         arrows = replace(arrows, types=choose_types(table, arrows.columns, arrows.covariates, named))
-        whole = Observations(arrows, coded(table, arrows.inputs, arrows.types), dict(self.steps))
+        whole = Rows(arrows, coded(table, arrows.inputs, arrows.types), dict(self.steps))
         with rows_named(table):
-            whole.check_values()
+            check_values(whole)
         refuse_totals(table, measurements(whole))
         rows = np.flatnonzero(~whole.is_blank)
         kept = replace(whole.take(rows), groups=self._group_codes(table, rows))
@@ -114,7 +113,7 @@ class Quantiles(Schema):
     quantiles: tuple[float, ...] = ()
 
 
-class Draws(Schema):
+class SampleArguments(Schema):
     n: PositiveInt
     given: Mapping[str, Any] = {}
 
@@ -173,7 +172,7 @@ def rows_named(table: Table) -> Iterator[None]:
         raise InputError(f"{table.place(error.row)}: {error}") from None
 
 
-def _warnings(kept: Observations, table: Table, rows: Indices) -> list[str]:
+def _warnings(kept: Rows, table: Table, rows: Indices) -> list[str]:
     """`kept` holds the table's `rows`."""
     numeric = [table.resolve(name) for name in kept.columns if not kept.arrows.types[name].categories]
     codes = identifiers(table, numeric)

@@ -23,7 +23,7 @@ from fmog_cli.tables.coding import coded, decoded
 from fmog_cli.tables.file_types import frame_chunk
 from fmog_cli.tables.table import Table
 
-Rows = IntoFrame | ArrayLike
+TableLike = IntoFrame | ArrayLike
 
 
 @dataclass(frozen=True)

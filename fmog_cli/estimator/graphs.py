@@ -17,7 +17,7 @@ from fmog_cli.estimator.arguments import (
     validated,
     warn,
 )
-from fmog_cli.estimator.frames import Given, Rows
+from fmog_cli.estimator.frames import Given, TableLike
 from fmog_cli.model.graph import Edge
 from fmog_cli.pipeline import learn_graph as graphs
 from fmog_cli.report.graph_formats import export_graph
@@ -91,7 +91,7 @@ class IndependenceGraph:
 
 
 def learn_graph(
-    X: Rows,
+    X: TableLike,
     *,
     test: TestName | None = None,
     alpha: float | None = None,

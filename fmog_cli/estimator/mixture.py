@@ -32,20 +32,18 @@ from fmog_cli.estimator.arguments import (
     validated,
     warn,
 )
-from fmog_cli.estimator.frames import Container, Given, Rows
+from fmog_cli.estimator.frames import Container, Given, TableLike
 from fmog_cli.estimator.graphs import IndependenceGraph
 from fmog_cli.estimator.labels import examples_of
-from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.inference import prediction, queries
-from fmog_cli.inference.against_arrows.audit import audited
+from fmog_cli.inference.missing_parents.audit import audited
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
-from fmog_cli.posterior.estimates import Request, estimates
-from fmog_cli.posterior.summaries import named_traces
 from fmog_cli.report.text.answers import COPY, checked_answers, checked_fill, simulation_notes, unfilled_notes
 from fmog_cli.report.text.draw_table import draw_table
 from fmog_cli.report.text.prediction_table import (
@@ -65,6 +63,8 @@ from fmog_cli.structure.settings import IndependenceSettings
 from fmog_cli.tables.coding import Coder
 from fmog_cli.tables.intervention import Intervention
 from fmog_cli.tables.training import model_rows
+from fmog_cli.uncertainty.estimates import Request, estimates
+from fmog_cli.uncertainty.summaries import named_traces
 
 _LABELS_IGNORED = (
     "The model is from a file of format 1, which takes integer-labelled columns by position, and the labels "
@@ -263,7 +263,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Rows, y: object = None) -> Self:
+    def fit(self, X: TableLike, y: object = None) -> Self:
         """Fit the density, after learning the graph if none was given.
 
         Parameters
@@ -306,7 +306,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         container = replace(given.container, examples=given.examples(model.density.types))
         return self._holding(model, learnt, names, container, is_named=given.has_names)
 
-    def score_samples(self, X: Rows) -> Vector:
+    def score_samples(self, X: TableLike) -> Vector:
         """Give the log density of each row's known cells, given its covariates.
 
         Parameters
@@ -326,7 +326,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         warn(coder.notes())
         return scores
 
-    def score_cells(self, X: Rows) -> Any:
+    def score_cells(self, X: TableLike) -> Any:
         """Say which cells make a row odd. This is `fmog score --cells`.
 
         Parameters
@@ -345,7 +345,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         warn(coder.notes())
         return given.container.holding(table.set_axis(given.frame.index))
 
-    def score(self, X: Rows, y: object = None) -> float:
+    def score(self, X: TableLike, y: object = None) -> float:
         """Give the mean log density of the rows that have a known cell. Higher is better.
 
         Parameters
@@ -370,7 +370,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
 
     def impute(
         self,
-        X: Rows,
+        X: TableLike,
         *,
         fill: prediction.Fill | None = None,
         draws: int | None = None,
@@ -411,7 +411,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         warn(tail_warnings(unsteady) + unfilled_notes(n_blanks) + coder.notes())
         return given.stacked(copies, COPY) if asked.draws else copies[0]
 
-    def transform(self, X: Rows) -> Any:
+    def transform(self, X: TableLike) -> Any:
         """Fill the blanks as `impute` does by default, so that the model can be a step of a `Pipeline`.
 
         Parameters
@@ -455,7 +455,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
 
     def predict_columns(
         self,
-        X: Rows,
+        X: TableLike,
         targets: str | Sequence[str],
         *,
         quantiles: Sequence[float] | None = None,
@@ -502,7 +502,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         n: int = 1,
         *,
         given: Mapping[str, Any] | None = None,
-        given_table: Rows | None = None,
+        given_table: TableLike | None = None,
         do: Mapping[str, Any] | None = None,
         random_state: Seed = None,
     ) -> Any:
@@ -531,7 +531,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         check_is_fitted(self)
         density, container = self._model.density, self._container
         asked = validated(
-            arguments.Draws, n=n, given=None if given is None else container.spelled(dict(given))
+            arguments.SampleArguments, n=n, given=None if given is None else container.spelled(dict(given))
         )
         check_names("given", asked.given, density.inputs)
         rng, coder = self._generator(random_state), Coder(density.types)
@@ -551,7 +551,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
 
     def estimates(
         self,
-        X: Rows,
+        X: TableLike,
         *,
         level: float = 0.95,
         se: str | None = None,
@@ -662,7 +662,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         return self
 
     @contextmanager
-    def _asking(self, X: Rows) -> Iterator[tuple[Density, Given, Coder]]:
+    def _asking(self, X: TableLike) -> Iterator[tuple[Density, Given, Coder]]:
         """The fitted density, `X` under its names, and what codes its cells.
 
         Columns go by position only if `X` has none of the names, and it or the training rows had no labels.

@@ -13,12 +13,14 @@ import pandas as pd
 from fmog_cli.arrays import Indices
 from fmog_cli.errors import InputError, refusals_in
 from fmog_cli.experiment.config import Config, DatasetConfig, GraphConfig
+from fmog_cli.fitting.planning import needs_of
 from fmog_cli.inference.queries import RowError, check_declared, check_regressors
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.regression import Arrows
+from fmog_cli.model.rows import Rows
+from fmog_cli.pipeline.checks import check_graph, check_values, checked_arrows
 from fmog_cli.pipeline.learn_graph import learn_graph
-from fmog_cli.pipeline.observations import Observations, checked_arrows
 from fmog_cli.pipeline.screening import measurements
 from fmog_cli.spec.types import TypeSettings, written
 from fmog_cli.storage.graph_file import load_graph
@@ -35,7 +37,7 @@ MAX_COLUMNS = 2000
 
 
 @dataclass(frozen=True)
-class Dataset(Observations):
+class Dataset(Rows):
     """A table's rows, and how their graph is found. `place` names them in messages."""
 
     name: str
@@ -87,7 +89,7 @@ class Dataset(Observations):
     def may_have_types(self) -> bool:
         """Whether some of the rows could have categories, whole numbers or atoms."""
         is_left_open = self.named_types is not None and not self.named_types.keys() >= {*self.columns}
-        return is_left_open or "types" in self.needs.values()
+        return is_left_open or "types" in needs_of(self).values()
 
     def typed_by(self, rows: Indices) -> Self:
         """With whatever the config leaves open of the types settled by those rows alone."""
@@ -112,9 +114,9 @@ class Dataset(Observations):
 
     def check(self) -> None:
         with refusals_in(self.place):
-            self.check_values()
+            check_values(self)
             if self.given_graph:
-                self.check_graph(self.given_graph.graph)
+                check_graph(self, self.given_graph.graph)
             else:
                 learning.check_size(int(np.count_nonzero(~self.is_blank)), len(self.columns), self.graph)
 
@@ -139,7 +141,7 @@ def open_dataset(name: str, config: Config, cores: int) -> Dataset:
     with refusals_in(str(graph.file or f"The graph of {name!r}")):
         given = _given_graph(graph, saved, table, choice.names)
 
-    whole = Observations(arrows, coded(table, arrows.inputs, arrows.types), steps)
+    whole = Rows(arrows, coded(table, arrows.inputs, arrows.types), steps)
     refuse_totals(table, measurements(whole))
     rows = np.flatnonzero(~whole.is_blank)
     kept = replace(whole.take(rows), groups=_groups(table, entry.groups, rows))

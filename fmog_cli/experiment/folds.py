@@ -15,8 +15,8 @@ from fmog_cli.experiment.dataset import Dataset
 from fmog_cli.model.columns.base import ColumnType
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.integer import Integer
+from fmog_cli.model.copies import copy_labels
 from fmog_cli.model.graph import Edge, Graph
-from fmog_cli.pipeline.copies import copy_labels
 
 MAX_FOLDS = 2000
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from fmog_cli.errors import InputError, refusals_in, suggest
 from fmog_cli.experiment.config import Config
 from fmog_cli.experiment.dataset import Dataset, open_dataset
-from fmog_cli.fitting.planning import for_table, resolve
+from fmog_cli.fitting.planning import for_table, needs_of, resolve
 from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.fit import checked_plan
 from fmog_cli.spec.plan import Plan
@@ -71,7 +71,7 @@ class Study:
     def check_needs(self) -> None:
         """Refuse a model that cannot take some table, whatever its graph may be."""
         for dataset in self.datasets:
-            needs = dataset.needs
+            needs = needs_of(dataset)
             for name, plan in self.plans.items():
                 with refusals_in(f"{dataset.place}, model {name!r}"):
                     for_table(plan, needs)

@@ -17,7 +17,8 @@ from fmog_cli.errors import listing
 from fmog_cli.experiment.dataset import Dataset
 from fmog_cli.experiment.folds import Fold
 from fmog_cli.experiment.record import KEY_DIGITS, FoldGraph, Outcome
-from fmog_cli.fitting.base import Runtime
+from fmog_cli.fitting.runtime import Runtime
+from fmog_cli.fitting.thresholds import fitted_arrows
 from fmog_cli.inference.queries import log_density
 from fmog_cli.model.density import Scaling
 from fmog_cli.model.graph import Graph
@@ -66,7 +67,7 @@ class Task:
 
 def _log_jacobian(training: Dataset, values: Matrix) -> float:
     """The rows' mean, of z-scoring by the training rows. Only points count: a probability has no units."""
-    arrows, own = training.fitted_arrows, slice(len(training.columns))
+    arrows, own = fitted_arrows(training), slice(len(training.columns))
     firsts = arrows.types.owners(arrows.columns).searchsorted(range(len(arrows.columns)))
     points = np.where(arrows.cells(values).is_point[:, firsts], values[:, own], np.nan)
     return float(Scaling.of(training.values[:, own]).log_jacobian(points).mean())

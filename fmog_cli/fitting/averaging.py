@@ -15,7 +15,6 @@ from fmog_cli.fitting import gradient
 from fmog_cli.fitting.base import Problem, Solution, Start
 from fmog_cli.fitting.runtime import Stage
 from fmog_cli.fitting.starts import clusters
-from fmog_cli.inference.shares import in_order
 from fmog_cli.model.arrowhead import Arrowhead
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
@@ -24,6 +23,7 @@ from fmog_cli.model.pool import Pool
 from fmog_cli.objective.batch import Batch
 from fmog_cli.objective.encoding import Encoder
 from fmog_cli.optimize.status import worst
+from fmog_cli.parallel import in_order
 from fmog_cli.spec.priors import ShrinkagePrior
 
 _MOST_ENTRIES, _MOST_CONFIGS = 4000, 2000  # so that the result stays quick to use

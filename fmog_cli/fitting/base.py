@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
-from fmog_cli.fitting.runtime import Runtime as Runtime
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Mixture

@@ -9,7 +9,7 @@ import numpy as np
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.errors import InputError
-from fmog_cli.fitting.stand_ins import stand_ins
+from fmog_cli.fitting.representative_points import representative_points
 from fmog_cli.fitting.ties import is_tied
 from fmog_cli.inference.queries import latent_log_density
 from fmog_cli.model.cells import Cells
@@ -69,7 +69,11 @@ class ComponentData:
         """Whether each number has two different values, and regressors that leave it a residual."""
         try:
             numbers_vary = all(len(known) and np.ptp(known) for known in self._numbers.values())
-            return bool(numbers_vary and not np.isnan(self._stand_ins).all(axis=0).any() and self._ordinary)
+            return bool(
+                numbers_vary
+                and not np.isnan(self._representative_points).all(axis=0).any()
+                and self._ordinary
+            )
         except InputError:
             return False
 
@@ -134,7 +138,9 @@ class ComponentData:
         rows = np.ascontiguousarray(np.round(self.scaling.apply(self._errors) * 2**26) / 2**26)
         cells = Cells.of(rows)
         if self.cells.has_intervals:
-            cells = self.cells.map(lambda ends: rows + (ends - self._stand_ins) / self.scaling.scale)
+            cells = self.cells.map(
+                lambda ends: rows + (ends - self._representative_points) / self.scaling.scale
+            )
         regressors: Stack = np.zeros((*rows.shape, max(len(at) for at, _ in self._regressor_scalings)))
         for column, (at, scaling) in enumerate(self._regressor_scalings):
             regressors[:, column, : len(at)] = np.nan_to_num(scaling.apply(self._design[:, at]))
@@ -156,8 +162,8 @@ class ComponentData:
         return {name: column[~np.isnan(column)] for name, column in columns.items()}
 
     @cached_property
-    def _stand_ins(self) -> Matrix:
-        return stand_ins(self.cells)
+    def _representative_points(self) -> Matrix:
+        return representative_points(self.cells)
 
     @cached_property
     def _design(self) -> Matrix:
@@ -172,7 +178,7 @@ class ComponentData:
 
     @cached_property
     def _errors(self) -> Matrix:
-        errors: Matrix = self._stand_ins - self._ordinary.offsets(self.values)[:, self._own]
+        errors: Matrix = self._representative_points - self._ordinary.offsets(self.values)[:, self._own]
         return errors
 
     @cached_property

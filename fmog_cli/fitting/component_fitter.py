@@ -10,9 +10,10 @@ from fmog_cli.arrays import Indices
 from fmog_cli.fitting import gradient
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.averaging import average_refits
-from fmog_cli.fitting.base import Attempt, ComponentFit, OneLevel, Problem, Runtime, Solution, Start
+from fmog_cli.fitting.base import Attempt, ComponentFit, OneLevel, Problem, Solution, Start
 from fmog_cli.fitting.component import ComponentData, ComponentDensity
 from fmog_cli.fitting.recipes import recipe_for
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.starts import independent, nearby
 from fmog_cli.model.graph import Graph
 from fmog_cli.spec.candidate import Candidate

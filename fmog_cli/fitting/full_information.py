@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from fmog_cli.arrays import Matrix, Vector
-from fmog_cli.fitting.base import Runtime
-from fmog_cli.inference.against_arrows.patterns import by_pattern
+from fmog_cli.fitting.runtime import Runtime
+from fmog_cli.inference.missing_parents.patterns import by_pattern
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.pool import Pool
 from fmog_cli.model.regression import Regression

@@ -1,9 +1,13 @@
 """Settings resolved into a plan, and the refusal of what its recipe does not take."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
 
 from fmog_cli.errors import InputError
 from fmog_cli.fitting.recipes import RECIPES, Feature, Method, recipe_of
+from fmog_cli.model.rows import Rows
 from fmog_cli.spec.plan import DEFAULT_LEVELS, Plan
 from fmog_cli.spec.priors import ExpertsPrior, ShrinkagePrior
 from fmog_cli.spec.settings import Init, ModelSettings
@@ -67,6 +71,17 @@ def resolve(settings: ModelSettings) -> Plan:
         time_limit=settings.time_limit,
         stop_at=settings.stop_at,
     )
+
+
+def needs_of(rows: Rows) -> dict[str, Feature]:
+    """What these rows ask of a recipe, each under the words that a refusal uses."""
+    arrows = replace(rows.arrows, types=rows.arrows.types.fitted(rows.arrows.inputs, rows.values))
+    needs: list[tuple[object, str, Feature]] = [
+        (np.isnan(rows.values).any(), "blanks", "blanks"),
+        (rows.is_mixed, "covariates or parents", "regressors"),
+        (arrows.cells(rows.values).has_intervals, "categories, whole numbers or bounds", "types"),
+    ]
+    return {words: feature for is_there, words, feature in needs if is_there}
 
 
 def for_table(plan: Plan, needs: Mapping[str, Feature]) -> Plan:

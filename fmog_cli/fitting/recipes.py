@@ -12,9 +12,9 @@ from fmog_cli.fitting.base import Attempt, Fitter, Initialiser, Problem, Start
 from fmog_cli.fitting.baselines import gaussian, gmm, lvm
 from fmog_cli.fitting.limits import Limit
 from fmog_cli.fitting.paper import icf, relaxed, sequential
+from fmog_cli.fitting.particles import iteration
 from fmog_cli.fitting.sampling.limit import sampled
 from fmog_cli.fitting.starts import clusters, independent, whole_pool
-from fmog_cli.fitting.stochastic_em import iteration
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.settings import AlgorithmName, Inference, Init, Kind

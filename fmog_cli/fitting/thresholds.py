@@ -9,8 +9,14 @@ from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.inference.truncated import log_mass
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.regression import Arrows
+from fmog_cli.model.rows import Rows
 
 _RIDGE = 0.05  # on standardised coefficients, which separation would make infinite
+
+
+def fitted_arrows(rows: Rows) -> Arrows:
+    """With the categories' frequencies and thresholds of these rows."""
+    return with_fitted_types(rows.arrows, rows.guessed().values[~rows.is_blank])
 
 
 def with_fitted_types(arrows: Arrows, values: Matrix) -> Arrows:

@@ -7,9 +7,9 @@ from typing import cast
 import numpy as np
 
 from fmog_cli.arrays import Indices, Mask, Matrix
-from fmog_cli.inference.against_arrows.distributions import Blend
 from fmog_cli.inference.classes import Classes
 from fmog_cli.inference.conditionals import N_DRAWS, Distribution, Task, visit_conditionals
+from fmog_cli.inference.missing_parents.distributions import Blend
 from fmog_cli.inference.over_draws import Averaged, Single
 from fmog_cli.inference.predictive import Predictive
 from fmog_cli.model.columns.base import ColumnType

@@ -8,14 +8,14 @@ import numpy as np
 from scipy.special import softmax
 
 from fmog_cli.arrays import Indices, Mask, Matrix
-from fmog_cli.inference.against_arrows.audit import record
-from fmog_cli.inference.against_arrows.distributions import Blend, Draws, Weighted
-from fmog_cli.inference.against_arrows.routes import Route, routes
-from fmog_cli.inference.against_arrows.weighting import Completions, Weighting
 from fmog_cli.inference.base import Engine, Marginals
 from fmog_cli.inference.classes import Classes
+from fmog_cli.inference.density_engines import DensityEngines
+from fmog_cli.inference.missing_parents.audit import record
+from fmog_cli.inference.missing_parents.distributions import Blend, Draws, Weighted
+from fmog_cli.inference.missing_parents.routes import Route, routes
+from fmog_cli.inference.missing_parents.weighting import Completions, Weighting
 from fmog_cli.inference.predictive import Predictive
-from fmog_cli.inference.solver import Solver
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.columns.base import ColumnType
 from fmog_cli.model.columns.categorical import Categorical
@@ -29,7 +29,7 @@ N_DRAWS = 4096
 _NEGLIGIBLE = 1e-14  # a posterior weight that is not worth its integrals
 
 
-def visit_conditionals(solver: Solver, values: Matrix, wanted: Mask, task: Task) -> Mask:
+def visit_conditionals(solver: DensityEngines, values: Matrix, wanted: Mask, task: Task) -> Mask:
     """Hand `task` some rows, a column and its distribution in them, for the `wanted` (n_rows, n_columns).
 
     Returns those of the cells whose distributions come from draws.
@@ -61,7 +61,7 @@ def _along(route: Route, values: Matrix, column: int) -> Iterable[tuple[Indices,
     )
 
 
-def _feels_blank_parents(solver: Solver, values: Matrix) -> Mask:
+def _feels_blank_parents(solver: DensityEngines, values: Matrix) -> Mask:
     """(n_rows, n_columns), where a cell has one, or is in a component that a known cell's bears on."""
     arrows, n_columns = solver.density.arrows, len(solver.density.columns)
     if not arrows.parents:
@@ -73,7 +73,7 @@ def _feels_blank_parents(solver: Solver, values: Matrix) -> Mask:
     return has_one
 
 
-def _direct(solver: Solver, values: Matrix, column: int) -> list[tuple[Indices, Distribution]]:
+def _direct(solver: DensityEngines, values: Matrix, column: int) -> list[tuple[Indices, Distribution]]:
     found: list[tuple[Indices, Distribution]] = []
     wanted = np.tile(np.arange(len(solver.density.columns)) == column, (len(values), 1))
     Conditionals.of(solver, values, lambda rows, _, own: found.append((rows, own))).visit(wanted)
@@ -96,7 +96,7 @@ def _weighted(route: Weighting, values: Matrix, column: int) -> Iterator[tuple[I
         yield rest[found.rows], _empirical(kind, found.weights, found.values[..., column])
 
 
-def _blend(solver: Solver, found: Completions, column: int, kind: Continuous) -> Blend:
+def _blend(solver: DensityEngines, found: Completions, column: int, kind: Continuous) -> Blend:
     parts = _direct(solver, found.values.reshape(-1, found.values.shape[2]), column)
     return Blend(kind, found.weights, [(at, part) for at, part in parts if isinstance(part, Predictive)])
 
@@ -114,13 +114,13 @@ def _empirical(kind: ColumnType, weights: Matrix, drawn: Matrix) -> Classes | Dr
 class Conditionals:
     """Hands `task` some rows, a column, and its distribution given the `latent` cells and the `offsets`."""
 
-    solver: Solver
+    solver: DensityEngines
     latent: Cells
     offsets: Matrix
     task: Task
 
     @classmethod
-    def of(cls, solver: Solver, values: Matrix, task: Task) -> Self:
+    def of(cls, solver: DensityEngines, values: Matrix, task: Task) -> Self:
         return cls(solver, solver.latent(values)[0], solver.density.offsets(values), task)
 
     def visit(self, wanted: Mask) -> None:

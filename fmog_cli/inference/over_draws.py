@@ -13,12 +13,12 @@ import numpy as np
 from scipy.special import softmax
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
-from fmog_cli.inference.against_arrows.routes import routes
-from fmog_cli.inference.shares import consecutive
-from fmog_cli.inference.solver import Solver
+from fmog_cli.inference.density_engines import DensityEngines
+from fmog_cli.inference.missing_parents.routes import routes
 from fmog_cli.model.density import Density
+from fmog_cli.parallel import consecutive
 
-Fill = Callable[[Solver, Matrix, Mask], Matrix]
+Fill = Callable[[DensityEngines, Matrix, Mask], Matrix]
 
 _CELLS_AT_ONCE = 2**23  # that all the draws' answers hold for some rows
 
@@ -27,7 +27,7 @@ _CELLS_AT_ONCE = 2**23  # that all the draws' answers hold for some rows
 class Single:
     """The answers of one set of parameters."""
 
-    solver: Solver
+    solver: DensityEngines
 
     def log_density(self, values: Matrix) -> Vector:
         scores = np.empty(len(values))
@@ -86,8 +86,8 @@ class Averaged:
 
 def answers_of(density: Density, threads: int = 1) -> Single | Averaged:
     if density.draws is None:
-        return Single(Solver.of(density, threads))
-    return Averaged(density, [Single(Solver.of(draw, threads)) for draw in density.draws.averaged()])
+        return Single(DensityEngines.of(density, threads))
+    return Averaged(density, [Single(DensityEngines.of(draw, threads)) for draw in density.draws.averaged()])
 
 
 def one_draw(density: Density, rng: np.random.Generator) -> Density:

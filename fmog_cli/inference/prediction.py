@@ -13,9 +13,9 @@ from fmog_cli.arrays import Indices, Mask, Matrix, Stack
 from fmog_cli.inference.blended import visit_blended
 from fmog_cli.inference.classes import Classes
 from fmog_cli.inference.conditionals import Conditionals, Distribution
+from fmog_cli.inference.density_engines import DensityEngines
 from fmog_cli.inference.over_draws import answers_of, one_draw
-from fmog_cli.inference.queries import check_rows, sampler, surprise_chance
-from fmog_cli.inference.solver import Solver
+from fmog_cli.inference.queries import check_rows, sampler, unseen_chance
 from fmog_cli.model.density import Density
 
 __all__ = ["Fill", "Prediction", "cell_p_values", "impute", "predict"]
@@ -104,14 +104,14 @@ def cell_p_values(density: Density, values: Matrix, threads: int = 1) -> Matrix:
     """(n_rows, n_columns), the chance of a cell at least as extreme, given its row's other cells."""
     check_rows(density, values)
     answers, own = answers_of(density, threads), values[:, : len(density.columns)]
-    is_surprise = density.types.is_surprise(density.columns, own)
-    p_values = np.where(is_surprise, surprise_chance(density), np.nan)
+    is_unseen = density.types.is_unseen(density.columns, own)
+    p_values = np.where(is_unseen, unseen_chance(density), np.nan)
 
     def judge(rows: Indices, column: int, distribution: Distribution) -> None:
         p_values[rows, column] = distribution.p_values(values[rows, column])
 
     for is_own in np.eye(len(density.columns), len(density.inputs), dtype=np.bool_):
-        wanted = (is_own & ~np.isnan(values))[:, : len(density.columns)] & ~is_surprise
+        wanted = (is_own & ~np.isnan(values))[:, : len(density.columns)] & ~is_unseen
         visit_blended(answers, np.where(is_own, np.nan, values), wanted, judge)
     return p_values
 
@@ -121,7 +121,7 @@ def _is_linear(density: Density, values: Matrix) -> Mask:
     return np.asarray(~density.arrows.needed(values).any(axis=1) & (not density.types.by_name))
 
 
-def _linear_means(solver: Solver, values: Matrix, wanted: Mask) -> Matrix:
+def _linear_means(solver: DensityEngines, values: Matrix, wanted: Mask) -> Matrix:
     """`values` with the `wanted` filled. A blank parent's mean stands for it, and so no draws are needed."""
     arrows, filled, n_columns = solver.density.arrows, values.copy(), wanted.shape[1]
     left = wanted | (arrows.needed(values, wanted)[:, :n_columns] & wanted.any(axis=1, keepdims=True))

@@ -10,8 +10,8 @@ import numpy as np
 from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.inference.base import Engine
+from fmog_cli.inference.density_engines import DensityEngines
 from fmog_cli.inference.over_draws import answers_of
-from fmog_cli.inference.solver import Solver
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.density import Density
@@ -36,16 +36,16 @@ def log_density(density: Density, values: Matrix, threads: int = 1) -> Vector:
     """
     check_rows(density, values)
     scores = answers_of(density, threads).log_density(values)
-    is_surprise = density.types.is_surprise(density.columns, values[:, : len(density.columns)])
-    scores += np.sum(is_surprise & density.arrows.observed(values), axis=1) * np.log(surprise_chance(density))
+    is_unseen = density.types.is_unseen(density.columns, values[:, : len(density.columns)])
+    scores += np.sum(is_unseen & density.arrows.observed(values), axis=1) * np.log(unseen_chance(density))
     return scores
 
 
 def latent_log_density(density: Density, latent: Cells, log_jacobian: Vector, threads: int = 1) -> Vector:
-    return Solver.of(density, threads).latent_log_density(latent, log_jacobian)
+    return DensityEngines.of(density, threads).latent_log_density(latent, log_jacobian)
 
 
-def surprise_chance(density: Density) -> float:
+def unseen_chance(density: Density) -> float:
     return 0.5 / max(density.types.n_rows, 1)
 
 
@@ -68,7 +68,7 @@ def sampler(density: Density) -> Callable[[Matrix, int, np.random.Generator], Ma
 
 def engines_of(density: Density) -> list[tuple[list[int], Engine]]:
     """For each component, the positions of its coordinates and its engine."""
-    return Solver.of(density).engines
+    return DensityEngines.of(density).engines
 
 
 def checked_latent(density: Density, values: Matrix) -> tuple[Cells, Vector]:
@@ -104,7 +104,7 @@ def _is_near(cells: Cells) -> Mask:
 
 def check_declared(arrows: Arrows, values: Matrix) -> None:
     """Refuse a number that its column's declared type rules out."""
-    for row, at in np.argwhere(arrows.types.is_surprise(arrows.inputs, values)):
+    for row, at in np.argwhere(arrows.types.is_unseen(arrows.inputs, values)):
         name, value = arrows.inputs[at], values[row, at]
         if isinstance(kind := arrows.types[name], Continuous) and kind.is_declared:
             fault = (

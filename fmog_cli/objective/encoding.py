@@ -14,11 +14,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix, Stack
-from fmog_cli.inference.shares import consecutive
 from fmog_cli.objective.batch import Batch
 from fmog_cli.objective.splines.basis import SplineBasis, padded
 from fmog_cli.objective.splines.pilot import Spline, bounded_slopes, rate_growth
 from fmog_cli.optimize.linear_solvers import times
+from fmog_cli.parallel import consecutive
 
 _ROWS_AT_ONCE = 512  # for the curvature, whose Jacobian is far larger than the table
 

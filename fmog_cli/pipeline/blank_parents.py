@@ -14,17 +14,17 @@ import numpy as np
 
 from fmog_cli.arrays import Matrix
 from fmog_cli.fitting import full_information
-from fmog_cli.fitting.base import Runtime
-from fmog_cli.fitting.planning import for_table, resolve
-from fmog_cli.inference.against_arrows.routes import routes
-from fmog_cli.inference.against_arrows.weighting import Weighting
-from fmog_cli.inference.solver import Solver
+from fmog_cli.fitting.planning import for_table, needs_of, resolve
+from fmog_cli.fitting.runtime import Runtime
+from fmog_cli.inference.density_engines import DensityEngines
+from fmog_cli.inference.missing_parents.routes import routes
+from fmog_cli.inference.missing_parents.weighting import Weighting
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
+from fmog_cli.model.rows import Rows
 from fmog_cli.objective.floor import recording_step
 from fmog_cli.pipeline.components import JointFit, fit_components
-from fmog_cli.pipeline.observations import Observations
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.settings import ModelSettings
 
@@ -35,12 +35,14 @@ _START, _SEARCH, _ROUNDS, _LAST = 0.15, 0.2, 0.3, 0.8  # shares of the time that
 
 
 def fit_with_blank_parents(
-    observations: Observations, graph: Graph, plan: Plan, seed: int, runtime: Runtime
+    observations: Rows, graph: Graph, plan: Plan, seed: int, runtime: Runtime
 ) -> JointFit:
     """A Gaussian fit comes first. On the rows that it completes, a cheap search picks what to iterate."""
     fit, rng = partial(fit_components, graph=graph, seed=seed), np.random.default_rng(seed)
     is_gaussian = plan.kind == "gaussian"
-    gaussian = plan if is_gaussian else for_table(resolve(ModelSettings(kind="gaussian")), observations.needs)
+    gaussian = (
+        plan if is_gaussian else for_table(resolve(ModelSettings(kind="gaussian")), needs_of(observations))
+    )
     first = runtime.part(_LAST) if is_gaussian else runtime.part(_START, "Gaussian start")
     found = fit(observations.guessed(), plan=gaussian, runtime=first)
     kinds = [observations.arrows.types[name] for name in observations.columns]
@@ -76,12 +78,12 @@ def fit_with_blank_parents(
 
 
 def _iterate(
-    observations: Observations,
+    observations: Rows,
     start: Density,
     fit: Callable[..., JointFit],
     rng: np.random.Generator,
     runtime: Runtime,
-) -> tuple[JointFit, Observations]:
+) -> tuple[JointFit, Rows]:
     """The round under which the known cells are likeliest, and the completed rows that it was fitted to."""
     stage = runtime.stage("blanks", "drawing blank parents, round {}")
     completed, best, highest, n_idle = _completed(observations, start, rng, runtime)[0], None, -np.inf, 0
@@ -96,12 +98,12 @@ def _iterate(
 
 
 def _completed(
-    observations: Observations, density: Density, rng: np.random.Generator, runtime: Runtime
-) -> tuple[Observations, float]:
+    observations: Rows, density: Density, rng: np.random.Generator, runtime: Runtime
+) -> tuple[Rows, float]:
     """The rows with their blank parents drawn, and the log-likelihood of their known cells."""
     values, total = observations.values, 0.0
     drawn: Matrix = values.copy()
-    for rows, route in routes(Solver.of(density, runtime.threads), values):
+    for rows, route in routes(DensityEngines.of(density, runtime.threads), values):
         route = replace(route, economy=_ECONOMY) if isinstance(route, Weighting) else route
         total += route.log_density(values[rows]).sum()
         if observations.blank_parents[rows].any():
@@ -109,7 +111,7 @@ def _completed(
     return replace(observations, values=np.where(observations.blank_parents, drawn, values)), total
 
 
-def recorded_steps(observations: Observations) -> dict[str, float]:
+def recorded_steps(observations: Rows) -> dict[str, float]:
     """Those of the known cells. Draws fall between them, and would take away the variance floor."""
     columns = zip(observations.columns, observations.values.T, strict=False)
     types = observations.arrows.types

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from fmog_cli.errors import listing
-from fmog_cli.fitting.base import Runtime, Tally
+from fmog_cli.fitting.base import Tally
 from fmog_cli.fitting.component import ComponentData, ComponentDensity
 from fmog_cli.fitting.component_fitter import ComponentFitter
+from fmog_cli.fitting.runtime import Runtime
+from fmog_cli.fitting.thresholds import fitted_arrows
+from fmog_cli.model.copies import copy_labels
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.regression import Arrows, Regression
+from fmog_cli.model.rows import Rows
 from fmog_cli.objective.floor import floor_warnings
 from fmog_cli.optimize.status import Status, worst
-from fmog_cli.pipeline.copies import copy_labels
-from fmog_cli.pipeline.observations import Observations
 from fmog_cli.selection.final import Final, final_fit
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
@@ -54,7 +56,7 @@ class _Component:
 
 
 def fit_components(
-    observations: Observations,
+    observations: Rows,
     graph: Graph,
     plan: Plan,
     seed: int,
@@ -62,7 +64,11 @@ def fit_components(
     candidates: Sequence[Candidate] | None = None,
 ) -> JointFit:
     """For rows in which each known cell has its regressors. With `candidates`, there is no search."""
-    arrows, values, steps = observations.fitted_arrows, observations.values, fitting_steps(observations, plan)
+    arrows, values, steps = (
+        fitted_arrows(observations),
+        observations.values,
+        fitting_steps(observations, plan),
+    )
     units = copy_labels(values) if observations.groups is None else observations.groups
     obeyed, components = plan.graph_of(graph), list[_Component]()
     parts = arrows.types.latent_graph(obeyed).components()
@@ -94,7 +100,7 @@ def by_coordinate(plan: Plan, arrows: Arrows) -> Plan:
     return plan.model_copy(update={"k": levels})
 
 
-def fitting_steps(observations: Observations, plan: Plan) -> dict[str, float]:
+def fitting_steps(observations: Rows, plan: Plan) -> dict[str, float]:
     """A Gaussian regression cannot put a spike on a tie, so only a step that is given sets its floor."""
     if plan.kind != "gaussian" or not observations.is_mixed:
         return observations.steps

@@ -15,17 +15,17 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling
 from fmog_cli.model.mixture import Exact, Mixture
 from fmog_cli.model.regression import Arrows
-from fmog_cli.pipeline.observations import Observations
+from fmog_cli.model.rows import Rows
 from fmog_cli.spec.record import FitRecord, FittedModel, FitTest
 
-Fit = Callable[[Observations, Graph], FittedModel]
+Fit = Callable[[Rows, Graph], FittedModel]
 
 _MOST_REFITTED = 30  # coordinates of a saturated model that has no closed form
 _SINGULAR = 1e-10  # an eigenvalue of the standardised columns' residual covariance
 _FINEST = 1e-120  # a step that sets no floor
 
 
-def with_criteria(model: FittedModel, rows: Observations, fit: Fit) -> FittedModel:
+def with_criteria(model: FittedModel, rows: Rows, fit: Fit) -> FittedModel:
     """With whatever is defined for the model. `fit` fits another model of its kind, and adds none of them."""
     record = model.record
     if (n_parameters := count_parameters(model)) is None:
@@ -79,7 +79,7 @@ def _of_weights(coupling: Coupling) -> int:
     return int(min(n_classes * (1 + sum(levels) - len(levels)), np.prod(levels, dtype=float)) - 1)
 
 
-def _test(density: Density, record: FitRecord, rows: Observations, fit: Fit) -> FitTest | None:
+def _test(density: Density, record: FitRecord, rows: Rows, fit: Fit) -> FitTest | None:
     """None if the saturated model has no maximum, or does not contain this one, as when a parent is cut."""
     arrows, n_vars = density.arrows, len(density.coordinates)
     is_cut = arrows.cells(rows.values).is_interval.any(axis=0)
@@ -92,9 +92,7 @@ def _test(density: Density, record: FitRecord, rows: Observations, fit: Fit) -> 
         return FitTest(chisq=0, df=0, p_value=1) if df == 0 else None
     if is_cut.any() or np.isnan(rows.values).any():
         steps = dict.fromkeys(arrows.columns, _FINEST)
-        best = (
-            _refitted(Observations(saturated, rows.values, steps), fit) if n_vars <= _MOST_REFITTED else None
-        )
+        best = _refitted(Rows(saturated, rows.values, steps), fit) if n_vars <= _MOST_REFITTED else None
     else:
         best = _least_squares(saturated.design(rows.values), n_vars)
     if best is None:
@@ -114,7 +112,7 @@ def _least_squares(design: Matrix, n_vars: int) -> float | None:
     return -float(np.sum(1 + np.log(2 * np.pi * variances * scale[:n_vars] ** 2))) / 2
 
 
-def _refitted(rows: Observations, fit: Fit) -> float | None:
+def _refitted(rows: Rows, fit: Fit) -> float | None:
     """A warning means that the fit is unconverged or on the floor, and so no maximum."""
     try:
         record = fit(rows, Graph.complete(rows.columns)).record

@@ -9,19 +9,21 @@ from threadpoolctl import threadpool_limits
 
 from fmog_cli.arrays import Matrix
 from fmog_cli.errors import InputError
-from fmog_cli.fitting.base import Runtime
-from fmog_cli.fitting.planning import for_table
+from fmog_cli.fitting.planning import for_table, needs_of
+from fmog_cli.fitting.runtime import Runtime
+from fmog_cli.fitting.thresholds import fitted_arrows
 from fmog_cli.inference.queries import log_density
-from fmog_cli.inference.shares import consecutive
+from fmog_cli.model.copies import without_copies
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
+from fmog_cli.model.rows import Rows
 from fmog_cli.optimize.status import Status
+from fmog_cli.parallel import consecutive
 from fmog_cli.pipeline.blank_parents import fit_with_blank_parents
+from fmog_cli.pipeline.checks import check_graph
 from fmog_cli.pipeline.components import by_coordinate, fit_components
-from fmog_cli.pipeline.copies import without_copies
 from fmog_cli.pipeline.criteria import with_criteria
 from fmog_cli.pipeline.diagnostics import instrument_warnings, monte_carlo_errors, projections
-from fmog_cli.pipeline.observations import Observations
 from fmog_cli.pipeline.sample_posterior import check_sampled, sample_posterior
 from fmog_cli.selection.candidates import Discrete, check_candidate, first_candidate
 from fmog_cli.spec.candidate import Candidate
@@ -35,12 +37,12 @@ _UNFINISHED: dict[Status, str] = {
 }
 
 
-def checked_plan(observations: Observations, plan: Plan, graph: Graph) -> Plan:
+def checked_plan(observations: Rows, plan: Plan, graph: Graph) -> Plan:
     """The plan as it applies to these rows. It is refused if its simplest model is past a limit."""
-    observations.check_graph(graph)
+    check_graph(observations, graph)
     if (most := max(map(plan.levels, graph.nodes))) > (n_rows := np.count_nonzero(~observations.is_blank)):
         raise InputError(f"{most} levels cannot be fitted to {n_rows} rows. Use a smaller k, or more rows.")
-    plan = for_table(plan, observations.take(~observations.is_blank).needs)
+    plan = for_table(plan, needs_of(observations.take(~observations.is_blank)))
     if plan.estimator == "bayes":
         check_sampled(observations)
     for component, candidate, discrete in first_candidates(observations, plan, graph):
@@ -49,10 +51,10 @@ def checked_plan(observations: Observations, plan: Plan, graph: Graph) -> Plan:
 
 
 def first_candidates(
-    observations: Observations, plan: Plan, graph: Graph
+    observations: Rows, plan: Plan, graph: Graph
 ) -> Iterator[tuple[Graph, Candidate, Discrete]]:
     """For each connected component of the latent coordinates, the simplest model that the plan allows."""
-    arrows = observations.fitted_arrows
+    arrows = fitted_arrows(observations)
     discrete, plan = (
         Discrete.of(arrows.coordinates, arrows.cells(observations.values)),
         by_coordinate(plan, arrows),
@@ -61,24 +63,20 @@ def first_candidates(
         yield component, first_candidate(plan, component, discrete), discrete
 
 
-def fit_model(
-    observations: Observations, graph: Graph, plan: Plan, seed: int, runtime: Runtime
-) -> FittedModel:
+def fit_model(observations: Rows, graph: Graph, plan: Plan, seed: int, runtime: Runtime) -> FittedModel:
     fit = partial(_fit_model, plan=plan, seed=seed, runtime=runtime)
     model = fit(observations, graph)
     with threadpool_limits(1):
         return with_criteria(model, _informative(observations)[0], fit)
 
 
-def _fit_model(
-    observations: Observations, graph: Graph, plan: Plan, seed: int, runtime: Runtime
-) -> FittedModel:
+def _fit_model(observations: Rows, graph: Graph, plan: Plan, seed: int, runtime: Runtime) -> FittedModel:
     plan = checked_plan(observations, plan, graph)
     runtime = runtime.limited(plan.time_limit, plan.stop_at)
     observations, warnings = _informative(observations)
     values, has_blank_parents = observations.values, observations.blank_parents.any()
     with threadpool_limits(1):  # the matrices are small, and BLAS threads could change the last bits
-        warnings += instrument_warnings(observations.fitted_arrows, values, graph)
+        warnings += instrument_warnings(fitted_arrows(observations), values, graph)
         if plan.estimator == "bayes":
             fit, posterior = sample_posterior(observations, graph, plan, seed, runtime)
         else:
@@ -122,7 +120,7 @@ def _mean_score(density: Density, values: Matrix, runtime: Runtime) -> float:
     return float(scores.mean())
 
 
-def _informative(observations: Observations) -> tuple[Observations, list[str]]:
+def _informative(observations: Rows) -> tuple[Rows, list[str]]:
     """Without blank rows, or copies if those are many."""
     known, warnings = observations.take(~observations.is_blank), []
     if n_blank := len(observations.values) - len(known.values):

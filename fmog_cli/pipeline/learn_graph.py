@@ -11,12 +11,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fmog_cli.fitting.thresholds import fitted_arrows
 from fmog_cli.model.columns.nominal import Nominal
+from fmog_cli.model.copies import copy_labels
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.identification import unidentified
+from fmog_cli.model.rows import Rows
 from fmog_cli.objective.least_squares import FirstStage, two_stage
-from fmog_cli.pipeline.copies import copy_labels
-from fmog_cli.pipeline.observations import Observations, named_edges
+from fmog_cli.pipeline.checks import named_edges
 from fmog_cli.pipeline.residuals import residuals
 from fmog_cli.structure import learning
 from fmog_cli.structure.learnt import LearntGraph
@@ -29,7 +31,7 @@ Progress = Callable[[int], object]
 
 
 def learn_graph(
-    observations: Observations,
+    observations: Rows,
     settings: IndependenceSettings,
     progress: Progress | None = None,
     seed: int = 0,
@@ -52,7 +54,7 @@ def learn_graph(
 
 
 def _tested(
-    observations: Observations,
+    observations: Rows,
     basis: Graph,
     settings: IndependenceSettings,
     progress: Progress | None,
@@ -83,7 +85,7 @@ def _tested(
 class _Search:
     """A bow is an edge beside an arrow. An outcome is a basis for residuals, and the graph they give."""
 
-    observations: Observations
+    observations: Rows
     settings: IndependenceSettings
     seed: int
     _tests: dict[Graph, LearntGraph] = field(default_factory=dict)
@@ -114,7 +116,7 @@ class _Search:
 
     def _with_bows(self, edges: list[Edge], learnt: LearntGraph) -> Graph:
         """And the dependent bows, surest first, where strong instruments identify them."""
-        arrows, shown = self.observations.fitted_arrows, {*learnt.graph.edges} - {*learnt.untested}
+        arrows, shown = fitted_arrows(self.observations), {*learnt.graph.edges} - {*learnt.untested}
         for bow in filter(arrows.joins, _surest_first(shown, learnt)):
             graph, child = self._graph([*edges, bow]), bow[bow[0] in arrows.parents.get(bow[1], ())]
             stages = [] if unidentified(arrows, graph) else self._stages(graph)
@@ -135,7 +137,7 @@ class _Search:
         return len(self.tested(outcome[0]).graph.edges)
 
     def _stages(self, graph: Graph) -> list[FirstStage]:
-        return two_stage(self.observations.fitted_arrows, self.observations.values, graph)[1]
+        return two_stage(fitted_arrows(self.observations), self.observations.values, graph)[1]
 
     def _graph(self, edges: Iterable[Edge]) -> Graph:
         return Graph.of(self.observations.columns, edges)
@@ -146,7 +148,7 @@ def _surest_first(edges: Iterable[Edge], learnt: LearntGraph) -> list[Edge]:
     return sorted(edges, key=lambda edge: (p_values[edge], edge))
 
 
-def graph_warnings(observations: Observations, learnt: LearntGraph) -> list[str]:
+def graph_warnings(observations: Rows, learnt: LearntGraph) -> list[str]:
     alpha = learnt.settings.alpha if learnt.settings else 0
     dependent = [(test.a, test.b) for test in learnt.tests if test.p_adjusted <= alpha]
     dropped = [
@@ -160,7 +162,7 @@ def graph_warnings(observations: Observations, learnt: LearntGraph) -> list[str]
     return learnt.warnings() + [warning] * bool(dropped) + _rival_warnings(observations, learnt)
 
 
-def _rival_warnings(observations: Observations, learnt: LearntGraph) -> list[str]:
+def _rival_warnings(observations: Rows, learnt: LearntGraph) -> list[str]:
     """Along a -> b -> c, the edges a <-> c and b <-> c explain the same covariances."""
     parents, edges = (
         observations.arrows.parents,

@@ -3,23 +3,24 @@
 import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix, Vector
-from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.planning import resolve
-from fmog_cli.inference.solver import Solver
+from fmog_cli.fitting.runtime import Runtime
+from fmog_cli.fitting.thresholds import fitted_arrows
+from fmog_cli.inference.density_engines import DensityEngines
 from fmog_cli.model.graph import Graph
+from fmog_cli.model.rows import Rows
 from fmog_cli.objective.least_squares import two_stage
 from fmog_cli.pipeline.fit import fit_model
-from fmog_cli.pipeline.observations import Observations
 from fmog_cli.spec.settings import ModelSettings
 
 _ROUNDING = 1e-9  # of a column's standard deviation
 
 
-def residuals(observations: Observations, graph: Graph, seed: int) -> dict[str, Matrix]:
+def residuals(observations: Rows, graph: Graph, seed: int) -> dict[str, Matrix]:
     """(n_rows, n_coordinates) for each column that has regressors, with NaN where it or one is blank."""
     if not observations.is_mixed:
         return {}
-    arrows, values = observations.fitted_arrows, observations.values
+    arrows, values = fitted_arrows(observations), observations.values
     (regression, stages), owners = two_stage(arrows, values, graph), arrows.types.owners(arrows.columns)
     cells = regression.errors(values)
     errors = _drawn_errors(observations, graph, seed) if cells.has_intervals else cells.lower
@@ -34,13 +35,13 @@ def residuals(observations: Observations, graph: Graph, seed: int) -> dict[str, 
     return {arrows.columns[at]: errors[:, owners == at] for at in regressed}
 
 
-def _drawn_errors(observations: Observations, graph: Graph, seed: int) -> Matrix:
+def _drawn_errors(observations: Rows, graph: Graph, seed: int) -> Matrix:
     """Probit, Tobit or linear regressions, with each error drawn within its cell, and given no other.
 
     Plain residuals of a discrete column keep a trace of its regressors, which would pass for an edge.
     """
     plan, rng = resolve(ModelSettings(kind="gaussian")), np.random.default_rng(seed)
-    solver = Solver.of(fit_model(observations, graph, plan, seed, Runtime()).density)
+    solver = DensityEngines.of(fit_model(observations, graph, plan, seed, Runtime()).density)
     latent, owners = solver.latent(observations.values)[0], solver.density.types.owners(graph.nodes)
     drawn = np.empty(latent.lower.shape)
     for own, engine in solver.engines:

@@ -13,13 +13,13 @@ from fmog_cli.fitting.base import Problem
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.sampling.component import sample_component
 from fmog_cli.fitting.sampling.convergence import r_hat_and_ess
+from fmog_cli.inference.density_engines import DensityEngines
 from fmog_cli.inference.quantities import Quantities
-from fmog_cli.inference.solver import Solver
 from fmog_cli.model.density import Density
 from fmog_cli.model.draws import Draws, evenly, parameters_of
 from fmog_cli.model.graph import Graph
+from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.components import JointFit, fit_components, joined
-from fmog_cli.pipeline.observations import Observations
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.posterior import PosteriorRecord, Trace
 
@@ -28,7 +28,7 @@ _SCORED_ROWS, _WATCHED_ROWS = 200, 25
 _N_TRACES, _TRACE_POINTS = 3, 400
 
 
-def check_sampled(observations: Observations) -> None:
+def check_sampled(observations: Rows) -> None:
     if n_rows := np.count_nonzero(observations.blank_parents.any(axis=1)):
         raise InputError(
             f"estimator: bayes needs an exact likelihood, and {n_rows:,} rows have a blank parent of a known "
@@ -38,7 +38,7 @@ def check_sampled(observations: Observations) -> None:
 
 
 def sample_posterior(
-    observations: Observations, graph: Graph, plan: Plan, seed: int, runtime: Runtime
+    observations: Rows, graph: Graph, plan: Plan, seed: int, runtime: Runtime
 ) -> tuple[JointFit, PosteriorRecord]:
     """The fit of the posterior's mode, whose density also has draws."""
     fit = fit_components(observations, graph, plan, seed, runtime)
@@ -67,7 +67,7 @@ def _record(draws: Draws, values: Matrix, divergences: int, iterations: int) -> 
     watched = evenly(len(scored), _WATCHED_ROWS)
 
     def measures(draw: Density) -> Vector:
-        scores = Solver.of(draw).log_density(values[scored])
+        scores = DensityEngines.of(draw).log_density(values[scored])
         return np.concatenate([[scores.mean()], scores[watched], quantities(draw)])
 
     names = [
@@ -93,7 +93,7 @@ def _record(draws: Draws, values: Matrix, divergences: int, iterations: int) -> 
     )
 
 
-def _assumption_warnings(problems: list[Problem], observations: Observations) -> list[str]:
+def _assumption_warnings(problems: list[Problem], observations: Rows) -> list[str]:
     tied = [
         problem.graph.nodes[at]
         for problem in problems

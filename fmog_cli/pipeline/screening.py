@@ -8,7 +8,7 @@ from scipy.stats import f, rankdata
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.errors import listing
-from fmog_cli.pipeline.observations import Observations
+from fmog_cli.model.rows import Rows
 
 _CHANCE = 1e-4  # how seldom an honest column may set off a warning
 
@@ -29,7 +29,7 @@ _ALIKE = 0.2  # an intraclass correlation
 _RIDGE = 1e-3 / 12  # a thousandth of the variance of ranks between 0 and 1
 
 
-def measurements(observations: Observations) -> Matrix:
+def measurements(observations: Rows) -> Matrix:
     """The values, with blanks for categories, whose positions measure nothing."""
     is_categorical = [bool(observations.arrows.types[name].categories) for name in observations.arrows.inputs]
     return (
@@ -37,7 +37,7 @@ def measurements(observations: Observations) -> Matrix:
     )
 
 
-def table_warnings(observations: Observations, place_of_row: Callable[[int], str]) -> list[str]:
+def table_warnings(observations: Rows, place_of_row: Callable[[int], str]) -> list[str]:
     """Name the values that seem to stand for a blank, and the lone cells far from all the others."""
     codes: dict[float, list[str]] = {}
     cells, dates = [], []
@@ -142,7 +142,7 @@ def _are_wild(values: Vector, counts: Indices) -> Mask:
     return np.zeros(len(values), bool)
 
 
-def repeated_measures_warnings(observations: Observations, others: Mapping[str, Indices]) -> list[str]:
+def repeated_measures_warnings(observations: Rows, others: Mapping[str, Indices]) -> list[str]:
     """Name the column, if any, that seems to say whose measurements each row holds.
 
     `others` has codes (n_rows,), with -1 at blanks, for each column of the table that is not modelled.

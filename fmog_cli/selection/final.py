@@ -8,7 +8,7 @@ import numpy as np
 from fmog_cli.fitting.averaging import average_refits
 from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.component_fitter import ComponentFitter
-from fmog_cli.fitting.growth.ensemble import Split, grow, split
+from fmog_cli.fitting.em.ensemble import Split, grow, split
 from fmog_cli.selection.cost import EFFORT_LIMITS
 from fmog_cli.selection.search import Chosen, choose
 from fmog_cli.spec.candidate import Candidate

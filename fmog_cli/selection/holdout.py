@@ -11,7 +11,7 @@ from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.fitting.runtime import OutOfTimeError, Stage
-from fmog_cli.inference.shares import in_order
+from fmog_cli.parallel import in_order
 from fmog_cli.selection.candidates import Discrete, check_candidate, settled
 from fmog_cli.selection.cost import EffortLimits, particle_work, work
 from fmog_cli.spec.candidate import Candidate

@@ -97,6 +97,7 @@ class FitRecord(Schema):
     projections: tuple[Projection, ...] | None = None
     estimates: tuple[MonteCarloError, ...] | None = None
     posterior: PosteriorRecord | None = None
+    reductions: tuple[str, ...] | None = None  # sentences on what a combination of features gave less of
     warnings: tuple[str, ...]
     searches: tuple[Search, ...] | None = None
     trace: tuple[float, ...] = Field(min_length=1)

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from fmog_cli.errors import InputError
 from fmog_cli.tables.csv.tokens import Marks
-from fmog_cli.tables.table import Cells, Table
+from fmog_cli.tables.table import Table, TextCells
 from fmog_cli.tables.writing import guard
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Chunk(Table):
-    cells: Callable[[], Cells]  # (n_rows, n_cells) as the file has them, led by any index that has no name
+    cells: Callable[[], TextCells]  # (n_rows, n_cells) as in the file, led by any index that has no name
     marks: Marks = field(default_factory=Marks)
     has_header: bool = True
     is_first: bool = False

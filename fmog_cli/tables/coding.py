@@ -16,7 +16,7 @@ from fmog_cli.model.columns.integer import Integer
 from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.columns.types import Types
 from fmog_cli.tables.csv.tokens import Marks, shorten
-from fmog_cli.tables.table import TRUTHS, Cells, Table
+from fmog_cli.tables.table import TRUTHS, Table, TextCells
 from fmog_cli.tables.writing import unguard
 
 _LARGEST_WHOLE = 2**62
@@ -37,7 +37,7 @@ def coded(table: Table, names: Sequence[str], types: Types) -> Matrix:
     return values
 
 
-def coded_labels(labels: Cells, kind: Categorical) -> Vector:
+def coded_labels(labels: TextCells, kind: Categorical) -> Vector:
     values = positions(labels, kind.categories)
     if isinstance(kind, Ordinal):
         is_new = values == kind.NEW
@@ -46,7 +46,7 @@ def coded_labels(labels: Cells, kind: Categorical) -> Vector:
     return values
 
 
-def positions(labels: Cells | Sequence[str], categories: Sequence[str]) -> Vector:
+def positions(labels: TextCells | Sequence[str], categories: Sequence[str]) -> Vector:
     """Where each label is among the categories, as it is spelt or else by its `meaning`. None gives NaN."""
     known = {meaning(own): at for at, own in enumerate(categories)}
     known |= {own: at for at, own in enumerate(categories)}
@@ -87,10 +87,10 @@ class Coder:
 
     def values(self, table: Table, names: Sequence[str]) -> Matrix:
         values = coded(table, names, self.types)
-        for name, is_surprise in zip(names, self.types.is_surprise(names, values).T, strict=True):
-            if is_surprise.any():
-                self._counts[name] += int(is_surprise.sum())
-                self._examples.setdefault(name, table.columns[table.resolve(name)].words[is_surprise][0])
+        for name, is_unseen in zip(names, self.types.is_unseen(names, values).T, strict=True):
+            if is_unseen.any():
+                self._counts[name] += int(is_unseen.sum())
+                self._examples.setdefault(name, table.columns[table.resolve(name)].words[is_unseen][0])
         return values
 
     def known_values(self, table: Table, names: Sequence[str]) -> Matrix:

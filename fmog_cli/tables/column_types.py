@@ -24,7 +24,7 @@ from fmog_cli.structure.columns import MAX_CATEGORIES
 from fmog_cli.tables.coding import coded_labels, meaning, positions
 from fmog_cli.tables.columns import holds_text
 from fmog_cli.tables.csv.tokens import shorten
-from fmog_cli.tables.table import MIN_DISTINCT, Cells, Column, Table
+from fmog_cli.tables.table import MIN_DISTINCT, Column, Table, TextCells
 
 _WIDEST_INTEGER = 1e8  # beyond such a range, a step of 1 is lost to rounding
 _FEWEST_TIES = 5  # of a pile
@@ -161,7 +161,7 @@ def _check_count(table: Table, name: str, n_categories: int) -> None:
         )
 
 
-def _labels(values: Vector, kind: ColumnType) -> Cells:
+def _labels(values: Vector, kind: ColumnType) -> TextCells:
     if isinstance(kind, Categorical):
         return np.array([*kind.categories, None])[kind.positions(values)]
     return Column(values).labels

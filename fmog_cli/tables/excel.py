@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fmog_cli.errors import InputError, suggest
-from fmog_cli.tables.cells import mixed_column, typed_column
 from fmog_cli.tables.chunk import Chunk
+from fmog_cli.tables.conversion import mixed_column, typed_column
 from fmog_cli.tables.csv.dialect import find_dialect
 from fmog_cli.tables.csv.rows import SAMPLE_ROWS, Row
 from fmog_cli.tables.csv.tokens import Marks, find_marks, is_text

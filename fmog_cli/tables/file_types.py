@@ -17,10 +17,10 @@ import pyarrow as pa
 from pandas.io.stata import StataReader
 
 from fmog_cli.errors import InputError
-from fmog_cli.tables.cells import typed_column
 from fmog_cli.tables.chunk import Chunk
+from fmog_cli.tables.conversion import typed_column
 from fmog_cli.tables.csv.dialect import checked_names
-from fmog_cli.tables.table import Cells, missing_codes
+from fmog_cli.tables.table import TextCells, missing_codes
 
 _CELLS_IN_A_CHUNK = 2**19
 _LABELS = "value labels"
@@ -37,7 +37,7 @@ def frame_chunk(frame: pd.DataFrame, source: str) -> Chunk:
     named = frame.set_axis(list(checked_names([str(label) for label in frame.columns], source)), axis=1)
     columns = {str(name): typed_column(cells) for name, cells in named.items()}
 
-    def cells() -> Cells:
+    def cells() -> TextCells:
         written = [  # whole numbers may be too long for a float
             own.astype("string").fillna("") if own.dtype.kind in "iu" else columns[str(name)].labels
             for name, own in named.items()

@@ -28,7 +28,7 @@ class Intervention:
             raise InputError(f"{name!r} is set, so it cannot also be given or predicted. Name it once.")
         values = {name: Coder(density.types).value(name, cell) for name, cell in cells.items()}
         for name, value in values.items():
-            if density.types.is_surprise([name], np.array([[value]])).item():
+            if density.types.is_unseen([name], np.array([[value]])).item():
                 raise InputError(
                     f"the type of {name!r} rules out {cells[name]}. Set it to a value it can have."
                 )

@@ -10,12 +10,12 @@ import pandas as pd
 from fmog_cli.arrays import Indices
 from fmog_cli.errors import listing
 from fmog_cli.model.columns.types import Types
-from fmog_cli.pipeline.observations import Observations
+from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.screening import repeated_measures_warnings, table_warnings
 from fmog_cli.tables.table import Column, Table
 
 
-def row_warnings(kept: Observations, table: Table, rows: Indices, codes: Collection[str] = ()) -> list[str]:
+def row_warnings(kept: Rows, table: Table, rows: Indices, codes: Collection[str] = ()) -> list[str]:
     """`kept` holds the table's `rows`. Its `codes` are modelled, but may name subjects all the same."""
     measured = {*map(table.resolve, kept.arrows.inputs)} - {*codes}
     others = {

@@ -13,7 +13,7 @@ from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.errors import InputError, suggest
 from fmog_cli.tables.csv.tokens import Marks, is_number, shorten
 
-Cells = NDArray[np.object_]
+TextCells = NDArray[np.object_]
 
 MIN_DISTINCT = 10  # numbers in a column that is not one of categories
 TRUTHS = {"True": 1.0, "TRUE": 1.0, "true": 1.0, "False": 0.0, "FALSE": 0.0, "false": 0.0}
@@ -24,7 +24,7 @@ class Column:
     values: Vector  # (n_rows,), NaN at blanks and at text
     # (n_texts,) each: the rows whose cells are neither numbers nor blanks, and those cells
     text_rows: Indices = field(default_factory=lambda: np.empty(0, np.int64))
-    texts: Cells = field(default_factory=lambda: np.empty(0, object))
+    texts: TextCells = field(default_factory=lambda: np.empty(0, object))
     categories: tuple[str, ...] = ()  # those that the file declares, in its order, used or not
     is_ordered: bool = False  # whether it declares that this order is a ranking
     is_text: bool = False  # whether it declares that the cells are not numbers, whatever they look like
@@ -48,7 +48,7 @@ class Column:
         return np.array([*map(TRUTHS.get, self.labels)], np.float64) if self.is_boolean else self.values
 
     @property
-    def labels(self) -> Cells:
+    def labels(self) -> TextCells:
         """(n_rows,) of text, with None at a blank. Equal numbers, such as `3` and `3.0`, give one label."""
         codes, distinct = pd.factorize(self.values + 0.0)
         labels = np.array([*(repr(value).removesuffix(".0") for value in distinct.tolist()), None])[codes]
@@ -56,11 +56,11 @@ class Column:
         return labels
 
     @property
-    def words(self) -> Cells:
+    def words(self) -> TextCells:
         """The labels of a column of text, in which `None` is a category, and so is `-` beside `+`."""
         return self.labels_among(("None", "-") if "+" in self.texts else ("None",))
 
-    def labels_among(self, categories: Collection[str]) -> Cells:
+    def labels_among(self, categories: Collection[str]) -> TextCells:
         """With no blank where a cell spells one of the `categories`."""
         labels = self.labels
         for word in self.word_blanks.keys() & categories:

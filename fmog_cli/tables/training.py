@@ -6,14 +6,14 @@ import pandas as pd
 from fmog_cli.errors import InputError
 from fmog_cli.inference.queries import RowError, log_density
 from fmog_cli.model.density import Density
-from fmog_cli.pipeline.observations import Observations
+from fmog_cli.model.rows import Rows
 from fmog_cli.tables.coding import coded
 from fmog_cli.tables.table import Table
 
 
-def model_rows(density: Density, table: Table, groups: str | None) -> Observations:
+def model_rows(density: Density, table: Table, groups: str | None) -> Rows:
     """The rows with a modelled cell, numbered by the column `groups` if there is one."""
-    whole = Observations(density.arrows, coded(table, density.inputs, density.types), {})
+    whole = Rows(density.arrows, coded(table, density.inputs, density.types), {})
     rows = np.flatnonzero(~whole.is_blank)
     try:
         log_density(density, whole.values[rows])
@@ -31,4 +31,4 @@ def model_rows(density: Density, table: Table, groups: str | None) -> Observatio
             f"{table.source}: column {groups!r} puts every row in one group, which leaves nothing to "
             "compare. Name the column that tells the subjects apart, or none."
         )
-    return Observations(density.arrows, whole.values[rows], {}, groups=codes)
+    return Rows(density.arrows, whole.values[rows], {}, groups=codes)

@@ -14,13 +14,14 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy import stats
 
-from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.model.graph import Graph
+from fmog_cli.model.rows import Rows
+from fmog_cli.pipeline.checks import checked_arrows
 from fmog_cli.pipeline.fit import fit_model
-from fmog_cli.pipeline.observations import Observations, checked_arrows
-from fmog_cli.posterior.estimates import Request, estimates
 from fmog_cli.spec.settings import ModelSettings
+from fmog_cli.uncertainty.estimates import Request, estimates
 
 N_ROWS, N_COVARIATES, CORRELATION, RESAMPLES = 400, 8, 0.5, 30
 
@@ -44,7 +45,7 @@ def trial(model: str, errors: str, seed: int) -> tuple[float, float]:
     normals = rng.multivariate_normal([0, 0], [[1, CORRELATION], [CORRELATION, 1]], N_ROWS)
     columns = covariates @ truth + ERRORS[errors](normals, rng)
     arrows = checked_arrows(["y1", "y2"], [f"x{at}" for at in range(N_COVARIATES)], {})
-    rows = Observations(arrows, np.hstack([columns, covariates]), {})
+    rows = Rows(arrows, np.hstack([columns, covariates]), {})
     fitted = fit_model(rows, Graph.complete(arrows.columns), resolve(MODELS[model]), seed, Runtime())
     table = estimates(fitted, rows, Request(resamples=RESAMPLES, seed=seed)).table
     lower, upper = table.loc[table.kind == "coefficient", ["lower", "upper"]].to_numpy().T

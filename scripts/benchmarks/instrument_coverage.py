@@ -10,12 +10,13 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.model.graph import Graph
+from fmog_cli.model.rows import Rows
+from fmog_cli.pipeline.checks import checked_arrows
 from fmog_cli.pipeline.fit import fit_model
-from fmog_cli.pipeline.observations import Observations, checked_arrows
-from fmog_cli.posterior.estimates import Request, estimates
+from fmog_cli.uncertainty.estimates import Request, estimates
 from scripts.benchmarks.coverage import MODELS, N_ROWS, RESAMPLES
 
 FIRST_STAGE, EFFECT = 0.35, 1.0
@@ -27,7 +28,7 @@ def trial(model: str, seed: int) -> tuple[float, float]:
     z, (hidden, of_x, of_y) = rng.normal(size=N_ROWS), (rng.exponential(size=(3, N_ROWS)) - 1) / np.sqrt(2)
     x = FIRST_STAGE * z + hidden + of_x
     arrows = checked_arrows("xy", [], {"x": ["z"], "y": ["x"]})
-    rows = Observations(arrows, np.column_stack([x, EFFECT * x + hidden + of_y, z]), {})
+    rows = Rows(arrows, np.column_stack([x, EFFECT * x + hidden + of_y, z]), {})
     fitted = fit_model(rows, Graph.complete(arrows.columns), resolve(MODELS[model]), 0, Runtime())
     found = estimates(fitted, rows, Request(resamples=RESAMPLES)).table.query("a == 'y' and b == 'x'").iloc[0]
     return float(found.lower <= EFFECT <= found.upper), (found.estimate - EFFECT) ** 2

@@ -14,8 +14,8 @@ import numpy as np
 from benchmarks.results import Figure
 from benchmarks.timing import peak_megabytes
 from fmog_cli.arrays import Matrix
-from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.inference.particles.engine import ParticleEngine
 from fmog_cli.inference.queries import log_density, sample
 from fmog_cli.inference.tree import engine as tree
@@ -26,8 +26,8 @@ from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Mixture, Particles
 from fmog_cli.model.pool import Pool
 from fmog_cli.model.regression import Arrows
+from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.fit import fit_model
-from fmog_cli.pipeline.observations import Observations
 from fmog_cli.spec.plan import DEFAULT_PARTICLES
 from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.structure.learning import learn_graph
@@ -53,7 +53,7 @@ def ring(n_columns: int) -> Density:
 
 
 def fitted(rows: Matrix, graph: Graph, **settings: Any) -> Density:
-    observations = Observations(Arrows(graph.nodes, (), {}), rows, {})
+    observations = Rows(Arrows(graph.nodes, (), {}), rows, {})
     return fit_model(observations, graph, resolve(ModelSettings(**settings)), 0, Runtime(THREADS)).density
 
 

@@ -113,7 +113,7 @@ def test_no_draw_fill_or_quantile_is_impossible(covariate, engine):
     )
     for filled in (impute(density, rows, fill=fill) for fill in ("mean", "median", "draw")):
         assert np.isfinite(filled).all()
-        assert not density.types.is_surprise(density.inputs, filled).any()
+        assert not density.types.is_unseen(density.inputs, filled).any()
         assert (filled == rows)[~np.isnan(rows)].all()
     found = predict(density, rows, ["ordinal", "integer", "bounded"], (1e-4, 0.3, 1 - 1e-4))
     ordinal, integer, bounded = found.quantiles.transpose(1, 0, 2)

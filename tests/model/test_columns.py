@@ -64,7 +64,7 @@ def test_only_the_common_categories_have_coordinates_and_those_are_a_clique():
 def test_a_new_category_says_nothing_and_as_a_regressor_is_the_average_one(kind):
     types = Types({"a": fitted(kind, COUNTS["one unseen"])})
     values = np.array([[Categorical.NEW], [1], [2], [np.nan]])
-    assert types.is_surprise("a", values)[:, 0].tolist() == [True, True, False, False]
+    assert types.is_unseen("a", values)[:, 0].tolist() == [True, True, False, False]
     assert types.encode("a", values).is_blank.all(axis=1).tolist() == [True, True, False, True]
     assert list(types.terms("a")) == ["a=c2", "a=c3"]
     np.testing.assert_allclose(types.design("a", values), [[0.5, 0.3], [0.5, 0.3], [1, 0], [np.nan] * 2])

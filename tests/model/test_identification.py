@@ -5,7 +5,7 @@ import pytest
 
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.identification import unidentified
-from fmog_cli.pipeline.observations import checked_arrows
+from fmog_cli.pipeline.checks import checked_arrows
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy.stats import invgamma, norm
 
-from fmog_cli.fitting.base import Runtime, Start
+from fmog_cli.fitting.base import Start
 from fmog_cli.fitting.baselines.lvm import LatentTarget
 from fmog_cli.fitting.component import ComponentData
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.fitting.gradient import behind_barrier, target_of
 from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.starts import independent
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout

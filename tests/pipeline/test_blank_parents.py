@@ -14,8 +14,8 @@ from fmog_cli.inference.queries import log_density
 from fmog_cli.model.columns.nominal import Nominal
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.graph import Graph
+from fmog_cli.pipeline.checks import checked_arrows
 from fmog_cli.pipeline.fit import fit_model
-from fmog_cli.pipeline.observations import checked_arrows
 from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.storage.model_file import load_model, save_model
 from tests import fits

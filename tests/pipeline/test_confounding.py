@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fmog_cli.pipeline.checks import checked_arrows
 from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
-from fmog_cli.pipeline.observations import checked_arrows
 from fmog_cli.structure.settings import IndependenceSettings
 from tests import fits
 

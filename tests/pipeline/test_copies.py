@@ -1,6 +1,6 @@
 import numpy as np
 
-from fmog_cli.pipeline.copies import copy_labels, without_copies
+from fmog_cli.model.copies import copy_labels, without_copies
 
 
 def test_rows_of_fine_values_that_agree_are_copies_even_with_blanks():

@@ -8,7 +8,7 @@ from scipy import stats
 from fmog_cli.model.columns.nominal import Nominal
 from fmog_cli.model.columns.ordinal import Ordinal
 from tests.fits import ROOT
-from tests.posterior.models import PAPERS, fitted
+from tests.uncertainty.models import PAPERS, fitted
 
 LAVAAN = json.loads((ROOT / "tests" / "posterior" / "lavaan.json").read_text())
 CHAIN = {"a": ["x"], "b": ["a"]}

@@ -7,7 +7,7 @@ from fmog_cli.errors import InputError
 from fmog_cli.inference.queries import log_density
 from fmog_cli.model.graph import Graph
 from fmog_cli.objective.least_squares import two_stage
-from fmog_cli.pipeline.observations import checked_arrows
+from fmog_cli.pipeline.checks import checked_arrows
 from fmog_cli.storage.model_file import load_model, save_model
 from tests import fits
 

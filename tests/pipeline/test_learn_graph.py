@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from fmog_cli.model.regression import Arrows
+from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
-from fmog_cli.pipeline.observations import Observations
 from fmog_cli.structure.settings import IndependenceSettings
 from tests.structure.cases import repeated_measures
 
@@ -13,7 +13,7 @@ DEFAULT = IndependenceSettings()
 def observed(values, n_covariates=0, groups=None):
     names = tuple(f"x{at:02}" for at in range(values.shape[1]))
     split = len(names) - n_covariates
-    return Observations(Arrows(names[:split], names[split:], {}), values, {}, groups=groups)
+    return Rows(Arrows(names[:split], names[split:], {}), values, {}, groups=groups)
 
 
 @pytest.mark.parametrize("n_covariates", [0, 1])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fmog_cli.model.regression import Arrows
-from fmog_cli.pipeline.observations import Observations
+from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.screening import repeated_measures_warnings, table_warnings
 from tests.fits import ROOT
 
@@ -20,7 +20,7 @@ COLUMNS = {
 def observed(values, n_covariates=0):
     names = tuple(f"x{at}" for at in range(values.shape[1]))
     split = len(names) - n_covariates
-    return Observations(Arrows(names[:split], names[split:], {}), values.astype(float), {})
+    return Rows(Arrows(names[:split], names[split:], {}), values.astype(float), {})
 
 
 def screened(values, n_covariates=0):

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.component import ComponentData
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.selection.cost import EFFORT_LIMITS

@@ -14,8 +14,8 @@ from scipy.special import logsumexp
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.inference.dense.gaussians import MAX_LISTED, DenseGaussians
-from fmog_cli.inference.shares import consecutive
 from fmog_cli.model.mixture import Budgeted, Mixture
+from fmog_cli.parallel import consecutive
 
 _UNCOVERED = 100.0  # nats under its best configuration, at which a row that none yet covers is counted
 _CELLS_AT_ONCE = 2**22

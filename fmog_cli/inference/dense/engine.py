@@ -16,10 +16,10 @@ from fmog_cli.inference import truncated
 from fmog_cli.inference.base import Gradient, Marginals, Visitor
 from fmog_cli.inference.dense import budgeted, sweep
 from fmog_cli.inference.dense.order import Sites, State
-from fmog_cli.inference.shares import alike, consecutive, in_order
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import choose
 from fmog_cli.model.mixture import Budgeted, Mixture
+from fmog_cli.parallel import alike, consecutive, in_order
 
 _CELLS_AT_ONCE = 2**22
 _SHARE_ROWS = 512
@@ -106,8 +106,11 @@ class DenseEngine:
         return min(max(_CELLS_AT_ONCE // (sum(map(len, self._batches())) * cells_each), 1), most)
 
 
-def log_likelihood(mixture: Mixture, cells: Cells, threads: int = 1) -> Gradient:
-    """The sum of the rows' log densities, and its gradient. `rows` has the lower ends', then the upper."""
+def log_likelihood(
+    mixture: Mixture, cells: Cells, threads: int = 1, weights: Vector | None = None
+) -> Gradient:
+    """The weighted sum of the log densities, and its gradient. `rows` has the lower ends', then the upper."""
+    row_weights = np.ones(len(cells)) if weights is None else weights
     pool, levels = mixture.pool, mixture.pool.layout.all_levels()
     means, covariances = map(np.ascontiguousarray, pool.gaussians(levels))
     gaussians, d_cells = (
@@ -122,10 +125,11 @@ def log_likelihood(mixture: Mixture, cells: Cells, threads: int = 1) -> Gradient
         sums = np.zeros_like(means), np.zeros_like(covariances), np.zeros((len(scores), n_sites, 2))
         block = aligned_zeros(n_sites, 3), aligned_zeros(1), np.empty(len(scores), dtype=np.int64)
         room = State.empty(order), State.empty(order), *block
-        sweep.differentiate(order, means, covariances, posterior * (posterior > _NEGLIGIBLE), room, sums)
+        mass = posterior * row_weights[at]
+        sweep.differentiate(order, means, covariances, mass * (posterior > _NEGLIGIBLE), room, sums)
         for columns, own in _site_runs(order):
             d_cells[:, at, columns] += sums[2][:, own].transpose(2, 0, 1)
-        return float(scores.sum()), posterior.sum(axis=1), *sums[:2]
+        return float((scores * row_weights[at]).sum()), mass.sum(axis=1), *sums[:2]
 
     shares = in_order(differentiate, consecutive(len(cells), _SHARE_ROWS), threads)
     value, mass, d_means, halves = next(shares)

@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
-from fmog_cli.inference.shares import consecutive
 from fmog_cli.model.mixture import Mixture
+from fmog_cli.parallel import consecutive
 
 MAX_LISTED = 2**14
 

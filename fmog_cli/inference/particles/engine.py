@@ -14,10 +14,10 @@ from fmog_cli.inference.base import Marginals, Visitor
 from fmog_cli.inference.particles.ancestry import Levels
 from fmog_cli.inference.particles.band import Band
 from fmog_cli.inference.particles.filter import Ensemble, Workspace, run_filter
-from fmog_cli.inference.shares import alike, consecutive, in_order
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import choose
 from fmog_cli.model.mixture import Mixture
+from fmog_cli.parallel import alike, consecutive, in_order
 
 MAX_CELLS = 2**26  # particles times the pool's entries squared, which bounds a thread's memory
 

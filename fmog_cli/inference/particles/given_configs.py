@@ -10,8 +10,8 @@ import numpy as np
 
 from fmog_cli._numba.jit import inlined, kernel
 from fmog_cli.arrays import Indices, Matrix, Vector
-from fmog_cli.inference.shares import consecutive, in_order
 from fmog_cli.model.pool import Pool
+from fmog_cli.parallel import consecutive, in_order
 
 _SHARE_ROWS = 64
 

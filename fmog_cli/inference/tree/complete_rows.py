@@ -21,7 +21,7 @@ from fmog_cli.inference.tree.cholesky import Factors
 from fmog_cli.inference.tree.topology import TreeTopology
 
 # The lines of a tally, which sums exp(term) over the leaves, with SHIFT taken off every term. PEAK is the
-# largest term, and SCALE is 1 / TOTAL, or 0 in a lane that has no row.
+# largest term, and SCALE is the row's weight over TOTAL, or 0 in a lane that has no row.
 SHIFT, TOTAL, PEAK, SCALE = range(4)
 
 _AHEAD = 4  # leaves, in the time of which a line arrives from the last cache
@@ -87,27 +87,21 @@ def differentiate(
     tree: Tree,
     log_prior: Vector,
     rows: Matrix,
+    weights: Vector,
     log_density: Vector,
     path: Workspace,
     sums: Sums,
     d_rows: Matrix,
 ) -> None:
-    """Add the gradient of sum_i sum_c q_ic log N(rows[i]; mu^c, Sigma^c) to `sums`, with q held fixed.
+    """Fill in the rows' `log_density`, and add the gradient of its weighted sum to `sums` and `d_rows`.
 
-    Given room for the rows' `log_density`, it fills that in, q is the posterior, the gradient is that of the
-    log-likelihood, and `sums.leaves` gains sum_i q_ic. With `log_density` empty, q_ic is the prior of c, and
-    `sums.leaves` gains sum_i log N(rows[i]; mu^c, Sigma^c). `d_rows` gets the gradient in `rows`.
+    `sums.leaves` gains each configuration's posterior mass.
     """
     for first in range(0, len(rows), WIDTH):
         own = slice(first, first + WIDTH)
-        if len(log_density):
-            score(tree, log_prior, rows[own], path, log_density[own])
-        else:
-            transpose(rows[own], path.cells)
-            centre(tree, path.cells, path.residual)
-            for row in range(WIDTH):
-                path.tally[SCALE, row] = first + row < len(rows)
-        _walk_back(tree, log_prior, len(log_density) > 0, path, sums)
+        score(tree, log_prior, rows[own], path, log_density[own])
+        weigh(path.tally, weights[own])
+        _walk_back(tree, log_prior, path, sums)
         unload(tree, path.d_residual, path.cells, sums.d_mean, d_rows[own])
 
 
@@ -158,6 +152,12 @@ def settle(tally: Matrix, log_density: Vector) -> bool:
 
 
 @inlined
+def weigh(tally: Matrix, weights: Vector) -> None:
+    for row in range(len(weights)):
+        tally[SCALE, row] *= weights[row]
+
+
+@inlined
 def _sum_leaves(tree: Tree, log_prior: Vector, path: Workspace) -> None:
     tour, last = tree.tour, len(path.nodes) - 1
     store(path.log_weight, 0, 0.0 - load(path.tally, SHIFT))
@@ -177,7 +177,7 @@ def _sum_leaves(tree: Tree, log_prior: Vector, path: Workspace) -> None:
 
 
 @inlined
-def _walk_back(tree: Tree, log_prior: Vector, by_posterior: bool, path: Workspace, sums: Sums) -> None:
+def _walk_back(tree: Tree, log_prior: Vector, path: Workspace, sums: Sums) -> None:
     tour, last, leaf = tree.tour, len(path.nodes) - 1, 0
     for node in range(len(tour.pivot)):
         if tour.depth[node] < last:
@@ -188,16 +188,12 @@ def _walk_back(tree: Tree, log_prior: Vector, by_posterior: bool, path: Workspac
                 carry_down(tree, node, path.residual)
             continue
         mass = load(path.tally, SCALE)
-        if not by_posterior:
-            sums.leaves[leaf] += across(mass * _log_weight(tree, node, 0.0, path))
-            mass *= math.exp(log_prior[leaf])
+        if leaf < len(path.kept):
+            mass *= load(path.kept, leaf)
+            prefetch(path.kept, leaf + _AHEAD)
         else:
-            if leaf < len(path.kept):
-                mass *= load(path.kept, leaf)
-                prefetch(path.kept, leaf + _AHEAD)
-            else:
-                mass *= exp(_log_weight(tree, node, log_prior[leaf], path))
-            sums.leaves[leaf] += across(mass)
+            mass *= exp(_log_weight(tree, node, log_prior[leaf], path))
+        sums.leaves[leaf] += across(mass)
         leaf += 1
         _ascend(tree, node, mass, path, sums.d_factors)
         for depth in range(last - 1, tour.depth[node + 1] - 1, -1):  # the nodes that this leaf ends

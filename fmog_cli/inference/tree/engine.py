@@ -14,7 +14,6 @@ import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.inference.base import Engine, Gradient
-from fmog_cli.inference.shares import alike, in_order
 from fmog_cli.inference.tree import complete_rows, missing_rows
 from fmog_cli.inference.tree.cholesky import Factors, eliminate, pull_back
 from fmog_cli.inference.tree.topology import topology_of
@@ -22,6 +21,7 @@ from fmog_cli.inference.tree.unit_vectors import pull_back_units
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import MAX_DENSE, Pool
+from fmog_cli.parallel import alike, in_order
 
 MAX_CONFIGS = 2**20
 MAX_ENTRIES = 2**20  # of which all but `pool.MAX_DENSE` are in the leading block
@@ -84,14 +84,26 @@ def _log_sum(pool: Pool, log_prior: Vector, rows: Matrix, threads: int) -> Vecto
     return scores
 
 
-def log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -> Gradient:
-    """The sum of `log_density` over rows. Its gradient in log Pi(c) is the posterior mass of c."""
+def log_likelihood(
+    pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1, weights: Vector | None = None
+) -> Gradient:
+    """The weighted sum of `log_density`. Its gradient in log Pi(c) is the posterior mass of c."""
     tree, d_rows = _grow(pool), np.zeros(rows.shape)
 
     def differentiate(share: Indices) -> tuple[float, complete_rows.Sums]:
-        scores = np.empty(len(share))
-        sums, d_rows[share] = _differentiate(tree, log_prior, rows[share], scores)
-        return float(scores.sum()), sums
+        block, block_weights = rows[share], np.ones(len(share)) if weights is None else weights[share]
+        kernels, path = _walker(tree, block, min(len(log_prior), _KEPT_LEAVES))
+        sums = complete_rows.Sums(
+            Factors.zeros(tree.tour), np.zeros(len(tree.mean)), np.zeros(len(log_prior))
+        )
+        scores, d_block = np.empty(len(share)), np.empty(block.shape)
+        kernels.differentiate(
+            tree, log_prior, np.ascontiguousarray(block), block_weights, scores, path, sums, d_block
+        )
+        if isinstance(path, missing_rows.Workspace) and len(path.units):
+            pull_back_units(tree, path.pulls, sums.d_factors)
+        d_rows[share] = d_block
+        return float((scores * block_weights).sum()), sums
 
     shares = _over_shares(differentiate, rows, len(log_prior), threads)
     value, sums = next(shares)
@@ -99,17 +111,8 @@ def log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1
         value += more_value
         for total, part in zip((*sums.d_factors, *sums[1:]), (*more.d_factors, *more[1:]), strict=True):
             total += part
-    return _gradient(tree, value, sums, d_rows)
-
-
-def expected_log_likelihood(pool: Pool, log_prior: Vector, rows: Matrix) -> Gradient:
-    """sum_c Pi(c) sum_y log N(y; mu^c, Sigma^c), for a few complete rows.
-
-    Its gradient in Pi(c) is the inner sum.
-    """
-    tree = _grow(pool)
-    sums, d_rows = _differentiate(tree, log_prior, rows, np.empty(0))
-    return _gradient(tree, float(np.exp(log_prior) @ sums.leaves), sums, d_rows)
+    d_covariance = pull_back(tree.tour, tree.factors, sums.d_factors, len(tree.mean))
+    return Gradient(value, sums.d_mean, d_covariance, sums.leaves, d_rows)
 
 
 def _grow(pool: Pool) -> complete_rows.Tree:
@@ -128,23 +131,6 @@ def _walker(
     if n_blanks := np.count_nonzero(np.isnan(rows[0])):
         return missing_rows, missing_rows.Workspace.empty(tree, int(n_blanks))
     return complete_rows, complete_rows.Workspace.empty(tree.tour, n_kept)
-
-
-def _differentiate(
-    tree: complete_rows.Tree, log_prior: Vector, rows: Matrix, scores: Vector
-) -> tuple[complete_rows.Sums, Matrix]:
-    kernels, path = _walker(tree, rows, min(len(log_prior), _KEPT_LEAVES) if len(scores) else 0)
-    sums = complete_rows.Sums(Factors.zeros(tree.tour), np.zeros(len(tree.mean)), np.zeros(len(log_prior)))
-    d_rows = np.empty(rows.shape)
-    kernels.differentiate(tree, log_prior, np.ascontiguousarray(rows), scores, path, sums, d_rows)
-    if isinstance(path, missing_rows.Workspace) and len(path.units):
-        pull_back_units(tree, path.pulls, sums.d_factors)
-    return sums, d_rows
-
-
-def _gradient(tree: complete_rows.Tree, value: float, sums: complete_rows.Sums, d_rows: Matrix) -> Gradient:
-    d_covariance = pull_back(tree.tour, tree.factors, sums.d_factors, len(tree.mean))
-    return Gradient(value, sums.d_mean, d_covariance, sums.leaves, d_rows)
 
 
 def _over_shares(

@@ -85,16 +85,18 @@ def differentiate(
     tree: Tree,
     log_prior: Vector,
     rows: Matrix,
+    weights: Vector,
     log_density: Vector,
     path: Workspace,
     sums: Sums,
     d_rows: Matrix,
 ) -> None:
-    """Fill in the rows' `log_density`, and add the gradient of its sum to `sums` and `d_rows`."""
+    """Fill in the rows' `log_density`, and add the gradient of its weighted sum to `sums` and `d_rows`."""
     tour, last = tree.tour, rows.shape[1] - 1
     for first in range(0, len(rows), WIDTH):
         own, leaf = slice(first, first + WIDTH), 0
         score(tree, log_prior, rows[own], path, log_density[own])
+        complete_rows.weigh(path.tally, weights[own])
         for node in range(len(tour.pivot)):
             _descend(tree, node, path)
             if tour.depth[node] == last:

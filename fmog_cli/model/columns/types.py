@@ -47,7 +47,7 @@ class Types:
         between = [edge for a, b in graph.edges for edge in product(own[a], own[b])]
         return Graph.of(self.coordinates(graph.nodes), within + between)
 
-    def is_surprise(self, names: Sequence[str], values: Matrix) -> Mask:
+    def is_unseen(self, names: Sequence[str], values: Matrix) -> Mask:
         """Where a known cell is one that no draw could be, such as a new category."""
         surprise = np.zeros(values.shape, dtype=np.bool_)
         for at, name in enumerate(names):
@@ -59,7 +59,7 @@ class Types:
         """A surprise says nothing of the coordinates."""
         if not self.by_name:
             return Cells.of(values)
-        columns = np.where(self.is_surprise(names, values), np.nan, values).T
+        columns = np.where(self.is_unseen(names, values), np.nan, values).T
         return Cells.side_by_side([self[name].encode(own) for name, own in zip(names, columns, strict=True)])
 
     def terms(self, names: Iterable[str]) -> dict[str, str]:

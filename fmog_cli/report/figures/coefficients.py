@@ -7,7 +7,7 @@ import numpy as np
 
 from fmog_cli.arrays import Matrix
 from fmog_cli.model.density import Density
-from fmog_cli.posterior.estimates import Estimates
+from fmog_cli.uncertainty.estimates import Estimates
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import listing
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Edge
-from fmog_cli.posterior.estimates import Estimates
 from fmog_cli.report.figures import frequencies, plots
 from fmog_cli.report.figures.calibration import Ranks
 from fmog_cli.report.figures.chains import draw_chains
@@ -24,6 +23,7 @@ from fmog_cli.report.text.fit_summary import columns_of, criteria, described
 from fmog_cli.report.text.parameters import parameter_sheets
 from fmog_cli.report.text.sheet import Sheet
 from fmog_cli.spec.record import FittedModel, Search
+from fmog_cli.uncertainty.estimates import Estimates
 
 _MOST_COLUMNS, _MOST_PAIRS, _MOST_LEVELS = 60, 12, 6
 

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Callable, Iterable
 
-from fmog_cli.posterior.estimates import Estimates
 from fmog_cli.report.text.escaping import latex_text, markdown_text
 from fmog_cli.tables.writing import csv_text
+from fmog_cli.uncertainty.estimates import Estimates
 
 _N_NAMES = 3  # the columns that are text: kind, a and b
 _SMALLEST_P = 0.001

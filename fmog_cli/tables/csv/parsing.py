@@ -18,14 +18,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from fmog_cli.tables.cells import parsed_column
 from fmog_cli.tables.chunk import Chunk
+from fmog_cli.tables.conversion import parsed_column
 from fmog_cli.tables.csv.dialect import Dialect, find_dialect
 from fmog_cli.tables.csv.rows import SPACES, sample_rows, split_rows
 from fmog_cli.tables.csv.separator import find_separator
 from fmog_cli.tables.csv.tokens import BLANKS, Marks, find_marks, is_text
 from fmog_cli.tables.format import TableFormat
-from fmog_cli.tables.table import Cells, Column
+from fmog_cli.tables.table import Column, TextCells
 
 
 def text_chunks(
@@ -93,7 +93,7 @@ class _Parser:
                 return columns
         return []
 
-    def cells(self, block: bytes) -> Cells:
+    def cells(self, block: bytes) -> TextCells:
         return np.column_stack([pc.utf8_ltrim(cells, " ").to_numpy() for cells in self._read(block)])
 
     def _has_plain_quotes(self, block: bytes, n_rows: int) -> bool:

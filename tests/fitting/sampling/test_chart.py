@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.stats import invgamma, norm
 
-from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.component import ComponentData
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.fitting.gradient import target_of
 from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.sampling.chart import Chart
 from fmog_cli.fitting.thresholds import with_fitted_types
 from fmog_cli.model.graph import Graph

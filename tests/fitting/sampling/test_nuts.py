@@ -1,8 +1,8 @@
 import numpy as np
 from scipy.stats import invgamma, kstest
 
-from fmog_cli.fitting.base import Runtime
 from fmog_cli.fitting.gradient import target_of
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.sampling.chart import Chart
 from fmog_cli.fitting.sampling.convergence import r_hat_and_ess
 from fmog_cli.fitting.sampling.nuts import run_chains

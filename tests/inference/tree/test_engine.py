@@ -38,21 +38,21 @@ def test_scores_and_posterior_masses_equal_enumeration(layout, rng, table):
 
 
 @given(layouts, rngs)
-def test_expected_log_likelihood_equals_enumeration(layout, rng):
-    mixture = oracles.random_mixture(layout, rng)
-    rows = rng.normal(size=(5, layout.n_vars))
-    log_prior = mixture.indicators.log_prior()
-    by_config = (oracles.log_joint(mixture, rows) - log_prior[:, None]).sum(axis=1)
+def test_a_weight_of_two_equals_a_repeated_row(layout, rng):
+    mixture, times = oracles.random_mixture(layout, rng), rng.integers(1, 4, 40)
+    rows, log_prior = (
+        oracles.with_blanks(rng.normal(size=(40, layout.n_vars)), 0.2, rng),
+        mixture.indicators.log_prior(),
+    )
 
-    found = tree.expected_log_likelihood(mixture.pool, log_prior, rows)
-    np.testing.assert_allclose(found.leaves, by_config, rtol=1e-12)
-    assert found.value == pytest.approx(np.exp(log_prior) @ by_config, rel=1e-12)
+    weighted = tree.log_likelihood(mixture.pool, log_prior, rows, weights=times.astype(float))
+    repeated = tree.log_likelihood(mixture.pool, log_prior, rows.repeat(times, axis=0))
+    for part in ("value", "mean", "covariance", "leaves"):
+        np.testing.assert_allclose(getattr(weighted, part), getattr(repeated, part), rtol=1e-9, atol=1e-9)
+    np.testing.assert_allclose(weighted.rows, repeated.rows[times.cumsum() - 1] * times[:, None], atol=1e-9)
 
 
-@pytest.mark.parametrize(
-    ("function", "blank"),
-    [(tree.log_likelihood, 0), (tree.log_likelihood, 0.3), (tree.expected_log_likelihood, 0)],
-)
+@pytest.mark.parametrize("blank", [0, 0.3])
 @pytest.mark.parametrize(
     "layout",
     [
@@ -62,23 +62,23 @@ def test_expected_log_likelihood_equals_enumeration(layout, rng):
         Layout((1,), (1,)),
     ],
 )
-def test_gradient_equals_finite_differences(function, blank, layout):
+def test_gradient_equals_finite_differences(blank, layout):
     rng = np.random.default_rng(0)
     mixture = oracles.random_mixture(layout, rng)
     pool, log_prior = mixture.pool, mixture.indicators.log_prior()
     rows = oracles.with_blanks(rng.normal(size=(400 if blank else 150, layout.n_vars)), blank, rng)
 
     def of_mean(mean):
-        return function(replace(pool, mean=mean), log_prior, rows).value
+        return tree.log_likelihood(replace(pool, mean=mean), log_prior, rows).value
 
     def of_covariance(flat):
         matrix = flat.reshape(pool.covariance.shape)
-        return function(replace(pool, covariance=(matrix + matrix.T) / 2), log_prior, rows).value
+        return tree.log_likelihood(replace(pool, covariance=(matrix + matrix.T) / 2), log_prior, rows).value
 
     def of_last_rows(flat):
-        return function(pool, log_prior, flat.reshape(-1, layout.n_vars)).value
+        return tree.log_likelihood(pool, log_prior, flat.reshape(-1, layout.n_vars)).value
 
-    found = function(pool, log_prior, rows)
+    found = tree.log_likelihood(pool, log_prior, rows)
     expected = oracles.finite_differences(of_last_rows, rows[-5:].ravel())
     np.testing.assert_allclose(found.rows[-5:].ravel(), expected, atol=1e-6)
     assert not found.rows[np.isnan(rows)].any()

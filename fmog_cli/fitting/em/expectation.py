@@ -1,0 +1,100 @@
+"""The E-step for many small levels.
+
+One matrix product of the rows' quadratic features gives their distances from all the levels. A row is near
+only a few of them, and the rest are skipped from there on.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fmog_cli._numba.jit import inlined, kernel
+from fmog_cli.arrays import Indices, Matrix, Stack, Vector
+from fmog_cli.fitting.em.levels import SCALES, Moments
+from fmog_cli.parallel import consecutive
+
+_ROWS_AT_ONCE = 128  # whose distances stay in the cache
+_NEAR = 7.0  # nats below a row's likeliest level, beyond which a level is skipped
+
+
+class _Room(NamedTuple):
+    """Working memory for one row."""
+
+    gaps: Vector  # (n_levels,) minus the log joint density at each level's likelier scale
+    near: Indices  # (n_levels,) the levels that are not skipped
+    odds: Matrix  # (n_levels, n_scales) their posterior, in proportion
+
+
+def expect(log_heights: Matrix, quadratics: Stack, rows: Matrix, uniforms: Vector) -> tuple[Moments, Indices]:
+    """Given `Levels.quadratics` and rows (y, x, 1): their moments, and a (scale, level) drawn for each."""
+    n_levels, (a, b) = len(quadratics), np.triu_indices(rows.shape[1])
+    coefficients = np.ascontiguousarray((quadratics[:, a, b] * np.where(a == b, 0.5, 1)).T)
+    mass, sums = np.zeros(log_heights.shape), np.zeros((n_levels, len(a)))
+    drawn, features = np.empty((len(rows), 2), dtype=np.int64), np.empty((_ROWS_AT_ONCE, len(a)))
+    room = _Room(np.empty(n_levels), np.empty(n_levels, dtype=np.int64), np.empty((n_levels, len(SCALES))))
+    for at in consecutive(len(rows), _ROWS_AT_ONCE):
+        _multiply_out(rows[at], features)
+        _add(log_heights, features @ coefficients, features, uniforms[at], room, mass, sums, drawn[at])
+    products = np.empty(quadratics.shape)
+    products[:, a, b] = products[:, b, a] = sums
+    return Moments(mass, products), drawn
+
+
+@kernel
+def _multiply_out(rows: Matrix, features: Matrix) -> None:
+    """The upper triangle of v v' for each row v."""
+    for row in range(len(rows)):
+        at = 0
+        for i in range(rows.shape[1]):
+            for j in range(i, rows.shape[1]):
+                features[row, at] = rows[row, i] * rows[row, j]
+                at += 1
+
+
+@kernel
+def _add(
+    log_heights: Matrix,
+    distances: Matrix,
+    features: Matrix,
+    uniforms: Vector,
+    room: _Room,
+    mass: Matrix,
+    sums: Matrix,
+    drawn: Indices,
+) -> None:
+    for row in range(len(uniforms)):
+        n_near, total = _weigh(log_heights, distances[row], room)
+        left = uniforms[row]
+        for at in range(n_near):
+            level, weight = room.near[at], 0.0
+            for scale in range(len(SCALES)):
+                posterior = room.odds[at, scale] / total
+                mass[scale, level] += posterior
+                weight += posterior / SCALES[scale]
+                if left >= 0:
+                    drawn[row, 0], drawn[row, 1], left = scale, level, left - posterior
+            for feature in range(features.shape[1]):
+                sums[level, feature] += weight * features[row, feature]
+
+
+@inlined
+def _weigh(log_heights: Matrix, distances: Vector, room: _Room) -> tuple[int, float]:
+    """Fill the `room`, and return how many levels are near and the sum of their odds."""
+    narrow, wide = 1 / SCALES[0], 1 / SCALES[1]
+    for level in range(len(distances)):
+        own = distances[level]
+        room.gaps[level] = min(narrow * own - log_heights[0, level], wide * own - log_heights[1, level])
+    least, n_near = np.inf, 0
+    for level in range(len(distances)):  # a first sifting, against the least so far
+        if room.gaps[level] <= least + _NEAR:
+            least, room.near[n_near], n_near = min(least, room.gaps[level]), level, n_near + 1
+    n_sifted, n_near, total = n_near, 0, 0.0
+    for at in range(n_sifted):
+        level = room.near[at]
+        if room.gaps[level] <= least + _NEAR:
+            room.near[n_near] = level
+            room.odds[n_near, 0] = math.exp(log_heights[0, level] - narrow * distances[level] + least)
+            room.odds[n_near, 1] = math.exp(log_heights[1, level] - wide * distances[level] + least)
+            n_near, total = n_near + 1, total + room.odds[n_near, 0] + room.odds[n_near, 1]
+    return n_near, total

@@ -1,0 +1,200 @@
+"""The table of estimates, with standard errors by whichever method is valid for the model."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+from scipy.special import stdtr, stdtrit
+from threadpoolctl import threadpool_limits
+
+from fmog_cli.arrays import Mask, Vector
+from fmog_cli.errors import InputError
+from fmog_cli.inference.quantities import Label, Quantities
+from fmog_cli.model.density import Density
+from fmog_cli.model.draws import Draws
+from fmog_cli.model.rows import Rows
+from fmog_cli.schema import Schema
+from fmog_cli.spec.record import FittedModel
+from fmog_cli.uncertainty import caveats
+from fmog_cli.uncertainty.bootstrap import Bootstrap
+from fmog_cli.uncertainty.charts import NoCurvatureError
+from fmog_cli.uncertainty.determinacy import Equations
+from fmog_cli.uncertainty.estimators import Estimator, estimator_of
+from fmog_cli.uncertainty.information import (
+    Curvature,
+    curvature_of,
+    observed_variances,
+    sandwich_variances,
+)
+from fmog_cli.uncertainty.summaries import summary_table
+from fmog_cli.uncertainty.validity import obstacle, small_level_warnings, training_rows
+
+Method = Literal["observed", "sandwich", "bootstrap"]
+Replicates = Iterable[Vector | None]
+
+_FEWEST_GROUPS = 30
+_ROWS_EACH = 4  # for each column and regressor of a component
+
+
+class Request(Schema):
+    """With no `se`, the model decides. `resamples` and `seed` are the bootstrap's."""
+
+    level: float = Field(default=0.95, gt=0, lt=1)
+    se: Method | None = None
+    resamples: int = Field(default=200, ge=10, le=100_000)
+    seed: int = Field(default=0, ge=0)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """`table` has a row for each quantity that is determined. `note` names its standard errors, and why."""
+
+    table: pd.DataFrame
+    level: float
+    method: Method | Literal["posterior"]
+    note: str
+    warnings: tuple[str, ...]
+
+
+def estimates(
+    model: FittedModel,
+    given: Rows,
+    request: Request,
+    jobs: int = 1,
+    progress: Callable[[Replicates], Replicates] = iter,
+) -> Estimates:
+    """`given` must be the training rows. `progress` passes on the bootstrap's replicates as they come."""
+    with threadpool_limits(1):
+        rows, quantities = training_rows(model, given), Quantities(model.density)
+        equations = Equations.of(model.density, rows)
+        is_undetermined = equations.undetermined(quantities, np.arange(len(rows.values)))
+        found = (
+            _of_posterior(model.density.draws, request, rows.groups is not None)
+            if model.density.draws
+            else _of_maximum(model, rows, equations, is_undetermined, request, jobs, progress)
+        )
+        warnings = (
+            *caveats.undetermined_warnings(quantities.labels, is_undetermined),
+            *caveats.separation_warnings(equations),
+            *caveats.nominal_warnings(equations),
+            *caveats.shape_warnings(model.density),
+            *found.warnings,
+        )
+    bare = [name for name, has_regressors in equations.later_coordinates().items() if not has_regressors]
+    table = found.table
+    is_left_out = table.se.isna() | is_undetermined | (table.kind == "intercept") & table.a.isin(bare)
+    return replace(found, table=table[~is_left_out].reset_index(drop=True), warnings=warnings)
+
+
+def _of_maximum(
+    model: FittedModel,
+    rows: Rows,
+    equations: Equations,
+    is_undetermined: Mask,
+    request: Request,
+    jobs: int,
+    progress: Callable[[Replicates], Replicates],
+) -> Estimates:
+    quantities, estimator = Quantities(model.density), estimator_of(model, rows)
+    has_groups = rows.groups is not None
+    method, reason, curvatures = _method(model, estimator, quantities, request.se, has_groups)
+    groups = np.arange(len(rows.values)) if rows.groups is None else pd.factorize(rows.groups)[0]
+    n_groups, warnings = groups.max() + 1, small_level_warnings(model)
+    df = np.full(len(quantities.labels), n_groups - 1 if has_groups else np.inf)
+    if method == "observed":
+        variances, source = observed_variances(curvatures), "the observed information"
+    elif method == "sandwich":
+        variances, source = sandwich_variances(curvatures, rows.values, groups), "the sandwich estimator"
+    else:
+        bootstrap = Bootstrap(estimator, equations, quantities, groups, request.seed)
+        replicates, failures = _fitted(list(progress(bootstrap.replicates(request.resamples, jobs))))
+        variances, counts = replicates.var().to_numpy(), replicates.count().to_numpy()
+        df, source = np.minimum(df, counts - 1), f"{len(replicates):,} bootstrap resamples"
+        warnings += failures + _few_rows_warnings(model.density, len(rows.values))
+        warnings += caveats.sparse_warnings(quantities.labels, (counts < len(replicates)) & ~is_undetermined)
+
+    if has_groups:
+        source += f", over {n_groups:,} groups"
+        warnings += [
+            f"With only {n_groups} groups the standard errors are rough, and tend to be too small. Take the "
+            "intervals as the least that they could be."
+        ] * int(n_groups < _FEWEST_GROUPS)
+    table = _wald_table(quantities.labels, quantities(model.density), np.sqrt(variances), request.level, df)
+    note = f"Standard errors are from {source}{f', since {reason}' * bool(reason)}."
+    return Estimates(table, request.level, method, note, tuple(warnings))
+
+
+def _of_posterior(draws: Draws, request: Request, has_groups: bool) -> Estimates:
+    if request.se or has_groups:
+        asked = "other standard errors" if request.se else "standard errors for groups"
+        raise InputError(
+            f"a model from estimator: bayes has its posterior, and takes no {asked}. Leave those out, or fit "
+            "the model without estimator: bayes."
+        )
+    note = f"Each estimate and se is the mean and standard deviation of {len(draws):,} posterior draws."
+    return Estimates(summary_table(draws, request.level), request.level, "posterior", note, ())
+
+
+def _method(
+    model: FittedModel, estimator: Estimator, quantities: Quantities, asked: Method | None, has_groups: bool
+) -> tuple[Method, str, list[Curvature]]:
+    """The method, the reason for it if none was asked for, and the curvatures that it needs."""
+    if asked == "bootstrap":
+        return asked, "", []
+    if asked == "observed" and has_groups:
+        raise InputError(
+            "observed standard errors take the rows to be independent, and those of a group are not. Ask "
+            "for sandwich or bootstrap ones."
+        )
+    try:
+        if reason := obstacle(model):
+            raise NoCurvatureError(reason)
+        curvatures = [curvature_of(chart, quantities) for chart in estimator.charts()]
+    except NoCurvatureError as error:
+        if asked:
+            raise InputError(
+                f"{asked} standard errors are not valid here, since {error}. Ask for bootstrap ones."
+            ) from None
+        return "bootstrap", str(error), []
+    if asked:
+        return asked, "", curvatures
+    if has_groups:
+        return "sandwich", "the rows of a group are not independent", curvatures
+    return "observed", "the fit is a smooth maximum", curvatures
+
+
+def _fitted(replicates: Sequence[Vector | None]) -> tuple[pd.DataFrame, list[str]]:
+    """Those that there are, and a warning of the rest."""
+    found = [own for own in replicates if own is not None]
+    failed = f"{len(replicates) - len(found):,} of the {len(replicates):,} resamples could not be fitted"
+    if 2 * len(found) < len(replicates):
+        raise InputError(f"{failed}: too few rows differ. Use fewer regressors or levels, or more rows.")
+    warning = f"{failed}, so the standard errors may be too small. Use fewer regressors or levels."
+    return pd.DataFrame(found), [warning] * (len(found) < len(replicates))
+
+
+def _few_rows_warnings(density: Density, n_rows: int) -> list[str]:
+    """A resample holds about 63% of the rows, and with too few its errors can be made linearly dependent."""
+    mask = density.arrows.term_mask()
+    most = max(len(own) + mask[:, density.positions(own)].any(axis=1).sum() for own in density.components)
+    warning = (
+        f"{n_rows} rows are too few to resample for {most} columns and regressors, so the standard errors "
+        "may be far too large. Use a smaller model, or kind: gaussian with observed standard errors."
+    )
+    return [warning] if n_rows < _ROWS_EACH * most else []
+
+
+def _wald_table(
+    labels: Sequence[Label], values: Vector, se: Vector, level: float, df: Vector
+) -> pd.DataFrame:
+    """By Student's t, where the standard errors are themselves estimates with `df` degrees of freedom.
+
+    A figure that is fixed, as the variance of a category's error is, has no test.
+    """
+    reach, z = stdtrit(df, (1 + level) / 2) * se, values / np.where(se > 0, se, np.nan)
+    return pd.DataFrame(labels).assign(
+        estimate=values, se=se, lower=values - reach, upper=values + reach, p_value=2 * stdtr(df, -np.abs(z))
+    )

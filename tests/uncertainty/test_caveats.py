@@ -1,0 +1,81 @@
+"""Estimates that the rows do not settle, or that lean on the errors' shape."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fmog_cli.model.columns.continuous import Continuous
+from fmog_cli.model.columns.nominal import Nominal
+from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.uncertainty.estimates import Request, estimates
+from tests.uncertainty.models import PAPERS, fitted, table
+
+THREE, BINARY = Nominal(tuple("abc")), Nominal(("no", "yes"))
+
+
+@pytest.fixture
+def frame():
+    x, noise, other = np.random.default_rng(0).normal(size=(3, 200))
+    return pd.DataFrame({"x": x, "g": np.arange(200) % 2, "y": x + noise, "z": x + noise + other})
+
+
+def warnings_of(*arguments, **settings):
+    return " ".join(estimates(*fitted(*arguments, **settings), Request(resamples=10)).warnings)
+
+
+def test_a_category_with_no_outcome_has_no_coefficient_and_no_total_effect(frame):
+    frame.loc[:9, ["g", "y", "z"]], frame["w"] = [2, np.nan, np.nan], frame.x**2
+    parents = {"y": ["x", "g"], "z": ["y"], "w": []}
+    found = estimates(*fitted(frame, parents, types={"g": THREE}), Request(resamples=10))
+    assert found.table.query("kind == 'coefficient'").b.tolist() == ["x", "g=b", "y"]
+    assert found.table.query("kind == 'total_effect' and a == 'z'").b.tolist() == ["y", "x", "g=b"]
+    (warning,) = found.warnings
+    assert "leaves out the coefficient of g=c for y, the total effect of g=c on y, the total" in warning
+
+
+@pytest.mark.parametrize(("rare", "named"), [(2, "coefficient of g=c for y, the total"), (0, "intercept")])
+def test_a_resample_that_lacks_a_category_says_nothing_of_its_coefficient(frame, rare, named):
+    frame.g += rare == 0
+    frame.loc[:1, "g"], frame.loc[:1, "y"] = rare, frame.x[:2] + np.array([-1, 1])
+    found = estimates(*fitted(frame, {"y": ["x", "g"]}, types={"g": THREE}), Request(se="bootstrap"))
+    draws = np.random.default_rng(0).poisson(size=(2, 100_000))  # of the two rows
+    first, second = draws[:, draws.any(axis=0)]
+    assert found.table.se[2] == pytest.approx(np.std((first - second) / (first + second)), rel=0.1)
+    assert "200 bootstrap resamples" in found.note
+    assert named in found.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "cut"),
+    [
+        (BINARY, lambda y: 1.0 * (y > 0)),
+        (Ordinal(tuple("pqr")), lambda y: np.digitize(y, [0, 1])),
+        (Continuous(lower=0), lambda y: y.clip(0)),
+    ],
+)
+def test_a_regressor_that_settles_some_rows_outright_is_named(frame, kind, cut):
+    frame.y, parents = cut(frame.y), {"y": ["x", "g"]}
+    assert not warnings_of(frame, parents, types={"y": kind})
+    frame.g = 1 * ((frame.index < 40) & (frame.y == 0))
+    assert "'y' are predicted perfectly by g, so" in warnings_of(frame, parents, types={"y": kind})
+
+
+def test_one_row_on_the_wrong_side_ends_a_separation(frame):
+    frame.y = 1.0 * (frame.x > 0.2)
+    assert "predicted perfectly by x" in warnings_of(frame, {"y": ["x"]}, types={"y": BINARY})
+    frame.loc[frame.x.idxmax(), "y"] = 0
+    assert not warnings_of(frame, {"y": ["x"]}, types={"y": BINARY})
+
+
+def test_a_nominal_columns_later_coordinates_are_warned_of_or_left_out(frame):
+    frame.y, types = np.digitize(frame.y, [0, 1]), {"y": THREE}
+    assert "for y=b are barely identified" in warnings_of(frame, {"y": ["x"]}, types=types)
+    found = table(*fitted(frame, {"y": [], "z": ["y"]}, types=types), resamples=10)
+    assert found.se["intercept"].index.get_level_values("a").tolist() == ["y=a", "z"]
+
+
+def test_a_confounded_coefficient_of_a_mixture_draws_a_warning(frame):
+    chain, bow, settings = {"y": ["x"], "z": ["y"]}, [("y", "z")], PAPERS | {"starts": 1, "tol": 1e-4}
+    assert "confound y -> z, and" in warnings_of(frame, chain, bow, **settings)
+    assert "confound" not in warnings_of(frame, chain, **settings) + warnings_of(frame, chain, bow)
+    assert "shape of the errors identifies y -> z" in warnings_of(frame, {"y": [], "z": ["y"]}, kind="gmm")
