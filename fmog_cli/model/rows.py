@@ -20,12 +20,14 @@ class Rows:
     Every sum over rows takes their positive `weights`, which are 1 unless given, and add up to the `size`
     that the rows count for. They are frequencies, unless the rows are a survey's. Rows that have the same
     number in `groups` are not independent of each other. `steps` are the recording steps that were given.
+    `times` (n_rows,) rise with each row's date, if a column of dates orders the table, and are NaN at blanks.
     """
 
     arrows: Arrows
     values: Matrix
     steps: dict[str, float]
     groups: Indices | None = field(default=None, kw_only=True)
+    times: Vector | None = field(default=None, kw_only=True)
     weights: Vector = field(default_factory=lambda: np.empty(0), kw_only=True)
     is_survey: bool = field(default=False, kw_only=True)
 
@@ -70,7 +72,8 @@ class Rows:
     def take(self, rows: Indices | Mask) -> Self:
         """A part of a survey is a survey, whose size follows from its own weights."""
         groups = None if self.groups is None else self.groups[rows]
-        part = replace(self, values=self.values[rows], groups=groups, weights=self.weights[rows])
+        times = None if self.times is None else self.times[rows]
+        part = replace(self, values=self.values[rows], groups=groups, times=times, weights=self.weights[rows])
         return part.surveyed(part.weights) if self.is_survey and len(part.values) else part
 
     def reweighted(self, weights: Vector) -> Self:

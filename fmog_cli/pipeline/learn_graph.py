@@ -8,12 +8,10 @@ graphs can agree with their own residuals, and the one with the fewest dependent
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fmog_cli.fitting.thresholds import fitted_arrows
 from fmog_cli.model.columns.nominal import Nominal
-from fmog_cli.model.copies import copy_labels
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.identification import unidentified
 from fmog_cli.model.rows import Rows
@@ -36,16 +34,16 @@ def learn_graph(
     progress: Progress | None = None,
     seed: int = 0,
 ) -> LearntGraph:
-    """Blank rows do not count, and copies of a row count once."""
+    """Every row counts, unless it is blank."""
     filled = observations.take(~observations.is_blank)
-    distinct, no_edges = filled.take(np.unique(copy_labels(filled.values))), Graph(observations.columns, ())
+    no_edges = Graph(observations.columns, ())
     with threadpool_limits(1):
-        if not distinct.arrows.mask()[: len(distinct.columns)].any():
-            return _tested(distinct, no_edges, settings, progress, seed)
-        search = _Search(distinct, settings.model_copy(update={"stability": None}), seed)
+        if not filled.arrows.mask()[: len(filled.columns)].any():
+            return _tested(filled, no_edges, settings, progress, seed)
+        search = _Search(filled, settings.model_copy(update={"stability": None}), seed)
         basis, graph = search.best()
         learnt = (
-            _tested(distinct, basis, settings, progress, seed) if settings.stability else search.tested(basis)
+            _tested(filled, basis, settings, progress, seed) if settings.stability else search.tested(basis)
         )
     if progress and not settings.stability:
         progress(len(learnt.tests))

@@ -17,9 +17,9 @@ def observed(values, n_covariates=0, groups=None):
 
 
 @pytest.mark.parametrize("n_covariates", [0, 1])
-def test_copies_and_blank_rows_change_nothing(n_covariates):
+def test_blank_rows_change_nothing(n_covariates):
     values = np.random.default_rng(0).normal(size=(60, 5)).round(2)
-    padded = np.vstack([values, np.full((40, 5), np.nan), values, values[:10]])
+    padded = np.vstack([values, np.full((40, 5), np.nan)])
     assert learn_graph(observed(padded, n_covariates), DEFAULT) == learn_graph(
         observed(values, n_covariates), DEFAULT
     )
@@ -30,6 +30,17 @@ def test_rows_that_agree_by_chance_all_count():
     first = rng.integers(2, size=300)
     values = np.column_stack([first, first ^ (rng.random(300) < 0.3)]).astype(float)
     assert learn_graph(observed(values), DEFAULT).tests[0].p_value < 1e-6
+
+
+def test_rows_that_share_a_spike_at_zero_all_count():
+    rng = np.random.default_rng(1)
+    values = rng.lognormal(size=(300, 2)) * (rng.random((300, 1)) < 0.7)
+    assert learn_graph(observed(values), DEFAULT).tests[0].p_value < 1e-6
+
+
+def test_a_part_of_the_rows_keeps_their_times():
+    rows = Rows(Arrows(("a",), (), {}), np.zeros((3, 1)), {}, times=np.array([5.0, 3.0, 4.0]))
+    assert rows.take(np.array([2, 0])).times.tolist() == [4, 5]
 
 
 def test_columns_that_never_meet_get_an_edge_and_a_warning():
