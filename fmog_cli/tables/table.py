@@ -67,6 +67,19 @@ class Column:
             labels[self.word_blanks[word]] = word
         return labels
 
+    def take(self, rows: Indices) -> Self:
+        """The cells of those rows, which may repeat."""
+        text_at = np.full(len(self.values), -1)
+        text_at[self.text_rows] = np.arange(len(self.texts))
+        text_rows = np.flatnonzero(text_at[rows] >= 0)
+        return replace(
+            self,
+            values=self.values[rows],
+            text_rows=text_rows,
+            texts=self.texts[text_at[rows[text_rows]]],
+            word_blanks={word: np.flatnonzero(np.isin(rows, at)) for word, at in self.word_blanks.items()},
+        )
+
     def without(self, missing: Sequence[str]) -> Self:
         """With the cells that are spelled as in `missing`, or that have the value of one, made blank."""
         kept = ~np.isin(self.texts, missing)
@@ -99,6 +112,11 @@ class Table:
     def place(self, row: int, name: str | None = None) -> str:
         """Where a row, or its cell in the column `name`, is: `t.csv, line 7, column 'a'`."""
         return f"{self.source}, {self.unit} {self.lines[row]}" + (f", column {name!r}" if name else "")
+
+    def take(self, rows: Indices) -> "Table":
+        """Those rows, which may repeat. Messages still name them by their lines."""
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return Table(self.source, columns, self.lines[rows], self.notes, self.unit)
 
     def without(self, missing: Sequence[str] | None) -> Self:
         """With more spellings of a blank."""

@@ -71,3 +71,10 @@ def test_labels(read):
     assert table.labels("B") == ["x", "3", "3"]
     with pytest.raises(InputError, match=r"line 3, column 'c'.*label"):
         table.labels("c")
+
+
+def test_rows_that_are_taken_keep_their_cells_and_lines(read):
+    part = read("a,b\n1,x\n2,None\n3,7\n4,y\n").take(np.array([3, 3, 1, 2]))
+    assert part.columns["a"].values.tolist() == [4, 4, 2, 3]
+    assert part.columns["b"].words.tolist() == ["y", "y", "None", "7"]
+    assert part.place(1).endswith("line 5")
