@@ -94,7 +94,9 @@ def test_ctrl_c_ends_any_command_with_130(fmog, start, line):
         assert (run.communicate(timeout=30), run.returncode) == (("", "Stopped.\n"), 130)
 
 
-def test_workers_have_one_thread_and_one_that_dies_takes_only_its_own_work():
+def test_workers_have_one_thread_and_one_that_dies_takes_only_its_own_work(monkeypatch):
+    for library in ("OMP", "OPENBLAS"):
+        monkeypatch.setenv(f"{library}_NUM_THREADS", "2")
     with local_workers(cores=2, n_tasks=9) as workers:
         work = {"dies": partial(os._exit, 9), "raises": partial(int, "x"), "pools": threadpool_info}
         results = dict(workers.run(work | {number: partial(abs, -number) for number in range(6)}))
