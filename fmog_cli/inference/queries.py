@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.inference.base import Engine
 from fmog_cli.inference.density_engines import DensityEngines
+from fmog_cli.inference.missing_parents.routes import routes
+from fmog_cli.inference.missing_parents.weighting import Weighting
 from fmog_cli.inference.over_draws import answers_of
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.columns.continuous import Continuous
@@ -19,6 +22,7 @@ from fmog_cli.model.regression import Arrows
 
 _FARTHEST = 1e100  # its square must not overflow
 _LARGEST_COVARIATE = 1e120
+_ECONOMY = 8  # a round of a fit needs fewer draws than an answer does
 
 
 class RowError(InputError):
@@ -64,6 +68,19 @@ def sampler(density: Density) -> Callable[[Matrix, int, np.random.Generator], Ma
         return answers.sample(given, n_draws, rng).reshape(-1, given.shape[1])
 
     return draw
+
+
+def draw_blank_parents(
+    density: Density, values: Matrix, rng: np.random.Generator, threads: int = 1
+) -> tuple[Matrix, Vector]:
+    """`values` with each blank parent of a known cell drawn, and the log density of each row as it was."""
+    drawn, scores, is_needed = values.copy(), np.empty(len(values)), density.arrows.needed(values)
+    for rows, route in routes(DensityEngines.of(density, threads), values):
+        route = replace(route, economy=_ECONOMY) if isinstance(route, Weighting) else route
+        scores[rows] = route.log_density(values[rows])
+        if is_needed[rows].any():
+            drawn[rows] = route.sample(values[rows], 1, rng)
+    return np.where(is_needed, drawn, values), scores
 
 
 def engines_of(density: Density) -> list[tuple[list[int], Engine]]:

@@ -12,13 +12,10 @@ from functools import partial
 
 import numpy as np
 
-from fmog_cli.arrays import Matrix
 from fmog_cli.fitting import full_information
 from fmog_cli.fitting.planning import for_table, needs_of, resolve
 from fmog_cli.fitting.runtime import Runtime
-from fmog_cli.inference.density_engines import DensityEngines
-from fmog_cli.inference.missing_parents.routes import routes
-from fmog_cli.inference.missing_parents.weighting import Weighting
+from fmog_cli.inference.queries import draw_blank_parents
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
@@ -30,7 +27,6 @@ from fmog_cli.spec.settings import ModelSettings
 
 _MOST_ROUNDS, _PATIENCE = 40, 3
 _WORTH_A_ROUND = 0.5  # nats, over all the rows
-_ECONOMY = 8  # a round needs fewer draws than an answer does
 _START, _SEARCH, _ROUNDS, _LAST = 0.15, 0.2, 0.3, 0.8  # shares of the time that is left
 
 
@@ -101,14 +97,8 @@ def _completed(
     observations: Rows, density: Density, rng: np.random.Generator, runtime: Runtime
 ) -> tuple[Rows, float]:
     """The rows with their blank parents drawn, and the log-likelihood of their known cells."""
-    values, total = observations.values, 0.0
-    drawn: Matrix = values.copy()
-    for rows, route in routes(DensityEngines.of(density, runtime.threads), values):
-        route = replace(route, economy=_ECONOMY) if isinstance(route, Weighting) else route
-        total += route.log_density(values[rows]).sum()
-        if observations.blank_parents[rows].any():
-            drawn[rows] = route.sample(values[rows], 1, rng)
-    return replace(observations, values=np.where(observations.blank_parents, drawn, values)), total
+    drawn, scores = draw_blank_parents(density, observations.values, rng, runtime.threads)
+    return replace(observations, values=drawn), float(scores.sum())
 
 
 def recorded_steps(observations: Rows) -> dict[str, float]:
