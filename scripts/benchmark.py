@@ -6,38 +6,27 @@ Run it on an idle machine, with the Python of an environment that has fmog.
 import argparse
 import multiprocessing
 import os
-import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
-from pathlib import Path
 
-from benchmarks.results import Figure, Plot, table
+from benchmarks.results import table
 
 SECTIONS = ["tree", "blanks", "answers", "graph", "startup", "reading", "streaming", "particles", "fits"]
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "speed.md"
 
 
-def run(section: str, write: bool) -> list[str]:
+def run(section: str) -> list[str]:
     """Print a section's figures, and return those that miss their targets."""
     module = import_module(f"benchmarks.{section}")
     print(f"\n{section}: {module.__doc__.splitlines()[0]}", flush=True)
-    results = list(module.measure())
-    figures = [result for result in results if isinstance(result, Figure)]
+    figures = list(module.measure())
     print(table(figures), end="", flush=True)
-    if write:
-        old = rf"(?<=<!-- {section} -->\n)(\|.*\n)*"
-        PAGE.write_text(re.sub(old, table(figures), PAGE.read_text("utf-8")), "utf-8")
-        for plot in results:
-            if isinstance(plot, Plot):
-                plot.save(PAGE.with_name(f"speed-{section}.png"))
     return [f"{section}: {figure.name}" for figure in figures if figure.missed]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; all if none")
-    parser.add_argument("--write", action="store_true", help="put the tables and plots in docs/speed.md")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no section {min(unknown)}; choose from {', '.join(SECTIONS)}")
@@ -49,7 +38,7 @@ def main() -> None:
     missed = []
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as executor:
         for section in arguments.sections or SECTIONS:
-            missed += executor.submit(run, section, arguments.write).result()
+            missed += executor.submit(run, section).result()
     if missed:
         sys.exit("\n  ".join(["\nMissed:", *missed]))
 

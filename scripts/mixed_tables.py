@@ -1,7 +1,7 @@
 """The default fit with column types, beside its peers.
 
 FOLDER has CSV files with a column `fold`, types.json with each one's types, and peers.csv with the columns
-dataset, peer, fold and loglik. docs/types.md says where those tables come from. `draws` needs no folder.
+dataset, peer, fold and loglik. docs/benchmarks.md gives those tables' sources. `draws` needs no folder.
 """
 
 import argparse

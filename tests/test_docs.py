@@ -13,20 +13,22 @@ from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.tables.format import TableFormat
 from tests.fits import ROOT
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PATHS = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = {path.name: path for path in PATHS}
 
 
 def text(page):
     return PAGES[page].read_text(encoding="utf-8")
 
 
-MANUAL = "\n".join(map(text, PAGES))
+MANUAL = "\n".join(text(page) for page in PAGES if page != "CHANGELOG.md")
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text(page), re.MULTILINE | re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh") and page != "README.md"])
 def test_the_commands_run(fmog, page):
     fmog("init .")
@@ -36,6 +38,7 @@ def test_the_commands_run(fmog, page):
         assert all(Path(output).exists() for output in outputs) if outputs else result.stdout
 
 
+@pytest.mark.slow
 def test_the_readme_shows_what_its_commands_give(fmog):
     fmog("init .")
     printed = [fmog(line.removeprefix("fmog ")).stdout for line in blocks("README.md", "sh")[0].splitlines()]
@@ -48,11 +51,30 @@ def test_the_readme_shows_what_its_commands_give(fmog):
     assert pd.read_csv("sex.csv").sex_p_female[2] == pytest.approx(chance, abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", [block for page in PAGES for block in blocks(page, "yaml")], ids=len)
 def test_the_configs_run(fmog, config):
     fmog("init .")
     Path("example.yaml").write_text(config)
     assert "fits converged" in fmog("crossval --config example.yaml").stdout
+
+
+@pytest.mark.slow
+def test_the_python_examples_run(fmog, capsys):
+    fmog("init .")
+    exec("".join(blocks("python.md", "python")), {})
+    assert "hue_mean" in capsys.readouterr().out
+
+
+def test_the_readme_lists_every_page():
+    assert set(re.findall(r"^\| \[.*\]\(docs/(.*?)\)", text("README.md"), re.MULTILINE)) == {
+        path.name for path in ROOT.glob("docs/*.md")
+    }
+
+
+def test_every_picture_is_on_a_page():
+    shown = re.findall(r"!\[.*\]\((?:docs/)?(.*)\)", MANUAL)
+    assert set(shown) == {path.name for path in ROOT.glob("docs/*.png")}
 
 
 @pytest.mark.parametrize("name", main.commands)

@@ -1,1 +1,1 @@
-"""The sections of benchmark.py. Each has a `measure` that yields its `Figure`s, and perhaps a `Plot`."""
+"""The sections of benchmark.py. Each has a `measure` that yields its `Figure`s."""

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from benchmarks.results import Figure, Plot
+from benchmarks.results import Figure
 from benchmarks.timing import cpu_seconds, peak_megabytes
 from fmog_cli.structure.learning import learn_graph
 from fmog_cli.structure.settings import IndependenceSettings
@@ -17,13 +17,13 @@ def learning(n_rows: int, n_vars: int, test: str = "lowrank") -> Callable[[], ob
     return partial(learn_graph, values, [f"x{at}" for at in range(n_vars)], IndependenceSettings(test=test))
 
 
-def seconds(n_rows: int, n_vars: int, test: str = "lowrank") -> float:
-    return cpu_seconds(learning(n_rows, n_vars, test), rounds=3 if test == "lowrank" else 1)[0]
+def seconds(n_rows: int, n_vars: int) -> float:
+    return cpu_seconds(learning(n_rows, n_vars), rounds=3)[0]
 
 
-def measure() -> Iterator[Figure | Plot]:
+def measure() -> Iterator[Figure]:
     longest, with_table = learning(1_000_000, 20), peak_megabytes()
-    long = {n_rows: seconds(n_rows, 20) for n_rows in (100, 1000, 10_000)}
+    long = {n_rows: seconds(n_rows, 20) for n_rows in (1000, 10_000)}
     tenth = learning(
         100_000, 20
     )  # run ten times over, since a short run would more easily dodge disturbances
@@ -31,23 +31,13 @@ def measure() -> Iterator[Figure | Plot]:
     long |= {100_000: tenths / 10, 1_000_000: whole}
     beyond = peak_megabytes() - with_table
     ours, theirs = cpu_seconds(learning(1500, 10), learning(1500, 10, "hyppo"), rounds=3)
-    wide = {n_vars: seconds(1500, n_vars) for n_vars in (2, 5, 10, 50, 200)}
 
     yield Figure("Seconds for 1,500 rows of 10 columns", ours)
     yield Figure("hyppo's time, over that", theirs / ours, least=100)
-    for fewer, more in list(pairwise(long))[1:]:
+    for fewer, more in pairwise(long):
         yield Figure(
             f"Time for {more:,} rows of 20 columns, over {fewer:,}", long[more] / long[fewer], most=12
         )
     yield Figure("Seconds for the million rows", whole)
     yield Figure("Their peak megabytes beyond the table", beyond, most=1000)
-    yield Figure("Seconds for 1,500 rows of 200 columns", wide[200])
-
-    hyppo_long = {n_rows: seconds(n_rows, 20, "hyppo") for n_rows in (100, 1000)}
-    hyppo_wide = {n_vars: seconds(1500, n_vars, "hyppo") for n_vars in (2, 5)} | {10: theirs}
-    yield Plot(
-        {
-            "rows, of 20 columns": {"lowrank": long, "hyppo": hyppo_long},
-            "columns, of 1,500 rows": {"lowrank": wide, "hyppo": hyppo_wide},
-        }
-    )
+    yield Figure("Seconds for 1,500 rows of 200 columns", seconds(1500, 200))

@@ -1,7 +1,7 @@
 """Default fits of long tables, beside a neural spline flow, and the cost of a million rows.
 
 From scripts/, run `python -m benchmarks.long TABLE...`. A table has standardised columns of numbers, and a
-column `test` that is 1 in the held-out rows. docs/long-tables.md says where ours come from.
+column `test` that is 1 in the held-out rows. docs/benchmarks.md says where ours come from.
 """
 
 import argparse

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.mixture import GaussianMixture
 
 from benchmarks.problems import problem, two_levels
-from benchmarks.results import Figure, Plot
+from benchmarks.results import Figure
 from benchmarks.timing import best_seconds, cpu_seconds, peak_megabytes
 from fmog_cli.arrays import Vector
 from fmog_cli.inference.base import Gradient
@@ -25,9 +25,9 @@ def gradient(n_rows: int = N_ROWS, threads: int = 1) -> Callable[[], Gradient]:
     return partial(tree.log_likelihood, *problem(two_levels(N_VARS), n_rows), threads)
 
 
-def peer(n_vars: int = N_VARS, n_rows: int = N_ROWS) -> Callable[[], Vector]:
+def peer() -> Callable[[], Vector]:
     """The same density, with its factorisations made beforehand and left out of its time."""
-    pool, log_prior, rows = problem(two_levels(n_vars), n_rows)
+    pool, log_prior, rows = problem(two_levels(N_VARS), N_ROWS)
     mixture = GaussianMixture(len(log_prior))
     mixture.means_, covariances = pool.gaussians(pool.layout.all_levels())
     mixture.precisions_cholesky_ = np.linalg.inv(np.linalg.cholesky(covariances)).transpose(0, 2, 1).copy()
@@ -69,23 +69,7 @@ def threads() -> Iterator[Figure]:
     yield Figure("Scores and derivatives that two threads change", np.count_nonzero(one != two), most=0)
 
 
-def plot() -> Plot:
-    def curve(method: Callable[..., Callable[[], Vector]], axis: str, *sizes: int) -> dict[int, float]:
-        return {size: cpu_seconds(method(**{axis: size}), rounds=2)[0] for size in sizes}
-
-    rows = {
-        "fmog": curve(ours, "n_rows", 20, 200, 2000, 20_000),
-        "scikit-learn": curve(peer, "n_rows", 20, 200, 2000),
-    }
-    columns = {
-        "fmog": curve(ours, "n_vars", 4, 7, 10, 13, 16, 20),
-        "scikit-learn": curve(peer, "n_vars", 4, 7, 10, 13),
-    }
-    return Plot({f"rows, of {N_VARS} columns": rows, f"columns, of {N_ROWS:,} rows": columns})
-
-
-def measure() -> Iterator[Figure | Plot]:
+def measure() -> Iterator[Figure]:
     yield from memory()
     yield from speed()
     yield from threads()
-    yield plot()

@@ -1,4 +1,4 @@
-"""The figures in docs/graphs.md: python -m tests.structure.study [level] [power] [types] [groups] [joint]"""
+"""The tests' level and power: python -m tests.structure.study [level] [power] [types] [groups] [joint]"""
 
 import sys
 
