@@ -3,22 +3,23 @@
 import csv
 import io
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fmog_cli.errors import InputError
-from fmog_cli.tables.csv.tokens import Marks
-from fmog_cli.tables.table import Table, TextCells
+from fmog_cli.tables.csv.tokens import QUOTABLE, Marks
+from fmog_cli.tables.table import Column, Table, TextCells
 from fmog_cli.tables.writing import guard
+
+_QUOTE_ME = "\0\n"  # the csv module quotes only the cells that it must
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Chunk(Table):
-    cells: Callable[[], TextCells]  # (n_rows, n_cells) as in the file, led by any index that has no name
-    marks: Marks = field(default_factory=Marks)
+    index: Sequence[Callable[[], TextCells]] = ()  # each gives the cells of a leading column with no name
     has_header: bool = True
     is_first: bool = False
 
@@ -31,36 +32,35 @@ class Chunk(Table):
         and formulas are kept as text. The first chunk starts with the header, if the file has one. `lead` has
         constant columns to put before the others.
         """
-        cells, lead = self.cells().copy(), lead or {}
+        lead = lead or {}
         for name in lead.keys() & self.columns.keys():
             raise InputError(f"{self.source} already has a column {name!r}. Rename it.")
         fills = {self.resolve(name): column for name, column in zip(names, values.T, strict=True)}
-        n_index = cells.shape[1] - len(self.columns)
-        cells[:, :n_index] = _as_text(cells[:, :n_index])
-        for own, (name, column) in zip(cells.T[n_index:], self.columns.items(), strict=True):
-            if self.marks != Marks():
-                numbers = ~np.isnan(column.values)
-                own[numbers] = [self._plain(cell) for cell in own[numbers]]
-            rows = column.text_rows
-            own[rows] = (_guarded if name in fills else _as_text)(own[rows])
+        # What a text file already had, such as a telephone number or an @name, must come back as it was.
+        passed_on = _guard_equals if self.unit == "line" else guard
+        grid = [[*map(passed_on, spell())] for spell in self.index]
+        for name, column in self.columns.items():
+            cells, rows = column.cells(), column.text_rows
+            cells[rows] = [*map(guard if name in fills else passed_on, cells[rows])]
             if name in fills:
-                own[column.blanks] = _guarded(fills[name][column.blanks])
+                cells[column.blanks] = [_fill(fill, column) for fill in fills[name][column.blanks].tolist()]
+            if words := QUOTABLE.intersection(column.texts):
+                rows = np.arange(self.n_rows) if name in fills else rows
+                cells[rows] = [cell + _QUOTE_ME if cell in words else cell for cell in cells[rows]]
+            grid.append(cells.tolist())
 
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
         if self.is_first and self.has_header:
-            writer.writerow([*lead] + [""] * n_index + [guard(name) for name in self.names])
-        writer.writerows([*lead.values(), *row] for row in cells.tolist())
-        return text.getvalue()
-
-    def _plain(self, cell: object) -> object:
-        return (isinstance(cell, str) and self.marks.plain(cell.strip())) or cell
+            writer.writerow([*lead, *[""] * len(self.index), *map(guard, self.names)])
+        writer.writerows((*lead.values(), *row) for row in zip(*grid, strict=True))
+        return text.getvalue().replace(_QUOTE_ME, "")
 
 
-_guarded = np.frompyfunc(guard, 1, 1)
+def _fill(fill: Any, column: Column) -> object:
+    number = Marks().number(str(fill)) if column.style else np.nan
+    return column.style.spelt(number) if column.style and np.isfinite(number) else guard(fill)
 
-# Outside the model's columns, only a plain formula is guarded.
-# A telephone number or an @name must come back as it was.
-_as_text = np.frompyfunc(
-    lambda cell: guard(cell) if isinstance(cell, str) and cell[:1] == "=" else cell, 1, 1
-)
+
+def _guard_equals(cell: str) -> object:
+    return guard(cell) if cell.lstrip().startswith("=") else cell

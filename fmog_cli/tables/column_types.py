@@ -119,13 +119,15 @@ def _declared(table: Table, name: str, settings: TypeSettings) -> ColumnType:
     kind, column = Ordinal if settings.type == "ordinal" else Nominal, table.columns[name]
     if settings.categories:
         _check_count(table, name, len(settings.categories))
-        labels = column.labels
+        labels = column.labels_among(settings.categories)
         for row in np.flatnonzero(positions(labels, settings.categories) == Categorical.NEW)[:1]:
             raise InputError(
                 f"{table.place(row, name)}: {shorten(labels[row])!r} is not among the column's categories "
                 f"({listing(settings.categories)}). Correct the cell, or add it to them."
             )
         return kind(settings.categories)
+    if kind is Ordinal and not column.texts.size:  # a rank is a value, however it is spelt
+        table = replace(table, columns={name: Column(column.values)})
     found = kind(_categories(table, name))
     if kind is Ordinal and len(found.categories) > 2 and found.numbers is None and not column.is_ordered:
         raise InputError(
@@ -139,14 +141,8 @@ def _declared(table: Table, name: str, settings: TypeSettings) -> ColumnType:
 def _categories(table: Table, name: str) -> tuple[str, ...]:
     """Those that occur: in the file's own order, or else sorted, with numbers by their values."""
     column = table.columns[name]
-    labels = [
-        label
-        for label in pd.unique(column.words if holds_text(column) else column.labels)
-        if label is not None
-    ]
+    labels = [label for label in pd.unique(column.words) if label is not None]
     _check_count(table, name, len(labels))
-    if column.is_boolean:  # each truth in one spelling
-        labels = list({meaning(label): label for label in labels}.values())
     if {*labels} <= {*column.categories}:
         return tuple(label for label in column.categories if label in labels)
     return tuple(sorted(labels, key=lambda label: (isinstance(meaning(label), str), meaning(label), label)))

@@ -10,7 +10,6 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +21,6 @@ from fmog_cli.errors import InputError, listing
 from fmog_cli.tables.chunk import Chunk
 from fmog_cli.tables.csv import decoding
 from fmog_cli.tables.csv.parsing import text_chunks
-from fmog_cli.tables.excel import sheet_chunk
 from fmog_cli.tables.file_types import FILE_TYPES, PARQUET, FileType, typed_chunks
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 from fmog_cli.tables.table import Column, Table
@@ -33,20 +31,11 @@ _DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d(?:1AY|\x17r)": 
 
 def read_table(path: Path, table_format: TableFormat = AUTOMATIC, cores: int = 1) -> Table:
     """Read a table, or standard input for `-`, or raise `InputError` with the reason it cannot be read."""
-    threads = min(cores, _MOST_THREADS)
-    parts = [
-        Table(chunk.source, chunk.columns, chunk.lines, chunk.notes, chunk.unit)  # without its text
-        for chunk in _Reading(path, table_format, threads, keep_blank_rows=False).chunks()
-    ]
-    names = parts[0].names
-    with ThreadPoolExecutor(threads) as executor:
-        columns = executor.map(_joined, ([part.columns[name] for part in parts] for name in names))
-    return replace(
-        parts[0],
-        columns=dict(zip(names, columns, strict=True)),
-        lines=np.concatenate([part.lines for part in parts]),
-        notes=tuple(note for part in parts for note in part.notes),
-    )
+    chunks = list(_Reading(path, table_format, min(cores, _MOST_THREADS), keep_blank_rows=False).chunks())
+    first, notes = chunks[0], tuple(note for chunk in chunks for note in chunk.notes)
+    columns = {name: _joined([chunk.columns[name] for chunk in chunks]) for name in first.names}
+    lines = np.concatenate([chunk.lines for chunk in chunks])
+    return Table(first.source, columns, lines, notes, first.unit).without(table_format.missing)
 
 
 def read_chunks(path: Path, table_format: TableFormat = AUTOMATIC) -> Iterator[Chunk]:
@@ -55,7 +44,8 @@ def read_chunks(path: Path, table_format: TableFormat = AUTOMATIC) -> Iterator[C
     Answers must line up with the rows of the file. So a row of bare separators, or an empty line in a
     table of one column, which `read_table` skips, is here a row of blanks.
     """
-    return _Reading(path, table_format, 1, keep_blank_rows=True).chunks()
+    chunks = _Reading(path, table_format, 1, keep_blank_rows=True).chunks()
+    return (chunk.without(table_format.missing) for chunk in chunks)
 
 
 @dataclass(frozen=True)
@@ -73,7 +63,7 @@ class _Reading:
         is_first = True
         try:
             for chunk in self._of_path():
-                yield replace(chunk.without(self.given.missing), is_first=is_first)
+                yield replace(chunk, is_first=is_first)
                 is_first = False
         except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
             if cause := getattr(error, "strerror", None):
@@ -105,7 +95,7 @@ class _Reading:
         for start, library in _DECOMPRESSORS.items():
             if re.match(start, head):
                 return self._of_file(library.open(stream))
-        file_type = next((own for own in FILE_TYPES if re.match(own.start, head)), None)
+        file_type = next((kind for kind in FILE_TYPES if re.match(kind.start, head)), None)
         if file_type or head.startswith(b"PK\x03\x04"):
             whole = stream if can_seek else io.BytesIO(stream.read())
             return self._of_type(whole, file_type) if file_type else self._of_zip(whole)
@@ -121,6 +111,8 @@ class _Reading:
             archive = zipfile.ZipFile(file)
             names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX|\.DS_Store$", name)]
             if any(name.startswith("xl/") for name in names):
+                from fmog_cli.tables.excel import sheet_chunk
+
                 return iter([sheet_chunk(file, self.given, self.source, self.keep_blank_rows)])
             if len(names) == 1:
                 return self._of_file(archive.open(names[0]))
@@ -134,6 +126,7 @@ class _Reading:
 
 def _joined(parts: Sequence[Column]) -> Column:
     starts = np.cumsum([0, *(len(part.values) for part in parts[:-1])])
+    spells = [part.spell or part.cells for part in parts]
     word_blanks = defaultdict(list)
     for part, start in zip(parts, starts, strict=True):
         for word, rows in part.word_blanks.items():
@@ -145,4 +138,6 @@ def _joined(parts: Sequence[Column]) -> Column:
         word_blanks={word: np.concatenate(rows) for word, rows in word_blanks.items()},
         texts=np.concatenate([part.texts for part in parts]),
         categories=tuple(dict.fromkeys(category for part in parts for category in part.categories)),
+        spell=lambda: np.concatenate([spell() for spell in spells]),
+        style=next((part.style for part in parts if part.style), None),
     )

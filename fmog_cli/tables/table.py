@@ -1,7 +1,8 @@
 """A table that has been read, and its columns as numbers or labels."""
 
+import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -11,12 +12,18 @@ from numpy.typing import NDArray
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.errors import InputError, suggest
-from fmog_cli.tables.csv.tokens import Marks, is_number, shorten
+from fmog_cli.tables.csv.tokens import AmountStyle, Marks, is_number, shorten
 
 TextCells = NDArray[np.object_]
 
 MIN_DISTINCT = 10  # numbers in a column that is not one of categories
 TRUTHS = {"True": 1.0, "TRUE": 1.0, "true": 1.0, "False": 0.0, "FALSE": 0.0, "false": 0.0}
+
+_REGIONS = {"EMEA", "APAC", "LATAM", "EU", "ROW"}  # beside which NA may be North America
+# Case tells genotypes (`AaBb`, `aBc`) and symbols (`mW`, `Co`) apart, but not words.
+_WORD = re.compile(r"(?![a-z][A-Z])(?i:(?!(?:(\w)\1+\W?)+$).*(?:[^\W\d_]{3}|\b(?:no|ja|s[ií]|да)\b))")
+_BOOLEAN = {"true": True, "1": True, "false": False, "0": False}
+_PAIRS = (_BOOLEAN, *({key: key in pair[:2] for key in pair} for pair in ("MmFf", "YyNn", "TtFf")))
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +37,13 @@ class Column:
     is_text: bool = False  # whether it declares that the cells are not numbers, whatever they look like
     is_index: bool = False  # whether it declares that they label the rows
     word_blanks: Mapping[str, Indices] = field(default_factory=dict)  # the rows of each of `WORD_BLANKS`
+    spell: Callable[[], TextCells] | None = None  # gives `cells`, which are slow to make and seldom needed
+    style: AmountStyle | None = None  # if the numbers are written with a unit
+    as_read: "Column | None" = None  # before `without` made any cell blank
+
+    def cells(self) -> TextCells:
+        """(n_rows,), each as the file has it, except that bare numbers have plain marks."""
+        return self.spell() if self.spell else _shortest((self.as_read or self).values)
 
     @property
     def blanks(self) -> Mask:
@@ -39,46 +53,57 @@ class Column:
 
     @property
     def is_boolean(self) -> bool:
-        has_truths = self.texts.size > 0 and all(text in TRUTHS for text in self.texts)
-        return has_truths and bool(np.isnan(self.values).all())
+        """Whether it has true or false, however spelt, and besides them only 1 and 0."""
+        if not self.texts.size or not all(_plain(text) in _BOOLEAN for text in {*self.texts}):
+            return False
+        return not all(map(str.isdigit, self.texts)) and bool(np.isin(self._present, (0, 1)).all())
 
     @property
     def numbers(self) -> Vector:
         """The values, with false and true as 0 and 1 if the column is boolean."""
-        return np.array([*map(TRUTHS.get, self.labels)], np.float64) if self.is_boolean else self.values
+        if not self.is_boolean:
+            return self.values
+        numbers = self.values.copy()
+        numbers[self.text_rows] = [_BOOLEAN[_plain(text)] for text in self.texts]
+        return numbers
 
     @property
     def labels(self) -> TextCells:
-        """(n_rows,) of text, with None at a blank. Equal numbers, such as `3` and `3.0`, give one label."""
-        codes, distinct = pd.factorize(self.values + 0.0)
-        labels = np.array([*(repr(value).removesuffix(".0") for value in distinct.tolist()), None])[codes]
-        labels[self.text_rows] = self.texts
-        return labels
+        """(n_rows,) of text as it is spelt, with None at a blank. Among whole numbers, `3.0` is `3`."""
+        return self._labels(".0" if np.array_equal(self._present, np.floor(self._present)) else "")
 
     @property
     def words(self) -> TextCells:
-        """The labels of a column of text, in which `None` is a category, and so is `-` beside `+`."""
-        return self.labels_among(("None", "-") if "+" in self.texts else ("None",))
+        """The labels as categories: each in its commonest spelling, with the blanks that can be answers."""
+        labels = self.labels
+        for word, rows in self.word_blanks.items():
+            is_answer = {"None": not self.is_boolean and self.texts.size > 0, "-": "+" in self.texts}
+            if is_answer.get(word) or word == self.doubtful_word:
+                labels[rows] = word
+        commonest = pd.Series(labels).value_counts(sort=False).sort_values(ascending=False, kind="stable")
+        return _respelt(labels, sorted(commonest.index, key=str.isdigit))
 
     def labels_among(self, categories: Collection[str]) -> TextCells:
-        """With no blank where a cell spells one of the `categories`."""
-        labels = self.labels
+        """With each cell that is one of the `categories`, in any spelling, spelt as it is there."""
+        labels = self._labels()
         for word in self.word_blanks.keys() & categories:
             labels[self.word_blanks[word]] = word
-        return labels
+        if self.style:
+            by_value = ~np.isnan(self.values) & ~pd.Series(labels).isin(categories).to_numpy()
+            labels[by_value] = _shortest(self.values[by_value])
+        return _respelt(labels, categories, categories)
 
-    def take(self, rows: Indices) -> Self:
-        """The cells of those rows, which may repeat."""
-        text_at = np.full(len(self.values), -1)
-        text_at[self.text_rows] = np.arange(len(self.texts))
-        text_rows = np.flatnonzero(text_at[rows] >= 0)
-        return replace(
-            self,
-            values=self.values[rows],
-            text_rows=text_rows,
-            texts=self.texts[text_at[rows[text_rows]]],
-            word_blanks={word: np.flatnonzero(np.isin(rows, at)) for word, at in self.word_blanks.items()},
-        )
+    @property
+    def doubtful_word(self) -> str | None:
+        """A word that was read as a blank but could be an answer: None beside 1, 2, 3, or NA beside EU."""
+        if "NA" in self.word_blanks and (codes := {*self.texts}):
+            are_codes = all(re.fullmatch("[A-Z]{2}", code) for code in codes) or codes & _REGIONS
+            return "NA" if are_codes else None
+        if "None" in self.word_blanks and not self.texts.size and (distinct := np.unique(self._present)).size:
+            are_few = distinct.size < min(MIN_DISTINCT, self._present.size / 2)
+            are_counts = np.isin(distinct, range(1, 2 * MIN_DISTINCT + 1)).all()
+            return "None" if are_counts or (are_few and distinct[0] > 0) else None
+        return None
 
     def without(self, missing: Sequence[str]) -> Self:
         """With the cells that are spelled as in `missing`, or that have the value of one, made blank."""
@@ -90,7 +115,37 @@ class Column:
             texts=self.texts[kept],
             word_blanks={word: rows for word, rows in self.word_blanks.items() if word not in missing},
             categories=tuple(category for category in self.categories if category not in missing),
+            as_read=self.as_read or self,
         )
+
+    def take(self, rows: Indices) -> Self:
+        """The cells of those rows, which may repeat."""
+        text_at = np.full(len(self.values), -1)
+        text_at[self.text_rows] = np.arange(len(self.texts))
+        text_rows = np.flatnonzero(text_at[rows] >= 0)
+        words = {word: np.flatnonzero(np.isin(rows, at)) for word, at in self.word_blanks.items()}
+        return replace(
+            self,
+            values=self.values[rows],
+            text_rows=text_rows,
+            texts=self.texts[text_at[rows[text_rows]]],
+            word_blanks={word: at for word, at in words.items() if at.size},
+            spell=lambda: self.cells()[rows],
+            as_read=self.as_read and self.as_read.take(rows),
+        )
+
+    @property
+    def _present(self) -> Vector:
+        return self.values[~np.isnan(self.values)]
+
+    def _labels(self, end: str = "") -> TextCells:
+        """As they are spelt, less any such `end` of a number."""
+        labels = np.full(len(self.values), None)
+        if (is_number := ~np.isnan(self.values)).any():
+            codes, cells = pd.factorize(self.cells()[is_number])
+            labels[is_number] = np.array([cell.strip().removesuffix(end) for cell in cells], object)[codes]
+        labels[self.text_rows] = self.texts
+        return labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,13 +177,13 @@ class Table:
         """With more spellings of a blank."""
         if not missing:
             return self
-        return replace(self, columns={name: own.without(missing) for name, own in self.columns.items()})
+        return replace(self, columns={name: self.columns[name].without(missing) for name in self.names})
 
     def resolve(self, name: str) -> str:
         """The table's spelling of a name that it must have."""
-        if (found := self.match(name)) is None:
+        if (known := self.match(name)) is None:
             raise InputError(f"{self.source} has no column {name!r}. {suggest(name, self.columns)}")
-        return found
+        return known
 
     def match(self, name: str) -> str | None:
         """The table's spelling of a name: the same, or else the only one that differs in case or padding."""
@@ -156,14 +211,23 @@ class Table:
         return matrix
 
     def labels(self, name: str) -> list[str]:
-        """A column as labels of groups, which no row may lack. `Column.labels` allows blanks."""
+        """A column as labels of groups, which no row may lack. No code in it stands for a blank."""
         name = self.resolve(name)
-        if (rows := np.flatnonzero(self.columns[name].blanks)).size:
+        column = self.columns[name].as_read or self.columns[name]
+        if (rows := np.flatnonzero(column.blanks)).size:
             raise InputError(
                 f"{self.place(rows[0], name)}: the cell is blank "
                 f"(blanks in this column: {rows.size} of {self.n_rows}). Give every row a label."
             )
-        return list(self.columns[name].labels)
+        return list(column.labels)
+
+    def check_words(self, name: str) -> None:
+        """Refuse a column that has a `doubtful_word`."""
+        if word := (column := self.columns[name]).doubtful_word:
+            raise InputError(
+                f"{self.place(column.word_blanks[word][0], name)}: {word} could be an answer or a blank. "
+                f"Give --missing {word} for a blank, or fit with --types {name}=nominal for an answer."
+            )
 
     def check_numbers(self, name: str) -> None:
         """Refuse a column that holds anything but finite numbers and blanks."""
@@ -186,6 +250,28 @@ class Table:
 def missing_codes(missing: Sequence[str]) -> dict[float, str]:
     """The value of each spelling of a blank, which is NaN for a word."""
     return {Marks().number(cell.replace(",", ".")): cell for cell in missing}
+
+
+def _shortest(values: Vector) -> TextCells:
+    codes, distinct = pd.factorize(values + 0.0)
+    return np.array([*(repr(value).removesuffix(".0") for value in distinct.tolist()), ""], object)[codes]
+
+
+def _plain(label: str) -> str:
+    """Without padding, full-width letters or a final full stop, and with a word in lower case."""
+    plain = " ".join(unicodedata.normalize("NFKC", label).split()).removesuffix(".")
+    return plain.casefold() if _WORD.match(plain) else plain
+
+
+def _respelt(labels: TextCells, preferred: Iterable[str], kept: Collection[str] = ()) -> TextCells:
+    """With the spellings of one thing, except those `kept`, replaced by the first that is `preferred`."""
+    codes, distinct = pd.factorize(labels)
+    keys = {label: _plain(label) for label in (*preferred, *distinct)}
+    for pair in _PAIRS:
+        if {pair.get(key) for key in keys.values()} == {True, False}:
+            keys = {label: str(pair[key]) for label, key in keys.items()}
+    first = {key: label for label, key in reversed(keys.items())}
+    return np.array([*(label if label in kept else first[keys[label]] for label in distinct), None])[codes]
 
 
 def _folded(name: str) -> str:

@@ -15,7 +15,7 @@ from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.columns.types import Types
 from fmog_cli.spec.types import NamedTypes
 from fmog_cli.tables.coding import coded, decoded
-from fmog_cli.tables.column_types import choose_types, doubtful_blanks, types_notes
+from fmog_cli.tables.column_types import choose_types, types_notes
 from fmog_cli.tables.columns import choose_columns
 from fmog_cli.tables.file_types import frame_chunk
 
@@ -138,15 +138,11 @@ def test_a_minus_is_a_category_beside_a_plus(read):
     np.testing.assert_array_equal(coded(table, table.names, types)[:3], [[0, 0], [1, 1], [0, np.nan]])
 
 
-def test_na_among_codes_like_it_is_a_blank_with_a_note_unless_it_is_listed(read):
+def test_na_among_codes_like_it_is_a_category_if_it_is_listed(read):
     table = read("continent,sex\nEU,male\nNA,NA\nAS,female\n")
-    (note,) = doubtful_blanks(table, found := choose_types(table, table.names, [], {}))
-    assert "NA in column 'continent' is read as a blank" in note
-    assert not doubtful_blanks(table.without(["NA"]), found)
     listed = named({"continent": {"type": "nominal", "categories": ["NA", "AS", "EU"]}})
     types = choose_types(table, table.names, [], listed)
     np.testing.assert_array_equal(coded(table, table.names, types).T, [[2, 0, 1], [1, np.nan, 0]])
-    assert not doubtful_blanks(table, types)
 
 
 def test_whole_numbers_come_out_whole_and_a_stray_fraction_is_kept():

@@ -46,7 +46,7 @@ def test_a_column_of_true_and_false_is_ones_and_zeros(read):
 
 
 def test_a_column_gives_labels_with_blanks(read):
-    table = read("a,b\n1,3\n2,\n3,3.0\n4,x\n5,-0.0\n")
+    table = read("a,b\n1,3\n2,\n3,3.0\n4,x\n5,0.0\n")
     assert table.columns["b"].labels.tolist() == ["3", None, "3", "x", "0"]
 
 
@@ -67,7 +67,7 @@ def test_blanks_are_nan(read, blank):
 
 def test_labels(read):
     table = read("a,b,c\n3,x,1\n3.0, 3.0 ,\n0.5,3,2\n")
-    assert table.labels("a") == ["3", "3", "0.5"]
+    assert table.labels("a") == ["3", "3.0", "0.5"]
     assert table.labels("B") == ["x", "3", "3"]
     with pytest.raises(InputError, match=r"line 3, column 'c'.*label"):
         table.labels("c")

@@ -27,6 +27,7 @@ class Dialect:
     has_index: bool  # whether a row's first cell is a label that belongs to no column
     names: tuple[str, ...]
     notes: tuple[str, ...]
+    quotes_all: bool  # whether numbers are quoted too
 
     @property
     def positions(self) -> range:
@@ -83,7 +84,8 @@ def find_dialect(rows: list[Row], separator: str, given: TableFormat, source: st
         notes.append("skipped the first column, which has no name, as a row index")
     first_line = max((row.last_line for row in (*titles, header, dashes) if row), default=0) + 1
     placed = tuple(f"{source}: {note}." for note in notes)
-    return Dialect(separator, first_line, length, header is not None, has_index, names, placed)
+    quotes_all = all(row.text.count('"') >= 2 * row.n_filled for row in data)
+    return Dialect(separator, first_line, length, header is not None, has_index, names, placed, quotes_all)
 
 
 def _row_at(line: int, rows: Sequence[Row], source: str) -> Row | None:

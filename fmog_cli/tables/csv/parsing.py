@@ -9,8 +9,8 @@ from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
@@ -19,13 +19,15 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from fmog_cli.tables.chunk import Chunk
-from fmog_cli.tables.conversion import parsed_column
+from fmog_cli.tables.conversion import parsed_column, plain_cells
 from fmog_cli.tables.csv.dialect import Dialect, find_dialect
 from fmog_cli.tables.csv.rows import SPACES, sample_rows, split_rows
 from fmog_cli.tables.csv.separator import find_separator
-from fmog_cli.tables.csv.tokens import BLANKS, Marks, find_marks, is_text
+from fmog_cli.tables.csv.tokens import BLANKS, QUOTABLE, Marks, find_marks, is_text
 from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.table import Column, TextCells
+
+_QUOTED = "\0"  # which is in no text file
 
 
 def text_chunks(
@@ -40,89 +42,119 @@ def text_chunks(
     first_cells = list(zip(*(row.cells for row in data), strict=True))
     marks = find_marks(first_cells, separator, given, source)
     numeric = {at for at, cells in enumerate(first_cells) if not any(map(is_text, cells))}
-    line, notes, parser = dialect.first_line, dialect.notes, _Parser(dialect, marks, numeric)
+    numeric &= {*dialect.positions}
+    line, notes = dialect.first_line, dialect.notes
     if marks.decimal == "," and not (given.decimal or given.thousands):
         notes += (f"{source}: read the commas in numbers as decimal marks.",)
 
-    for block, columns in parser.ahead(chain([head.split(b"\n", line - 1)[-1]], blocks), threads):
+    texts = chain([head.split(b"\n", line - 1)[-1]], blocks)
+    for block, columns in _ahead((_Block(text, dialect, marks, numeric) for text in texts), threads):
         if columns:
-            lines, cells = line + np.arange(len(columns[0].values)), partial(parser.cells, block)
+            lines, index = line + np.arange(len(columns[0].values)), partial(block.cells, 0, Marks())
             line += len(lines)
         else:
-            rows, skipped = dialect.data(
-                split_rows(block, separator, source, start=line), source, keep_blank_rows
-            )
-            line, notes = line + block.count(b"\n"), notes + skipped
+            split = split_rows(block.text, separator, source, start=line)
+            rows, skipped = dialect.data(split, source, keep_blank_rows)
+            line, notes = line + block.text.count(b"\n"), notes + skipped
             if not rows:
                 continue
-            width = dialect.positions.stop
-            grid = np.array([(row.cells or [""])[:width] for row in rows], dtype=object)
-            columns = [parsed_column(pa.array(grid[:, at], pa.string()), marks) for at in dialect.positions]
-            lines, cells = np.array([row.line for row in rows]), partial(np.copy, grid)
+            grid = np.array([(row.padded or [""])[: dialect.positions.stop] for row in rows], dtype=object)
+            columns = [block.column(pa.array(grid[:, at], pa.string()), at) for at in dialect.positions]
+            lines = np.array([row.line for row in rows])
+            index = partial(_unmarked, pa.array(grid[:, 0], pa.string()), Marks())
         named = dict(zip(dialect.names, columns, strict=True))
-        yield Chunk(source, named, lines, notes, cells=cells, marks=marks, has_header=dialect.has_header)
+        yield Chunk(
+            source, named, lines, notes, index=[index] * dialect.has_index, has_header=dialect.has_header
+        )
         notes = ()
 
 
-@dataclass(frozen=True)
-class _Parser:
-    dialect: Dialect
-    marks: Marks
-    numeric: Container[int]  # the positions that start with only numbers and blanks
+class _Block:
+    """Some rows. No parser tells which cells had quotes, so a word that needs them is led by `_QUOTED`."""
 
-    def ahead(self, blocks: Iterable[bytes], threads: int) -> Iterator[tuple[bytes, list[Column]]]:
-        """The blocks with their columns, read only as far ahead as keeps the threads busy."""
-        waiting: deque[tuple[bytes, Future[list[Column]]]] = deque()
-        with ThreadPoolExecutor(threads) as executor:
-            for block in blocks:
-                waiting.append((block, executor.submit(self.columns, block)))
-                if len(waiting) > threads or threads == 1:
-                    first, columns = waiting.popleft()
-                    yield first, columns.result()
-            yield from ((block, columns.result()) for block, columns in waiting)
+    def __init__(self, text: bytes, dialect: Dialect, marks: Marks, numeric: Container[int]) -> None:
+        """`numeric` has the positions that start with only numbers and blanks."""
+        self.dialect, self.marks, self.numeric = dialect, marks, numeric
+        edge, words = rf"[^{re.escape(dialect.separator)}\s]", "|".join(QUOTABLE)
+        self.text = (
+            re.sub(f'"(?<!{edge}")(?=(?:{words})"(?!{edge}))'.encode(), b'"\0', text)
+            if b'"' in text
+            else text
+        )
 
-    def columns(self, block: bytes) -> list[Column]:
+    def columns(self) -> list[Column]:
         """None at all, unless each line is plainly one full row."""
         with suppress(pa.ArrowInvalid):
             try:
-                read = self._read(block, self.numeric)
+                read = self._read(self.numeric)
             except pa.ArrowInvalid:
-                read = self._read(block)
-            columns = [parsed_column(cells, self.marks) for cells in read[self.dialect.has_index :]]
-            if not _has_blank_row(columns) and self._has_plain_quotes(block, len(columns[0].values)):
+                read = self._read()
+            columns = [self.column(read[at], at) for at in self.dialect.positions]
+            if not _has_blank_row(columns) and self._has_plain_quotes(len(columns[0].values)):
                 return columns
         return []
 
-    def cells(self, block: bytes) -> TextCells:
-        return np.column_stack([pc.utf8_ltrim(cells, " ").to_numpy() for cells in self._read(block)])
+    def column(self, cells: pa.Array, at: int) -> Column:
+        if cells.type == pa.float64():
+            return Column(cells.to_numpy(), spell=partial(self.cells, at, self.marks))
+        bare = pc.utf8_ltrim(cells, _QUOTED)
+        column, is_word = parsed_column(bare, self.marks), pc.starts_with(cells, _QUOTED)
+        if pc.any(is_word).as_py():
+            # Quotes say nothing in a file that has them on every cell, or among measurements.
+            if self.dialect.quotes_all or not column.texts.size:
+                is_word = pc.and_(is_word, pc.equal(bare, column.doubtful_word or ""))
+            column = parsed_column(bare, self.marks, is_word)
+        if "NA" in column.word_blanks and column.texts.size and f'{column.texts[0]}"'.encode() in self.text:
+            blanks = {word: rows for word, rows in column.word_blanks.items() if word != "NA"}
+            return replace(column, word_blanks=blanks)  # R's blank, beside its quoted text
+        return column
 
-    def _has_plain_quotes(self, block: bytes, n_rows: int) -> bool:
+    def cells(self, at: int, marks: Marks) -> TextCells:
+        return _unmarked(self._texts[at], marks)
+
+    @cached_property
+    def _texts(self) -> list[pa.ChunkedArray]:
+        return self._read()
+
+    def _has_plain_quotes(self, n_rows: int) -> bool:
         """Whether no quote is left open, spans lines or follows padding."""
-        if b'"' not in block:
+        text, separator = self.text, re.escape(self.dialect.separator).encode()
+        if b'"' not in text:
             return True
-        padded = b' "' in block and re.search(
-            rb'(?:^|[\n%s]) +"' % re.escape(self.dialect.separator).encode(), block
-        )
-        is_row_for_line = n_rows == block.count(b"\n") + (not block.endswith(b"\n"))
-        return is_row_for_line and not padded and block.count(b'"') % 2 == 0
+        is_padded = b' "' in text and re.search(rb'(?:^|[\n%s]) +"' % separator, text)
+        is_row_for_line = n_rows == text.count(b"\n") + (not text.endswith(b"\n"))
+        return is_row_for_line and not is_padded and text.count(b'"') % 2 == 0
 
-    def _read(self, block: bytes, numeric: Container[int] = ()) -> list[pa.ChunkedArray]:
+    def _read(self, numeric: Container[int] = ()) -> list[pa.ChunkedArray]:
         """Numbers at the positions `numeric`, and text elsewhere. Raises `ArrowInvalid` if a row differs."""
-        dialect, width = self.dialect, self.dialect.positions.stop
-        types = {
-            str(at): pa.float64() if at in numeric and at in dialect.positions else pa.string()
-            for at in range(width)
-        }
+        dialect, width, text = self.dialect, self.dialect.positions.stop, self.text
+        types = {str(at): pa.float64() if at in numeric else pa.string() for at in range(width)}
         types |= {str(at): pa.null() for at in range(width, dialect.length)}  # after trailing separators
         table = arrow_csv.read_csv(
-            pa.BufferReader(_squeezed(block) if dialect.separator == SPACES else block),
-            arrow_csv.ReadOptions(use_threads=False, column_names=list(types), block_size=len(block) + 1),
+            pa.BufferReader(_squeezed(text) if dialect.separator == SPACES else text),
+            arrow_csv.ReadOptions(use_threads=False, column_names=list(types), block_size=len(text) + 1),
             arrow_csv.ParseOptions(delimiter=dialect.separator, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(
                 column_types=types, null_values=BLANKS - {"None"}, decimal_point=self.marks.decimal
             ),
         )
         return list(table.columns[:width])
+
+
+def _ahead(blocks: Iterable[_Block], threads: int) -> Iterator[tuple[_Block, list[Column]]]:
+    """The blocks with their columns, read only as far ahead as keeps the threads busy."""
+    waiting: deque[tuple[_Block, Future[list[Column]]]] = deque()
+    with ThreadPoolExecutor(threads) as executor:
+        for block in blocks:
+            waiting.append((block, executor.submit(block.columns)))
+            if len(waiting) > threads or threads == 1:
+                first, columns = waiting.popleft()
+                yield first, columns.result()
+        yield from ((block, columns.result()) for block, columns in waiting)
+
+
+def _unmarked(cells: pa.Array, marks: Marks) -> TextCells:
+    return plain_cells(pc.utf8_ltrim(cells, _QUOTED), marks)
 
 
 def _has_blank_row(columns: Sequence[Column]) -> bool:

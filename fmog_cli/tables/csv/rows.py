@@ -19,7 +19,12 @@ class Row(NamedTuple):
     line: int  # where it starts in the file, from 1
     last_line: int
     cells: list[str]  # without quotes or padding
-    starts_quoted: bool
+    padded: Sequence[str] = ()
+    text: str = ""  # its first line
+
+    @property
+    def starts_quoted(self) -> bool:
+        return self.text.startswith('"')
 
     @property
     def n_filled(self) -> int:
@@ -57,9 +62,8 @@ def split_rows(
 
     try:
         for padded in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=strict):
-            yield Row(
-                start, start + len(lines) - 1, [cell.strip() for cell in padded], lines[0].startswith('"')
-            )
+            cells = [cell.strip() for cell in padded]
+            yield Row(start, start + len(lines) - 1, cells, padded, lines[0])
             start += len(lines)
             lines.clear()
     except csv.Error as error:

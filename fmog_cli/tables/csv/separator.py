@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fmog_cli.errors import InputError
 from fmog_cli.tables.csv.rows import SPACES, sample_rows, usual_length
-from fmog_cli.tables.csv.tokens import is_text
+from fmog_cli.tables.csv.tokens import digits_of, is_text
 
 _MARKS = ("\t", ";", ",", "|")
 
@@ -45,6 +45,6 @@ def _merit(text: bytes, separator: str) -> _Merit:
     length = usual_length(body)
     regularity = sum(len(row.cells) == length for row in rows) / len(rows)
     cells = [cell for row in body if len(row.cells) == length for cell in row.cells if cell]
-    numbers = [cell for cell in cells if not is_text(cell)]
+    numbers = [cell for cell in cells if not is_text(digits_of(cell))]
     n_digits = sum(map(len, numbers))
     return _Merit(len(numbers), n_digits, regularity, length, len(cells) - len(numbers))
