@@ -76,8 +76,8 @@ def command(
             study = replace(study, plans={name: plan for name, plan in study.plans.items() if name != "lvm"})
     validation = CrossValidation.of(study)
     for dataset in study.datasets:
-        folds = [fold for fold in validation.folds if fold.dataset is dataset]
-        console.warn(dataset.name, leak_warnings(dataset, folds))
+        folds = [fold for fold in validation.folds if fold.dataset.name == dataset.name]
+        console.warn(dataset.name, leak_warnings(folds))
     tasks = validation.shard(*shard)
 
     if dry_run:

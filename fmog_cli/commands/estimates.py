@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     type=click.Choice(["observed", "sandwich", "bootstrap"]),
     help="How standard errors are found. Default: whichever is valid for the model.",
 )
-@click.option("--groups", metavar="COLUMN", help="Rows that share its value are not independent.")
+@click.option(
+    "--groups", metavar="COLUMN", help="Rows that share its value are not independent. Default: as in fit."
+)
 @click.option("--resamples", type=int, help="Of the bootstrap. Default: 200.")
 @options.seed
 @options.table_format
@@ -47,8 +49,8 @@ def command(
     from fmog_cli.report.text.estimates import FORMATS
     from fmog_cli.storage.atomic import check_writable
     from fmog_cli.storage.model_file import load_model
+    from fmog_cli.tables.prepare import training_rows
     from fmog_cli.tables.reading import read_table
-    from fmog_cli.tables.training import model_rows
     from fmog_cli.uncertainty.estimates import estimates
 
     request, console = _request(flags), Console(quiet)
@@ -59,7 +61,7 @@ def command(
     fitted = load_model(model)
     rows = read_table(table, format_for(fitted, table_format))
     console.note(*rows.notes)
-    training, progress = model_rows(fitted.density, rows, groups), console.progress
+    training, progress = training_rows(fitted, rows, groups), console.progress
     with refusals_in(rows.source):
         found = estimates(
             fitted, training, request, jobs, lambda done: progress(done, request.resamples, "Resamples")

@@ -107,6 +107,14 @@ request = _together(
         help="Also model text, categories and counts. A TYPE is continuous, integer, ordinal or nominal.",
     ),
     click.option("--groups", metavar="COLUMN", help="Rows that share its value are not independent."),
+    click.option(
+        "--no-groups",
+        is_flag=True,
+        help="Take the rows as independent, though a column seems a subject's id.",
+    ),
+    click.option("--frequencies", metavar="COLUMN", help="Each row stands for that many."),
+    click.option("--weights", metavar="COLUMN", help="Sampling weights, as in a survey."),
+    click.option("--copies", type=click.Choice(["keep", "drop"]), help="What to do with repeated rows."),
     click.option("--covariates", metavar="A,B", callback=_names, help="Regressors of every column."),
     click.option(
         "--test",

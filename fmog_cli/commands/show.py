@@ -9,10 +9,10 @@ from fmog_cli.commands import options
 from fmog_cli.errors import InputError
 
 if TYPE_CHECKING:
-    from fmog_cli.arrays import Matrix
     from fmog_cli.commands.console import Console
     from fmog_cli.spec.record import FittedModel
     from fmog_cli.tables.format import TableFormat
+    from fmog_cli.tables.table import Table
     from fmog_cli.uncertainty.estimates import Estimates
 
 _MOST_LEVELS, _MOST_ROWS = 4, 40
@@ -77,7 +77,7 @@ def _write_page(
         source, values = Path(table.source).name, coder.values(table, model.density.inputs)
         console.note(*table.notes, *coder.notes())
     try:
-        estimates = _estimates(model, values, console) if path else None
+        estimates = _estimates(model, table, console) if path else None
         with threadpool_limits(1):
             write_atomically(output, model_page(title, model, source, values, estimates))
     except RowError as error:
@@ -85,16 +85,17 @@ def _write_page(
     console.note(f"Wrote {output}")
 
 
-def _estimates(model: "FittedModel", values: "Matrix", console: "Console") -> "Estimates | None":
+def _estimates(model: "FittedModel", table: "Table", console: "Console") -> "Estimates | None":
     """None if there are no coefficients, if these are not the training rows, or if refits would be slow."""
-    from fmog_cli.model.rows import Rows
+    from fmog_cli.tables.prepare import training_rows
     from fmog_cli.uncertainty.estimates import Request, estimates
 
-    rows = Rows(model.density.arrows, values, {})
-    is_slow = model.record.estimates or (model.plan.kind != "gaussian" and rows.blank_parents.any())
-    if is_slow or not model.density.regression:
+    if model.record.estimates or not model.density.regression:
         return None
     try:
+        rows = training_rows(model, table)
+        if model.plan.kind != "gaussian" and rows.blank_parents.any():
+            return None
         return estimates(
             model,
             rows,

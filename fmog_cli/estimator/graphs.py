@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, fields
 from os import PathLike
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from fmog_cli.estimator.arguments import (
     Design,
@@ -23,6 +25,7 @@ from fmog_cli.pipeline import learn_graph as graphs
 from fmog_cli.report.graph_formats import export_graph
 from fmog_cli.report.text.graph_pairs import pair_listing
 from fmog_cli.report.text.wording import counted
+from fmog_cli.spec.roles import Copies
 from fmog_cli.structure.learnt import LearntGraph, PairTest
 from fmog_cli.structure.settings import Correction, IndependenceSettings, TestName
 
@@ -103,7 +106,11 @@ def learn_graph(
     parents: Mapping[str, Sequence[str]] | None = None,
     exclude: Sequence[str] | None = None,
     missing: Missing = None,
-    groups: str | None = None,
+    groups: str | Literal[False] | None = None,
+    frequencies: str | None = None,
+    weights: str | None = None,
+    copies: Copies | None = None,
+    sample_weight: ArrayLike | None = None,
     random_state: Seed = 0,
 ) -> IndependenceGraph:
     """Test every pair of columns for independence, and join those that are dependent.
@@ -140,9 +147,17 @@ def learn_graph(
         Columns to leave out.
     missing : list of str or float, default=None
         More values that stand for a blank, such as `[-999, "n.d."]`.
-    groups : str, default=None
-        The column that says which rows belong together, such as the visits of one subject. It is not
-        tested. Without it, rows are taken to be independent.
+    groups : str or False, default=None
+        The column that says which rows belong together, such as the visits of one subject. None looks for
+        a subject's id, and False takes the rows as independent.
+    frequencies : str, default=None
+        The column that says how many rows each stands for.
+    weights : str, default=None
+        A column of sampling weights, as in a survey. Their scale does not matter.
+    copies : {"keep", "drop"}, default=None
+        Whether the rows of a repeated table each count, or only the first of each.
+    sample_weight : array-like of shape (n_rows,), default=None
+        Frequencies: how many rows each stands for.
     random_state : int, NumPy generator or None, default=0
         The seed of the half-samples, and of the residuals of categories and counts.
 
@@ -170,9 +185,17 @@ def learn_graph(
     )
     given = Given.of(X, spellings(missing), fewest_rows=2)
     design = Design.of(
-        given, covariates=covariates, parents=parents, exclude=exclude, types=types, groups=groups
+        given,
+        covariates=covariates,
+        parents=parents,
+        exclude=exclude,
+        types=types,
+        groups=groups,
+        frequencies=frequencies,
+        weights=weights,
+        copies=copies,
     )
-    observations, warnings = design.observations(given.table)
-    learnt = graphs.learn_graph(observations, settings, seed=seed_of(random_state))
-    warn(warnings + graphs.graph_warnings(observations, learnt))
+    rows = design.prepared(given.table, None, sample_weight).rows
+    learnt = graphs.learn_graph(rows, settings, seed=seed_of(random_state))
+    warn(graphs.graph_warnings(rows, learnt))
     return IndependenceGraph(learnt)

@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, DensityMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -31,17 +31,18 @@ from fmog_cli.estimator.arguments import (
     spellings,
     validated,
     warn,
+    weight_column,
 )
 from fmog_cli.estimator.frames import Container, Given, TableLike
 from fmog_cli.estimator.graphs import IndependenceGraph
 from fmog_cli.estimator.labels import examples_of
+from fmog_cli.experiment.dataset import given_graph
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.inference import prediction, queries
 from fmog_cli.inference.missing_parents.audit import audited
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.density import Density
-from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
 from fmog_cli.report.text.answers import COPY, checked_answers, checked_fill, simulation_notes, unfilled_notes
@@ -54,6 +55,7 @@ from fmog_cli.report.text.prediction_table import (
     tail_warnings,
 )
 from fmog_cli.spec.record import FittedModel
+from fmog_cli.spec.roles import Copies, TrainingRoles
 from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.spec.types import written
 from fmog_cli.storage.graph_file import load_graph
@@ -62,7 +64,8 @@ from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.structure.settings import IndependenceSettings
 from fmog_cli.tables.coding import Coder
 from fmog_cli.tables.intervention import Intervention
-from fmog_cli.tables.training import model_rows
+from fmog_cli.tables.prepare import rows_named, training_rows
+from fmog_cli.tables.weights import weights_of
 from fmog_cli.uncertainty.estimates import Request, estimates
 from fmog_cli.uncertainty.summaries import named_traces
 
@@ -142,9 +145,15 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         Columns to leave out.
     missing : list of str or float, default=None
         More values that stand for a blank, such as `[-999, "n.d."]`. The fitted model keeps them.
-    groups : str, default=None
-        The column that says which rows belong together, such as the visits of one subject. It is not
-        modelled. Without it, rows are taken to be independent.
+    groups : str or False, default=None
+        The column that says which rows belong together, such as the visits of one subject. None looks for
+        a subject's id, and False takes the rows as independent.
+    frequencies : str, default=None
+        The column that says how many rows each stands for.
+    weights : str, default=None
+        A column of sampling weights, as in a survey. Their scale does not matter.
+    copies : {"keep", "drop"}, default=None
+        Whether the rows of a repeated table each count, or only the first of each.
     random_state : int, NumPy generator or None, default=0
         A whole number is the commands' `--seed`. A generator, or for None NumPy's global one, draws a seed.
     n_jobs : int, default=None
@@ -229,7 +238,10 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         steps: Mapping[str, float] | None = None,
         exclude: Sequence[str] | None = None,
         missing: Missing = None,
-        groups: str | None = None,
+        groups: str | Literal[False] | None = None,
+        frequencies: str | None = None,
+        weights: str | None = None,
+        copies: Copies | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -260,10 +272,13 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         self.exclude = exclude
         self.missing = missing
         self.groups = groups
+        self.frequencies = frequencies
+        self.weights = weights
+        self.copies = copies
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: TableLike, y: object = None) -> Self:
+    def fit(self, X: TableLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the density, after learning the graph if none was given.
 
         Parameters
@@ -273,6 +288,8 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
             `exclude` or `groups`. Free text and dates, and with `types` ids too, are left out with a warning.
         y : None
             Ignored.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Frequencies: how many rows each stands for.
 
         Returns
         -------
@@ -284,25 +301,21 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         seed, learnt = seed_of(self.random_state), self._saved_graph()
         nodes = learnt.graph.nodes if learnt else ()
         given = Given.of(X, spellings(self.missing), known=nodes, fewest_rows=2)
-        named = {key: getattr(self, key) for key in Design.model_fields}
+        named = {key: getattr(self, key) for key in Design.model_fields if key != "columns"}
         design = Design.of(given, **named | {"graph": None if learnt else self.graph})
         if nodes and given.is_unlabelled and not {*nodes, *design.covariates} <= set(given.names):
             given = given.by_position(nodes + design.covariates)
-        observations, warnings = design.observations(given.table, nodes)
-        check_names("k", plan.k if isinstance(plan.k, dict) else (), observations.columns)
-        warn(warnings)
-
-        if design.graph is not None:
-            learnt = LearntGraph(Graph.of(observations.columns, design.graph))
-        elif learnt is None:
-            learnt = learn_graph(observations, IndependenceSettings(), seed=seed)
-            warn(graph_warnings(observations, learnt))
-        graph = learnt.graph.subgraph(observations.columns)
-        model = fit_model(observations, graph, plan, seed, Runtime(self._threads))
+        prepared = design.prepared(given.table, learnt, sample_weight)
+        rows = prepared.rows
+        check_names("k", plan.k if isinstance(plan.k, dict) else (), rows.columns)
+        if (learnt := given_graph(learnt, design.graph, given.table, rows.columns)) is None:
+            learnt = learn_graph(rows, IndependenceSettings(), seed=seed)
+            warn(graph_warnings(rows, learnt))
+        model = fit_model(rows, learnt.graph, plan, seed, Runtime(self._threads))
         warn(model.record.warnings)
         inputs = {given.table.resolve(name): name for name in model.density.inputs}
         names = [inputs.get(name, name) for name in given.names if name in inputs or not given.has_names]
-        model = replace(model, missing=given.missing)
+        model = replace(model, missing=given.missing, roles=prepared.roles)
         container = replace(given.container, examples=given.examples(model.density.types))
         return self._holding(model, learnt, names, container, is_named=given.has_names)
 
@@ -345,7 +358,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         warn(coder.notes())
         return given.container.holding(table.set_axis(given.frame.index))
 
-    def score(self, X: TableLike, y: object = None) -> float:
+    def score(self, X: TableLike, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Give the mean log density of the rows that have a known cell. Higher is better.
 
         Parameters
@@ -354,6 +367,9 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
             Rows with the model's columns.
         y : None
             Ignored.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Frequencies: how many rows each stands for. None takes the model's column of
+            frequencies or weights, if `X` has it.
 
         Returns
         -------
@@ -362,11 +378,15 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         with self._asking(X) as (density, given, coder):
             values = coder.values(given.table, density.inputs)
             is_blank = np.isnan(values[:, : len(density.columns)]).all(axis=1)
-            if is_blank.all():
+            roles = self._model.roles or TrainingRoles()
+            if sample_weight is not None or not given.table.match(roles.frequencies or roles.weights or ""):
+                roles = TrainingRoles()
+            weights = weights_of(given.table, roles, weight_column(sample_weight, given.table)) * ~is_blank
+            if not weights.any():
                 raise InputError("X is blank in every modelled column. Give rows with values.")
             scores = checked_answers(queries.log_density(density, values, self._threads))
         warn(arguments.blank_rows_warnings(int(is_blank.sum()), len(values)) + coder.notes())
-        return float(scores[~is_blank].mean())
+        return float(np.average(scores, weights=weights))
 
     def impute(
         self,
@@ -556,6 +576,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         level: float = 0.95,
         se: str | None = None,
         resamples: int = 200,
+        sample_weight: ArrayLike | None = None,
         random_state: Seed = None,
     ) -> Any:
         """Give coefficients, intercepts, error covariances and total effects, with their uncertainty.
@@ -563,13 +584,15 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         Parameters
         ----------
         X : DataFrame or array-like of shape (n_rows, n_columns)
-            The rows that the model was fitted to, with the column `groups` if there is one.
+            The rows that the model was fitted to, with any column of groups, frequencies or weights.
         level : float, default=0.95
             That of the intervals.
         se : {"observed", "sandwich", "bootstrap"}, default=None
             How standard errors are found. None takes whichever is valid for the model.
         resamples : int, default=200
             How many the bootstrap fits.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The frequencies that `fit` was given.
         random_state : int, NumPy generator or None, default=None
             The seed of the bootstrap. None takes the estimator's.
 
@@ -582,8 +605,9 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         """
         seed = seed_of(self.random_state if random_state is None else random_state)
         request = validated(Request, level=level, se=se, resamples=resamples, seed=seed)
-        with self._asking(X) as (density, given, _):
-            rows = model_rows(density, given.table, self._container.spelled(self.groups))
+        with self._asking(X) as (_, given, _):
+            groups = None if self.groups is False else self._container.spelled(self.groups)
+            rows = training_rows(self._model, given.table, groups, weight_column(sample_weight, given.table))
         with refusals_in("X"):
             found = estimates(self._model, rows, request, self._threads)
         warn(found.warnings)
@@ -676,7 +700,7 @@ class FactorialMixture(DensityMixin, TransformerMixin, BaseEstimator):  # type: 
         elif self._is_format_1 and not given.has_names:
             labelled, given = given.names, given.by_position(self._names)
             warn([_LABELS_IGNORED] * (labelled != given.names and set(labelled) == set(given.names)), depth=2)
-        with threadpool_limits(1), arguments.rows_named(given.table), audited() as audit:
+        with threadpool_limits(1), rows_named(given.table), audited() as audit:
             yield self._model.density, given, Coder(self._model.density.types)
         warn(audit.warnings(), depth=2)
 
@@ -714,6 +738,7 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
         covariates=regression.arrows.shared_covariates if regression else None,
         parents=regression.arrows.parents if regression else None,
         missing=model.missing or None,
+        **model.roles.model_dump(exclude={"times", "left_out"}, exclude_defaults=True) if model.roles else {},
         random_state=model.record.seed,
         **model.plan.model_dump(),
     )

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
-from pydantic import AfterValidator, Field, PositiveFloat, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
 
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.model.graph import Edge
 from fmog_cli.schema import Schema
+from fmog_cli.spec.roles import Roles
 from fmog_cli.spec.settings import Kind, ModelSettings
-from fmog_cli.spec.types import NamedTypes
 from fmog_cli.structure.settings import IndependenceSettings
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 
@@ -45,16 +45,9 @@ class GraphConfig(IndependenceSettings):
         return self
 
 
-class DatasetConfig(Schema):
+class DatasetConfig(Roles):
     path: Path
     format: TableFormat = AUTOMATIC
-    columns: tuple[str, ...] | None = None
-    exclude: tuple[str, ...] = ()
-    types: NamedTypes | None = None
-    groups: str | None = None
-    covariates: tuple[str, ...] = ()
-    parents: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    steps: dict[str, PositiveFloat] = Field(default_factory=dict)
     graph: GraphConfig = GraphConfig()
 
 

@@ -62,7 +62,7 @@ class CrossValidation:
                 dataset=fold.dataset.name,
                 fold=fold.label,
                 n_train=fold.n_train,
-                n_test=len(fold.test_rows),
+                n_test=fold.n_test,
                 models={
                     name: Outcome(task=self.tasks[name, fold].key, status="missing")
                     for name in self.study.plans

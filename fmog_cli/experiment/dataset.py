@@ -2,38 +2,32 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
-from fmog_cli.arrays import Indices
+from fmog_cli.arrays import Indices, Mask
 from fmog_cli.errors import InputError, refusals_in
-from fmog_cli.experiment.config import Config, DatasetConfig, GraphConfig
+from fmog_cli.experiment.config import Config, GraphConfig
 from fmog_cli.fitting.planning import needs_of
-from fmog_cli.inference.queries import RowError, check_declared, check_regressors
 from fmog_cli.model.columns.types import Types
-from fmog_cli.model.graph import Graph
-from fmog_cli.model.regression import Arrows
+from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.checks import check_graph, check_values, checked_arrows
 from fmog_cli.pipeline.learn_graph import learn_graph
-from fmog_cli.pipeline.screening import measurements
+from fmog_cli.spec.roles import Roles, TrainingRoles
 from fmog_cli.spec.types import TypeSettings, written
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.structure import learning
 from fmog_cli.structure.learnt import LearntGraph
-from fmog_cli.tables.coding import coded
-from fmog_cli.tables.column_types import choose_types, doubtful_blanks, named_types, retyped, types_notes
-from fmog_cli.tables.columns import ColumnChoice, choose_columns, refuse_totals
+from fmog_cli.tables.column_types import named_types, retyped, types_notes
+from fmog_cli.tables.prepare import labels_at, prepare
 from fmog_cli.tables.reading import read_table
-from fmog_cli.tables.screening import row_warnings
 from fmog_cli.tables.table import Table
-
-MAX_COLUMNS = 2000
 
 
 @dataclass(frozen=True)
@@ -42,17 +36,18 @@ class Dataset(Rows):
 
     name: str
     place: str
+    roles: TrainingRoles
     named_types: dict[str, TypeSettings] | None
     graph: GraphConfig
     given_graph: LearntGraph | None
     seed: int
-    fold_labels: tuple[str, ...] | None
+    fold_labels: NDArray[np.str_] | None
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """All that a result depends on besides the values and groups, as a config would give it."""
+        """All that a result depends on besides the rows, as a config would give it."""
         graph = (
             {"edges": [list(edge) for edge in self.given_graph.graph.edges]}
             if self.given_graph
@@ -76,14 +71,16 @@ class Dataset(Rows):
 
     @cached_property
     def fingerprint(self) -> bytes:
-        """A hash of the settings, types, values and groups, however the table was saved."""
+        """A hash of the settings, types, values, groups, times and weights, however they were saved."""
         types = written(self.arrows.types, self.arrows.inputs)
         settings = json.dumps([self.settings, types], sort_keys=True).encode()
-        groups = b"" if self.groups is None else self.groups.astype("<i8").tobytes()
-        return hashlib.sha256(settings + self.values.astype("<f8").tobytes() + groups).digest()
+        arrays = self.values, self.groups, self.times, self.weights
+        parts = (b"-" if array is None else array.astype("<f8").tobytes() for array in arrays)
+        return hashlib.sha256(settings + bytes([self.is_survey]) + b"".join(parts)).digest()
 
-    def part(self, rows: Indices, place: str) -> Self:
-        return replace(self.take(rows), place=place, fold_labels=None)
+    def take(self, rows: Indices | Mask) -> Self:
+        labels = None if self.fold_labels is None else self.fold_labels[rows]
+        return replace(super().take(rows), fold_labels=labels)
 
     @property
     def may_have_types(self) -> bool:
@@ -118,130 +115,59 @@ class Dataset(Rows):
             if self.given_graph:
                 check_graph(self, self.given_graph.graph)
             else:
-                learning.check_size(int(np.count_nonzero(~self.is_blank)), len(self.columns), self.graph)
+                learning.check_size(max(len(self.values), round(self.size)), len(self.columns), self.graph)
 
     def find_graph(self, progress: Callable[[int], object] | None = None) -> LearntGraph:
         return self.given_graph or learn_graph(self, self.graph.independence, progress, self.seed)
 
 
 def open_dataset(name: str, config: Config, cores: int) -> Dataset:
-    """Read the table, and refuse whatever in the config does not match it. Blank rows are left out."""
-    entry, fold_column, place = config.datasets[name], config.folds.column, f"Dataset {name!r}"
+    """Read the table, and refuse whatever in the config does not match it."""
+    entry, fold_column = config.datasets[name], config.folds.column
     table = read_table(entry.path, entry.format, cores)
     graph = config.graph.overridden_by(entry.graph)
     saved = load_graph(graph.file) if graph.file else None
-    named = named_types(table, entry.types)
-    choice = _columns(entry, table, saved, fold_column, named)
-    with refusals_in(place):
-        arrows = _arrows(entry, table, choice.names)
-    arrows = replace(arrows, types=choose_types(table, arrows.columns, arrows.covariates, named))
-    is_typed = named is not None or arrows.types.by_name
-    with refusals_in(f"datasets.{name}.steps"):
-        steps = {table.resolve(column): step for column, step in entry.steps.items()}
+    prepared = prepare(table, with_graph_columns(entry, saved, table), fold_column=fold_column)
+    rows, named = prepared.rows, named_types(table, entry.types)
     with refusals_in(str(graph.file or f"The graph of {name!r}")):
-        given = _given_graph(graph, saved, table, choice.names)
-
-    whole = Rows(arrows, coded(table, arrows.inputs, arrows.types), steps)
-    refuse_totals(table, measurements(whole))
-    rows = np.flatnonzero(~whole.is_blank)
-    kept = replace(whole.take(rows), groups=_groups(table, entry.groups, rows))
-    try:
-        check_declared(arrows, kept.values)
-        if arrows.mask().any():
-            check_regressors(arrows, kept.values)
-    except RowError as error:
-        raise InputError(f"{table.place(rows[error.row])}: {error}") from error
-
+        given = given_graph(saved, graph.edges, table, rows.columns)
+    is_typed = named is not None or rows.arrows.types.by_name
     return Dataset(
+        **{field.name: getattr(rows, field.name) for field in fields(Rows)},
         name=name,
-        place=place,
-        arrows=arrows,
-        values=kept.values,
-        steps=steps,
-        groups=kept.groups,
+        place=f"Dataset {name!r}",
+        roles=prepared.roles,
         named_types=named,
         graph=graph,
         given_graph=given,
         seed=config.seed,
-        fold_labels=None if fold_column is None else tuple(_labels(table, fold_column, rows)),
+        fold_labels=np.array(labels_at(table, fold_column, prepared.positions)) if fold_column else None,
         notes=(
             *table.notes,
-            *choice.notes,
-            *(types_notes(table.source, arrows.inputs, arrows.types) if is_typed else ()),
-            *doubtful_blanks(table, arrows.types),
-            *_blank_rows_notes(table, len(rows)),
+            *prepared.notes,
+            *(types_notes(table.source, rows.arrows.inputs, rows.arrows.types) if is_typed else ()),
         ),
-        warnings=tuple(row_warnings(kept, table, rows)),
+        warnings=prepared.warnings,
     )
 
 
-def _columns(
-    entry: DatasetConfig,
-    table: Table,
-    saved: LearntGraph | None,
-    fold_column: str | None,
-    named: Collection[str] | None,
-) -> ColumnChoice:
-    """Those that are named, or else a saved graph's, or else the table's own choice."""
-    requested = entry.columns
-    if saved and requested is None:
-        unwanted = set(map(table.resolve, filter(None, [entry.groups, *entry.exclude])))
-        requested = tuple(node for node in saved.graph.nodes if table.match(node) not in unwanted)
-    reserved = [*filter(None, [fold_column, entry.groups]), *(entry.covariates if requested is None else ())]
-    choice = choose_columns(table, requested, reserved, entry.exclude, named)
-    if len(choice.names) > MAX_COLUMNS:
-        raise InputError(
-            f"{table.source}: {len(choice.names):,} columns would be modelled, and the limit is "
-            f"{MAX_COLUMNS:,}. Choose fewer with --columns."
-        )
-    return choice
+def with_graph_columns(roles: Roles, saved: LearntGraph | None, table: Table) -> Roles:
+    """Unless columns are named, those of a saved graph that have no other role are modelled."""
+    if saved is None or roles.columns is not None:
+        return roles
+    unwanted = set(map(table.resolve, [*roles.of_rows, *roles.exclude]))
+    columns = tuple(node for node in saved.graph.nodes if table.match(node) not in unwanted)
+    return roles.model_copy(update={"columns": columns})
 
 
-def _groups(table: Table, name: str | None, rows: Indices) -> Indices | None:
-    """Numbered as they first come, so that how they are spelt changes nothing."""
-    if name is None:
-        return None
-    groups, labels = pd.factorize(np.array(_labels(table, name, rows), dtype=object))
-    if len(labels) < 2:
-        raise InputError(
-            f"{table.source}: column {name!r} puts every row in one group, which leaves nothing to compare. "
-            "Name the column that tells the subjects apart with --groups, or none."
-        )
-    return groups
-
-
-def _labels(table: Table, name: str, rows: Indices) -> list[str]:
-    """The labels of some rows. The others need have none."""
-    name = table.resolve(name)
-    column = table.columns[name]
-    is_excused = column.blanks & ~np.isin(np.arange(table.n_rows), rows)
-    filled = replace(column, values=np.where(is_excused, 0.0, column.values))
-    labels = replace(table, columns={name: filled}).labels(name)
-    return [labels[row] for row in rows]
-
-
-def _blank_rows_notes(table: Table, n_kept: int) -> list[str]:
-    note = (
-        f"{table.source}: left out the rows that are blank in every modelled column "
-        f"({table.n_rows - n_kept:,} of {table.n_rows:,}). They count in no fit, fold or mean."
-    )
-    return [note] if n_kept < table.n_rows else []
-
-
-def _arrows(entry: DatasetConfig, table: Table, columns: tuple[str, ...]) -> Arrows:
-    """With names spelt as in the table."""
-    parents = {table.resolve(child): list(map(table.resolve, own)) for child, own in entry.parents.items()}
-    return checked_arrows(columns, list(map(table.resolve, entry.covariates)), parents)
-
-
-def _given_graph(
-    config: GraphConfig, saved: LearntGraph | None, table: Table, columns: tuple[str, ...]
+def given_graph(
+    saved: LearntGraph | None, edges: Sequence[Edge] | None, table: Table, columns: tuple[str, ...]
 ) -> LearntGraph | None:
     """The user's graph on the modelled columns, with names spelt as in the table."""
     if saved is None:
-        if config.edges is None:
+        if edges is None:
             return None
-        return LearntGraph(Graph.of(columns, [(table.resolve(a), table.resolve(b)) for a, b in config.edges]))
+        return LearntGraph(Graph.of(columns, [(table.resolve(a), table.resolve(b)) for a, b in edges]))
 
     spelling = {node: name for node in saved.graph.nodes if (name := table.match(node)) in columns}
     for column in columns:

@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from sklearn.model_selection import RepeatedKFold
 
-from fmog_cli.arrays import Indices, Matrix
+from fmog_cli.arrays import Indices
 from fmog_cli.errors import InputError
 from fmog_cli.experiment.config import FoldsConfig
 from fmog_cli.experiment.dataset import Dataset
@@ -33,7 +33,14 @@ class Fold:
 
     @property
     def n_train(self) -> int:
-        return len(self.dataset.values) - len(self.test_rows)
+        return self._count(self._training_rows)
+
+    @property
+    def n_test(self) -> int:
+        return self._count(self.test_rows)
+
+    def _count(self, rows: Indices) -> int:
+        return len(rows) if self.dataset.is_survey else round(self.dataset.weights[rows].sum())
 
     @cached_property
     def fingerprint(self) -> str:
@@ -65,17 +72,15 @@ class Fold:
     def training(self) -> Dataset:
         """Without the columns of `one_category`, to which nothing can be fitted."""
         place = f"{self.dataset.place}, training rows of fold {self.label}"
-        return self._typed().part(self._training_rows, place).without(self.one_category)
+        return replace(self._typed().take(self._training_rows), place=place).without(self.one_category)
 
-    def test(self) -> tuple[Matrix, int]:
-        """The values without `one_category`, and how many modelled cells of it have another category."""
-        test = self._typed().take(self.test_rows)
-        n_unseen = sum(
-            int(np.count_nonzero(own[~np.isnan(own)] != self.one_category[name]))
-            for name, own in zip(test.columns, test.values.T, strict=False)
-            if name in self.one_category
-        )
-        return test.without(self.one_category).values, n_unseen
+    def test(self) -> tuple[Dataset, float]:
+        """The rows without `one_category`, and how many of a row's modelled cells in it have another."""
+        test, n_unseen = self._typed().take(self.test_rows), np.zeros(len(self.test_rows))
+        for name, column in zip(test.columns, test.values.T, strict=False):
+            if name in self.one_category:
+                n_unseen += ~np.isnan(column) & (column != self.one_category[name])
+        return test.without(self.one_category), test.mean(n_unseen)
 
     def otherwise_typed(self) -> dict[str, ColumnType]:
         """The columns of numbers that are scored as another kind of quantity than in the whole table."""
@@ -91,10 +96,10 @@ class Fold:
 
 def make_folds(dataset: Dataset, config: FoldsConfig, seed: int) -> list[Fold]:
     """A fold for each value of the fold column, or else shuffled folds of whole groups, numbered from 1."""
-    if dataset.fold_labels is not None:
-        names = sorted(set(dataset.fold_labels), key=lambda label: (len(label), label))
+    dataset = dataset.expanded()
+    if (labels := dataset.fold_labels) is not None:
+        names = sorted(set(labels.tolist()), key=lambda label: (len(label), label))
         _check_count(dataset, len(names))
-        labels = np.array(dataset.fold_labels)
         return [Fold(dataset, name, np.flatnonzero(labels == name)) for name in names]
 
     groups = np.arange(len(dataset.values)) if dataset.groups is None else dataset.groups
@@ -109,9 +114,9 @@ def make_folds(dataset: Dataset, config: FoldsConfig, seed: int) -> list[Fold]:
     ]
 
 
-def leak_warnings(dataset: Dataset, folds: Sequence[Fold]) -> list[str]:
-    """The ways in which the training rows of the dataset's `folds` have seen their test rows."""
-    warnings = []
+def leak_warnings(folds: Sequence[Fold]) -> list[str]:
+    """The ways in which the training rows of one dataset's `folds` have seen their test rows."""
+    dataset, warnings = folds[0].dataset, []
     if dataset.given_graph and dataset.given_graph.tests:
         warnings.append(
             "Its graph was learnt beforehand. If that was from these rows, the held-out scores are "

@@ -17,6 +17,7 @@ from fmog_cli.experiment.config import Config, kind_named
 from fmog_cli.experiment.grid import expand_grids
 from fmog_cli.experiment.yaml_source import Source, read_source
 from fmog_cli.schema import cause_of, keys_of
+from fmog_cli.spec.roles import Roles
 from fmog_cli.structure.settings import IndependenceSettings
 from fmog_cli.tables.csv.decoding import STDIN
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
@@ -35,6 +36,10 @@ class Request:
     exclude: tuple[str, ...] | None = None
     types: str | None = None
     groups: str | None = None
+    no_groups: bool = False
+    frequencies: str | None = None
+    weights: str | None = None
+    copies: str | None = None
     covariates: tuple[str, ...] | None = None
     seed: int | None = None
     test: str | None = None
@@ -92,9 +97,13 @@ def _apply_flags(source: Source, request: Request) -> None:
     for key in ("seed", "folds"):
         if (value := getattr(request, key)) is not None:
             source.set((key,), value, f"--{key}")
+    if request.groups is not None and request.no_groups:
+        raise InputError("Give either --groups or --no-groups.")
     for name, _ in _sections(source, "datasets"):
-        for key in ("columns", "exclude", "types", "groups", "covariates"):
-            if (value := getattr(request, key)) is not None:
+        if request.no_groups:
+            source.set(("datasets", name, "groups"), False, "--no-groups")
+        for key in Roles.model_fields:
+            if (value := getattr(request, key, None)) is not None:
                 source.set(("datasets", name, key), value, f"--{key}")
         for key, value in request.table_format.model_dump(exclude_none=True).items():
             source.set(("datasets", name, "format", key), value, f"--{key}")

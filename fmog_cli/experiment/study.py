@@ -14,6 +14,8 @@ from fmog_cli.pipeline.fit import checked_plan
 from fmog_cli.spec.plan import Plan
 from fmog_cli.tables.csv.decoding import STDIN
 
+_ROW_KEYS = {"exclude", "groups", "frequencies", "weights", "copies"}
+
 
 @dataclass(frozen=True)
 class Study:
@@ -56,7 +58,7 @@ class Study:
             dataset.name: {
                 "path": str(entry.path if entry.path == STDIN else entry.path.resolve()),
                 "format": entry.format.model_dump(mode="json", exclude_none=True),
-                **entry.model_dump(mode="json", include={"exclude", "groups"}, exclude_defaults=True),
+                **entry.model_dump(mode="json", include=_ROW_KEYS, exclude_defaults=True),
                 **dataset.settings,
             }
             for dataset, entry in zip(self.datasets, self.config.datasets.values(), strict=True)

@@ -12,16 +12,14 @@ from time import perf_counter
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fmog_cli.arrays import Matrix
 from fmog_cli.errors import listing
-from fmog_cli.experiment.dataset import Dataset
 from fmog_cli.experiment.folds import Fold
 from fmog_cli.experiment.record import KEY_DIGITS, FoldGraph, Outcome
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.thresholds import fitted_arrows
 from fmog_cli.inference.queries import log_density
-from fmog_cli.model.density import Scaling
 from fmog_cli.model.graph import Graph
+from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.pipeline.learn_graph import graph_warnings
 from fmog_cli.spec.plan import Plan
@@ -51,12 +49,12 @@ class Task:
         model = fit_model(training, graph, self.plan, self.seed, Runtime(threads))
         test, n_unseen = self.fold.test()
         with threadpool_limits(1):
-            test_loglik_raw = float(log_density(model.density, test, threads).mean())
-        test_loglik_raw += n_unseen * log(0.5 / model.record.n_rows) / len(test)
+            test_loglik_raw = test.mean(log_density(model.density, test.values, threads))
+        test_loglik_raw += n_unseen * log(0.5 / model.record.n_rows)
         return Outcome(
             task=self.key,
             status=model.record.status,
-            train_loglik=model.record.train_loglik - _log_jacobian(training, training.values),
+            train_loglik=model.record.train_loglik - _log_jacobian(training, training),
             test_loglik=test_loglik_raw - _log_jacobian(training, test),
             test_loglik_raw=test_loglik_raw,
             acceptance_rate=model.record.acceptance_rate,
@@ -65,12 +63,14 @@ class Task:
         )
 
 
-def _log_jacobian(training: Dataset, values: Matrix) -> float:
+def _log_jacobian(training: Rows, rows: Rows) -> float:
     """The rows' mean, of z-scoring by the training rows. Only points count: a probability has no units."""
-    arrows, own = fitted_arrows(training), slice(len(training.columns))
+    arrows = fitted_arrows(training)
     firsts = arrows.types.owners(arrows.columns).searchsorted(range(len(arrows.columns)))
-    points = np.where(arrows.cells(values).is_point[:, firsts], values[:, own], np.nan)
-    return float(Scaling.of(training.values[:, own]).log_jacobian(points).mean())
+    values = np.ma.masked_invalid(training.values[:, : len(arrows.columns)])
+    deviations = values - np.ma.average(values, axis=0, weights=training.weights)
+    variances = np.ma.average(deviations**2, axis=0, weights=training.weights).data
+    return rows.mean(arrows.cells(rows.values).is_point[:, firsts] @ np.log(variances) / -2)
 
 
 def find_graph(fold: Fold) -> FoldGraph:

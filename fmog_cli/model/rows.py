@@ -95,8 +95,8 @@ class Rows:
         """
         if self.is_survey or not self.is_weighted:
             return self
-        times = np.maximum(np.rint(self.weights * min(_MOST_INDIVIDUALS / self.size, 1)), 1).astype(np.int64)
-        return replace(self, weights=self.weights / times).take(np.repeat(np.arange(len(times)), times))
+        rows = individuals(self.weights)
+        return replace(self, weights=self.weights / np.bincount(rows)).take(rows)
 
     def guessed(self) -> Self:
         """With each of the `blank_parents` replaced by a known cell of its column, which is only a start."""
@@ -105,6 +105,12 @@ class Rows:
             if is_needed.any() and len(known := column[~np.isnan(column)]):
                 column[is_needed] = rng.choice(known, is_needed.sum())
         return replace(self, values=values)
+
+
+def individuals(frequencies: Vector) -> Indices:
+    """Each position as often as its frequency says, and at least once. Very many are scaled down."""
+    counts = np.maximum(np.rint(frequencies * min(_MOST_INDIVIDUALS / frequencies.sum(), 1)), 1)
+    return np.repeat(np.arange(len(counts)), counts.astype(np.int64))
 
 
 def resampled(weights: Vector, fewest: int = 0) -> Indices:

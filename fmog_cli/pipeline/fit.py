@@ -13,7 +13,6 @@ from fmog_cli.fitting.planning import for_table, needs_of
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.thresholds import fitted_arrows
 from fmog_cli.inference.queries import log_density
-from fmog_cli.model.copies import without_copies
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.rows import Rows
@@ -121,17 +120,11 @@ def _mean_score(density: Density, values: Matrix, runtime: Runtime) -> float:
 
 
 def _informative(observations: Rows) -> tuple[Rows, list[str]]:
-    """Without blank rows, or copies if those are many."""
+    """Without blank rows."""
     known, warnings = observations.take(~observations.is_blank), []
     if n_blank := len(observations.values) - len(known.values):
         warnings.append(
             f"{n_blank:,} of the {len(observations.values):,} rows are blank in every modelled column, and "
             "count in no fit or mean. Nothing need be done, unless they should hold values."
         )
-    single = known.take(without_copies(known.values))
-    if n_copies := len(known.values) - len(single.values):
-        warnings.append(
-            f"{n_copies:,} of the {len(known.values):,} rows are copies of others, too many for chance. "
-            "Copies are no further evidence, so the fit leaves them out. Check how the table was made."
-        )
-    return single, warnings
+    return known, warnings

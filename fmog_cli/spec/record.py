@@ -11,6 +11,7 @@ from fmog_cli.schema import Schema
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.posterior import PosteriorRecord
+from fmog_cli.spec.roles import TrainingRoles
 
 
 class Trial(Schema):
@@ -115,3 +116,4 @@ class FittedModel:
     plan: Plan
     record: FitRecord
     missing: tuple[str, ...] = ()  # further spellings of a blank, in the tables that it answers
+    roles: TrainingRoles | None = None  # which files of formats 1 and 2 lack

@@ -25,7 +25,7 @@ from fmog_cli.storage.model_schema import (
 from fmog_cli.storage.model_types import type_entry
 from fmog_cli.storage.versioned import read_document, write_document
 
-FORMAT_VERSION = 2  # which only adds keys to version 1
+FORMAT_VERSION = 3  # each only adds keys to the one before
 
 
 class _ValidModel(ModelEntries):
@@ -48,7 +48,8 @@ def load_model(path: Path) -> FittedModel:
 def load_model_and_version(path: Path) -> tuple[FittedModel, int]:
     remedy = "Restore it, or make one with `fmog fit TABLE -o model.json`."
     document = read_document(path, _ValidModel, version=FORMAT_VERSION, noun="model file", remedy=remedy)
-    model = FittedModel(document._density, document.settings, document.fit, document.missing or ())
+    missing = document.missing or ()
+    model = FittedModel(document._density, document.settings, document.fit, missing, document.roles)
     return model, document.format_version
 
 
@@ -59,6 +60,7 @@ def save_model(path: Path, model: FittedModel) -> None:
         format_version=FORMAT_VERSION,
         settings=model.plan,
         missing=model.missing or None,
+        roles=model.roles,
         covariates=density.inputs[len(density.columns) :] or None,
         types={name: type_entry(kind) for name, kind in density.types.by_name.items()} or None,
         columns=tuple(columns[name] for name in density.coordinates),

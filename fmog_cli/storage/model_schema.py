@@ -10,6 +10,7 @@ from fmog_cli.inference.dense.gaussians import MAX_LISTED
 from fmog_cli.schema import Schema
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import FitRecord
+from fmog_cli.spec.roles import TrainingRoles
 
 
 def _summing_to_one(weights: tuple[float, ...]) -> tuple[float, ...]:
@@ -135,6 +136,7 @@ class ModelEntries(Schema):
     format_version: int = Field(ge=1)
     settings: Plan
     missing: tuple[str, ...] | None = None
+    roles: TrainingRoles | None = None
     covariates: tuple[str, ...] | None = None
     types: dict[str, TypeEntry] | None = None
     columns: tuple[ColumnEntry, ...] = Field(min_length=1)

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 import numpy as np
@@ -52,7 +52,8 @@ _TYPED = (_Kind.CONTINUOUS, _Kind.FEW_VALUES, _Kind.TEXT)  # what `types: auto` 
 @dataclass(frozen=True)
 class ColumnChoice:
     names: tuple[str, ...]  # as the table spells them
-    notes: tuple[str, ...]  # the columns left out, or used against advice
+    notes: tuple[str, ...]  # on the columns left out
+    left_out: dict[str, str] = field(default_factory=dict)  # with the reason for each
 
 
 def choose_columns(
@@ -77,8 +78,8 @@ def choose_columns(
             raise InputError(f"{table.source}: column {name!r} is asked for twice. Name it once.")
         if name in set_aside:
             raise InputError(
-                f"{table.source}: column {name!r} holds the folds or groups, so it cannot be modelled. "
-                "Leave it out."
+                f"{table.source}: column {name!r} holds the folds, groups or weights, so it cannot be "
+                "modelled. Leave it out."
             )
         if name in excluded:
             raise InputError(f"{table.source}: column {name!r} is both asked for and excluded. Choose one.")
@@ -103,11 +104,6 @@ def holds_text(column: Column) -> bool:
     return bool(words and (len(column.texts) > len(numbers) or are_many or are_classes))
 
 
-def identifiers(table: Table, names: Sequence[str]) -> list[str]:
-    """Those of the named columns whose numbers label rows or units, and measure nothing."""
-    return [name for name in names if _kind(table, name) in (_Kind.COUNTER, _Kind.CODE)]
-
-
 def refuse_totals(table: Table, values: Matrix) -> None:
     """Refuse `values` (n_rows, n_vars) whose last row is a spreadsheet's sums, which no model should see."""
     with np.errstate(all="ignore"):
@@ -129,11 +125,12 @@ def _by_default(table: Table, names: Sequence[str], typed: Collection[str] | Non
         can_vary = bool(unused.keys() - {_Kind.CONSTANT, _Kind.EMPTY})
         hint = " To model one, name its type, as in --types a=nominal." * can_vary
         wanted, remedy = "column to model", ""
-    left_out = {name for group in unused.values() for name in group}
+    left_out = {name: kind.value for kind, group in unused.items() for name in group}
     if not (chosen := tuple(name for name in names if name not in left_out)):
         found = f": it has {_reasons(unused)}" if unused else ""
         raise InputError(f"{table.source} has no {wanted}{found}.{remedy}{hint}")
-    return ColumnChoice(chosen, (f"{table.source}: left out {_reasons(unused)}.{hint}",) if unused else ())
+    notes = (f"{table.source}: left out {_reasons(unused)}.{hint}",) if unused else ()
+    return ColumnChoice(chosen, notes, left_out)
 
 
 def _as_requested(table: Table, names: Sequence[str], typed: Collection[str] | None) -> ColumnChoice:
@@ -144,11 +141,7 @@ def _as_requested(table: Table, names: Sequence[str], typed: Collection[str] | N
             f"{table.source}: cannot model {_reasons(unusable)}. Name only columns of numbers or categories "
             "that vary."
         )
-    note = (
-        f"{table.source}: using {_reasons(groups)} as asked, though the model is for continuous columns. "
-        "To take them as categories or counts, add --types auto."
-    )
-    return ColumnChoice(tuple(names), (note,) if groups and typed is None else ())
+    return ColumnChoice(tuple(names), ())
 
 
 def _reasons(groups: dict[_Kind, list[str]]) -> str:

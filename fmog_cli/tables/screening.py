@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -15,9 +14,9 @@ from fmog_cli.pipeline.screening import repeated_measures_warnings, table_warnin
 from fmog_cli.tables.table import Column, Table
 
 
-def row_warnings(kept: Rows, table: Table, rows: Indices, codes: Collection[str] = ()) -> list[str]:
-    """`kept` holds the table's `rows`. Its `codes` are modelled, but may name subjects all the same."""
-    measured = {*map(table.resolve, kept.arrows.inputs)} - {*codes}
+def row_warnings(kept: Rows, table: Table, rows: Indices, seeks_groups: bool) -> list[str]:
+    """`kept` holds the table's `rows`."""
+    measured = {*map(table.resolve, kept.arrows.inputs)}
     others = {
         name: _rising_codes(column)[rows]
         for name, column in table.columns.items()
@@ -25,7 +24,7 @@ def row_warnings(kept: Rows, table: Table, rows: Indices, codes: Collection[str]
     }
     return [
         *table_warnings(kept, lambda row: table.place(rows[row])),
-        *repeated_measures_warnings(kept, others),
+        *repeated_measures_warnings(kept, others if seeks_groups else {}),
         *_spelling_warnings(kept.arrows.types),
     ]
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from fmog_cli.errors import InputError, listing
 from fmog_cli.inference.queries import log_density
-from fmog_cli.model.copies import without_copies
 from fmog_cli.model.density import Density
 from fmog_cli.model.mixture import Exact
 from fmog_cli.model.rows import Rows
@@ -19,7 +18,6 @@ _CONFIGS_AT_ONCE = 4096
 def training_rows(model: FittedModel, given: Rows) -> Rows:
     """The rows as the fit took them. Any others are refused, by their number or their likelihood."""
     record, rows = model.record, given.take(~given.is_blank)
-    rows = rows.take(without_copies(rows.values)) if len(rows.values) else rows
     remedy = "Standard errors need the very rows that it was fitted to. Give that table."
     if len(rows.values) != record.n_rows:
         raise InputError(

@@ -18,7 +18,7 @@ from tests.fits import ROOT
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([FactorialMixture(kind="gaussian")])
+@parametrize_with_checks([FactorialMixture(kind="gaussian", graph=[])])  # one has more columns than rows
 def test_the_estimator_checks(estimator, check):
     check(estimator)
 

@@ -66,9 +66,7 @@ def test_blanks_that_are_not_filled_are_warned_of(frame):
         gaussian().fit(frame).impute(frame.assign(d=np.nan))
 
 
-def test_identifiers_and_repeated_measures_are_warned_of(frame, visits):
-    with pytest.warns(UserWarning, match="identifier or a code: PatientID"):
-        learn_graph(frame.assign(PatientID=frame.index**2))
+def test_repeated_measures_are_warned_of(visits):
     with pytest.warns(UserWarning, match="'subject' repeats"):
         learn_graph(visits, exclude=["subject"])
 

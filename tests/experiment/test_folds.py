@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import RepeatedKFold
 
 from fmog_cli.experiment.dataset import open_dataset
@@ -8,7 +9,7 @@ from fmog_cli.experiment.request import Request, load_config
 
 def opened(path, **flags):
     config = load_config(Request(table=path, assignments=("folds={n: 4, repeats: 2}",), **flags))
-    dataset = open_dataset("t", config, 1)
+    dataset = open_dataset(path.stem, config, 1)
     return dataset, make_folds(dataset, config.folds, config.seed)
 
 
@@ -30,3 +31,23 @@ def test_a_group_is_never_split_or_modelled_and_the_training_rows_keep_theirs(fr
         groups = fold.training().groups
         assert np.array_equal(groups[:, None] == groups, trained[:, None] == trained)
     assert dataset.fingerprint != opened(tmp_path / "t.csv", exclude=("who",))[0].fingerprint
+
+
+def test_the_folds_of_frequencies_are_those_of_the_expanded_table(tmp_path):
+    table = pd.DataFrame({"a": [*"xxxyyy"], "b": [*"uvwuvw"], "n": [9, 4, 0, 7, 1, 12]})
+    table.to_csv(tmp_path / "counted.csv", index=False)
+    table.loc[table.index.repeat(table.n), ["a", "b"]].to_csv(tmp_path / "expanded.csv", index=False)
+    counted = opened(tmp_path / "counted.csv", types="auto", frequencies="n")[1]
+    expanded = opened(tmp_path / "expanded.csv", types="auto")[1]
+    assert [fold.fingerprint for fold in counted] == [fold.fingerprint for fold in expanded]
+    assert (counted[0].n_train, counted[0].n_test) == (24, 9)
+
+
+def test_sampling_weights_stay_with_their_rows_and_in_the_fingerprint(frame, tmp_path):
+    frame.assign(w=frame.a).to_csv(tmp_path / "t.csv", index=False)
+    dataset, folds = opened(tmp_path / "t.csv", weights="w")
+    for rows in (folds[0].training(), folds[0].test()[0]):
+        np.testing.assert_allclose(
+            rows.weights / rows.size, rows.values[:, 0] / rows.values[:, 0].sum(), 1e-6
+        )
+    assert dataset.fingerprint != opened(tmp_path / "t.csv", exclude=("w",))[0].fingerprint

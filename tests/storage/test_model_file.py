@@ -73,7 +73,7 @@ def test_format_1_with_margins_couplings_and_regressors_still_gives_its_training
 
 
 DAMAGE = {
-    "Upgrade fmog": lambda d: d.update(format_version=3),
+    "Upgrade fmog": lambda d: d.update(format_version=4),
     "not positive definite": lambda d: d["edges"][0]["covariances"][0].__setitem__(0, 50.0),
     "greater than 0": lambda d: d["columns"][0]["variances"].__setitem__(0, -1.0),
     "finite number": lambda d: d["columns"][0]["means"].__setitem__(0, float("nan")),

@@ -49,11 +49,10 @@ def test_text_is_used_if_it_is_asked_for(table):
     assert choose_columns(table, ["a", "word"]).names == ("a", "word")
 
 
-def test_requested_number_columns_are_used_with_a_warning(table):
+def test_requested_number_columns_are_used(table):
     assert choose_columns(table, ["A"]).notes == ()
     choice = choose_columns(table, ["flag", "A", "n"])
     assert choice.names == ("flag", "a", "n")
-    assert "using flag (fewer than 10 distinct values); n (a row counter)" in choice.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def task_listing(tasks: Sequence[Task], graphs: Graphs, done: Container[str]) ->
             "model": printable(task.model),
             "fold": printable(task.fold.label),
             "n_train": task.fold.n_train,
-            "n_test": len(task.fold.test_rows),
+            "n_test": task.fold.n_test,
             "columns": len(task.fold.dataset.columns),
             **_sizes(task, graphs[task.fold]),
             "state": "done" if task.key in done else "pending",

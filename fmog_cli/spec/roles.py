@@ -1,0 +1,59 @@
+"""What each column of a table is for: as a user asks, and as a model file remembers."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, field_validator, model_validator
+
+from fmog_cli.schema import Schema
+from fmog_cli.spec.types import NamedTypes
+
+Copies = Literal["keep", "drop"]
+
+
+class Roles(Schema):
+    """A config's dataset, the flags and Python's arguments all fill this. The cells settle what is open."""
+
+    columns: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    types: NamedTypes | None = None
+    covariates: tuple[str, ...] = ()
+    parents: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    steps: dict[str, PositiveFloat] = Field(default_factory=dict)
+    groups: str | Literal[False] | None = None  # False if the rows are independent, whatever they seem
+    frequencies: str | None = None
+    weights: str | None = None
+    copies: Copies | None = None
+
+    @property
+    def of_rows(self) -> list[str]:
+        """The columns that group or weigh the rows, and so are never modelled."""
+        return [name for name in (self.groups, self.frequencies, self.weights) if name]
+
+    @field_validator("groups", mode="before")
+    @classmethod
+    def _false_as_text(cls, given: Any) -> Any:
+        return False if given in ("false", "False", "FALSE") else given
+
+    @model_validator(mode="after")
+    def _check_one_kind_of_weight(self) -> Self:
+        if self.frequencies is not None and self.weights is not None:
+            raise ValueError(
+                "Rows take frequencies or sampling weights, and not both. If a row stands for several that "
+                "each have a weight, multiply the two columns and give that as weights."
+            )
+        return self
+
+
+class TrainingRoles(Schema):
+    """The roles that a model's training table had, besides those that its density shows.
+
+    `times` is the column of dates that ordered the rows, and `left_out` says why each other one had no part.
+    """
+
+    groups: str | None = None
+    frequencies: str | None = None
+    weights: str | None = None
+    copies: Copies | None = None
+    times: str | None = None
+    steps: dict[str, PositiveFloat] = Field(default_factory=dict)
+    left_out: dict[str, str] = Field(default_factory=dict)
