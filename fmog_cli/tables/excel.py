@@ -5,6 +5,7 @@ import warnings
 from dataclasses import replace
 from itertools import chain, islice
 from typing import IO, Any
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ def sheet_chunk(file: IO[bytes], given: TableFormat, source: str, keep_blank_row
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles and the like
             sheet, notes = _sheet(load_workbook(file, data_only=True), given.sheet, source)
-            _check_formulas(load_workbook(file, read_only=True), sheet, source)
+            _check_formulas(file, sheet, source)
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
@@ -79,13 +80,15 @@ def _sheet(book: Any, asked: str | None, source: str) -> tuple[Any, tuple[str, .
     return sheets[name], (note,) if len(sheets) > 1 and not asked else ()
 
 
-def _check_formulas(book: Any, sheet: Any, source: str) -> None:
+def _check_formulas(file: IO[bytes], sheet: Any, source: str) -> None:
     """A script saves a formula with no value, or with 0 and a request to calculate it when it is opened."""
-    unsaved = (None, 0) if book.calculation and book.calculation.fullCalcOnLoad else (None,)
+    settings = ZipFile(file).read("xl/workbook.xml")  # openpyxl reports the request even where it is absent
+    unsaved = (None, 0) if re.search(rb'fullCalcOnLoad="(1|true)"', settings) else (None,)
     cells = (cell for row in sheet.rows for cell in row if cell.data_type != "str")  # not empty text
     if suspects := {cell.coordinate for cell in cells if cell.value in unsaved}:
-        book[sheet.title].reset_dimensions()  # some programs record too small a size, which would hide rows
-        for cell in chain.from_iterable(book[sheet.title].rows):
+        formulas = load_workbook(file, read_only=True)[sheet.title]
+        formulas.reset_dimensions()  # some programs record too small a size, which would hide rows
+        for cell in chain.from_iterable(formulas.rows):
             if cell.data_type == "f" and cell.coordinate in suspects:
                 raise InputError(
                     f"{source}, sheet {sheet.title!r}, cell {cell.coordinate} is a formula with no saved "

@@ -17,6 +17,7 @@ from fmog_cli.errors import InputError
 from fmog_cli.tables.chunk import Chunk
 from fmog_cli.tables.conversion import typed_column
 from fmog_cli.tables.csv.dialect import checked_names
+from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.table import MIN_DISTINCT, missing_codes
 
 _CELLS_IN_A_CHUNK = 2**19
@@ -40,11 +41,11 @@ def frame_chunk(frame: pd.DataFrame, source: str) -> Chunk:
 
 
 def typed_chunks(
-    file: IO[bytes] | Path, file_type: FileType, source: str, missing: Sequence[str]
+    file: IO[bytes] | Path, file_type: FileType, source: str, given: TableFormat
 ) -> Iterator[Chunk]:
     """A pandas index that was saved under a name becomes a column, and one without is only passed on."""
     n_rows = 0
-    for frame in _frames(file, file_type, source, missing):
+    for frame in _frames(file, file_type, source, given.missing or ()):
         is_counter = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
         levels = [] if is_counter else [frame.index.get_level_values(at) for at in range(frame.index.nlevels)]
         named = [level.name for level in levels if level.name is not None and level.name not in frame.columns]
@@ -83,7 +84,7 @@ def _labelled(codes: pd.Series, labels: Mapping[Any, str], measure: str, missing
     answers = words.keys() - skips.keys()
     if len(labels) < 2 or 2 * len(answers & labels.keys()) <= len(answers):
         return codes.astype(object).replace(skips)
-    can_rank = codes.dtype.kind != "O" and measure != "nominal" and {*skips.values()} <= {*missing}
+    can_rank = str not in map(type, words) and measure != "nominal" and {*skips.values()} <= {*missing}
     is_ordered = can_rank and (measure == "ordinal" or len(answers) < MIN_DISTINCT)
     return codes.map(words).astype(pd.CategoricalDtype([*dict.fromkeys(words.values())], is_ordered))
 
@@ -119,13 +120,18 @@ def _parquet(file: IO[bytes] | Path) -> Iterator[pd.DataFrame]:
         return _of_arrow(parquet.ParquetFile(file).iter_batches())
     parts = dataset.dataset(file, partitioning="hive")
     schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
-    parts = parts.replace_schema(pa.unify_schemas(schemas, promote_options="permissive"))
+    parts = dataset.dataset(
+        file, pa.unify_schemas(schemas, promote_options="permissive"), partitioning="hive"
+    )
     return _of_arrow(parts.to_batches(use_threads=False), is_whole=False)
 
 
 def _readstat(reader: str, file: IO[bytes]) -> list[pd.DataFrame]:
     """The codes that the file declares to be missing are blanks."""
     frame, about = getattr(import_module("pyreadstat"), reader)(file)
+    frame = frame.astype(
+        {name: "f4" for name, kind in about.readstat_variable_types.items() if kind == "float"}
+    )
     labels = about.variable_value_labels
     frame.attrs["labels"] = {name: (labels[name], about.variable_measure.get(name)) for name in labels}
     return [frame]

@@ -21,7 +21,7 @@ from fmog_cli.errors import InputError, listing
 from fmog_cli.tables.chunk import Chunk
 from fmog_cli.tables.csv import decoding
 from fmog_cli.tables.csv.parsing import text_chunks
-from fmog_cli.tables.file_types import FILE_TYPES, PARQUET, FileType, typed_chunks
+from fmog_cli.tables.file_types import FILE_TYPES, PARQUET, typed_chunks
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 from fmog_cli.tables.table import Column, Table
 
@@ -84,7 +84,7 @@ class _Reading:
             ):
                 yield from self._of_file(file, can_seek=file.seekable())
         elif any(self.path.glob("*=*")) or any(self.path.glob("*.p*q*")):
-            yield from self._of_type(self.path, PARQUET)
+            yield from typed_chunks(self.path, PARQUET, self.source, self.given)
         else:
             raise InputError(f"{self.source} is a folder with no Parquet parts. Name a file in it.")
 
@@ -98,12 +98,10 @@ class _Reading:
         file_type = next((kind for kind in FILE_TYPES if re.match(kind.start, head)), None)
         if file_type or head.startswith(b"PK\x03\x04"):
             whole = stream if can_seek else io.BytesIO(stream.read())
-            return self._of_type(whole, file_type) if file_type else self._of_zip(whole)
-        blocks = decoding.text_blocks(stream, self.given.encoding, self.source)
-        return text_chunks(blocks, self.given, self.source, self.threads, self.keep_blank_rows)
-
-    def _of_type(self, file: IO[bytes] | Path, file_type: FileType) -> Iterator[Chunk]:
-        return typed_chunks(file, file_type, self.source, self.given.missing or ())
+            return (
+                typed_chunks(whole, file_type, self.source, self.given) if file_type else self._of_zip(whole)
+            )
+        return text_chunks(stream, self.given, self.source, self.threads, self.keep_blank_rows)
 
     def _of_zip(self, file: IO[bytes]) -> Iterator[Chunk]:
         """A workbook, or an archive of one table."""

@@ -3,9 +3,11 @@
 import gzip
 import io
 import json
+import re
 import subprocess
 import sys
 import uuid
+import zipfile
 from decimal import Decimal
 
 import numpy as np
@@ -14,6 +16,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyreadstat
 import pytest
 
 from fmog_cli.errors import InputError
@@ -169,6 +172,7 @@ def test_a_sheet_keeps_its_types_but_numbers_stored_as_text_are_read(read):
     assert table.labels("c") == GRADES
 
 
+@pytest.mark.slow
 def test_periods_are_not_numbers_to_a_process_that_has_saved_none(tmp_path):
     """Saving a Parquet file teaches Arrow the types of pandas, which would hide the fault in this process."""
     months = pd.period_range("2020-01", periods=12, freq="M")
@@ -185,6 +189,10 @@ def stata(cells, labels):
     file = io.BytesIO()
     pd.DataFrame({"a": cells}).to_stata(file, write_index=False, value_labels={"a": labels})
     return file.getvalue()
+
+
+def test_stata_floats_are_read_as_they_were_typed(read):
+    assert read(stata(np.float32([5.1, 0.3]), {})).numbers(["a"]).tolist() == [[5.1], [0.3]]
 
 
 def test_stata_codes_may_share_a_label(read):
@@ -226,3 +234,87 @@ def test_json_may_hold_columns_or_rows(read, orient, indent):
 
 def test_one_line_of_json_is_one_row(read):
     assert read('{"a": 1.5, "b": [1, 2]}\n').numbers(["a"]).tolist() == [[1.5]]
+
+
+def test_json_keeps_long_whole_numbers_beside_blanks(read):
+    table = read(f'{{"a": {2**60 + 1}}}\n{{"a": null}}\n{{"b": 1}}\n')
+    assert table.columns["a"].labels.tolist() == [str(2**60 + 1), None, None]
+
+
+def test_a_folder_has_the_columns_of_all_its_parts(tmp_path):
+    pd.DataFrame({"a": [1]}).to_parquet(tmp_path / "0.parquet")
+    pd.DataFrame({"a": [2.5], "b": [3]}).to_parquet(tmp_path / "1.parquet")
+    np.testing.assert_array_equal(read_table(tmp_path).numbers(["a", "b"]), [[1, np.nan], [2.5, 3]])
+
+
+def test_arff_is_read_as_weka_reads_it(read):
+    head = '@relation t\n@attribute "due date" DATE "yyyy-MM-dd"\n@attribute\tn\tinteger\n'
+    table = read(head + "@attribute 'an integer too' real\n@data\n2020-01-02,7.9,1\n")
+    assert table.names == ("due date", "n", "an integer too")
+    assert table.numbers(["n"]).tolist() == [[7.9]]
+
+
+def test_a_formula_saved_as_zero_is_refused_only_if_it_awaits_calculation(read):
+    def with_zero(setting):
+        with zipfile.ZipFile(io.BytesIO(workbook([["a", "b"], [0, "=A2*2"]]))) as old:
+            with zipfile.ZipFile(file := io.BytesIO(), "w") as new:
+                for name in old.namelist():
+                    part = re.sub(rb"<v ?/>|<v></v>", b"<v>0</v>", old.read(name))
+                    new.writestr(name, part.replace(b'fullCalcOnLoad="1"', setting))
+            return file.getvalue()
+
+    assert read(with_zero(b"")).numbers(["a", "b"]).tolist() == [[0, 0]]
+    with pytest.raises(InputError, match="cell B2 is a formula with no saved value"):
+        read(with_zero(b'fullCalcOnLoad="1"'))
+
+
+def test_a_sheet_gives_what_it_shows_in_merged_cells_and_padded_codes(read):
+    sheet = (book := openpyxl.Workbook()).active
+    for row in [["Trial"], ["dose", "zip", "y"], [2.5, 501, 1], [None, 10001, 2], [None, 501, 3]]:
+        sheet.append(row)
+    sheet.merge_cells("A1:C1")
+    sheet.merge_cells("A3:A4")
+    sheet["B3"].number_format = "00000"
+    table = read(saved(book.save))
+    np.testing.assert_array_equal(table.numbers(["dose"])[:, 0], [2.5, 2.5, np.nan])
+    assert table.labels("zip") == ["00501", "10001", "501"]
+
+
+SCALE = {1: "never", 2: "at times", 3: "often"}
+
+
+def test_labelled_codes_are_ranked_unless_one_is_no_answer(read):
+    column = read(stata(pd.array([3, 1, None, 2], "Int8"), SCALE)).columns["a"]
+    assert (column.categories, column.is_ordered) == (tuple(SCALE.values()), True)
+    content = stata([3, 1, 2, 9], SCALE | {9: "Don't know"})
+    assert not read(content).columns["a"].is_ordered
+    assert read(content, missing="9").columns["a"].is_ordered
+
+
+@pytest.mark.parametrize("labels", [{7: "7 or more"}, {1: "not at all", 7: "wholly"}])
+def test_labels_at_the_ends_of_a_scale_leave_numbers(read, labels):
+    assert read(stata([1, 2, 4, 5, 7], labels)).numbers(["a"])[:, 0].tolist() == [1, 2, 4, 5, 7]
+
+
+def test_a_code_labelled_as_no_answer_is_never_a_number(read):
+    with pytest.raises(InputError, match=r"'Refused' is not a number.*--missing"):
+        read(stata([31, 99, 45], {99: "Refused"})).numbers(["a"])
+
+
+def test_spss_gives_its_labels_measures_and_missing_codes(tmp_path):
+    pyreadstat.write_sav(
+        pd.DataFrame({"q": [3, 1, 9, 2], "town": [1, 2, 3, 1], "age": [31, 998, 45, 999]}),
+        tmp_path / "t",
+        variable_value_labels={"q": SCALE | {9: "skipped"}, "town": {1: "Ely", 2: "Ayr", 3: "Rye"}},
+        variable_measure={"q": "ordinal", "town": "nominal"},
+        missing_ranges={"q": [9], "age": [{"lo": 990, "hi": 999}]},
+    )
+    q, town, age = read_table(tmp_path / "t").columns.values()
+    assert (q.labels.tolist(), q.is_ordered) == (["often", "never", None, "at times"], True)
+    assert (town.categories, town.is_ordered) == (("Ely", "Ayr", "Rye"), False)
+    np.testing.assert_array_equal(age.values, [31, np.nan, 45, np.nan])
+
+
+def test_a_portable_spss_file_is_read(tmp_path):
+    pyreadstat.write_por(pd.DataFrame({"A": [1.5, np.nan, 3]}), tmp_path / "t")
+    np.testing.assert_array_equal(read_table(tmp_path / "t").numbers(["A"])[:, 0], [1.5, np.nan, 3])

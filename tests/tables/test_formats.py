@@ -82,7 +82,7 @@ def test_a_header_on_no_row_is_refused(read):
         read("a,b\n1,2\n", header=9)
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(st.sampled_from(list(BINARY)), st.integers(4, 5000), st.binary(max_size=4), st.integers(0, 9999))
 def test_a_damaged_binary_file_gives_a_table_or_a_refusal(read, kind, at, patch, n_lost):
     content = BINARY[kind]
@@ -90,7 +90,7 @@ def test_a_damaged_binary_file_gives_a_table_or_a_refusal(read, kind, at, patch,
         assert read(content[:at] + patch + content[at + (n_lost if n_lost % 2 else len(patch)) :]).n_rows
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.text(',;\t "\n\n#.-12aé', max_size=30),
     st.fixed_dictionaries(

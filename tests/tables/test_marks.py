@@ -1,5 +1,7 @@
 """The marks in numbers, and more spellings of a blank."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,3 +67,39 @@ def test_codes_are_filled_and_marks_made_plain(tmp_path):
     (tmp_path / "t.csv").write_text("a;b\n1.303,5;-999\n-999;2\n")
     (chunk,) = read_chunks(tmp_path / "t.csv", TableFormat(thousands=".", missing="-999"))
     assert chunk.filled(["a"], np.full((2, 1), 0.25)) == "a,b\n1303.5,-999\n0.25,2\n"
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers", "fills"),
+    [
+        (["12%", "7.5%", "0"], [12, 7.5, 0], ["1234.6%", "-2.0%"]),
+        (["$3.50", "$1,200", "-$3"], [3.5, 1200, -3], ["$1,234.57", "-$2.00"]),
+        (["$1,200", "$950"], [1200, 950], ["$1,235", "-$2"]),
+        (["(3.50)", "4"], [-3.5, 4], ["1234.57", "(2.00)"]),
+        (["($1,003.50)", "$4"], [-1003.5, 4], ["$1,234.57", "($2.00)"]),
+        (["3,50 €", "1.200 €", "-4 €"], [3.5, 1200, -4], ["1.234,57 €", "-2,00 €"]),
+        (["R$ 1.200,50", "R$ -3,00"], [1200.5, -3], ["R$ 1.234,57", "R$ -2,00"]),
+        (["£.5", "£2"], [0.5, 2], ["£1234.6", "-£2.0"]),
+    ],
+)
+@pytest.mark.parametrize(("separator", "other"), [(",", "0.5"), (";", "0,5"), (";", "1")])
+def test_amounts_are_numbers_and_fills_keep_their_style(tmp_path, cells, numbers, fills, separator, other):
+    frame = pd.DataFrame({"a": [*cells, None, None], "b": other})
+    frame.to_csv(tmp_path / "t.csv", sep=separator, index=False)
+    (chunk,) = read_chunks(tmp_path / "t.csv")
+    assert chunk.numbers(["a"])[:-2, 0].tolist() == numbers
+    filled = chunk.filled(["a"], np.array([*numbers, 1234.567, -2])[:, None])
+    assert pd.read_csv(io.StringIO(filled), dtype=str).a.tolist() == cells + fills
+
+
+@pytest.mark.parametrize(
+    "cells", [["$3", "4 €"], ["12%", "0.12"], ["(1)", "(2)"], ["$3", "(-$4)"], ["$1.2.3"]]
+)
+def test_amounts_whose_unit_or_sign_is_in_doubt_are_not_numbers(read, cells):
+    with pytest.raises(InputError, match="is not a number"):
+        read(pd.DataFrame({"a": cells, "b": 0.5}).to_csv(index=False)).numbers(["a"])
+
+
+def test_an_amount_whose_mark_could_be_either_is_refused(read):
+    with pytest.raises(InputError, match=r"could be 1200 .*--thousands"):
+        read("a;b\n1.200 €;1\n950 €;2\n")

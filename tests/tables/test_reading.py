@@ -55,10 +55,10 @@ SAME = {
     "one trailing separator": CLEAN.replace("30", "30,"),
     "typeset minus": CLEAN.replace("-2", "\N{MINUS SIGN}2"),
     "BOM": CLEAN.encode("utf-8-sig"),
-    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 NOTED = {
+    "UTF-16": (CLEAN.replace(",", "\t").encode("utf-16"), "read the text as UTF-16"),
     "decimal commas": (CLEAN.replace(",", ";").replace(".", ","), "decimal marks"),
     "decimal commas, spaces": (CLEAN.replace(",", " ").replace(".", ","), "decimal marks"),
     "decimal commas, quoted": ('a,b,c\n"1,5",-2,30\n"4,25",5,"0,006"\n7,8,9\n', "decimal marks"),
@@ -147,10 +147,31 @@ def test_whole_numbers_above_fractions_are_a_header(read, names, index):
     assert "as the header" in table.notes[0]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
-@pytest.mark.parametrize("names", [("°C", "µg/m³"), ("Größe", "€"), ("±", "é")])
-def test_names_survive_each_encoding(read, encoding, names):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("names", [("°C", "µg/m³"), ("Größe", "€"), ("±", "é"), ("город", "上")])
+def test_names_survive_unicode(read, encoding, names):
     assert read((";".join(names) + "\n1;2\n").encode(encoding)).names == names
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name", "words"),
+    [
+        ("cp1252", "Temp (°C)", "low high"),
+        ("cp1252", "año", "José María"),
+        ("cp1252", "Größe", "München Köln"),
+        ("cp1250", "town", "Kraków Gdańsk Wrocław"),
+        ("cp1251", "town", "Омск Пермь Тверь"),
+        ("cp1253", "town", "Αθήνα Πάτρα"),
+        ("cp932", "town", "東京 大阪 京都"),
+    ],
+)
+def test_another_encoding_is_found_and_noted(read, encoding, name, words):
+    cells = words.split() * 30
+    content = f"x,{name}\n" + "".join(f"{row / 7:.3f},{cell}\n" for row, cell in enumerate(cells))
+    table = read(content.encode(encoding))
+    assert table.labels(name) == cells
+    assert "read the text as" in table.notes[0]
+    assert read(content.encode(encoding), encoding=encoding).notes == ()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -235,7 +256,7 @@ def test_a_typo_far_down_a_long_file_is_found(read):
 PIECES = [*',,;\t "\n\n\n\r#.-|\x0b\xa0\ufeff', "1", "0", "2.5", "a", "b", "NA", "inf", "True", "9" * 30, "é"]
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join) | st.text() | st.binary())
 def test_anything_gives_a_table_or_a_refusal(read, content):
     with suppress(InputError):

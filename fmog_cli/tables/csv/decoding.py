@@ -1,6 +1,7 @@
 """From bytes to text, a block of rows at a time."""
 
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,16 +12,19 @@ from fmog_cli.errors import InputError
 STDIN = Path("-")
 BLOCK_SIZE = 2**22
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _LONGEST_LINE = 4_000_000
 _MOST_LINES_IN_A_CELL = 1000
 
 
-def text_blocks(stream: io.BufferedReader, encoding: str | None, source: str) -> Iterator[bytes]:
+def find_encoding(head: bytes) -> str:
+    """From the cells that are not ASCII, which a table's digits would drown."""
+    cells = dict.fromkeys([] if head.isascii() else re.split(rb"[,;\t\n]", head))
+    return chardet.detect(b" ".join(cell for cell in cells if not cell.isascii()))["encoding"] or "utf-8"
+
+
+def text_blocks(stream: io.BufferedReader, encoding: str, source: str) -> Iterator[bytes]:
     """Whole rows, as UTF-8 with "\\n" line ends."""
-    if not encoding and not (head := stream.peek()).isascii():
-        encoding = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=len(head))["encoding"]
-    text = io.TextIOWrapper(stream, encoding or "utf-8")
+    text = io.TextIOWrapper(stream, encoding)
     try:
         while block := text.read(BLOCK_SIZE).removeprefix("\ufeff"):
             if "\0" in block:

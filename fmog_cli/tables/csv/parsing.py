@@ -4,6 +4,7 @@ Arrow parses a block in which each line is plainly one full row. It keeps no lin
 is split and checked row by row.
 """
 
+import io
 import re
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -20,9 +21,9 @@ from pyarrow import csv as arrow_csv
 
 from fmog_cli.tables.chunk import Chunk
 from fmog_cli.tables.conversion import parsed_column, plain_cells
+from fmog_cli.tables.csv.decoding import find_encoding, text_blocks
 from fmog_cli.tables.csv.dialect import Dialect, find_dialect
-from fmog_cli.tables.csv.rows import SPACES, sample_rows, split_rows
-from fmog_cli.tables.csv.separator import find_separator
+from fmog_cli.tables.csv.rows import SPACES, find_separator, sample_rows, split_rows
 from fmog_cli.tables.csv.tokens import BLANKS, QUOTABLE, Marks, find_marks, is_text
 from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.table import Column, TextCells
@@ -31,9 +32,11 @@ _QUOTED = "\0"  # which is in no text file
 
 
 def text_chunks(
-    blocks: Iterator[bytes], given: TableFormat, source: str, threads: int, keep_blank_rows: bool
+    stream: io.BufferedReader, given: TableFormat, source: str, threads: int, keep_blank_rows: bool
 ) -> Iterator[Chunk]:
     """A chunk for each block that has rows."""
+    encoding = given.encoding or find_encoding(stream.peek())
+    blocks = text_blocks(stream, encoding, source)
     head = next(blocks, b"")
     separator = given.separator or find_separator(head, given.thousands)
     sample = sample_rows(head, separator, source)
@@ -44,6 +47,8 @@ def text_chunks(
     numeric = {at for at, cells in enumerate(first_cells) if not any(map(is_text, cells))}
     numeric &= {*dialect.positions}
     line, notes = dialect.first_line, dialect.notes
+    if not (given.encoding or encoding.lower().startswith("utf-8")):
+        notes += (f"{source}: read the text as {encoding}. If letters look wrong, give --encoding.",)
     if marks.decimal == "," and not (given.decimal or given.thousands):
         notes += (f"{source}: read the commas in numbers as decimal marks.",)
 

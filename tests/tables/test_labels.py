@@ -1,0 +1,149 @@
+"""Labels keep their spelling, a category's spellings are one, and a word is not always a blank."""
+
+import csv
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fmog_cli.errors import InputError
+from fmog_cli.model.columns.nominal import Nominal
+from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.model.columns.types import Types
+from fmog_cli.tables.coding import coded
+from fmog_cli.tables.csv import decoding
+
+IDS = [str(876543210987654321 + step) for step in range(4)]
+CODES = ["714.3", "714.30", "007", "7", "714.0", "714"]
+
+
+def as_csv(cells, **how):
+    frame = pd.DataFrame({"x": np.arange(len(cells)) + 0.5, "c": pd.Series(cells, dtype=object)})
+    return frame.to_csv(index=False, **how)
+
+
+def saved(write, **how):
+    write(file := io.BytesIO(), **how)
+    return file.getvalue()
+
+
+def codes(table, kind):
+    return coded(table, ["c"], Types({"c": kind}))[:, 0].tolist()
+
+
+FORMATS = {
+    "csv": lambda frame: frame.to_csv(index=False),
+    "csv, row by row": lambda frame: frame.to_csv(index=False) + "\n",
+    "json": lambda frame: json.dumps(frame.to_dict("records")),
+    "parquet": lambda frame: frame.to_parquet(),
+    "xlsx": lambda frame: saved(frame.astype(str).to_excel, index=False),
+    "stata": lambda frame: saved(frame.astype(str).to_stata, write_index=False),
+}
+
+
+@pytest.mark.parametrize("cells", [[*map(int, IDS)], CODES], ids=["long ids", "codes"])
+@pytest.mark.parametrize("kind", FORMATS)
+def test_labels_keep_their_spelling(read, kind, cells):
+    table = read(FORMATS[kind](pd.DataFrame({"c": cells, "x": 0.5})))
+    assert table.labels("c") == table.columns["c"].words.tolist() == [*map(str, cells)]
+    assert codes(table, Nominal(tuple(map(str, cells)))) == [*range(len(cells))]
+
+
+def test_a_spelling_far_down_a_file_is_kept(read, monkeypatch):
+    monkeypatch.setattr(decoding, "BLOCK_SIZE", 500)
+    cells = ["1.5"] * 300 + CODES + IDS
+    assert read(as_csv(cells)).take(np.arange(299, 310)).labels("c") == cells[299:]
+
+
+def test_categories_that_were_saved_by_value_still_match(read):
+    kind = Nominal(("7", "714.3", repr(float(IDS[0])), "15%"))
+    assert codes(read(as_csv(["007", "714.30", IDS[0], "15%"])), kind) == [0, 1, 2, 3]
+    assert codes(read(as_csv(["10%", "5.0%"])), Ordinal(("5", "10"))) == [1, 0]
+    assert codes(read(as_csv(["10%", "5%"])), Nominal(("10%", "5%"))) == [0, 1]
+
+
+def test_a_code_for_a_blank_is_still_the_label_of_a_group(read):
+    table = read(as_csv(["8", "9", "lost"]), missing="9,lost")
+    assert table.columns["c"].blanks.tolist() == [False, True, True]
+    assert table.take(np.array([1, 2])).labels("c") == ["9", "lost"]
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["Yes", "yes ", "yes.", "YES", "\uff39\uff45\uff53"],
+        ["No", "no", "NO", "no."],
+        ["old male", "OLD MALE", "old  male"],
+        ["Да", "да"],
+    ],
+)
+def test_spellings_of_a_category_are_one(read, spellings):
+    usual = spellings[0]
+    table = read(as_csv([*spellings[::-1], usual, "other"]))
+    assert table.columns["c"].words.tolist() == [usual] * (len(spellings) + 1) + ["other"]
+    assert codes(read(as_csv(spellings[1:])), Nominal(("other", usual))) == [1] * (len(spellings) - 1)
+    apart = tuple(dict.fromkeys(map(str.strip, spellings)))  # as an earlier model may have them
+    assert codes(read(as_csv(apart)), Nominal(apart)) == [*range(len(apart))]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    ["AA Aa aa", "AABB AaBb aabb Aabb", "A a", "mW MW", "Co CO", "A+ A- A <5 >5", "aBc ABC", "1 yes 0 no"],
+)
+def test_case_and_signs_tell_codes_apart(read, cells):
+    assert read(as_csv(cells.split())).columns["c"].words.tolist() == cells.split()
+
+
+def test_initials_of_two_answers_are_one_in_either_case(read):
+    assert read(as_csv([*"MmMFFf"])).columns["c"].words.tolist() == [*"MMMFFF"]
+
+
+@pytest.mark.parametrize("save", [as_csv, lambda cells: pd.DataFrame({"c": cells}).to_parquet()])
+def test_ones_and_zeros_among_truths_are_truths(read, save):
+    table = read(save(["1", "TRUE", "1", "0", "FALSE", "false ", "FALSE"]))
+    assert table.numbers(["c"])[:, 0].tolist() == [1, 1, 1, 0, 0, 0, 0]
+    assert table.columns["c"].words.tolist() == ["TRUE"] * 3 + ["FALSE"] * 4
+    assert codes(table, Ordinal(("0", "1"))) == codes(table, Nominal(("False", "True"))) == [1] * 3 + [0] * 4
+    assert not read(save(["2", "TRUE", "0"])).columns["c"].is_boolean
+
+
+@pytest.mark.parametrize("end", ["", "\n"], ids=["at once", "row by row"])
+@pytest.mark.parametrize(
+    ("content", "labels"),
+    [
+        ('"x","c"\n1,"NA"\n2,"EMEA"\n3,NA\n', ["NA", "EMEA", None]),
+        ('"x","c"\n1,"N/A"\n2,"mild"\n3,"null"\n', ["N/A", "mild", "null"]),
+        ('"x","c"\n1,"None"\n2,2\n3,1\n', ["None", "2", "1"]),
+        ('"x","c"\n1,"DE"\n2,NA\n3,"FR"\n', ["DE", None, "FR"]),
+        ('x,c\n1,"a,""NA"",b"\n2,NA\n', ['a,"NA",b', None]),
+        (as_csv(["NA", "DE"], quoting=csv.QUOTE_ALL), ["NA", "DE"]),
+        (as_csv(["NA", "male"], quoting=csv.QUOTE_ALL), [None, "male"]),
+        (as_csv(["NA", 31.5], quoting=csv.QUOTE_ALL), [None, "31.5"]),
+        (as_csv([None, 31.5], quoting=csv.QUOTE_NONNUMERIC, na_rep="NA"), [None, "31.5"]),
+        (as_csv(["NA", "MALE", "FEMALE"]), [None, "MALE", "FEMALE"]),
+        (as_csv(["NA", 1, 2]), [None, "1", "2"]),
+        (as_csv(["None", 0, 1]), [None, "0", "1"]),
+        (as_csv(["None", True, False]), [None, "True", "False"]),
+        (as_csv(["None", *range(18, 60)]), [None, *map(str, range(18, 60))]),
+        (as_csv(["Nan", "Nan"]), ["Nan", "Nan"]),
+    ],
+)
+def test_a_quoted_word_is_text_and_a_plain_blank_raises_no_doubt(read, content, labels, end):
+    table = read(content + end)
+    assert table.columns["c"].words.tolist() == labels
+    assert table.columns["c"].blanks.tolist() == [label is None for label in labels]
+    table.check_words("c")
+
+
+@pytest.mark.parametrize(
+    "cells", [["None", 1, 2, 3], ["None", *[0.5, 25, 50] * 3], ["NA", "DE", "FR"], ["NA", "EMEA", "Other"]]
+)
+def test_an_unquoted_word_that_could_be_an_answer_is_refused_until_it_is_named(read, cells):
+    word = cells[0]
+    with pytest.raises(InputError, match=rf"line 2, column 'c': {word} .*--missing {word} .*c=nominal"):
+        read(as_csv(cells)).check_words("c")
+    table = read(as_csv(cells), missing=word)
+    table.check_words("c")
+    assert table.columns["c"].words[0] is None
