@@ -14,7 +14,8 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path)
 
 _NOT_CSV = re.compile(
-    r"\.(gz|bz2|xz|zip|parquet|pq|feather|arrow|dta|arff|(nd)?jsonl?|xls[xm]?)", re.IGNORECASE
+    r"\.(gz|bz2|xz|zip|parquet|pq|feather|arrow|dta|z?sav|por|sas7bdat|xpt|arff|(nd)?jsonl?|xls[xm]?)",
+    re.IGNORECASE,
 )
 
 

@@ -29,7 +29,6 @@ from fmog_cli.tables.table import MIN_DISTINCT, Column, Table, TextCells
 _WIDEST_INTEGER = 1e8  # beyond such a range, a step of 1 is lost to rounding
 _FEWEST_TIES = 5  # of a pile
 _NEIGHBOURS = 3  # distinct values beside a pile, which show how common ties are there
-_TWO_CAPITALS = re.compile("[A-Z]{2}")
 _RANK = re.compile(
     r"[<>]?=? ?\d+ ?(\+|(-|to) ?\d+)|[<>]=? ?\d+|(very |strongly )?(none|some|low|mid|medium|high|small|large"
     r"|poor|fair|good|excellent|mild|moderate|severe|never|rarely|sometimes|often|always|(dis)?agree)",
@@ -53,7 +52,9 @@ def choose_types(
         column = table.columns[name]
         if named and name in named:
             found[asked] = _declared(table, name, named[name])
-        elif holds_text(column) or (named is not None and column.is_boolean):
+            continue
+        table.check_words(name)
+        if holds_text(column) or (named is not None and column.is_boolean):
             found[asked] = (Ordinal if column.is_ordered else Nominal)(_categories(table, name))
         elif named is not None and asked in columns:
             found[asked] = _of_numbers(table.numbers([name])[:, 0])
@@ -97,18 +98,16 @@ def worded(name: str, kind: ColumnType) -> str:
     return f"{name} as {kind.word}{_details(kind)}"
 
 
-def doubtful_blanks(table: Table, types: Types) -> list[str]:
-    """Among codes of two capitals, `NA` may be North America or Namibia, or else a blank as R writes it."""
-    return [
-        f"{table.source}: NA in column {name!r} is read as a blank, though its categories are codes like it. "
-        f"If it is one, list them in a config, as in types: {{{name}: {{type: nominal, categories: [NA, "
-        f"{listing(kind.categories, 2)}]}}}}. If not, --missing NA drops this note."
+def spelling_notes(table: Table, types: Types) -> list[str]:
+    """Which cells are taken for another spelling of a category."""
+    respelt = [
+        f"{label!r} as {word!r} in {name}"
         for name, kind in types.by_name.items()
-        if len(table.columns[table.resolve(name)].word_blanks.get("NA", ()))
-        and kind.categories
-        and all(map(_TWO_CAPITALS.fullmatch, kind.categories))
-        and "NA" not in kind.categories
+        if kind.categories and (column := table.columns[table.resolve(name)]).texts.size
+        for label, word in dict(zip(column.labels, column.words, strict=True)).items()
+        if label not in (None, word)
     ]
+    return [f"{table.source}: read {listing(respelt)}."] if respelt else []
 
 
 def _declared(table: Table, name: str, settings: TypeSettings) -> ColumnType:
@@ -126,8 +125,10 @@ def _declared(table: Table, name: str, settings: TypeSettings) -> ColumnType:
                 f"({listing(settings.categories)}). Correct the cell, or add it to them."
             )
         return kind(settings.categories)
-    if kind is Ordinal and not column.texts.size:  # a rank is a value, however it is spelt
-        table = replace(table, columns={name: Column(column.values)})
+    if kind is Ordinal and not column.texts.size:  # numbers rank by value, and None below them
+        ranks = (*filter(None, [column.doubtful_word]), *Column(_distinct(column.values)).labels)
+        _check_count(table, name, len(ranks))
+        return Ordinal(ranks)
     found = kind(_categories(table, name))
     if kind is Ordinal and len(found.categories) > 2 and found.numbers is None and not column.is_ordered:
         raise InputError(

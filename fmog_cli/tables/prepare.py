@@ -18,7 +18,7 @@ from fmog_cli.pipeline.screening import measurements
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.spec.roles import Roles, TrainingRoles
 from fmog_cli.tables.coding import coded
-from fmog_cli.tables.column_types import choose_types, doubtful_blanks, named_types
+from fmog_cli.tables.column_types import choose_types, named_types, spelling_notes
 from fmog_cli.tables.columns import choose_columns, refuse_totals
 from fmog_cli.tables.screening import row_warnings
 from fmog_cli.tables.table import Column, Table
@@ -87,7 +87,7 @@ def prepare(
         check_declared(arrows, rows.values)
         if arrows.mask().any():
             check_regressors(arrows, rows.values)
-    notes = [*choice.notes, *doubtful_blanks(table, arrows.types), *notes]
+    notes = [*choice.notes, *spelling_notes(table, arrows.types), *notes]
     warnings = row_warnings(rows, table, positions, roles.groups is None)
     return Prepared(rows, counted[positions], settled, tuple(notes), tuple(warnings))
 

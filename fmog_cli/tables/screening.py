@@ -1,14 +1,9 @@
 """What a table's own cells say against taking its modelled rows at face value."""
 
-import unicodedata
-from collections import defaultdict
-
 import numpy as np
 import pandas as pd
 
 from fmog_cli.arrays import Indices
-from fmog_cli.errors import listing
-from fmog_cli.model.columns.types import Types
 from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.screening import repeated_measures_warnings, table_warnings
 from fmog_cli.tables.table import Column, Table
@@ -25,23 +20,7 @@ def row_warnings(kept: Rows, table: Table, rows: Indices, seeks_groups: bool) ->
     return [
         *table_warnings(kept, lambda row: table.place(rows[row])),
         *repeated_measures_warnings(kept, others if seeks_groups else {}),
-        *_spelling_warnings(kept.arrows.types),
     ]
-
-
-def _spelling_warnings(types: Types) -> list[str]:
-    """Such categories are never merged, since `Aa` and `AA` are two genotypes."""
-    spellings = defaultdict(list)
-    for name, kind in types.by_name.items():
-        for label in kind.categories:
-            plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
-            spellings[name, plain].append(repr(label))
-    alike = [f"{' and '.join(own)} in {name}" for (name, _), own in spellings.items() if len(own) > 1]
-    warning = (
-        f"Some categories differ only in case, spacing or a final full stop: {listing(alike)}. Each is "
-        "modelled as a category of its own. If they mean the same, spell them alike in the table."
-    )
-    return [warning] if alike else []
 
 
 def _rising_codes(column: Column) -> Indices:

@@ -146,7 +146,7 @@ def test_a_compressed_file_and_a_folder_of_parts_are_named_and_hashed(fmog, fram
     assert len(hashes) == 3
 
 
-@pytest.mark.parametrize("suffix", ["csv.xz", "BZ2", "feather", "dta", "jsonl", "arff"])
+@pytest.mark.parametrize("suffix", ["csv.xz", "BZ2", "feather", "dta", "sav", "sas7bdat", "jsonl", "arff"])
 def test_csv_is_not_written_under_another_formats_name(fmog, suffix):
     assert "Use .csv" in fmog(f"score m.json t.csv -o s.{suffix}", 2).stderr
 

@@ -121,10 +121,10 @@ def test_a_category_is_known_however_it_is_saved(read):
     np.testing.assert_array_equal(values, [[1, 0], [0, 1], [np.nan, Nominal.NEW]])
 
 
-def test_none_is_a_category_among_words_and_a_blank_among_numbers(read):
-    table = read("a,b\nNone,None\nSome,1\nNA,2\nSome,2\n")
+def test_none_is_a_category_among_words_and_a_blank_beside_zero(read):
+    table = read("a,b\nNone,None\nSome,0\nNA,2\nSome,2\n")
     types = choose_types(table, ["a", "b"], [], {})
-    assert types.by_name == {"a": Nominal(("None", "Some")), "b": Ordinal(("1", "2"))}
+    assert types.by_name == {"a": Nominal(("None", "Some")), "b": Ordinal(("0", "2"))}
     np.testing.assert_array_equal(coded(table, ["a", "b"], types).T, [[0, 1, np.nan, 1], [np.nan, 0, 1, 1]])
     assert coded(read("a,b\nNone,1\n"), ["a"], types).tolist() == [[0]]
     assert np.isnan(coded(table.without(["None"]), ["a"], types)[0, 0])

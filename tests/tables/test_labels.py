@@ -12,8 +12,10 @@ from fmog_cli.errors import InputError
 from fmog_cli.model.columns.nominal import Nominal
 from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.columns.types import Types
+from fmog_cli.spec.roles import Roles
 from fmog_cli.tables.coding import coded
 from fmog_cli.tables.csv import decoding
+from fmog_cli.tables.prepare import prepare
 
 IDS = [str(876543210987654321 + step) for step in range(4)]
 CODES = ["714.3", "714.30", "007", "7", "714.0", "714"]
@@ -142,8 +144,27 @@ def test_a_quoted_word_is_text_and_a_plain_blank_raises_no_doubt(read, content, 
 )
 def test_an_unquoted_word_that_could_be_an_answer_is_refused_until_it_is_named(read, cells):
     word = cells[0]
+    table = read(as_csv(cells * 9))
     with pytest.raises(InputError, match=rf"line 2, column 'c': {word} .*--missing {word} .*c=nominal"):
-        read(as_csv(cells)).check_words("c")
-    table = read(as_csv(cells), missing=word)
-    table.check_words("c")
-    assert table.columns["c"].words[0] is None
+        prepare(table, Roles(types="auto"))
+    assert np.isnan(prepare(table.without([word]), Roles(types="auto")).rows.values[0, 1])
+    rows = prepare(table, Roles(types="c=nominal")).rows
+    assert rows.arrows.types["c"].categories[int(rows.values[0, 1])] == word
+
+
+def test_none_ranks_below_the_numbers_of_an_ordinal_column_and_is_no_integer(read):
+    table = read(as_csv([2, "None", 1] * 9))
+    assert prepare(table, Roles(types="c=ordinal")).rows.arrows.types["c"].categories == ("None", "1", "2")
+    assert np.isnan(prepare(table, Roles(types="c=integer")).rows.values[1, 1])
+
+
+@pytest.mark.parametrize(
+    ("messy", "clean"),
+    [("Yes yes. No Yes no No", "Yes Yes No Yes No No"), ("1 TRUE 0 FALSE", "TRUE TRUE FALSE FALSE")],
+)
+def test_mixed_spellings_give_the_clean_rows_with_a_note(read, messy, clean):
+    mixed, plain = (prepare(read(as_csv(cells.split() * 5)), Roles(types="auto")) for cells in (messy, clean))
+    assert mixed.rows.arrows.types == plain.rows.arrows.types
+    np.testing.assert_array_equal(mixed.rows.values, plain.rows.values)
+    (note,) = {*mixed.notes} - {*plain.notes}
+    assert f"{messy.split()[-2]!r} as {clean.split()[-2]!r} in c" in note
