@@ -5,7 +5,7 @@ the pairs are tested, the regressions are fitted under the edges found, and so o
 graphs can agree with their own residuals, and the one with the fewest dependent pairs is taken.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from threadpoolctl import threadpool_limits
@@ -19,48 +19,38 @@ from fmog_cli.objective.least_squares import FirstStage, two_stage
 from fmog_cli.pipeline.checks import named_edges
 from fmog_cli.pipeline.residuals import residuals
 from fmog_cli.structure import learning
+from fmog_cli.structure.columns import Progress, silent
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.structure.settings import IndependenceSettings
 
 _MOST_ROUNDS = 4  # of testing and refitting, from one start
 _MOST_PRUNED = 4  # edges that are tried for removal
 
-Progress = Callable[[int], object]
-
 
 def learn_graph(
-    observations: Rows,
-    settings: IndependenceSettings,
-    progress: Progress | None = None,
-    seed: int = 0,
+    rows: Rows, settings: IndependenceSettings, progress: Progress | None = None, seed: int = 0
 ) -> LearntGraph:
     """Every row counts, unless it is blank."""
-    filled = observations.take(~observations.is_blank)
-    no_edges = Graph(observations.columns, ())
+    rows, progress = rows.take(~rows.is_blank), progress or silent
     with threadpool_limits(1):
-        if not filled.arrows.mask()[: len(filled.columns)].any():
-            return _tested(filled, no_edges, settings, progress, seed)
-        search = _Search(filled, settings.model_copy(update={"stability": None}), seed)
+        if not rows.arrows.mask()[: len(rows.columns)].any():
+            return _tested(rows, Graph(rows.columns, ()), settings, progress, seed)
+        search = _Search(rows, settings.model_copy(update={"stability": None}), seed)
         basis, graph = search.best()
         learnt = (
-            _tested(filled, basis, settings, progress, seed) if settings.stability else search.tested(basis)
+            _tested(rows, basis, settings, progress, seed) if settings.stability else search.tested(basis)
         )
-    if progress and not settings.stability:
-        progress(len(learnt.tests))
-    untested = tuple(pair for pair in learnt.untested if not observations.arrows.joins(pair))
+    progress(0 if settings.stability else len(learnt.tests))
+    untested = tuple(pair for pair in learnt.untested if not rows.arrows.joins(pair))
     return replace(learnt, graph=graph, untested=untested)
 
 
 def _tested(
-    observations: Rows,
-    basis: Graph,
-    settings: IndependenceSettings,
-    progress: Progress | None,
-    seed: int,
+    rows: Rows, basis: Graph, settings: IndependenceSettings, progress: Progress, seed: int
 ) -> LearntGraph:
     """The tests of the residuals under the graph `basis`."""
-    arrows, values = observations.arrows, observations.values[:, : len(observations.columns)].copy()
-    errors = residuals(observations, basis, seed)
+    arrows, values = rows.arrows, rows.values[:, : len(rows.columns)].copy()
+    errors = residuals(rows, basis, seed)
     nominal = [
         name for name in arrows.columns if isinstance(arrows.types[name], Nominal) and name not in errors
     ]
@@ -72,7 +62,10 @@ def _tested(
         arrows.columns,
         settings,
         progress,
-        groups=observations.groups,
+        weights=rows.weights,
+        is_survey=rows.is_survey,
+        groups=rows.groups,
+        times=rows.times,
         nominal=nominal,
         residuals=errors,
         seed=seed,
@@ -83,7 +76,7 @@ def _tested(
 class _Search:
     """A bow is an edge beside an arrow. An outcome is a basis for residuals, and the graph they give."""
 
-    observations: Rows
+    rows: Rows
     settings: IndependenceSettings
     seed: int
     _tests: dict[Graph, LearntGraph] = field(default_factory=dict)
@@ -100,13 +93,13 @@ class _Search:
     def tested(self, basis: Graph) -> LearntGraph:
         basis = self._bearing(basis)
         if basis not in self._tests:
-            self._tests[basis] = _tested(self.observations, basis, self.settings, None, self.seed)
+            self._tests[basis] = _tested(self.rows, basis, self.settings, silent, self.seed)
         return self._tests[basis]
 
     def _settled(self, graph: Graph, with_bows: bool = True) -> tuple[Graph, Graph]:
         for _ in range(_MOST_ROUNDS):
             basis, learnt = self._bearing(graph), self.tested(graph)
-            edges = [edge for edge in learnt.graph.edges if not self.observations.arrows.joins(edge)]
+            edges = [edge for edge in learnt.graph.edges if not self.rows.arrows.joins(edge)]
             graph = self._with_bows(edges, learnt) if with_bows else self._graph(edges)
             if self._bearing(graph) == basis:
                 break
@@ -114,7 +107,7 @@ class _Search:
 
     def _with_bows(self, edges: list[Edge], learnt: LearntGraph) -> Graph:
         """And the dependent bows, surest first, where strong instruments identify them."""
-        arrows, shown = fitted_arrows(self.observations), {*learnt.graph.edges} - {*learnt.untested}
+        arrows, shown = fitted_arrows(self.rows), {*learnt.graph.edges} - {*learnt.untested}
         for bow in filter(arrows.joins, _surest_first(shown, learnt)):
             graph, child = self._graph([*edges, bow]), bow[bow[0] in arrows.parents.get(bow[1], ())]
             stages = [] if unidentified(arrows, graph) else self._stages(graph)
@@ -135,10 +128,10 @@ class _Search:
         return len(self.tested(outcome[0]).graph.edges)
 
     def _stages(self, graph: Graph) -> list[FirstStage]:
-        return two_stage(fitted_arrows(self.observations), self.observations.values, graph)[1]
+        return two_stage(fitted_arrows(self.rows), self.rows.values, graph)[1]
 
     def _graph(self, edges: Iterable[Edge]) -> Graph:
-        return Graph.of(self.observations.columns, edges)
+        return Graph.of(self.rows.columns, edges)
 
 
 def _surest_first(edges: Iterable[Edge], learnt: LearntGraph) -> list[Edge]:
@@ -146,32 +139,29 @@ def _surest_first(edges: Iterable[Edge], learnt: LearntGraph) -> list[Edge]:
     return sorted(edges, key=lambda edge: (p_values[edge], edge))
 
 
-def graph_warnings(observations: Rows, learnt: LearntGraph) -> list[str]:
-    alpha = learnt.settings.alpha if learnt.settings else 0
-    dependent = [(test.a, test.b) for test in learnt.tests if test.p_adjusted <= alpha]
-    dropped = [
-        pair for pair in dependent if observations.arrows.joins(pair) and pair not in learnt.graph.edges
+def graph_warnings(rows: Rows, learnt: LearntGraph) -> list[str]:
+    pairs = [
+        (t.a, t.b) for t, verdict in zip(learnt.tests, learnt.verdicts, strict=True) if verdict == "dropped"
     ]
+    dropped = list(filter(rows.arrows.joins, pairs))
     warning = (
         f"Dropped {named_edges(dropped)}: the residuals are dependent, but an edge beside an arrow would "
         "leave the coefficient unidentified. If a hidden cause moves both, the coefficient is no causal "
         "effect: give the parent a strong instrument, under parents."
     )
-    return learnt.warnings() + [warning] * bool(dropped) + _rival_warnings(observations, learnt)
+    return learnt.warnings() + ([warning] if dropped else []) + _rival_warnings(rows, learnt)
 
 
-def _rival_warnings(observations: Rows, learnt: LearntGraph) -> list[str]:
+def _rival_warnings(rows: Rows, learnt: LearntGraph) -> list[str]:
     """Along a -> b -> c, the edges a <-> c and b <-> c explain the same covariances."""
-    parents, edges = (
-        observations.arrows.parents,
-        set(map(frozenset, learnt.graph.edges if learnt.tests else ())),
-    )
+    parents = rows.arrows.parents
+    edges = set(map(frozenset, learnt.graph.edges if learnt.tests else ()))
     return [
         f"The edge {a} <-> {c} was learnt, but {b} <-> {c}, with {a!r} as an instrument, would explain the "
         f"same covariances and give {b} -> {c} another coefficient. If that is what you mean, give the graph "
         "by its edges."
-        for c, own in parents.items()
-        for b in own
+        for c in parents
+        for b in parents[c]
         for a in parents.get(b, ())
-        if len(parents[b]) == 1 and a not in own and {a, c} in edges and {b, c} not in edges
+        if len(parents[b]) == 1 and a not in parents[c] and {a, c} in edges and {b, c} not in edges
     ]

@@ -1,8 +1,5 @@
 """Writing a graph in the format that a file's suffix names."""
 
-from collections.abc import Callable
-from dataclasses import asdict
-from functools import partial
 from io import BytesIO
 from itertools import combinations
 from pathlib import Path
@@ -17,16 +14,17 @@ from fmog_cli.storage.graph_file import save_graph
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.tables.writing import csv_text
 
-_NUMBERS = ("statistic", "p_value", "p_adjusted")
+GRAPH_SUFFIXES = (".json", ".csv", ".dot", ".graphml", ".png", ".svg", ".pdf")
 
 
-def _evidence(learnt: LearntGraph) -> dict[frozenset[str], dict[str, float]]:
-    """Each tested pair's numbers, by name."""
+def _evidence(learnt: LearntGraph) -> dict[frozenset[str], dict[str, float | str]]:
+    """Each tested pair's verdict and numbers, by name."""
     return {
-        frozenset((test.a, test.b)): {
-            key: value for key, value in asdict(test).items() if isinstance(value, float)
+        frozenset((t.a, t.b)): {
+            "verdict": said,
+            **{key: x for key, x in vars(t).items() if isinstance(x, float)},
         }
-        for test in learnt.tests
+        for t, said in zip(learnt.tests, learnt.verdicts, strict=True)
     }
 
 
@@ -36,7 +34,8 @@ def _csv(learnt: LearntGraph) -> str:
         {"a": a, "b": b, "edge": (a, b) in edges, **evidence.get(frozenset((a, b)), {})}
         for a, b in combinations(learnt.graph.nodes, 2)
     ]
-    return csv_text(pd.DataFrame(rows, columns=["a", "b", "edge", *_NUMBERS, *learnt.measures]))
+    columns = ["a", "b", "edge", "statistic", "p_value", "p_adjusted", *learnt.measures, "verdict"]
+    return csv_text(pd.DataFrame(rows, columns=columns))
 
 
 def _dot(learnt: LearntGraph) -> str:
@@ -45,35 +44,18 @@ def _dot(learnt: LearntGraph) -> str:
 
     # Graphviz reads entities such as &lt; in a label.
     nodes = [f"  {quoted(name)} [label={quoted(name.replace('&', '&amp;'))}];" for name in learnt.graph.nodes]
-    edges = [f"  {quoted(a)} -- {quoted(b)};" for a, b in learnt.graph.edges]
+    styles = dict.fromkeys(learnt.weak_edges, " [style=dotted]")
+    edges = [f"  {quoted(a)} -- {quoted(b)}{styles.get((a, b), '')};" for a, b in learnt.graph.edges]
     return "\n".join(["graph fmog {", "  edge [dir=both];", *nodes, *edges, "}", ""])
 
 
-def _graphml(learnt: LearntGraph) -> bytes:
+def _graphml(learnt: LearntGraph) -> str:
     network, evidence = learnt.graph.to_networkx(), _evidence(learnt)
     for a, b, attributes in network.edges(data=True):
         attributes.update(evidence.get(frozenset((a, b)), {}))
     buffer = BytesIO()
     nx.write_graphml_xml(nx.relabel_nodes(network, printable), buffer, named_key_ids=True)
-    return buffer.getvalue()
-
-
-def _picture(learnt: LearntGraph, kind: str) -> bytes:
-    from fmog_cli.report.figures.graph_picture import graph_picture  # matplotlib is slow to import
-
-    return graph_picture(learnt, kind)
-
-
-_RENDERERS: dict[str, Callable[[LearntGraph], str | bytes]] = {
-    ".csv": _csv,
-    ".dot": _dot,
-    ".graphml": _graphml,
-    ".png": partial(_picture, kind="png"),
-    ".svg": partial(_picture, kind="svg"),
-    ".pdf": partial(_picture, kind="pdf"),
-}
-
-GRAPH_SUFFIXES = (".json", *_RENDERERS)
+    return buffer.getvalue().decode()
 
 
 def check_graph_path(path: Path) -> None:
@@ -87,8 +69,12 @@ def check_graph_path(path: Path) -> None:
 def export_graph(path: Path, learnt: LearntGraph) -> None:
     """Write the graph atomically. The same graph gives the same bytes."""
     check_graph_path(path)
-    suffix = path.suffix.lower()
-    if suffix == ".json":
+    kind = path.suffix.lower()[1:]
+    if kind == "json":
         save_graph(path, learnt)
+    elif render := {"csv": _csv, "dot": _dot, "graphml": _graphml}.get(kind):
+        write_atomically(path, render(learnt))
     else:
-        write_atomically(path, _RENDERERS[suffix](learnt))
+        from fmog_cli.report.figures.graph_picture import graph_picture  # matplotlib is slow to import
+
+        write_atomically(path, graph_picture(learnt, kind))

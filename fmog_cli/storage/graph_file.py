@@ -1,37 +1,23 @@
 """graph.json: a graph, and the tests that it was learnt from."""
 
-from dataclasses import asdict
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.schema import Schema
 from fmog_cli.storage.versioned import read_document, write_document
-from fmog_cli.structure.learnt import JointTest, LearntGraph, PairTest
+from fmog_cli.structure.learnt import Allowance, JointTest, LearntGraph, PairTest, Verdict
 from fmog_cli.structure.settings import IndependenceSettings
 
-FORMAT_VERSION = 2
-
-_Probability = Annotated[float, Field(ge=0, le=1)]
+FORMAT_VERSION = 3
 
 
-class _TestEntry(Schema):
-    a: str
-    b: str
-    statistic: float
-    p_value: _Probability
-    p_adjusted: _Probability
-    strength: _Probability | None = None
-    stability: _Probability | None = None
-
-
-class _JointEntry(Schema):
-    column: str
-    others: tuple[str, ...] = Field(min_length=1)
-    p_value: _Probability
-    p_adjusted: _Probability
+@dataclass(frozen=True)
+class _TestEntry(PairTest):
+    verdict: Verdict | None = None  # only for readers of the file, since it follows from the rest
 
 
 class _GraphDocument(Schema):
@@ -41,7 +27,8 @@ class _GraphDocument(Schema):
     settings: IndependenceSettings | None = None
     tests: tuple[_TestEntry, ...] = ()
     untested: tuple[Edge, ...] | None = None
-    joint_tests: tuple[_JointEntry, ...] | None = None
+    joint_tests: tuple[JointTest, ...] | None = None
+    allowed_for: tuple[Allowance, ...] | None = None
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -56,14 +43,16 @@ class _GraphDocument(Schema):
 
 
 def save_graph(path: Path, learnt: LearntGraph) -> None:
+    tests = zip(learnt.tests, learnt.verdicts, strict=True)
     document = _GraphDocument(
         format_version=FORMAT_VERSION,
         nodes=learnt.graph.nodes,
         edges=learnt.graph.edges,
         settings=learnt.settings,
-        tests=tuple(_TestEntry(**asdict(test)) for test in learnt.tests),
+        tests=tuple(_TestEntry(**vars(test), verdict=verdict) for test, verdict in tests),
         untested=learnt.untested or None,
-        joint_tests=tuple(_JointEntry(**asdict(test)) for test in learnt.joint_tests) or None,
+        joint_tests=learnt.joint_tests or None,
+        allowed_for=learnt.allowed_for or None,
     )
     write_document(path, document)
 
@@ -77,7 +66,6 @@ def load_graph(path: Path) -> LearntGraph:
         noun="graph file",
         remedy="Correct it, or make one with `fmog learn-graph TABLE -o graph.json`.",
     )
-    tests = tuple(PairTest(**entry.model_dump()) for entry in document.tests)
-    joint_tests = tuple(JointTest(**entry.model_dump()) for entry in document.joint_tests or ())
-    graph = Graph.of(document.nodes, document.edges)
-    return LearntGraph(graph, tests, document.settings, document.untested or (), joint_tests)
+    tests = tuple(PairTest(*astuple(entry)[:-1]) for entry in document.tests)
+    details = document.untested or (), document.joint_tests or (), document.allowed_for or ()
+    return LearntGraph(Graph.of(document.nodes, document.edges), tests, document.settings, *details)

@@ -4,9 +4,10 @@ A column is a vector (n_rows,) of numbers, or a matrix (n_rows, width) that take
 indicators of a nominal column's categories that is the delta kernel, which is 1 where two rows agree.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.errors import InputError
 
 MAX_CATEGORIES = 100
+MIN_ROWS = 6  # or groups: the third moment under shuffles averages over six distinct ones
 
 Column = NDArray[Any]
 Progress = Callable[[int], object]
@@ -30,66 +32,83 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """Columns, where each is `known` (n_vars, n_rows), and the group of each row if rows are dependent."""
+    """Columns, and where each is `known` (n_vars, n_rows). The other fields are those of `Rows`."""
 
     columns: Sequence[Column]
     known: Mask
-    groups: Indices | None
-
-    @classmethod
-    def of(
-        cls,
-        values: Matrix,
-        names: Sequence[str],
-        groups: Indices | None,
-        nominal: Collection[str],
-        residuals: Mapping[str, Matrix],
-    ) -> Self:
-        columns, known = list(values.T), ~np.isnan(values.T)
-        for at, name in enumerate(names):
-            if name in residuals:
-                columns[at], known[at] = residuals[name], ~np.isnan(residuals[name]).any(axis=1)
-            elif name in nominal:
-                columns[at] = _indicators(name, columns[at])
-        repeats = groups is not None and len(np.unique(groups)) < len(groups)
-        return cls(columns, known, groups if repeats else None)
+    weights: Vector
+    is_survey: bool = False
+    groups: Indices | None = None
+    times: Vector | None = None
 
     @property
-    def n_rows(self) -> int:
-        return int(self.known.shape[1])
+    def frequencies(self) -> Vector:
+        """How many observations each row is."""
+        return np.ones(len(self.weights)) if self.is_survey else self.weights
+
+    @cached_property
+    def units(self) -> Indices:
+        """For each row, the number from 0 of its group, or else its own."""
+        if self.groups is None:
+            return np.arange(len(self.weights))
+        return np.unique(self.groups, return_inverse=True)[1]
+
+    @cached_property
+    def dates(self) -> Indices:
+        """For each row, the number from 0 of its time."""
+        return np.unique(np.asarray(self.times), return_inverse=True)[1]
+
+    def has(self, n_rows: int = MIN_ROWS) -> bool:
+        """Whether it counts for so many rows, and has enough groups if it has any."""
+        return self.weights.sum() >= n_rows and (self.groups is None or self.units.max() + 1 >= MIN_ROWS)
 
     def complete(self, members: Sequence[int]) -> "Sample":
         """Those columns, in the rows that have them all."""
-        known = self.known[list(members)]
-        return Sample([self.columns[at] for at in members], known, self.groups).rows(
-            np.asarray(known.all(axis=0))
-        )
+        part = replace(self, columns=[self.columns[at] for at in members], known=self.known[list(members)])
+        kept = np.flatnonzero(part.known.all(axis=0))
+        return part if len(kept) == len(self.weights) else part.rows(kept)
 
-    def rows(self, kept: Mask) -> "Sample":
-        if kept.all():
-            return self
+    def rows(self, kept: Indices | Mask) -> "Sample":
+        """Sampling weights get Kish's size anew, (sum w)^2 / sum w^2, and are none if they are all equal."""
+        weights = self.weights[kept]
+        if self.is_survey and len(weights):
+            weights = weights / weights.max()
+            weights *= weights.sum() / (weights @ weights)
         groups = None if self.groups is None else self.groups[kept]
-        return Sample([column[kept] for column in self.columns], self.known[:, kept], groups)
+        times = None if self.times is None else self.times[kept]
+        is_survey = self.is_survey and bool(np.any(weights != 1))
+        return Sample([x[kept] for x in self.columns], self.known[:, kept], weights, is_survey, groups, times)
 
-    def units(self) -> Indices:
-        """For each row, the number from 0 of its group, or else its own."""
-        return (
-            np.arange(self.n_rows) if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
-        )
-
-    def drawn(self, share: float, rng: np.random.Generator) -> "Sample":
-        """That share of the rows, or of the groups, without replacement."""
-        units = self.units()
-        order = rng.permutation(units.max() + 1)
-        return self.rows(order[units] < int(share * len(order)))
+    def half(self, rng: np.random.Generator) -> "Sample":
+        """Of the groups, the rows or the individuals that frequencies count, without replacement."""
+        if self.groups is None and np.any(self.frequencies != 1):
+            counts = np.ceil(self.weights).astype(np.int64)
+            weights = self.weights * rng.binomial(counts, 0.5) / counts
+            return replace(self, weights=weights).rows(weights > 0)
+        order = rng.permutation(self.units.max() + 1)
+        return self.rows(order[self.units] < len(order) // 2)
 
 
-def _indicators(name: str, codes: Vector) -> Mask:
+def silent(n_pairs: int) -> None:
+    """The `Progress` that tells nobody."""
+
+
+def tally(column: Vector, weights: Vector) -> tuple[Vector, Vector, Indices]:
+    """The distinct values in rising order, the weight of each, and which of them each row has."""
+    values, places = np.unique(column, return_inverse=True)
+    return values, np.bincount(places, weights).astype(float, copy=False), places
+
+
+def centred(features: Matrix, weights: Vector) -> Matrix:
+    """`features` (rank, n_rows) less their weighted means."""
+    return np.asarray(features - (features @ weights / weights.sum())[:, None])
+
+
+def indicators(name: str, codes: Vector) -> Mask:
     categories = np.unique(codes[~np.isnan(codes)])
     if len(categories) > MAX_CATEGORIES:
         raise InputError(
             f"column {name!r} has {len(categories)} categories, and the tests of independence take at most "
             f"{MAX_CATEGORIES}. Pool the rare ones, or leave it out."
         )
-    indicators: Mask = codes[:, None] == categories
-    return indicators
+    return np.asarray(codes[:, None] == categories)

@@ -9,10 +9,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from fmog_cli._numba.jit import without_compiling
-from fmog_cli.arrays import Matrix
-from fmog_cli.structure.bandwidth import in_median_distances
-from fmog_cli.structure.columns import Column, Evidence, Progress
-from fmog_cli.structure.factor import gaussian_kernel
+from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.structure.columns import Column, Evidence, Progress, tally
+from fmog_cli.structure.kernel import gaussian_kernel, in_median_distances
 
 MIN_ROWS = 21  # with fewer, hyppo draws permutations that cannot be seeded
 MAX_ROWS = 4000  # a test holds about eight n x n matrices: 1 GB
@@ -20,16 +19,14 @@ MAX_ROWS = 4000  # a test holds about eight n x n matrices: 1 GB
 _KEPT_BYTES = 200_000_000  # for kernels that later pairs use again
 
 
-def hyppo_tests(columns: Sequence[Column], progress: Progress) -> Evidence:
+def hyppo_tests(columns: Sequence[Column], weights: Vector, progress: Progress) -> Evidence:
     """r = <K, L> / (|K| |L|) on U-centred Gaussian kernels, and p = P(chi-square(1) > n r + 1).
 
     They equal those of `Hsic(gamma=0.5)` on columns measured in median distances. Left to itself hyppo
     would give both columns the first one's bandwidth, and build each kernel anew for every pair.
-    The strength is the root of r.
+    The strength is the root of r. The `weights` must all be 1.
     """
-    n_rows, n_vars = len(columns[0]), len(columns)
-    hsic = _import_hsic()
-    columns = [column if column.ndim > 1 else in_median_distances(column) for column in columns]
+    hsic, n_rows = _import_hsic(), len(weights)
     # U-centring leaves only rounding error of a column whose rows are all equal, or all but one.
     testable = [np.unique(column, axis=0, return_counts=True)[1].max() < n_rows - 1 for column in columns]
 
@@ -38,10 +35,12 @@ def hyppo_tests(columns: Sequence[Column], progress: Progress) -> Evidence:
         column = columns[index].astype(float)
         if column.ndim > 1:
             return np.asarray(cdist(column, column, "sqeuclidean") / 2)
-        return 1 - gaussian_kernel(column, column)
+        values, counts, places = tally(column, weights)
+        scaled = in_median_distances(values, counts)[places]
+        return 1 - gaussian_kernel(scaled, scaled)
 
     results = []
-    for a, b in combinations(range(n_vars), 2):
+    for a, b in combinations(range(len(columns)), 2):
         if testable[a] and testable[b]:
             # A test object keeps state, so each pair gets its own.
             results.append(tuple(hsic(compute_kernel=None).test(distances(a), distances(b))))

@@ -7,12 +7,11 @@ from math import prod
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Mask, Matrix
+from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.structure import lowrank
 from fmog_cli.structure.columns import Sample
-from fmog_cli.structure.embedding import GroupEmbedding, RowEmbedding, leading_axes
+from fmog_cli.structure.embedding import Embedding, Shuffled, leading_axes
 from fmog_cli.structure.learnt import JointTest
-from fmog_cli.structure.permutation import MIN_ROWS
 
 MAX_COLUMNS = 50  # the number of tests grows with their cube
 MAX_ROWS = 5000  # drawn from a longer table
@@ -32,7 +31,7 @@ def joint_tests(
     and then against all those that are left. Each stage spends half of `alpha`, by Bonferroni's rule.
     """
     tester, apart = _SetTester(sample, rng), ~adjacent & ~np.eye(len(names), dtype=bool)
-    found = []
+    findings = []
     for stage in (_against_twos, _against_all):
         hypotheses = list(stage(apart))
         n_shares = 2 * len(hypotheses)
@@ -40,9 +39,9 @@ def joint_tests(
             if tester.p_value(column, members) <= alpha / n_shares:
                 needed = tester.needed(column, members, alpha / n_shares)
                 p_value, others = tester.p_value(column, needed), tuple(names[at] for at in needed)
-                found.append(JointTest(names[column], others, p_value, p_value * n_shares))
+                findings.append(JointTest(names[column], others, p_value, p_value * n_shares))
                 apart[column, needed] = apart[needed, column] = False
-    return tuple(found)
+    return tuple(findings)
 
 
 def _against_twos(apart: Mask) -> Iterator[tuple[int, _Members]]:
@@ -60,18 +59,16 @@ class _SetTester:
     """HSIC between a column and a set of others, in the rows that have them all."""
 
     def __init__(self, sample: Sample, rng: np.random.Generator) -> None:
-        if sample.n_rows > MAX_ROWS:
-            sample = sample.rows(rng.permutation(sample.n_rows) < MAX_ROWS)
-        self._sample, self._priority = sample, rng.permutation(sample.n_rows)
+        if len(sample.weights) > MAX_ROWS:
+            sample = sample.rows(rng.permutation(len(sample.weights)) < MAX_ROWS)
+        self._sample, self._priority = sample, rng.permutation(len(sample.weights))
         self._features = [self._column_features(at) for at in range(len(sample.columns))]
         self._embedding = lru_cache(maxsize=2 * len(sample.columns))(self._embed)
 
     def p_value(self, column: int, members: _Members) -> float:
         rows = self._sample.known[[column, *members]].all(axis=0)
-        if len(np.unique(self._sample.units()[rows])) < MIN_ROWS:
-            return 1.0
         one, other = (self._embedding(side, rows.tobytes()) for side in ((column,), members))
-        return one.p_value(other)  # type: ignore[arg-type]  # both are of one kind
+        return one[1].test(other[1], one[0].p_value(other[0])).p_value if one and other else 1.0
 
     def needed(self, column: int, members: _Members, level: float) -> _Members:
         """Drop members one at a time, the most useless first, for as long as the rest are rejected."""
@@ -87,21 +84,25 @@ class _SetTester:
         known = self._sample.known[at]
         if not known.any():
             return np.zeros((0, len(known)))
-        own = leading_axes(lowrank.kernel_features(lowrank.ranked(self._sample.columns[at][known])))
-        features = np.zeros((len(own), len(known)))
-        features[:, known] = own / own.std(axis=1).max(initial=0)
+        column, weights = self._sample.columns[at][known], self._sample.weights[known]
+        axes = leading_axes(lowrank.kernel_features(lowrank.ranked(column, weights), weights), weights)
+        features = np.zeros((len(axes), len(known)))
+        features[:, known] = axes / np.sqrt(axes**2 @ weights / weights.sum()).max(initial=0)
         return features
 
-    def _embed(self, members: _Members, row_bytes: bytes) -> RowEmbedding | GroupEmbedding:
+    def _embed(self, members: _Members, row_bytes: bytes) -> tuple[Shuffled, Embedding] | None:
         rows = np.frombuffer(row_bytes, bool)
-        factors = [self._features[at][:, rows] for at in members]
-        features = _product_features(factors, self._priority[rows]) if len(factors) > 1 else factors[0]
-        if self._sample.groups is None:
-            return RowEmbedding(features)
-        return GroupEmbedding.of(features, self._sample.rows(rows).units())
+        sample, factors = (
+            self._sample.complete([]).rows(rows),
+            [self._features[at][:, rows] for at in members],
+        )
+        if not sample.has():
+            return None
+        product = _product(factors, self._priority[rows], sample.weights) if len(factors) > 1 else factors[0]
+        return Shuffled(product, sample.weights), Embedding(product.T, lowrank.kernel_features, sample)
 
 
-def _product_features(factors: Sequence[Matrix], priority: Indices) -> Matrix:
+def _product(factors: Sequence[Matrix], priority: Indices, weights: Vector) -> Matrix:
     """Nystrom features of the product of the kernels 1 + F'F, on the rows that come first in `priority`.
 
     For two factors the 1 is left out, and with it what either column would show on its own.
@@ -110,4 +111,4 @@ def _product_features(factors: Sequence[Matrix], priority: Indices) -> Matrix:
     kernel = np.asarray(prod(offset + factor[:, landmarks].T @ factor for factor in factors))
     values, vectors = np.linalg.eigh(kernel[:, landmarks])
     kept = values > _SINGULAR * values[-1]
-    return leading_axes((vectors[:, kept] / np.sqrt(values[kept])).T @ kernel, _MOST_AXES)
+    return leading_axes((vectors[:, kept] / np.sqrt(values[kept])).T @ kernel, weights)[-_MOST_AXES:]

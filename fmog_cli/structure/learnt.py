@@ -1,10 +1,22 @@
 """A graph together with the evidence for it."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal
 
+import numpy as np
+from pydantic import Field
+
+from fmog_cli.arrays import Vector
 from fmog_cli.errors import listing
 from fmog_cli.model.graph import Edge, Graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.settings import Correction, IndependenceSettings
+
+Allowance = Literal["frequencies", "weights", "groups", "series"]
+Verdict = Literal[
+    "edge", "edge (weak)", "edge (joint)", "edge (untested)", "dropped", "no evidence", "untested"
+]
+_Share = Annotated[float, Field(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
@@ -14,10 +26,10 @@ class PairTest:
     a: str
     b: str
     statistic: float
-    p_value: float
-    p_adjusted: float
-    strength: float | None = None  # from 0 to 1
-    stability: float | None = None  # the share of half-samples that show the edge
+    p_value: _Share
+    p_adjusted: _Share
+    strength: _Share | None = None
+    stability: _Share | None = None  # the share of half-samples that show the edge
 
 
 @dataclass(frozen=True)
@@ -25,9 +37,9 @@ class JointTest:
     """The finding that `column` depends on `others` together."""
 
     column: str
-    others: tuple[str, ...]
-    p_value: float
-    p_adjusted: float
+    others: Annotated[tuple[str, ...], Field(min_length=1)]
+    p_value: _Share
+    p_adjusted: _Share
 
     @property
     def edges(self) -> list[Edge]:
@@ -41,8 +53,32 @@ class LearntGraph:
     graph: Graph
     tests: tuple[PairTest, ...] = ()
     settings: IndependenceSettings | None = None
-    untested: tuple[Edge, ...] = ()  # pairs that had too few complete rows, or groups
+    untested: tuple[Edge, ...] = ()  # pairs that had too few complete rows or groups, or that drift
     joint_tests: tuple[JointTest, ...] = ()
+    allowed_for: tuple[Allowance, ...] = ()
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        """One for each of `tests`. An edge is weak if Benjamini and Hochberg's correction would drop it."""
+        edges, untested = set(map(frozenset, self.graph.edges)), set(map(frozenset, self.untested))
+        joint = {frozenset(edge) for test in self.joint_tests for edge in test.edges}
+        settings = self.settings or IndependenceSettings()
+
+        def verdict(test: PairTest, corrected: float) -> Verdict:
+            pair, alpha = frozenset((test.a, test.b)), settings.alpha
+            if pair in untested:
+                return "edge (untested)" if pair in edges else "untested"
+            if pair not in edges:  # only an arrow or an edit drops an edge
+                return "dropped" if test.p_adjusted <= alpha or pair in joint else "no evidence"
+            is_weak = settings.correction == "none" and test.p_value <= alpha < corrected
+            return "edge (joint)" if pair in joint else "edge (weak)" if is_weak else "edge"
+
+        return list(map(verdict, self.tests, adjust(np.array([t.p_value for t in self.tests]), "bh")))
+
+    @property
+    def weak_edges(self) -> tuple[Edge, ...]:
+        pairs = zip(self.tests, self.verdicts, strict=True)
+        return Graph.of(self.graph.nodes, [(t.a, t.b) for t, said in pairs if said == "edge (weak)"]).edges
 
     @property
     def measures(self) -> list[str]:
@@ -52,9 +88,26 @@ class LearntGraph:
 
     def warnings(self) -> list[str]:
         pairs = listing(f"{a!r} with {b!r}" for a, b in self.untested)
+        drift = (
+            ", or both drift so slowly that chance could line them up" if "series" in self.allowed_for else ""
+        )
         warning = (
-            f"Too few rows, or groups of rows, have both cells to test {pairs}. Such a pair gets an edge, so "
-            "that the model is not forced to keep it independent, but the table says little about how the "
-            "two are related. If you know them to be independent, give the graph by its edges."
+            f"Could not test {pairs}: too few rows, or groups of rows, have both cells{drift}. Such a pair "
+            "gets an edge, so that the model is not forced to keep it independent. If you know the two to be "
+            "independent, give the graph by its edges."
         )
         return [warning] if self.untested else []
+
+
+def adjust(p_values: Vector, correction: Correction) -> Vector:
+    """Adjusted for the number of tests, m, to be compared with the level as raw p-values would be.
+
+    In rising order, Holm's q_i = max (m - j + 1) p_j over j <= i, and bh's = min m p_j / j over j >= i.
+    """
+    order, ranks = np.argsort(p_values), np.arange(1, len(p_values) + 1)
+    adjusted = p_values.copy()
+    if correction == "holm":
+        adjusted[order] = np.maximum.accumulate(p_values[order] * ranks[::-1])
+    elif correction == "bh":
+        adjusted[order[::-1]] = np.minimum.accumulate((p_values[order] * (len(ranks) / ranks))[::-1])
+    return np.minimum(adjusted, 1.0)

@@ -1,33 +1,35 @@
 """The `pearson` test: Fisher's z test of no correlation."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations
 
 import numpy as np
 from scipy.linalg import orth
 from scipy.special import ndtr
 
-from fmog_cli.arrays import Matrix
-from fmog_cli.structure.columns import Column, Evidence, Progress
-from fmog_cli.structure.embedding import RowEmbedding
+from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.model.rows import resampled
+from fmog_cli.structure.columns import Column, Evidence, Progress, centred
+from fmog_cli.structure.embedding import Shuffled
 
 _COLLINEAR = 1e-9
 _MOSTLY = 0.75  # two columns that each have so many rows tied give r far from a normal curve
 
 
-def pearson_tests(columns: Sequence[Column], progress: Progress) -> Evidence:
+def pearson_tests(columns: Sequence[Column], weights: Vector, progress: Progress) -> Evidence:
     """r, and p = 2 Phi(-sqrt(n - 3) |atanh r|).
 
     With a nominal column r is the correlation ratio, or between two of them Cramer's V. Then, and where
     both columns are mostly one value, p is that of the same statistic under shuffles.
     """
-    bases, n_rows = [features(column) for column in columns], len(columns[0])
-    embedding = cache(lambda at: RowEmbedding(bases[at]))
-    is_sparse = [column.ndim == 1 and np.mean(column == np.median(column)) > _MOSTLY for column in columns]
+    bases, n_rows = [features(column, weights) for column in columns], weights.sum()
+    embedding = cache(lambda at: Shuffled(bases[at], weights))
+    weighted, even = lru_cache(maxsize=1)(lambda at: bases[at] * weights), resampled(weights)
+    is_sparse = [x.ndim == 1 and weights @ (x == np.median(x[even])) > _MOSTLY * n_rows for x in columns]
     results = []
     for a, b in combinations(range(len(columns)), 2):
-        correlations = bases[a] @ bases[b].T / n_rows
+        correlations = weighted(a) @ bases[b].T / n_rows
         if not correlations.size:
             r, p_value = 0.0, 1.0
         elif columns[a].ndim == columns[b].ndim == 1:
@@ -44,11 +46,11 @@ def pearson_tests(columns: Sequence[Column], progress: Progress) -> Evidence:
     return Evidence(*np.array(results).T)
 
 
-def features(column: Column) -> Matrix:
+def features(column: Column, weights: Vector) -> Matrix:
     """Uncorrelated features (rank, n_rows) of mean 0 and variance 1 that span it; none if it is constant."""
     cells = column.reshape(len(column), -1).astype(float)
     cells = cells[:, np.ptp(cells, axis=0) > 0]
-    centred = (cells - cells.mean(axis=0)) / np.ptp(cells, axis=0)
-    if centred.shape[1] <= 1:
-        return np.asarray((centred / centred.std(axis=0)).T, dtype=np.float64)
-    return np.asarray(orth(centred, _COLLINEAR).T * np.sqrt(len(cells)), dtype=np.float64)
+    shares, scaled = weights / weights.sum(), centred(cells.T, weights) / np.ptp(cells, axis=0)[:, None]
+    if len(scaled) <= 1:
+        return np.asarray(scaled / np.sqrt(scaled**2 @ shares)[:, None])
+    return np.asarray(orth((scaled * np.sqrt(shares)).T, _COLLINEAR).T / np.sqrt(shares))

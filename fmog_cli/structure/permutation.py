@@ -14,15 +14,13 @@ and X and Y have mean zero, so central moments come directly and not as differen
 """
 
 from collections.abc import Sequence
-from math import perm
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import pearson3
 
 from fmog_cli.arrays import Matrix, Vector
-
-MIN_ROWS = 6  # the third moment averages over six distinct rows
 
 _NEGLIGIBLE_SPREAD = 1e-7  # a standard deviation below this share of the mean is rounding error
 
@@ -67,7 +65,7 @@ def kernel_sums(features: Matrix, weights: Vector) -> KernelSums:
     Off its diagonal O equals F_ij = g_i . g_j + h_i + h_j, with h = tr(A) / (2 n (n - 1)) + d / (n - 2).
     F = V' V[swap] for V = [G; h; 1], so each sum is one over F's few features, less its diagonal f.
     """
-    n, rank = round(weights.sum()), len(features)
+    n, rank = round(weights.sum(), 6), len(features)
     diagonal = np.einsum("ai,ai->i", features, features)
     trace = weights @ diagonal
     d = diagonal - trace / n
@@ -93,7 +91,7 @@ def kernel_sums(features: Matrix, weights: Vector) -> KernelSums:
     )
 
 
-def permutation_moments(sums: Sequence[KernelSums], n_rows: int) -> Moments:
+def permutation_moments(sums: Sequence[KernelSums], n_rows: float) -> Moments:
     """E T, E (c X + Y)^2 and E (c X + Y)^3, with c = n / (n - 2), for every pair of the kernels."""
     n, c = n_rows, n_rows / (n_rows - 2)
     trace, dd, oo, ddd, ddo, doo, ooo, triangles = np.array(sums).T
@@ -101,12 +99,13 @@ def permutation_moments(sums: Sequence[KernelSums], n_rows: int) -> Moments:
     def paired(each: Vector) -> Matrix:
         return np.outer(each, each)
 
+    orders = [prod(n - row for row in range(rows)) for rows in range(7)]  # n! / (n - rows)!
     xx = paired(dd) / (n - 1)
     yy = paired(oo) * 2 / (n * (n - 3))
     xxx = paired(ddd) * n / ((n - 1) * (n - 2))
     xxy = paired(ddo) * 2 / (n * (n - 3))
-    xyy = paired(doo) * (4 / perm(n, 2) + 20 / perm(n, 3) + 52 / perm(n, 4) + 64 / perm(n, 5))
-    yyy = sum(paired(a * ooo + b * triangles) * (ways / perm(n, rows)) for ways, rows, (a, b) in _OVERLAPS)
+    xyy = paired(doo) * (4 / orders[2] + 20 / orders[3] + 52 / orders[4] + 64 / orders[5])
+    yyy = sum(paired(a * ooo + b * triangles) * (ways / orders[rows]) for ways, rows, (a, b) in _OVERLAPS)
     return Moments(
         mean=paired(trace) / (n - 1),
         variance=c**2 * xx + yy,

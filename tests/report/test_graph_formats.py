@@ -1,5 +1,6 @@
 import re
 from dataclasses import astuple
+from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib as mpl
@@ -13,7 +14,8 @@ from fmog_cli.errors import InputError
 from fmog_cli.model.graph import Graph
 from fmog_cli.report.graph_formats import GRAPH_SUFFIXES, check_graph_path, export_graph
 from fmog_cli.storage.graph_file import load_graph
-from fmog_cli.structure.learning import LearntGraph, learn_graph
+from fmog_cli.structure.learning import learn_graph
+from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.structure.settings import IndependenceSettings
 from fmog_cli.tables.writing import unguard
 
@@ -53,7 +55,7 @@ def test_csv_reads_back_and_holds_no_formula(written, learnt):
 
 def test_csv_of_a_given_graph_has_every_pair_and_no_numbers(written):
     lines = written(".csv", LearntGraph(Graph.of("xyz", [("z", "x")]))).read_text().splitlines()
-    assert lines[1:] == ["x,y,False,,,", "x,z,True,,,", "y,z,False,,,"]
+    assert lines[1:] == ["x,y,False,,,,", "x,z,True,,,,", "y,z,False,,,,"]
 
 
 def test_dot_reads_back(written, learnt):
@@ -74,6 +76,14 @@ def test_graphml_reads_back(written, learnt):
     assert Graph.of(list(network), network.edges) == learnt.graph
     assert network.edges[NAMES[:2]]["p_value"] == learnt.tests[0].p_value
     assert network.edges[NAMES[:2]]["strength"] == learnt.tests[0].strength
+
+
+def test_every_format_tells_a_weak_edge_apart(written):
+    sample = load_graph(Path(__file__).parents[1] / "samples" / "graph-v3.json")
+    assert list(pd.read_csv(written(".csv", sample)).verdict[:3]) == ["edge", "edge (weak)", "no evidence"]
+    assert nx.read_graphml(written(".graphml", sample)).edges["a", "c"]["verdict"] == "edge (weak)"
+    assert re.findall(r"(.*) \[style=dotted", written(".dot", sample).read_text()) == ['  "a" -- "c"']
+    assert written(".svg", sample).read_text().count("stroke-dasharray") == 1
 
 
 def test_svg_holds_the_names_as_text(written):

@@ -28,9 +28,18 @@ def test_a_version_2_file_loads():
     assert learnt.joint_tests[0] == JointTest("c", ("a", "b"), 1e-9, 6e-9)
 
 
-def test_saving_writes_the_version_2_layout(tmp_path):
+def test_saving_writes_the_version_3_layout(tmp_path):
+    sample = SAMPLE.with_name("graph-v3.json")
+    save_graph(tmp_path / "graph.json", load_graph(sample))
+    assert json.loads((tmp_path / "graph.json").read_text()) == json.loads(sample.read_text())
+
+
+def test_an_older_file_is_saved_whole_and_gains_its_verdicts(tmp_path):
     save_graph(tmp_path / "graph.json", load_graph(SAMPLE_2))
-    assert json.loads((tmp_path / "graph.json").read_text()) == json.loads(SAMPLE_2.read_text())
+    saved = json.loads((tmp_path / "graph.json").read_text())
+    verdicts = [test.pop("verdict") for test in saved["tests"]]
+    assert saved == json.loads(SAMPLE_2.read_text()) | {"format_version": 3}
+    assert verdicts == ["edge (joint)"] * 2 + ["edge (untested)", "edge (joint)", "no evidence", "edge"]
 
 
 def test_a_hand_written_file_needs_only_nodes_and_edges(tmp_path):
@@ -45,7 +54,7 @@ def test_a_hand_written_file_needs_only_nodes_and_edges(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format_version": 1', '"format_version": 3', "Upgrade fmog"),
+        ('"format_version": 1', '"format_version": 4', "Upgrade fmog"),
         ('"format_version": 1,', "", "format_version"),
         ("  ]\n}", "", "Invalid JSON"),
         ('"edges"', '"edge"', "edge"),
@@ -56,6 +65,7 @@ def test_a_hand_written_file_needs_only_nodes_and_edges(tmp_path):
         ('"a": "weight"', '"a": "age"', "'age'"),
         ('"tests"', '"untested": [["day", "age"]], "tests"', "'age'"),
         ('"p_value": 0.5', '"p_value": 0.5, "strength": 2', r"tests\.1\.strength"),
+        ('"p_value": 0.5', '"p_value": 0.5, "power": 1', r"tests\.1.*power"),
         ('"p_value": 0.5', '"p_value": 1.5', r"tests\.1\.p_value"),
         ('"statistic": 0.25', '"statistic": NaN', r"tests\.0\.statistic"),
     ],

@@ -3,8 +3,12 @@
 from collections import defaultdict
 
 import numpy as np
+from scipy.signal import lfilter
 
+from fmog_cli.structure.columns import tally
+from fmog_cli.structure.kernel import in_median_distances
 from fmog_cli.structure.learning import learn_graph
+from fmog_cli.structure.lowrank import gaussian, hsic_tests
 from fmog_cli.structure.settings import IndependenceSettings
 
 # Each draws independent values of a given shape.
@@ -98,6 +102,35 @@ def three_way(rng, n_rows):
     values = rng.normal(size=(n_rows, 6))
     values[:, 2] = np.abs(values[:, 2]) * np.sign(values[:, 0] * values[:, 1])
     return values
+
+
+def series(rng, shape, memory):
+    """Independent AR(1) series along the last axis but one, or random walks if `memory` is 1."""
+    steps = rng.normal(size=shape)
+    steps[..., 1:, :] *= np.sqrt(1 - memory**2) or 1
+    return lfilter([1], [1, -memory], steps, axis=-2)
+
+
+def selected(rng, n_rows, correlation=0):
+    """Two columns of the rows that were drawn by their sum, and those rows' sampling weights."""
+    values = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], n_rows)
+    chances = 0.1 + 0.9 / (1 + np.exp(-2 * values.sum(axis=1)))
+    is_drawn = rng.random(n_rows) < chances
+    return values[is_drawn], 1 / chances[is_drawn]
+
+
+def counted(column):
+    return tally(column, np.ones(len(column)))
+
+
+def in_bandwidths(column):
+    values, counts, places = counted(column)
+    return in_median_distances(values, counts)[places]
+
+
+def plain_hsic(columns):
+    """The evidence of Gaussian kernels of bandwidth 1 on the columns as they are."""
+    return hsic_tests(columns, [gaussian(*counted(x)[:2]) for x in columns], np.ones(len(columns[0])))
 
 
 def p_values(values, test="lowrank", **options):

@@ -1,4 +1,4 @@
-"""The tests' level and power: python -m tests.structure.study [level] [power] [types] [groups] [joint]"""
+"""The tests' level and power: python -m tests.structure.study [level] [power] [types] ..."""
 
 import sys
 
@@ -6,30 +6,34 @@ import numpy as np
 from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
-from fmog_cli.structure.bandwidth import in_median_distances
+from fmog_cli.structure.columns import silent
 from fmog_cli.structure.hyppo_hsic import hyppo_tests
 from fmog_cli.structure.learning import learn_graph
-from fmog_cli.structure.lowrank import hsic_tests, lowrank_tests
+from fmog_cli.structure.lowrank import lowrank_tests
 from fmog_cli.structure.settings import IndependenceSettings
 from tests.structure.cases import (
     DESIGNS,
     NULLS,
     dependent_pairs,
     dependent_visits,
+    in_bandwidths,
     p_values,
     p_values_by_types,
+    plain_hsic,
     repeated_measures,
+    selected,
+    series,
     three_way,
 )
 
 NAMES = ("lowrank", "hyppo", "pearson")
 TESTS = {
-    "lowrank": lambda values: lowrank_tests(values.T),
-    "hyppo": lambda values: hyppo_tests(values.T, lambda _: None),
+    "lowrank": lambda values: lowrank_tests(values.T, np.ones(len(values)), silent),
+    "hyppo": lambda values: hyppo_tests(values.T, np.ones(len(values)), silent),
 }
 VARIANTS = {
-    "on values": lambda values: hsic_tests([in_median_distances(x) for x in values.T]),
-    "on ranks": lambda values: hsic_tests([in_median_distances(rankdata(x)) for x in values.T]),
+    "on values": lambda values: plain_hsic([in_bandwidths(x) for x in values.T]),
+    "on ranks": lambda values: plain_hsic([in_bandwidths(rankdata(x)) for x in values.T]),
 }
 
 
@@ -106,8 +110,28 @@ def joint(rng):
         row(str(n_rows), f"{np.mean(null):.3f}", f"{np.mean(exact):.3f}")
 
 
+def weights(rng):
+    """The share of 500 independent pairs rejected at 0.05, in rows that were drawn by the pair's sum."""
+    row("rows before selection", "unweighted", "weighted")
+    for n_rows in (200, 1500):
+        tables = [selected(rng, n_rows) for _ in range(500)]
+        results = [(p_values(x), p_values(x, weights=w, is_survey=True)) for x, w in tables]
+        row(str(n_rows), *(f"{share:.3f}" for share in np.mean(np.array(results) <= 0.05, axis=0)[:, 0]))
+
+
+def times(rng):
+    """The shares of 1,225 independent pairs of 200 rows that are rejected at 0.05, and that are untested."""
+    row("autocorrelation", "without dates", "with dates", "untested")
+    for memory in (0.5, 0.8, 0.9, 1):
+        values, names = series(rng, (200, 50), memory), list(map(str, range(50)))
+        learnt = learn_graph(values, names, IndependenceSettings(), times=np.arange(200.0))
+        dated = np.array([pair.p_value for pair in learnt.tests])
+        shares = np.mean(p_values(values) <= 0.05), np.mean(dated <= 0.05), len(learnt.untested) / len(dated)
+        row(str(memory), *(f"{share:.3f}" for share in shares))
+
+
 if __name__ == "__main__":
-    studies = {"level": level, "power": power, "types": types, "groups": groups, "joint": joint}
+    studies = {study.__name__: study for study in (level, power, types, groups, joint, weights, times)}
     with threadpool_limits(1):
         for chosen in sys.argv[1:] or studies:
             studies[chosen](np.random.default_rng(0))

@@ -59,7 +59,7 @@ def test_too_many_categories_are_refused():
 
 
 def test_a_half_sample_has_whole_groups_and_no_row_twice():
-    sample = Sample.of(np.arange(60.0)[:, None], "a", np.arange(60) % 20, (), {})
-    half = sample.drawn(0.5, np.random.default_rng(3))
+    sample = Sample([np.arange(60.0)], np.ones((1, 60), bool), np.ones(60), groups=np.arange(60) % 20)
+    half = sample.half(np.random.default_rng(3))
     assert len(set(half.columns[0])) == 30
     assert list(np.unique(half.groups, return_counts=True)[1]) == [3] * 10

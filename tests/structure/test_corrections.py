@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fmog_cli.structure.corrections import adjust
+from fmog_cli.structure.learnt import adjust
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy.stats import pearson3, skew
 
-from fmog_cli.structure.embedding import GroupEmbedding
+from fmog_cli.structure.embedding import _split
 from fmog_cli.structure.learning import learn_graph
 from fmog_cli.structure.settings import IndependenceSettings
 from tests.structure.cases import DESIGNS, dependent_visits, p_values, repeated_measures
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("design", "test"), [*product(DESIGNS, ["lowrank"]), ("serial", "pearson"), ("unequal sizes", "hyppo")]
 )
@@ -35,11 +36,11 @@ def test_a_curve_that_all_subjects_lie_on_is_found():
 def test_the_moments_within_groups_are_those_of_all_changes_of_sign(rank):
     rng, units = np.random.default_rng(3), np.repeat(np.arange(8), 10)
     walks = rng.normal(size=(2, rank, 80)).cumsum(axis=2)
-    one, other = (GroupEmbedding.of(walk, units) for walk in walks)
-    products = [one.deviations[:, units == unit] @ other.deviations[:, units == unit].T for unit in range(8)]
+    one, other = (_split(walk, units, np.ones(80))[1] for walk in walks)
+    products = [one.features[:, units == unit] @ other.features[:, units == unit].T for unit in range(8)]
     flipped = np.sum(np.tensordot(list(product([1, -1], repeat=8)), products, 1) ** 2, axis=(1, 2))
     expected = pearson3.sf(flipped[0], skew(flipped), flipped.mean(), flipped.std())
-    assert one._within_p_value(other) == pytest.approx(expected)
+    assert one.p_value(other) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("test", ["lowrank", "hyppo", "pearson"])

@@ -37,6 +37,7 @@ def test_a_four_way_dependence_joins_only_its_own_columns():
     assert edges == (*TRIANGLE[:2], ("a", "d"), ("b", "c"), ("b", "d"), ("c", "d"))
 
 
+@pytest.mark.slow
 def test_the_level_holds_on_independent_columns():
     rng = np.random.default_rng(6)
     assert (

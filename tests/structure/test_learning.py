@@ -6,8 +6,8 @@ from pydantic import ValidationError
 from scipy.stats import norm
 
 from fmog_cli.errors import InputError
-from fmog_cli.structure.corrections import adjust
 from fmog_cli.structure.learning import check_size, learn_graph
+from fmog_cli.structure.learnt import adjust
 from fmog_cli.structure.settings import IndependenceSettings
 from tests import oracles
 from tests.structure.cases import NULLS, dependent_pairs, repeated_measures
@@ -103,6 +103,16 @@ def test_edges_follow_the_adjusted_p_values():
     assert not strict.graph.edges
     expected = adjust(np.array([test.p_value for test in plain.tests]), "holm")
     assert [test.p_adjusted for test in strict.tests] == list(expected)
+
+
+def test_an_edge_that_a_correction_would_drop_stays_and_is_called_weak():
+    values = np.random.default_rng(7).normal(size=(60, 12))
+    values[:, 1] += 2 * values[:, 0]
+    learnt = learn_graph(values, "abcdefghijkl", IndependenceSettings())
+    strict = learn_graph(values, "abcdefghijkl", IndependenceSettings(correction="bh"))
+    assert learnt.weak_edges
+    assert learnt.graph.edges == (*strict.graph.edges, *learnt.weak_edges)
+    assert (strict.graph.edges, strict.weak_edges) == ((("a", "b"),), ())
 
 
 def test_progress_counts_every_pair(table, settings):

@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 from scipy.stats import norm, rankdata
 
-from fmog_cli.structure.bandwidth import in_median_distances
-from fmog_cli.structure.factor import factorise
-from fmog_cli.structure.lowrank import hsic_tests, lowrank_tests, normal_scores
+from fmog_cli.structure import lowrank
+from fmog_cli.structure.columns import silent
+from fmog_cli.structure.kernel import condense, factorise
 from fmog_cli.structure.permutation import Moments, kernel_sums, permutation_moments, upper_tail
-from fmog_cli.structure.quadrature import condense
-from tests.structure.cases import NULLS
+from tests.structure.cases import NULLS, counted, in_bandwidths, plain_hsic
 
 WINE = Path(__file__).parents[2] / "data" / "wine.csv"
 
@@ -24,6 +23,14 @@ DHSIC = [
     ((5, 6), (0.70247209217154261, 0.70991167745051664), 14.250778911804092),
     ((5, 6), (0.99344555993759853, 1.0039667223375548), 12.452151518229009),
 ]
+
+
+def lowrank_tests(columns):
+    return lowrank.lowrank_tests(columns, np.ones(len(columns[0])), silent)
+
+
+def normal_scores(column):
+    return lowrank.ranked(column, np.ones(len(column)))
 
 
 def centred_kernel(x):
@@ -45,7 +52,7 @@ def moments_of(x, y):
 @pytest.mark.parametrize(("columns", "bandwidths", "expected"), DHSIC)
 def test_statistic_equals_dhsic(columns, bandwidths, expected):
     values = np.loadtxt(WINE, delimiter=",", skiprows=1, usecols=columns)
-    statistics, *_ = hsic_tests(list((values / values.std(axis=0) / bandwidths).T))
+    statistics, *_ = plain_hsic(list((values / values.std(axis=0) / bandwidths).T))
     assert statistics == pytest.approx([expected], abs=1e-8)
 
 
@@ -53,7 +60,7 @@ def test_statistics_equal_dense_computation_on_normal_scores():
     rng = np.random.default_rng(0)
     values = np.column_stack([draw(rng, 300) for draw in NULLS.values()])
     values[:, 0] += values[:, 3]
-    kernels = [centred_kernel(in_median_distances(norm.ppf(rankdata(x) / 301))) for x in values.T]
+    kernels = [centred_kernel(in_bandwidths(norm.ppf(rankdata(x) / 301))) for x in values.T]
     expected = [np.vdot(a, b) / 300 for a, b in combinations(kernels, 2)]
     assert lowrank_tests(values.T)[0] == pytest.approx(expected, abs=1e-8)
 
@@ -69,7 +76,7 @@ def test_cutting_rows_into_blocks_changes_nothing(monkeypatch):
 def test_a_condensed_column_has_the_sums_of_the_whole(kind):
     rng = np.random.default_rng(4)
     column = NULLS[kind](rng, 5000)
-    values, counts = np.unique(in_median_distances(normal_scores(column)), return_counts=True)
+    values, counts = counted(in_bandwidths(normal_scores(column)))[:2]
     points, weights = condense(values, counts)
     factor = factorise(points, weights)
 
@@ -80,12 +87,12 @@ def test_a_condensed_column_has_the_sums_of_the_whole(kind):
 
 def test_long_columns_equal_dense_computation():
     values = np.random.default_rng(5).standard_cauchy((2000, 2))
-    a, b = (centred_kernel(in_median_distances(normal_scores(x))) for x in values.T)
+    a, b = (centred_kernel(in_bandwidths(normal_scores(x))) for x in values.T)
     assert lowrank_tests(values.T)[0] == pytest.approx([np.vdot(a, b) / 2000], abs=1e-8)
 
 
 def test_heavy_tails_need_few_features():
-    scores = in_median_distances(normal_scores(np.random.default_rng(2).standard_cauchy(50_000)))
+    scores = in_bandwidths(normal_scores(np.random.default_rng(2).standard_cauchy(50_000)))
     assert len(factorise(*np.unique(scores, return_counts=True)).pivots) < 35
 
 
@@ -102,16 +109,16 @@ def test_moments_equal_those_of_every_permutation(n_rows):
 @pytest.mark.parametrize(("kind", "slack"), [("normal", 1), ("rounded", 1), ("80% zeros", 4)])
 def test_p_values_agree_with_real_permutations(kind, slack):
     rng = np.random.default_rng(3)
-    x, y = (in_median_distances(normal_scores(column)) for column in NULLS[kind](rng, (2, 80)))
+    x, y = (in_bandwidths(normal_scores(column)) for column in NULLS[kind](rng, (2, 80)))
     orders = np.array([rng.permutation(80) for _ in range(20_000)])
     rising = np.argsort(shuffled_traces(x, y, orders))
     for share, tolerance in [(0.2, 0.12), (0.05, 0.12), (0.01, 0.25)]:
         order = orders[rising[-round(share * len(orders))]]
-        assert hsic_tests([x, y[order]])[1] == pytest.approx([share], rel=min(slack * tolerance, 0.5))
+        assert plain_hsic([x, y[order]])[1] == pytest.approx([share], rel=min(slack * tolerance, 0.5))
 
 
 def test_p_is_one_when_every_permutation_gives_the_same_statistic():
-    assert hsic_tests([np.repeat([0.0, 1.0], 10), np.eye(20)[0]])[1] == [1]
+    assert plain_hsic([np.repeat([0.0, 1.0], 10), np.eye(20)[0]])[1] == [1]
 
 
 def test_a_negative_skew_does_not_cut_the_tail_off():

@@ -1,7 +1,7 @@
 """A picture of the bi-directed graph, with any arrows of a mixed one."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -23,7 +23,7 @@ from fmog_cli.structure.learnt import LearntGraph
 _FONT_SIZE, _LINE_HEIGHT = 11, 14.0
 _NAME_WIDTH = 28  # characters on a line
 _HEAD_LENGTH, _HEAD_WIDTH = 7.0, 4.6
-_FAINTEST, _THINNEST, _THICKEST = 0.2, 0.4, 1.6  # an opacity, and multiples of the usual width
+_FAINTEST = 0.3  # an opacity, and a share of the greatest width
 
 
 def graph_picture(learnt: LearntGraph, kind: str) -> bytes:
@@ -34,20 +34,23 @@ def graph_picture(learnt: LearntGraph, kind: str) -> bytes:
 
 def graph_figure(learnt: LearntGraph) -> Figure:
     """Edges are the darker and thicker for their stability, if it was measured, or else their strength."""
-    caption, weights = f"{counted(len(learnt.graph.edges), 'edge')} ({provenance(learnt)})", {}
+    caption, opacity = f"{counted(len(learnt.graph.edges), 'edge')} ({provenance(learnt)})", {}
     if learnt.measures and learnt.graph.edges:
         measure = learnt.measures[-1]
-        weights = {(test.a, test.b): getattr(test, measure) or 0.0 for test in learnt.tests}
+        opacity = {(t.a, t.b): _FAINTEST + (1 - _FAINTEST) * (getattr(t, measure) or 0) for t in learnt.tests}
         caption += f"\nDarker, thicker edges have more {measure}"
-    opacity = {edge: _FAINTEST + (1 - _FAINTEST) * weight for edge, weight in weights.items()}
-    thickness = {edge: _THINNEST + (_THICKEST - _THINNEST) * weight for edge, weight in weights.items()}
-    figure = ring_figure(learnt.graph, Arrows(learnt.graph.nodes, (), {}), opacity, thickness)
-    _draw_caption(figure.axes[0], caption)
+    if weak := set(learnt.weak_edges):
+        caption += "\nDotted edges are weak, and could be chance"
+    figure = ring_figure(learnt.graph, Arrows(learnt.graph.nodes, (), {}), opacity, weak)
+    axes = figure.axes[0]
+    drawn = Bbox.union([axes.bbox, *(label.get_window_extent() for label in axes.texts)])
+    bottom = drawn.transformed(axes.transData.inverted()).y0
+    axes.text(0, bottom - 12, caption, ha="center", va="top", fontsize=_FONT_SIZE - 2, color=GREY)
     return figure
 
 
 def ring_figure(
-    graph: Graph, arrows: Arrows, opacity: Mapping[Edge, float], thickness: Mapping[Edge, float] | None = None
+    graph: Graph, arrows: Arrows, opacity: Mapping[Edge, float], weak: Collection[Edge] = ()
 ) -> Figure:
     """The drawing, one point to a unit. Names overhang the figure: save it with a tight bounding box."""
     directed = [(arrows.inputs[tail], arrows.columns[head]) for tail, head in np.argwhere(arrows.mask())]
@@ -63,7 +66,7 @@ def ring_figure(
 
     colours = cycle(COLOURS)
     for part in sorted(graph.components(), key=lambda part: -len(part.nodes)):
-        _draw_component(axes, ring, part, next(colours) if part.edges else GREY, opacity, thickness or {})
+        _draw_component(axes, ring, part, next(colours) if part.edges else GREY, opacity, weak)
     if directed:
         _draw_regression(axes, ring, arrows.covariates, directed, graph)
     for node, name in names.items():
@@ -72,12 +75,7 @@ def ring_figure(
 
 
 def _draw_component(
-    axes: Axes,
-    ring: Ring,
-    part: Graph,
-    colour: str,
-    opacity: Mapping[Edge, float],
-    thickness: Mapping[Edge, float],
+    axes: Axes, ring: Ring, part: Graph, colour: str, opacity: Mapping[Edge, float], weak: Collection[Edge]
 ) -> None:
     """A column that has no edge gets a hollow node."""
     for node in part.nodes:
@@ -90,15 +88,11 @@ def _draw_component(
         np.vstack([first.mean(axis=0), route[2:-2], last.mean(axis=0)])
         for route, first, last in zip(routes, heads[::2], heads[1::2], strict=True)
     ]
-    inks = [to_rgba(colour, _of_edge(opacity, edge)) for edge in part.edges]
-    widths = [_line_width(len(routes)) * _of_edge(thickness, edge) for edge in part.edges]
-    axes.add_collection(LineCollection(shafts, colors=inks, linewidths=widths))
+    shares = np.array([opacity.get((a, b), opacity.get((b, a), 1)) for a, b in part.edges])
+    inks, widths = [to_rgba(colour, share) for share in shares], 1.4 * _line_width(len(routes)) * shares
+    styles = [":" if edge in weak else "-" for edge in part.edges] or "-"
+    axes.add_collection(LineCollection(shafts, colors=inks, linewidths=widths, linestyles=styles))
     axes.add_collection(PolyCollection(heads, facecolors=np.repeat(inks, 2, axis=0), linewidths=0))
-
-
-def _of_edge(numbers: Mapping[Edge, float], edge: Edge) -> float:
-    a, b = edge
-    return numbers.get((a, b), numbers.get((b, a), 1))
 
 
 def _draw_regression(
@@ -120,8 +114,7 @@ def _aside(route: Matrix) -> Matrix:
     """Bowed out from the edge that has the same route."""
     along = route[-1] - route[0]
     reach = _HEAD_WIDTH * (1 + 3 * np.sin(np.linspace(0, np.pi, len(route))))
-    bowed: Matrix = route + np.outer(reach, [-along[1], along[0]]) / np.linalg.norm(along)
-    return bowed
+    return np.asarray(route + np.outer(reach, [-along[1], along[0]]) / np.linalg.norm(along))
 
 
 def _line_width(n_lines: int) -> float:
@@ -148,10 +141,3 @@ def _draw_name(axes: Axes, ring: Ring, node: str, name: str) -> None:
         label.set(ha="center", va="top")
     else:
         label.set_y(y + outwards[1] * name.count("\n") * _LINE_HEIGHT / 2)
-
-
-def _draw_caption(axes: Axes, caption: str) -> None:
-    """Centre small print below all that has been drawn."""
-    drawn = Bbox.union([axes.bbox, *(label.get_window_extent() for label in axes.texts)])
-    bottom = drawn.transformed(axes.transData.inverted()).y0
-    axes.text(0, bottom - 12, caption, ha="center", va="top", fontsize=_FONT_SIZE - 2, color=GREY)

@@ -1,95 +1,60 @@
 """A graph's pairs as a list to read in the terminal."""
 
 from math import comb
+from typing import get_args
 
 from fmog_cli.report.text.sheet import aligned
 from fmog_cli.report.text.wording import counted, printable, provenance
-from fmog_cli.structure.learnt import JointTest, LearntGraph, PairTest
+from fmog_cli.structure.learnt import LearntGraph, Verdict
 
-_SMALLEST_P = 1e-16  # further out, a fitted tail says only "very small"
-_ORDER = ("edge", "edge (joint)", "edge (untested)", "dropped", "no evidence", "untested")
+_LINES = {  # that explain a verdict, or something that the tests allowed for
+    "edge": "An edge joins related columns. Strength runs from 0 to 1, and a small p speaks against chance.",
+    "edge (weak)": "A weak edge could be chance, among so many pairs. The model keeps it to be safe.",
+    "frequencies": "Each row counted as often as its frequency says.",
+    "weights": "The tests allowed for the sampling weights.",
+    "groups": "The tests allowed for rows of one group being alike.",
+    "series": "Where both columns follow a course in time, the tests allowed for that serial dependence.",
+}
 
 
 def pair_listing(learnt: LearntGraph) -> str:
     """The edges and then the other pairs, each by rising p-value, above a summary."""
-    lines = _test_table(learnt) if learnt.tests else _edge_list(learnt)
+    edges = (f"{printable(a)} <-> {printable(b)}" for a, b in learnt.graph.edges)
+    lines = _table(learnt) if learnt.tests else list(edges)
     return "\n".join([*lines, "", *_summary(learnt)] if lines else _summary(learnt))
 
 
-def _edge_list(learnt: LearntGraph) -> list[str]:
-    return [f"{printable(a)} <-> {printable(b)}" for a, b in learnt.graph.edges]
-
-
-def _test_table(learnt: LearntGraph) -> list[str]:
-    verdicts, measures = _verdicts(learnt), learnt.measures
-    rows = [("a", "b", "verdict", *measures, "statistic", "p", "adjusted p")]
-    for test in sorted(
-        verdicts, key=lambda test: (_ORDER.index(verdicts[test]), test.p_value, -abs(test.statistic))
-    ):
-        shares = ["" if (share := getattr(test, name)) is None else f"{share:.2f}" for name in measures]
-        numbers = [
-            *shares,
-            f"{test.statistic:.4f}",
-            _probability(test.p_value),
-            _probability(test.p_adjusted),
-        ]
-        shown = [""] * len(numbers) if "untested" in verdicts[test] else numbers
-        rows.append((printable(test.a), printable(test.b), verdicts[test], *shown))
-    return aligned(rows, "<<<>>>" + ">" * len(measures))
-
-
-def _verdicts(learnt: LearntGraph) -> dict[PairTest, str]:
-    joint_edges = [edge for test in learnt.joint_tests for edge in test.edges]
-    edges, untested, joint = (
-        set(map(frozenset, own)) for own in (learnt.graph.edges, learnt.untested, joint_edges)
-    )
-    alpha = learnt.settings.alpha if learnt.settings else 0
-
-    def verdict(test: PairTest) -> str:
-        pair = frozenset((test.a, test.b))
-        if pair in edges:
-            return "edge (untested)" if pair in untested else "edge (joint)" if pair in joint else "edge"
-        if pair in untested:
-            return "untested"
-        # Only an arrow or an edit drops an edge.
-        return "dropped" if test.p_adjusted <= alpha or pair in joint else "no evidence"
-
-    return {test: verdict(test) for test in learnt.tests}
+def _table(learnt: LearntGraph) -> list[str]:
+    order, measures = get_args(Verdict), learnt.measures
+    p_names = ["p", "adjusted p"] if learnt.settings and learnt.settings.correction != "none" else ["p"]
+    rows = [("a", "b", "verdict", *measures, *p_names)]
+    pairs = zip(learnt.tests, learnt.verdicts, strict=True)
+    for test, verdict in sorted(pairs, key=lambda x: (order.index(x[1]), x[0].p_value, -abs(x[0].statistic))):
+        numbers = ["" if (share := getattr(test, name)) is None else f"{share:.2f}" for name in measures]
+        numbers += map(_probability, [test.p_value, test.p_adjusted][: len(p_names)])
+        shown = [""] * len(numbers) if "untested" in verdict else numbers
+        rows.append((printable(test.a), printable(test.b), verdict, *shown))
+    return aligned(rows, "<<<".ljust(len(rows[0]), ">"))
 
 
 def _probability(p: float) -> str:
-    if p < _SMALLEST_P:
-        return f"<{_SMALLEST_P:.0e}"
-    return f"{p:.1e}" if p < 0.001 else f"{p:.4f}"
+    return "<0.0001" if p < 0.0001 else f"{p:.4f}"
 
 
 def _summary(learnt: LearntGraph) -> list[str]:
-    graph = learnt.graph
+    lines = [
+        f"{printable(test.column)} depends on {{{', '.join(map(printable, test.others))}}} together "
+        f"(adjusted p {_probability(test.p_adjusted)})."
+        for test in learnt.joint_tests
+    ]
+    graph, settings, n_tested = learnt.graph, learnt.settings, len(learnt.tests) - len(learnt.untested)
     pairs = counted(comb(len(graph.nodes), 2), "pair")
-    groups = ["{" + ", ".join(map(printable, part.nodes)) + "}" for part in graph.components()]
-    return [
-        *map(_joint_finding, learnt.joint_tests),
-        f"{counted(len(graph.edges), 'edge')} among {pairs} ({provenance(learnt)}).",
-        *_chance(learnt),
-        f"{counted(len(groups), 'connected component')}: {' '.join(groups)}",
-    ]
-
-
-def _joint_finding(test: JointTest) -> str:
-    others, p = ", ".join(map(printable, test.others)), _probability(test.p_adjusted)
-    return f"{printable(test.column)} depends on {{{others}}} together (adjusted p {p})."
-
-
-def _chance(learnt: LearntGraph) -> list[str]:
-    """How many edges the pairs' tests would give if all the columns were independent."""
-    n_tested = len(learnt.tests) - len(learnt.untested)
-    if learnt.settings is None or not n_tested:
-        return []
-    alpha = learnt.settings.alpha
-    expected = f"about {float(f'{alpha * n_tested:.2g}'):g}"
-    if learnt.settings.correction == "none":
-        return [f"Edges that chance alone would give among independent columns: {expected}."]
-    return [
-        f"Edges that chance alone would give among independent columns: none in {100 * (1 - alpha):g}% of "
-        f"tables ({expected} without the correction)."
-    ]
+    lines.append(f"{counted(len(graph.edges), 'edge')} among {pairs} ({provenance(learnt)}).")
+    lines += [line for key, line in _LINES.items() if key in {*learnt.verdicts, *learnt.allowed_for}]
+    if settings and n_tested:
+        chance = f"about {float(f'{settings.alpha * n_tested:.2g}'):g}"
+        if settings.correction != "none":
+            chance = f"none in {100 * (1 - settings.alpha):g}% of tables ({chance} without the correction)"
+        lines.append(f"Edges that chance alone would give among independent columns: {chance}.")
+    parts = ["{" + ", ".join(map(printable, part.nodes)) + "}" for part in graph.components()]
+    return [*lines, f"{counted(len(parts), 'set')} of connected columns: {' '.join(parts)}"]

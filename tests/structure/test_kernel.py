@@ -4,8 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
-from fmog_cli.structure.bandwidth import median_distance
-from tests.structure.cases import NULLS
+from fmog_cli.structure import kernel
+from tests.structure.cases import NULLS, counted
+
+
+def median_distance(column):
+    return kernel.median_distance(*counted(column)[:2])
 
 
 @pytest.mark.parametrize("kind", NULLS)
