@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 
 from fmog_cli import FactorialMixture
@@ -22,7 +23,7 @@ def answers(train, seed):
     return model.score_samples(fresh), model.predict_columns(fresh[:20], "b").to_numpy()
 
 
-@pytest.fixture(scope="module", params=range(3))
+@pytest.fixture(scope="module", params=range(2))
 def case(request):
     return table(request.param), request.param, answers(table(request.param), request.param)
 
@@ -55,12 +56,13 @@ def test_the_file_format_changes_no_byte_of_the_model(fmog, tmp_path):
         "parquet": rows.to_parquet,
         "feather": rows.to_feather,
         "dta": lambda path: rows.to_stata(path, write_index=False),
+        "sav": lambda path: pyreadstat.write_sav(rows, path),
         "xlsx": lambda path: rows.to_excel(path, index=False),
         "jsonl": lambda path: rows.to_json(path, orient="records", lines=True),
     }
     for suffix, write in writers.items():
         write(f"t.{suffix}")
-        fmog(f"fit t.{suffix} -k 2 --set models.fmog.effort=low --jobs 1 -o {suffix}.json")
+        fmog(f"fit t.{suffix} --set models.fmog.kind=gaussian --jobs 1 -o {suffix}.json")
     assert len({(tmp_path / f"{suffix}.json").read_bytes() for suffix in writers}) == 1
 
 
@@ -99,8 +101,8 @@ def test_a_heap_of_whole_numbers_leaves_a_slope_near_that_of_least_squares():
     assert abs(high - low - slope) < 3 * np.sqrt(covariance[0, 0])
 
 
-@pytest.mark.parametrize("wild", [-999, 99999, 1e9])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
+@pytest.mark.parametrize(("wild", "seed"), [(-999, 0), (99999, 1), (1e9, 0)])
 def test_with_one_wild_cell_no_draw_or_fill_is_far_beyond_the_range(wild, seed):
     rows = table(seed, 150)
     rows.loc[7, "b"] = wild

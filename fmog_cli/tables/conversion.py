@@ -29,7 +29,8 @@ def typed_column(cells: pd.Series) -> Column:
         return replace(_text_column(cells), categories=categories, is_ordered=bool(cells.cat.ordered))
     if cells.dtype.kind != "O" or isinstance(cells.dtype, pd.StringDtype):
         return _text_column(cells)
-    cells = cells.astype(object)
+    if pd.api.types.infer_dtype(cells := cells.astype(object)) == "floating":
+        return Column(cells.to_numpy(np.float64, na_value=np.nan))
     if any(map(_is_number, cells.dropna())):
         return mixed_column(cells, Marks())
     return _text_column(cells.map(_text_of, na_action="ignore"))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ TRUTHS = {"True": 1.0, "TRUE": 1.0, "true": 1.0, "False": 0.0, "FALSE": 0.0, "fa
 
 _REGIONS = {"EMEA", "APAC", "LATAM", "EU", "ROW"}  # beside which NA may be North America
 # Case tells genotypes (`AaBb`, `aBc`) and symbols (`mW`, `Co`) apart, but not words.
-_WORD = re.compile(r"(?![a-z][A-Z])(?i:(?!(?:(\w)\1+\W?)+$).*(?:[^\W\d_]{3}|\b(?:no|ja|s[ií]|да)\b))")
+_WORD = re.compile(r"(?![a-z][A-Z])(?i:(?!(?:(\w)\1++\W?)+$).*(?:[^\W\d_]{3}|\b(?:no|ja|s[ií]|да)\b))")
 _BOOLEAN = {"true": True, "1": True, "false": False, "0": False}
 _PAIRS = (_BOOLEAN, *({key: key in pair[:2] for key in pair} for pair in ("MmFf", "YyNn", "TtFf")))
 
@@ -54,7 +55,7 @@ class Column:
     @property
     def is_boolean(self) -> bool:
         """Whether it has true or false, however spelt, and besides them only 1 and 0."""
-        if not self.texts.size or not all(_plain(text) in _BOOLEAN for text in {*self.texts}):
+        if not self.texts.size or not all(_plain(text) in _BOOLEAN for text in self.texts):
             return False
         return not all(map(str.isdigit, self.texts)) and bool(np.isin(self._present, (0, 1)).all())
 
@@ -97,8 +98,8 @@ class Column:
     def doubtful_word(self) -> str | None:
         """A word that was read as a blank but could be an answer: None beside 1, 2, 3, or NA beside EU."""
         if "NA" in self.word_blanks and (codes := {*self.texts}):
-            are_codes = all(re.fullmatch("[A-Z]{2}", code) for code in codes) or codes & _REGIONS
-            return "NA" if are_codes else None
+            n_like_it = sum(bool(re.fullmatch("[A-Z]{2}", code)) for code in codes)
+            return "NA" if 2 * n_like_it > len(codes) or codes & _REGIONS else None
         if "None" in self.word_blanks and not self.texts.size and (distinct := np.unique(self._present)).size:
             are_few = distinct.size < min(MIN_DISTINCT, self._present.size / 2)
             are_counts = np.isin(distinct, range(1, 2 * MIN_DISTINCT + 1)).all()
@@ -257,6 +258,7 @@ def _shortest(values: Vector) -> TextCells:
     return np.array([*(repr(value).removesuffix(".0") for value in distinct.tolist()), ""], object)[codes]
 
 
+@lru_cache
 def _plain(label: str) -> str:
     """Without padding, full-width letters or a final full stop, and with a word in lower case."""
     plain = " ".join(unicodedata.normalize("NFKC", label).split()).removesuffix(".")

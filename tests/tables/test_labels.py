@@ -92,7 +92,17 @@ def test_spellings_of_a_category_are_one(read, spellings):
 
 @pytest.mark.parametrize(
     "cells",
-    ["AA Aa aa", "AABB AaBb aabb Aabb", "A a", "mW MW", "Co CO", "A+ A- A <5 >5", "aBc ABC", "1 yes 0 no"],
+    [
+        "AA Aa aa",
+        "AABB AaBb aabb Aabb",
+        "A a",
+        "mW MW",
+        "Co CO",
+        "A+ A- A <5 >5",
+        "aBc ABC",
+        "1 yes 0 no",
+        "0" * 90 + "x y",
+    ],
 )
 def test_case_and_signs_tell_codes_apart(read, cells):
     assert read(as_csv(cells.split())).columns["c"].words.tolist() == cells.split()
@@ -117,6 +127,7 @@ def test_ones_and_zeros_among_truths_are_truths(read, save):
     [
         ('"x","c"\n1,"NA"\n2,"EMEA"\n3,NA\n', ["NA", "EMEA", None]),
         ('"x","c"\n1,"N/A"\n2,"mild"\n3,"null"\n', ["N/A", "mild", "null"]),
+        ('"","c"\n"1","NA"\n"2","North"\n', ["NA", "North"]),
         ('"x","c"\n1,"None"\n2,2\n3,1\n', ["None", "2", "1"]),
         ('"x","c"\n1,"DE"\n2,NA\n3,"FR"\n', ["DE", None, "FR"]),
         ('x,c\n1,"a,""NA"",b"\n2,NA\n', ['a,"NA",b', None]),

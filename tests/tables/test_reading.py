@@ -54,6 +54,7 @@ SAME = {
     "trailing separators in the data": "a,b,c\n" + HEADERLESS.replace("\n", ",\n"),
     "one trailing separator": CLEAN.replace("30", "30,"),
     "typeset minus": CLEAN.replace("-2", "\N{MINUS SIGN}2"),
+    "full-width digits": CLEAN.replace("4.25", "\uff14\uff0e\uff12\uff15"),
     "BOM": CLEAN.encode("utf-8-sig"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
@@ -254,6 +255,7 @@ def test_a_typo_far_down_a_long_file_is_found(read):
 
 
 PIECES = [*',,;\t "\n\n\n\r#.-|\x0b\xa0\ufeff', "1", "0", "2.5", "a", "b", "NA", "inf", "True", "9" * 30, "é"]
+PIECES += [*"$%€()", '"NA"', "None"]
 
 
 @settings(max_examples=150)
@@ -263,7 +265,7 @@ def test_anything_gives_a_table_or_a_refusal(read, content):
         table = read(content)
         for name in table.names:
             with suppress(InputError):
-                assert len(table.labels(name)) == table.n_rows
+                assert len(table.columns[name].words) == len(table.labels(name)) == table.n_rows
                 assert not np.isinf(table.numbers([name])).any()
         choose_columns(table, None)
 

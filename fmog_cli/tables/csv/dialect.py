@@ -84,7 +84,8 @@ def find_dialect(rows: list[Row], separator: str, given: TableFormat, source: st
         notes.append("skipped the first column, which has no name, as a row index")
     first_line = max((row.last_line for row in (*titles, header, dashes) if row), default=0) + 1
     placed = tuple(f"{source}: {note}." for note in notes)
-    quotes_all = all(row.text.count('"') >= 2 * row.n_filled for row in data)
+    has_numbers = any(is_number(cell) for row in data for cell in row.cells[has_index:])
+    quotes_all = has_numbers and all(row.text.count('"') >= 2 * row.n_filled for row in data)
     return Dialect(separator, first_line, length, header is not None, has_index, names, placed, quotes_all)
 
 

@@ -27,6 +27,9 @@ def find_header(rows: Sequence[Row], length: int, missing: Sequence[str], source
     if not numeric:
         return max(full, key=lambda row: row.n_filled).line if full else 0
 
+    if numeric == [0] and full and not full[0].cells[0] and all(row.cells[0].isdecimal() for row in full[1:]):
+        return full[0].line  # the only numbers are a row index, which has no name
+
     candidates = []
     for row in full:
         cells = [row.cells[at] for at in numeric if at < len(row.cells)]

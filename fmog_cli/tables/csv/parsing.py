@@ -104,14 +104,14 @@ class _Block:
             return Column(cells.to_numpy(), spell=partial(self.cells, at, self.marks))
         bare = pc.utf8_ltrim(cells, _QUOTED)
         column, is_word = parsed_column(bare, self.marks), pc.starts_with(cells, _QUOTED)
-        if pc.any(is_word).as_py():
+        if has_word := pc.any(is_word).as_py():
             # Quotes say nothing in a file that has them on every cell, or among measurements.
             if self.dialect.quotes_all or not column.texts.size:
                 is_word = pc.and_(is_word, pc.equal(bare, column.doubtful_word or ""))
             column = parsed_column(bare, self.marks, is_word)
-        if "NA" in column.word_blanks and column.texts.size and f'{column.texts[0]}"'.encode() in self.text:
-            blanks = {word: rows for word, rows in column.word_blanks.items() if word != "NA"}
-            return replace(column, word_blanks=blanks)  # R's blank, beside its quoted text
+        is_quoted = has_word or any(f'"{text}"'.encode() in self.text for text in column.texts[:1])
+        if is_quoted and not self.dialect.quotes_all:  # so a bare NA is R's blank
+            return replace(column, word_blanks={w: at for w, at in column.word_blanks.items() if w != "NA"})
         return column
 
     def cells(self, at: int, marks: Marks) -> TextCells:

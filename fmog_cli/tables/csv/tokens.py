@@ -21,10 +21,11 @@ _SIGN = "[-+\N{MINUS SIGN}]?"
 _NUMBER = re.compile(rf"{_SIGN}(?:(?:\d+(?:\.\d*|,\d+)?|\.\d+)(?:e{_SIGN}\d+)?|(?a:inf|infinity))", re.I)
 _GROUPED = re.compile(rf"{_SIGN}[1-9]\d{{0,2}}([,.'\u2019\s])(?:\d{{2,3}}\1)*\d{{3}}(?:(?!\1)[.,]\d+)?")
 _OTHER_MARK = {".": ",", ",": "."}
+_FULL_WIDTH = {ord(mark) + 0xFEE0: mark for mark in "0123456789.,+-"}
 _UNIT = "[A-Z]{0,2}[$]|[%£¥\u20a0-\u20bf]|USD|EUR|GBP|CHF|JPY|zł|Kč|kr"
 _AMOUNT = re.compile(  # what is before the digits, the digits, and what is after them
     rf"((?:[-+\N{{MINUS SIGN}}(]\s*)?(?:(?:{_UNIT})\s*[-\N{{MINUS SIGN}}(]?)?)"
-    rf"(\.?\d(?:[\d.,'\u2019\s]*\d)?)(\)?\s*(?:{_UNIT})?\)?)"
+    rf"(\.?\d(?:[\d.,'\u2019\s]*\d)?)((?:\)|(?<=[.,]\d\d)-|(?<=[.,]\d)-)?\s*(?:{_UNIT})?\)?)"
 )
 _DOLLAR_GROUPS = re.compile(r"(?<![A-Z])[$£¥₹]\W*\d+(?:,\d\d)*,\d{3}\b")
 _NEGATIVE = re.compile("[-\N{MINUS SIGN}(]")
@@ -38,6 +39,7 @@ class Marks(NamedTuple):
 
     def plain(self, cell: str) -> str | None:
         """The cell with a decimal point and no groups of digits, or None if it is not a number."""
+        cell = cell if cell.isascii() else cell.translate(_FULL_WIDTH)
         if self.thousands and (grouped := _GROUPED.fullmatch(cell)):
             mark = " " if grouped[1].isspace() else grouped[1].replace("\u2019", "'")
             cell = cell.replace(grouped[1], "") if mark == self.thousands else cell
