@@ -44,7 +44,7 @@ class IndependenceGraph:
         The pairs that are taken to be dependent.
     tests : pandas.DataFrame
         A row for each pair that was tested, with the columns `a`, `b`, `statistic`, `p_value`,
-        `p_adjusted`, `strength` and `stability`. It is empty for a graph that was not learnt.
+        `p_adjusted`, `strength`, `stability` and `verdict`. It is empty for a graph that was not learnt.
 
     Examples
     --------
@@ -73,7 +73,8 @@ class IndependenceGraph:
     @property
     def tests(self) -> pd.DataFrame:
         """A row for each pair, with its names a and b, its p-values and its other measures."""
-        return pd.DataFrame(map(astuple, self._learnt.tests), columns=[own.name for own in fields(PairTest)])
+        tests = pd.DataFrame(map(astuple, self._learnt.tests), columns=[key.name for key in fields(PairTest)])
+        return tests.assign(verdict=self._learnt.verdicts)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the graph to a file.

@@ -183,4 +183,5 @@ def given_graph(
         for t in saved.joint_tests
         if {t.column, *t.others} <= spelling.keys()
     ]
-    return LearntGraph(Graph.of(columns, edges), tuple(tests), saved.settings, tuple(untested), tuple(joint))
+    graph = Graph.of(columns, edges)
+    return replace(saved, graph=graph, tests=tuple(tests), untested=tuple(untested), joint_tests=tuple(joint))

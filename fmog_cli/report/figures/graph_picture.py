@@ -90,7 +90,7 @@ def _draw_component(
     ]
     shares = np.array([opacity.get((a, b), opacity.get((b, a), 1)) for a, b in part.edges])
     inks, widths = [to_rgba(colour, share) for share in shares], 1.4 * _line_width(len(routes)) * shares
-    styles = [":" if edge in weak else "-" for edge in part.edges] or "-"
+    styles = [":" if (a, b) in weak or (b, a) in weak else "-" for a, b in part.edges] or "-"
     axes.add_collection(LineCollection(shafts, colors=inks, linewidths=widths, linestyles=styles))
     axes.add_collection(PolyCollection(heads, facecolors=np.repeat(inks, 2, axis=0), linewidths=0))
 

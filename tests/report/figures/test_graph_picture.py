@@ -58,6 +58,13 @@ def test_an_arrow_has_one_head_and_it_points_to_the_child():
     assert child < 2 * NODE_RADIUS < parent
 
 
+@pytest.mark.parametrize("nodes", ["abc", "cba"])
+def test_a_weak_edge_is_dotted_whatever_the_order_of_the_names(nodes):
+    tests = (PairTest("a", "b", 1, 0, 0), PairTest("b", "c", 1, 0.04, 0.04), PairTest("a", "c", 1, 0.5, 0.5))
+    axes = graph_figure(LearntGraph(Graph.of(nodes, [("a", "b"), ("b", "c")]), tests)).axes[0]
+    assert [dashes is None for _, dashes in axes.collections[0].get_linestyles()] == [True, False]
+
+
 @pytest.mark.parametrize(("stabilities", "measure"), [((None, None), "strength"), ((0.1, 1.0), "stability")])
 def test_edges_show_their_stability_or_else_their_strength(stabilities, measure):
     tests = (
