@@ -58,8 +58,7 @@ class Chunk(Table):
 
 
 def _fill(fill: Any, column: Column) -> object:
-    number = Marks().number(str(fill)) if column.style else np.nan
-    return column.style.spelt(number) if column.style and np.isfinite(number) else guard(fill)
+    return column.style.spelt(fill) if column.style and Marks().plain(str(fill)) else guard(fill)
 
 
 def _guard_equals(cell: str) -> object:

@@ -104,3 +104,9 @@ def test_amounts_whose_unit_or_sign_is_in_doubt_are_not_numbers(read, cells):
 def test_an_amount_whose_mark_could_be_either_is_refused(read):
     with pytest.raises(InputError, match=r"could be 1200 .*--thousands"):
         read("a;b\n1.200 €;1\n950 €;2\n")
+
+
+def test_a_category_that_fills_an_amount_is_not_rounded(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n5%,1\n-999,2\n")
+    (chunk,) = read_chunks(tmp_path / "t.csv", TableFormat(missing="-999"))
+    assert chunk.filled(["a"], np.full((2, 1), "7.25", object)) == "a,b\n5%,1\n7.25%,2\n"

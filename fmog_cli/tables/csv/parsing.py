@@ -68,9 +68,8 @@ def text_chunks(
             lines = np.array([row.line for row in rows])
             index = partial(_unmarked, pa.array(grid[:, 0], pa.string()), Marks())
         named = dict(zip(dialect.names, columns, strict=True))
-        yield Chunk(
-            source, named, lines, notes, index=[index] * dialect.has_index, has_header=dialect.has_header
-        )
+        indices = [index] if dialect.has_index else []
+        yield Chunk(source, named, lines, notes, index=indices, has_header=dialect.has_header)
         notes = ()
 
 
@@ -81,11 +80,8 @@ class _Block:
         """`numeric` has the positions that start with only numbers and blanks."""
         self.dialect, self.marks, self.numeric = dialect, marks, numeric
         edge, words = rf"[^{re.escape(dialect.separator)}\s]", "|".join(QUOTABLE)
-        self.text = (
-            re.sub(f'"(?<!{edge}")(?=(?:{words})"(?!{edge}))'.encode(), b'"\0', text)
-            if b'"' in text
-            else text
-        )
+        word_start = f'"(?<!{edge}")(?=(?:{words})"(?!{edge}))'.encode()
+        self.text = re.sub(word_start, f'"{_QUOTED}'.encode(), text) if b'"' in text else text
 
     def columns(self) -> list[Column]:
         """None at all, unless each line is plainly one full row."""

@@ -59,10 +59,13 @@ class AmountStyle(NamedTuple):
     marks: Marks
     n_decimals: int
 
-    def spelt(self, number: float) -> str:
+    def spelt(self, fill: float | str) -> str:
+        """A number is rounded as the column's are. A category keeps all its digits."""
+        n_decimals = max(self.n_decimals, len(fill.partition(".")[2]) if isinstance(fill, str) else 0)
+        number = round(float(fill), n_decimals)
         marks = {ord("."): self.marks.decimal, ord(","): self.marks.thousands}
-        digits = f"{abs(number):,.{self.n_decimals}f}".translate(marks)
-        return (self.negative if round(number, self.n_decimals) < 0 else self.positive).format(digits)
+        digits = f"{abs(number):,.{n_decimals}f}".translate(marks)
+        return (self.negative if number < 0 else self.positive).format(digits)
 
 
 def read_amounts(
@@ -74,7 +77,7 @@ def read_amounts(
     """
     parts = {cell: match for cell in cells if (match := _amount(cell))}
     units = {unit for cell in parts for unit in re.findall(_UNIT, cell)}
-    if not parts or len(units) > 1 or (bare.any() if "%" in units else not (units or bare.size)):
+    if not parts or len(units) > 1 or (any(bare > 0) if "%" in units else not (units or bare.size)):
         return {}, None
     if any(map(_DOLLAR_GROUPS.search, parts)):
         decimal = "."
@@ -100,9 +103,8 @@ def _amount(cell: str) -> re.Match[str] | None:
 
 def _ungrouped(digits: str, decimal: str) -> str | None:
     grouped = _GROUPED.fullmatch(digits)
-    return Marks(decimal).plain(
-        digits.replace(grouped[1], "") if grouped and grouped[1] != decimal else digits
-    )
+    mark = grouped[1] if grouped and grouped[1] != decimal else ""
+    return Marks(decimal).plain(digits.replace(mark, ""))
 
 
 def digits_of(cell: str) -> str:
