@@ -3,7 +3,7 @@
 A column comes as its distinct `values`, in rising order, and their `counts`. Nothing holds an n x n matrix.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial.polynomial import polyvander
@@ -85,26 +85,11 @@ def gaussian_kernel(x: Vector, y: Vector) -> Matrix:
     return np.exp(kernel, out=kernel)
 
 
-@dataclass(frozen=True)
-class KernelFactor:
-    """g(x) = W k(pivots, x) - mean, so that g(x_i) . g(x_j) is the centred kernel (H K H)_ij."""
+def factorise(points: Vector, weights: Vector) -> Callable[[Vector], Matrix]:
+    """g(x) = W k(pivots, x) - mean, of shape (rank, len(x)), such that g(x_i) . g(x_j) = (H K H)_ij.
 
-    pivots: Vector  # (n_pivots,)
-    whitener: Matrix  # (rank, n_pivots) W
-    mean: Vector  # (rank,)
-
-    def features(self, x: Vector) -> Matrix:
-        """g(x), of shape (rank, len(x))."""
-        features = self.whitener @ gaussian_kernel(self.pivots, x)
-        features -= self.mean[:, None]
-        return features
-
-
-def factorise(points: Vector, weights: Vector) -> KernelFactor:
-    """The factor for a column that has these `points`, each as often as its weight says.
-
-    Of the principal axes of the Cholesky features, it keeps those that are not negligible. Their
-    number hardly grows with the column's length.
+    The column has these `points`, each as often as its weight says. W keeps the principal axes of the
+    Cholesky features that are not negligible, whose number hardly grows with the column's length.
     """
     rows, pivots = _incomplete_cholesky(points)
     shares = weights / weights.sum()
@@ -112,8 +97,8 @@ def factorise(points: Vector, weights: Vector) -> KernelFactor:
     centred = rows - mean[:, None]
     variances, axes = np.linalg.eigh((centred * shares) @ centred.T)
     axes = axes[:, variances >= min(_LEAST_VARIANCE, variances[-1])]
-    whitener = np.asarray(solve_triangular(rows[:, pivots], axes), dtype=np.float64).T
-    return KernelFactor(points[pivots], whitener, mean @ axes)
+    whitener, offset = solve_triangular(rows[:, pivots], axes).T, (mean @ axes)[:, None]
+    return lambda x: whitener @ gaussian_kernel(points[pivots], x) - offset
 
 
 def _incomplete_cholesky(points: Vector) -> tuple[Matrix, list[int]]:

@@ -31,6 +31,7 @@ _TESTS: dict[TestName, _Test] = {
     "hyppo": _Test(hyppo_hsic.hyppo_tests, lowrank.kernel_features, hyppo_hsic.MIN_ROWS),
     "pearson": _Test(pearson.pearson_tests, pearson.features),
 }
+_USE_LOWRANK = "Use test: lowrank (--test lowrank)."
 
 
 def check_size(n_rows: int, n_vars: int, settings: IndependenceSettings) -> None:
@@ -38,25 +39,16 @@ def check_size(n_rows: int, n_vars: int, settings: IndependenceSettings) -> None
     if n_vars < 2:
         return
     if n_rows < MIN_ROWS:
-        raise InputError(
-            f"Learning a graph needs at least {MIN_ROWS} rows, and has {n_rows}. "
-            "Use more rows, or give the graph by its edges."
-        )
+        remedy = "Use more rows, or give the graph by its edges."
+        raise InputError(f"Learning a graph needs at least {MIN_ROWS} rows, and has {n_rows}. {remedy}")
     if settings.test == "hyppo" and not hyppo_hsic.MIN_ROWS <= n_rows <= hyppo_hsic.MAX_ROWS:
-        raise InputError(
-            f"The hyppo test takes {hyppo_hsic.MIN_ROWS} to {hyppo_hsic.MAX_ROWS} rows, and has {n_rows}. "
-            "Use test: lowrank (--test lowrank)."
-        )
+        limits = f"{hyppo_hsic.MIN_ROWS} to {hyppo_hsic.MAX_ROWS}"
+        raise InputError(f"The hyppo test takes {limits} rows, and has {n_rows}. {_USE_LOWRANK}")
+    too_wide = f"columns, and there are {n_vars}. Choose fewer with --columns"
     if settings.test == "lowrank" and n_vars > lowrank.MAX_COLUMNS:
-        raise InputError(
-            f"The lowrank test takes at most {lowrank.MAX_COLUMNS} columns, and has {n_vars}. "
-            "Choose fewer with --columns."
-        )
+        raise InputError(f"The lowrank test takes at most {lowrank.MAX_COLUMNS} {too_wide}.")
     if settings.joint and n_vars > joint.MAX_COLUMNS:
-        raise InputError(
-            f"The joint tests take at most {joint.MAX_COLUMNS} columns, and have {n_vars}. "
-            "Choose fewer with --columns, or leave out --joint."
-        )
+        raise InputError(f"Joint tests take at most {joint.MAX_COLUMNS} {too_wide}, or leave out --joint.")
     if settings.stability:
         _check_halves(n_rows, _TESTS[settings.test].min_rows, "rows")
 
@@ -130,9 +122,7 @@ def _checked(sample: Sample, settings: IndependenceSettings) -> Sample:
     if settings.test != "hyppo":
         return sample
     if sample.is_survey or np.any(sample.weights % 1):
-        raise InputError(
-            "The hyppo test takes no weights but whole frequencies. Use test: lowrank (--test lowrank)."
-        )
+        raise InputError(f"The hyppo test takes no weights but whole frequencies. {_USE_LOWRANK}")
     rows = np.repeat(np.arange(len(sample.weights)), sample.weights.astype(np.int64))
     return replace(sample.rows(rows), weights=np.ones(len(rows)))
 

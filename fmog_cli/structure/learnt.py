@@ -88,13 +88,11 @@ class LearntGraph:
 
     def warnings(self) -> list[str]:
         pairs = listing(f"{a!r} with {b!r}" for a, b in self.untested)
-        drift = (
-            ", or both drift so slowly that chance could line them up" if "series" in self.allowed_for else ""
-        )
+        drift = ", or both drift so slowly that chance could line them up"
         warning = (
-            f"Could not test {pairs}: too few rows, or groups of rows, have both cells{drift}. Such a pair "
-            "gets an edge, so that the model is not forced to keep it independent. If you know the two to be "
-            "independent, give the graph by its edges."
+            f"Could not test {pairs}: too few rows, or groups of rows, have both cells"
+            f"{drift if 'series' in self.allowed_for else ''}. Such a pair gets an edge, so that the model "
+            "is not forced to keep it independent. If you know that it is, give the graph by its edges."
         )
         return [warning] if self.untested else []
 

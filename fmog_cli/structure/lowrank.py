@@ -62,7 +62,7 @@ def kernel_features(column: Column, weights: Vector) -> Matrix:
         return centred(column.T, weights)
     values, counts, places = tally(column, weights)
     scaled = in_median_distances(values, counts)
-    return factorise(*condense(scaled, counts)).features(scaled[places])
+    return factorise(*condense(scaled, counts))(scaled[places])
 
 
 def normal_scores(counts: Vector) -> Vector:
@@ -77,8 +77,8 @@ def normal_scores(counts: Vector) -> Vector:
 def gaussian(values: Vector, counts: Vector) -> Kernel:
     """Of bandwidth 1, for a column that has these distinct values so often."""
     points, weights = condense(values, counts)
-    factor = factorise(points, weights)
-    return Kernel(len(factor.mean), factor.features, kernel_sums(factor.features(points), weights))
+    features = factorise(points, weights)
+    return Kernel(len(features(points[:1])), features, kernel_sums(features(points), weights))
 
 
 def _linear(column: Column, weights: Vector) -> Kernel:

@@ -89,6 +89,7 @@ def test_every_form_of_a_graph_gives_the_same_model(frame, tmp_path):
     graph = learn_graph(frame)
     graph.save(tmp_path / "g.json")
     assert (graph.nodes, graph.edges) == (("a", "b", "c"), (("a", "b"),))
+    assert graph.tests.verdict.tolist() == ["edge", "no evidence", "no evidence"]
     assert graph.tests.query("p_value < 0.05")[["a", "b"]].to_numpy().tolist() == [["a", "b"]]
     fits = [gaussian(graph=own).fit(frame) for own in (None, graph, tmp_path / "g.json", [["b", "a"]])]
     fits += [gaussian(graph=graph).fit(rows) for rows in (frame.to_numpy(), frame.assign(label="x"))]

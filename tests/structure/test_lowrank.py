@@ -45,7 +45,7 @@ def shuffled_traces(x, y, orders):
 
 def moments_of(x, y):
     distinct = [np.unique(column, return_counts=True) for column in (x, y)]
-    sums = [kernel_sums(factorise(values, counts).features(values), counts) for values, counts in distinct]
+    sums = [kernel_sums(factorise(values, counts)(values), counts) for values, counts in distinct]
     return [moment[0, 1] for moment in permutation_moments(sums, len(x))]
 
 
@@ -81,8 +81,8 @@ def test_a_condensed_column_has_the_sums_of_the_whole(kind):
     factor = factorise(points, weights)
 
     assert len(points) < 300
-    expected = kernel_sums(factorise(values, counts).features(values), counts)
-    np.testing.assert_allclose(kernel_sums(factor.features(points), weights), expected, rtol=1e-6)
+    expected = kernel_sums(factorise(values, counts)(values), counts)
+    np.testing.assert_allclose(kernel_sums(factor(points), weights), expected, rtol=1e-6)
 
 
 def test_long_columns_equal_dense_computation():
@@ -93,7 +93,7 @@ def test_long_columns_equal_dense_computation():
 
 def test_heavy_tails_need_few_features():
     scores = in_bandwidths(normal_scores(np.random.default_rng(2).standard_cauchy(50_000)))
-    assert len(factorise(*np.unique(scores, return_counts=True)).pivots) < 35
+    assert len(factorise(*counted(scores)[:2])(scores[:1])) < 35
 
 
 @pytest.mark.parametrize("n_rows", [6, 7, 8])
