@@ -67,6 +67,6 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
         save_model(path, model)
         console.warn(title, model.record.warnings)
         console.note(f"Wrote {path}")
-        summaries.append(fit_summary(title, model))
+        summaries.append(fit_summary(title, model, dataset))
         began = monotonic()
     show("\n".join(summaries))

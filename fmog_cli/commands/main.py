@@ -1,7 +1,8 @@
-"""The `fmog` command, and the one place where a refusal becomes a message and an exit status."""
+"""The `fmog` command, and the one place where a refusal or a lack of memory becomes a message."""
 
 import os
 import sys
+from concurrent.futures import BrokenExecutor
 from typing import Any
 
 import click
@@ -23,6 +24,7 @@ from fmog_cli.commands.stopping import stoppable
 from fmog_cli.errors import InputError
 
 _MODULES = init, learn_graph, fit, show, estimates, score, impute, predict, sample, crossval, report
+_LESS_MEMORY = "Try fewer --jobs, or a smaller table or model."
 
 
 class _Refusal(click.ClickException):
@@ -36,6 +38,12 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except InputError as error:
             raise _Refusal(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(f"Out of memory. {_LESS_MEMORY}") from error
+        except BrokenExecutor as error:
+            raise click.ClickException(
+                f"A worker process died, perhaps out of memory. {_LESS_MEMORY}"
+            ) from error
         except BrokenPipeError:  # the reader has had enough, as with `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return None

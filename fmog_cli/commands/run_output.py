@@ -11,9 +11,8 @@ from fmog_cli.commands.console import Console, show
 from fmog_cli.experiment.folder import LATEX, MARKDOWN, PAGE, save_run, save_scores, with_saved_tasks
 from fmog_cli.experiment.record import RunRecord
 from fmog_cli.report.pages.run_page import run_page
-from fmog_cli.report.text.comparison import compare
+from fmog_cli.report.text.comparison import compare, run_warnings
 from fmog_cli.report.text.comparison_formats import as_latex, as_markdown, as_terminal
-from fmog_cli.report.text.run_warnings import run_warnings
 from fmog_cli.storage.atomic import write_atomically
 
 
@@ -46,6 +45,6 @@ def _write_latest(folder: Path, outline: RunRecord) -> RunRecord:
         save_scores(folder, run)
         write_atomically(folder / MARKDOWN, as_markdown(table))
         write_atomically(folder / LATEX, as_latex(table))
-        write_atomically(folder / PAGE, run_page(run))
+        write_atomically(folder / PAGE, run_page(run, table))
         written = run
     return run

@@ -15,9 +15,8 @@ if TYPE_CHECKING:
     from fmog_cli.tables.table import Table
     from fmog_cli.uncertainty.estimates import Estimates
 
-_MOST_LEVELS, _MOST_ROWS = 4, 40
+_MOST_LEVELS, _MOST_ROWS, _MOST_SEARCHES, _MOST_TRIALS = 4, 40, 6, 5
 _RESAMPLES = 40  # enough for a picture
-_OF_THE_MODE = "\n  The parameters below are the posterior's mode. fmog estimates summarises its draws."
 
 
 @click.command("show")
@@ -31,9 +30,9 @@ def command(
 ) -> None:
     """Summarise a fitted model and its parameters. The page sets it against the rows of TABLE, if given."""
     from fmog_cli.commands.console import Console, show
-    from fmog_cli.report.text.column_types import type_sheets
     from fmog_cli.report.text.fit_summary import fit_summary
     from fmog_cli.report.text.parameters import parameter_sheets
+    from fmog_cli.report.text.search import fit_details, search_sheets
     from fmog_cli.storage.atomic import check_writable
     from fmog_cli.storage.model_file import load_model
 
@@ -47,9 +46,12 @@ def command(
     if output:
         _write_page(output, model.name, fitted, table, table_format, console)
     console.warn(str(model), fitted.record.warnings)
-    sheets = [*type_sheets(fitted.density), *parameter_sheets(fitted.density, _MOST_LEVELS)]
-    summary = fit_summary(model.name, fitted) + _OF_THE_MODE * bool(fitted.density.draws)
-    show("\n\n".join([summary, *(sheet.as_text(_MOST_ROWS) for sheet in sheets)]))
+    parts = [
+        "\n  ".join([fit_summary(model.name, fitted), *fit_details(fitted)]),
+        *(sheet.as_text(_MOST_ROWS) for sheet in parameter_sheets(fitted.density, _MOST_LEVELS)),
+        *(sheet.as_text(_MOST_TRIALS) for sheet in search_sheets(fitted)[:_MOST_SEARCHES]),
+    ]
+    show("\n\n".join(parts))
 
 
 def _write_page(
@@ -65,6 +67,7 @@ def _write_page(
 
     from fmog_cli.commands.model_input import format_for
     from fmog_cli.inference.queries import RowError
+    from fmog_cli.model.rows import Rows
     from fmog_cli.report.pages.model_page import model_page
     from fmog_cli.storage.atomic import write_atomically
     from fmog_cli.tables.coding import Coder
@@ -79,7 +82,8 @@ def _write_page(
     try:
         estimates = _estimates(model, table, console) if path else None
         with threadpool_limits(1):
-            write_atomically(output, model_page(title, model, source, values, estimates))
+            rows = Rows(model.density.arrows, values, {})
+            write_atomically(output, model_page(title, model, source, rows, estimates))
     except RowError as error:
         raise InputError(f"{table.place(error.row)}: {error}") from error
     console.note(f"Wrote {output}")

@@ -1,131 +1,129 @@
-"""How often the model and a table have each category, whole number and bound, and what goes with a category.
+"""How a table's cells fall among a model's: in categories, at whole numbers and bounds, and by their ranks.
 
-Each `table` is None, or for boxes NaN, where the table has no such cells.
+Each result has a side named `model`, and one named `table` if the table has such cells.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+import pandas as pd
 
 from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.inference.prediction import predict
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.integer import Integer
+from fmog_cli.objective.floor import recording_step
 from fmog_cli.report.figures.plot_data import PlotData
+from fmog_cli.report.predictions import checkable
 from fmog_cli.report.text.column_types import LEAST_ATOM, bounds, chances, has_regressors
 
 _MOST_BARS, _MOST_COUNTS, _MOST_PAIRED = 12, 40, 6
 _BOX = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
-@dataclass(frozen=True)
-class Bars:
-    labels: list[str]
-    model: Vector
-    table: Vector | None
-    most: float  # the share that fills the width
-
-
-@dataclass(frozen=True)
-class Counts:
-    values: Vector
-    model: Vector
-    table: Vector | None
-    n_outside: int
-
-
-@dataclass(frozen=True)
-class HeatMap:
-    down: list[str]
-    across: list[str]
-    model: Matrix
-    table: Matrix | None
-    most: float  # the share that has the darkest shade
-
-
-@dataclass(frozen=True)
-class Boxes:
-    """Each side is (n_labels, 6): five quantiles, and the mean."""
-
-    labels: list[str]
-    model: Matrix
-    table: Matrix
-
-
-def categories(data: PlotData, name: str) -> Bars:
-    """The commonest, and then all others together, new ones among them."""
+def categories(data: PlotData, name: str) -> pd.DataFrame:
+    """The shares of the commonest, and then of all others together, new ones among them."""
     codes, labels = _commonest(data, name, _MOST_BARS)
-    model, table = _shares(data, name, codes.astype(np.float64))
-    if min(model.sum(), 1 if table is None else table.sum()) < 1 - 1e-6:
-        labels, model = [*labels, "(any other)"], np.append(model, max(1 - model.sum(), 0))
-        table = None if table is None else np.append(table, max(1 - table.sum(), 0))
-    return Bars(labels, model, table, max(model.max(), 0 if table is None else table.max()))
+    shares = _shares(data, name, codes).set_axis(labels)
+    rest = (1 - shares.sum()).clip(lower=0).to_frame("(any other)").T
+    return pd.concat([shares, rest]) if rest.to_numpy().max() > 1e-6 else shares
 
 
-def atoms(data: PlotData, name: str) -> Bars | None:
-    """At a number's bounds, if the model or the table has any to speak of."""
+def atoms(data: PlotData, name: str) -> pd.DataFrame:
+    """The shares at a number's bounds, where the model or the table has any to speak of."""
     kind = data.density.types[name]
-    if not (isinstance(kind, Continuous) and len(ends := bounds(kind))):
-        return None
-    model, table = _shares(data, name, ends)
-    kept = (model >= LEAST_ATOM) | (table is not None and table > 0)
-    labels = [f"at {end:.15g}" for end in ends[kept]]
-    return Bars(labels, model[kept], None if table is None else table[kept], 1.0) if labels else None
+    shares = _shares(data, name, bounds(kind) if isinstance(kind, Continuous) else np.empty(0))
+    return shares[(shares.model >= LEAST_ATOM) | (shares.get("table", 0) > 0)].rename("at {:.15g}".format)
 
 
-def counts(data: PlotData, name: str) -> Counts | None:
-    """For a column of whole numbers, if nearly all of the model's lie in a short range."""
-    drawn, known = (own[:, 0] for own in _known(data, name))
-    low, high = np.quantile(drawn, [0.002, 0.998], method="nearest")
-    if not isinstance(data.density.types[name], Integer) or high - low >= _MOST_COUNTS:
+def counts(data: PlotData, name: str) -> pd.DataFrame | None:
+    """The shares of a column's whole numbers, if nearly all of the model's lie in a short range."""
+    kind, at = data.density.types[name], data.density.columns.index(name)
+    low, high = np.quantile(data.draws[:, at], [0.002, 0.998], method="nearest")
+    if not isinstance(kind, Integer) or high - low >= _MOST_COUNTS:
         return None
-    near = known[np.abs(known - (low + high) / 2) <= high - low + 1].round()
+    near = data.values[np.abs(data.values[:, at] - (low + high) / 2) <= high - low + 1, at].round()
     values = np.arange(near.min(initial=low), near.max(initial=high) + 1)
-    values = values[data.density.types[name].is_possible(values)]
-    return Counts(values, *_shares(data, name, values), int(np.sum(~np.isin(known, values))))
+    return _shares(data, name, values[kind.is_possible(values)])
 
 
-def heat_map(data: PlotData, a: str, b: str) -> HeatMap:
+def heat_map(data: PlotData, a: str, b: str) -> dict[str, pd.DataFrame]:
     (of_a, down), (of_b, across) = _commonest(data, a, _MOST_PAIRED), _commonest(data, b, _MOST_PAIRED)
-
-    def shares(rows: Matrix) -> Matrix:
-        found: Matrix = (rows[:, :1] == of_a).T.astype(np.float64) @ (rows[:, 1:] == of_b) / len(rows)
-        return found
-
-    drawn, known = _known(data, a, b)
-    model = shares(drawn)
-    return HeatMap(down, across, model, shares(known) if len(known) else None, model.max() or 1.0)
+    return {
+        side: pd.DataFrame((rows[:, :1] == of_a).T * shares @ (rows[:, 1:] == of_b), down, across)
+        for side, (rows, shares) in _sides(data, a, b).items()
+    }
 
 
-def boxes(data: PlotData, category: str, number: str) -> Boxes:
+def boxes(data: PlotData, category: str, number: str) -> dict[str, pd.DataFrame]:
+    """Five quantiles and the mean of the number within each category, or NaN if it has no rows."""
     codes, labels = _commonest(data, category, _MOST_PAIRED)
 
-    def summaries(rows: Matrix) -> Matrix:
-        groups = (rows[rows[:, 0] == code, 1] for code in codes)
-        blank = np.full(len(_BOX) + 1, np.nan)
-        return np.array(
-            [np.append(np.quantile(own, _BOX), own.mean()) if len(own) else blank for own in groups]
-        )
+    def box(numbers: Vector, weights: Vector) -> Vector:
+        if not weights.any():
+            return np.full(len(_BOX) + 1, np.nan)
+        quantiles = np.quantile(numbers, _BOX, weights=weights, method="inverted_cdf")
+        return np.append(quantiles, np.average(numbers, weights=weights))
 
-    return Boxes(labels, *map(summaries, _known(data, category, number)))
+    return {
+        side: pd.DataFrame([box(rows[:, 1], shares * (rows[:, 0] == code)) for code in codes], labels)
+        for side, (rows, shares) in _sides(data, category, number).items()
+    }
 
 
-def _commonest(data: PlotData, name: str, most: int) -> tuple[Indices, list[str]]:
+def ranks_alone(data: PlotData, name: str) -> Vector:
+    """The model's chance of less than each chosen cell. A true model makes these ranks uniform."""
+    at = data.density.columns.index(name)
+    drawn, cells = np.sort(data.draws[:, at]), data.values[data.chosen, at]
+    low, high = _ends(data, name, cells[~np.isnan(cells)])
+    return _between(np.searchsorted(drawn, low), np.searchsorted(drawn, high, "right"), at) / len(drawn)
+
+
+def ranks_given_the_rest(data: PlotData, name: str) -> Vector:
+    """The same, given the other cells of each row."""
+    rows, at = checkable(data.density, data.values[data.chosen], name), data.density.columns.index(name)
+    low, high = _ends(data, name, rows[:, at])
+    ends = np.vstack([rows, rows[is_wide := low < high]])
+    ends[:, at] = np.append(low, high[is_wide])
+    prediction = predict(data.density, ends, [name], ())
+    at_most = prediction.cdf[: len(rows), 0]
+    at_most[is_wide] = prediction.cdf[len(rows) :, 0]
+    return _between(prediction.below[: len(rows), 0], at_most, at)
+
+
+def _ends(data: PlotData, name: str, cells: Vector) -> tuple[Vector, Vector]:
+    """Of what each cell stands for. A measurement that comes again was rounded to the column's step."""
+    kind, column = data.density.types[name], data.values[:, data.density.columns.index(name)]
+    distinct, repeats = np.unique(column[~np.isnan(column)], return_counts=True)
+    if not isinstance(kind, Continuous) or kind.half_width or len(distinct) < 2:
+        return cells, cells
+    reach = np.isin(cells, distinct[repeats > 1]) * recording_step(distinct) / 2
+    return np.maximum(cells - reach, kind.lower), np.minimum(cells + reach, kind.upper)
+
+
+def _between(low: Vector | Indices, high: Vector | Indices, seed: int) -> Vector:
+    """The rank of a category, a whole number or a rounded value is drawn between those of its ends."""
+    return low + np.random.default_rng(seed).random(len(low)) * (high - low)
+
+
+def _commonest(data: PlotData, name: str, most: int) -> tuple[Vector, list[str]]:
     """Codes and names, in the order of the categories."""
     kind = data.density.types[name]
     assert isinstance(kind, Categorical)
     codes = np.sort(np.argsort(np.negative(kind.counts), kind="stable")[: min(most, len(kind.seen))])
-    return codes, [kind.categories[code] for code in codes]
+    return codes.astype(np.float64), [kind.categories[code] for code in codes]
 
 
-def _known(data: PlotData, *names: str) -> tuple[Matrix, Matrix]:
-    """Some columns of the drawn rows, and of the table's rows that have them all."""
-    own = data.density.graph.positions(names)
-    return data.draws[:, own], data.values[:, own][~np.isnan(data.values[:, own]).any(axis=1)]
+def _sides(data: PlotData, *names: str) -> dict[str, tuple[Matrix, Vector]]:
+    """Some columns of the drawn rows and of the table's rows that have them all, with each row's share."""
+    at = data.density.graph.positions(names)
+    sides = {"model": (data.draws[:, at], np.full(len(data.draws), 1 / len(data.draws)))}
+    if (is_known := ~np.isnan(data.values[:, at]).any(axis=1)).any():
+        sides["table"] = data.values[is_known][:, at], data.weights[is_known] / data.weights[is_known].sum()
+    return sides
 
 
-def _shares(data: PlotData, name: str, values: Vector) -> tuple[Vector, Vector | None]:
-    drawn, known = _known(data, name)
-    is_simulated = has_regressors(data.density, name)
-    model = np.mean(drawn == values, axis=0) if is_simulated else chances(data.density, name, values)
-    return model, np.mean(known == values, axis=0) if len(known) else None
+def _shares(data: PlotData, name: str, values: Vector) -> pd.DataFrame:
+    shares = {side: weights @ (cells == values) for side, (cells, weights) in _sides(data, name).items()}
+    if len(values) and not has_regressors(data.density, name):
+        shares["model"] = chances(data.density, name, values)
+    return pd.DataFrame(shares, values)

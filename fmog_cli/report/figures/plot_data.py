@@ -13,6 +13,7 @@ from fmog_cli.inference.queries import check_declared, checked_latent, log_densi
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Edge
+from fmog_cli.report.predictions import sampled
 from fmog_cli.report.text.column_types import has_regressors
 
 MASSES = (0.95, 0.8, 0.5)  # inside the contours
@@ -24,14 +25,13 @@ _N_DRAWS, _N_TYPED_DRAWS, _MOST_ROWS = 4000, 20_000, 600
 class Curve:
     """A column's density `heights` at `grid`, both (n_points,), and the table's `values` of it.
 
-    Those leave out the cells at a bound, which `n_known` counts too.
+    Those leave out the cells at a bound. Each has one of the `shares` of all the known cells' weight.
     """
 
-    name: str
     grid: Vector
     heights: Vector
     values: Vector
-    n_known: int
+    shares: Vector
 
     @property
     def n_outside(self) -> int:
@@ -42,7 +42,6 @@ class Curve:
 class Surface:
     """A pair's log density (n_y, n_x), its `levels` that enclose `MASSES`, and some rows (n_rows, 2)."""
 
-    names: Edge
     x: Vector
     y: Vector
     log_heights: Matrix
@@ -51,50 +50,49 @@ class Surface:
 
 
 class PlotData:
-    """`values` (n_rows, n_inputs) are a table's, and may have no rows. `chosen` picks a seeded few of them.
+    """`values` (n_rows, n_inputs) are a table's, and may have no rows. `chosen` draws a few by their weights.
 
     `draws` are rows from the `density`, with the covariates of the table's rows. If there are none to take,
     the `density` is that of the errors, with a continuous column for each latent coordinate.
     """
 
-    def __init__(self, density: Density, values: Matrix) -> None:
+    def __init__(self, density: Density, values: Matrix, weights: Vector | None = None) -> None:
         _check(density, values)
-        rng, n_columns = np.random.default_rng(0), len(density.columns)
-        usable = values[~np.isnan(values[:, n_columns:]).any(axis=1)]
-        if density.arrows.covariates and not len(usable):
+        weights, n_columns = np.ones(len(values)) if weights is None else weights, len(density.columns)
+        is_usable = ~np.isnan(values[:, n_columns:]).any(axis=1)
+        if density.arrows.covariates and not is_usable.any():
             density = density.of_errors()
-            values = usable = np.empty((0, n_columns := len(density.columns)))
-        self.density, self.values, self._of_errors = density, values, density.of_errors()
-        self._drawn_errors = sample(
-            self._of_errors, _N_TYPED_DRAWS if density.types.by_name else _N_DRAWS, rng
-        )
-        given = np.full((len(self._drawn_errors), len(density.inputs)), np.nan)
+            values, weights = np.empty((0, len(density.columns))), np.empty(0)
+        self.density, self.values, self.weights = density, values, weights
+        self.chosen = sampled(weights, _MOST_ROWS)
+        self._of_errors, self._offsets = density.of_errors(), density.offsets(values)
+
+        n_draws = _N_TYPED_DRAWS if density.types.by_name else _N_DRAWS
+        self._drawn_errors = sample(self._of_errors, n_draws, np.random.default_rng(0))
+        given = np.full((n_draws, len(density.inputs)), np.nan)
         if density.arrows.covariates:
-            given[:, n_columns:] = np.resize(rng.permutation(usable), given.shape)[:, n_columns:]
+            sources = np.resize(sampled(weights[is_usable], n_draws), n_draws)
+            given[:, n_columns:] = values[is_usable][sources, n_columns:]
         self.draws = density.completed(given, self._drawn_errors)
-        self.chosen = rng.permutation(len(values))[:_MOST_ROWS]
-        self._offsets = density.offsets(values)
 
     def curve(self, name: str) -> Curve:
         """Of a column of numbers, between its bounds."""
         (low, high), errors = self._limits(name), self._errors(name)
         grid = np.unique(self._grid(name, 200).clip(low, high))
         heights = np.exp(log_density(self._of_errors.marginal([name]), grid[:, None]))
-        return Curve(
-            name, grid, heights, errors[(errors > low) & (errors < high)], int(np.sum(~np.isnan(errors)))
-        )
+        is_inside = (errors > low) & (errors < high)
+        shares = self.weights[is_inside] / self.weights[~np.isnan(errors)].sum()
+        return Curve(grid, heights, errors[is_inside], shares)
 
     def surface(self, a: str, b: str) -> Surface:
         """Of two columns of numbers, before any rounding or bounds."""
-        pair, drawn = (
-            self._of_errors.marginal([a, b]),
-            self._drawn_errors[:_N_DRAWS, self.density.positions([a, b])],
-        )
+        pair = self._of_errors.marginal([a, b])
+        drawn = self._drawn_errors[:_N_DRAWS, self.density.positions([a, b])]
         x, y = self._grid(a, 40), self._grid(b, 40)
         log_heights = log_density(pair, np.dstack(np.meshgrid(x, y)).reshape(-1, 2)).reshape(len(y), len(x))
         levels = np.quantile(log_density(pair, drawn), 1 - np.array(MASSES))
         points = np.column_stack([self._errors(a), self._errors(b)])[self.chosen]
-        return Surface((a, b), x, y, log_heights, levels, points)
+        return Surface(x, y, log_heights, levels, points)
 
     def pairs(self, most: int) -> list[Edge]:
         """The edges by falling rank correlation of their errors under the model, and then the other pairs."""
@@ -115,19 +113,16 @@ class PlotData:
 
     def _errors(self, name: str) -> Vector:
         """The table's. With regressors, that of a cell at a bound is drawn from those that would give it."""
-        (own,), column = self.density.positions([name]), self.values[:, self.density.columns.index(name)]
-        errors: Vector = column - self._offsets[:, own]
+        (at,) = self.density.positions([name])
+        column, offsets = self.values[:, self.density.columns.index(name)], self._offsets[:, at]
+        errors: Vector = column - offsets
         if has_regressors(self.density, name):
-            cells, drawn = (
-                self.density.types.encode([name], column[:, None]),
-                np.sort(self._drawn_errors[:, own]),
-            )
-            low, high = (ends[:, 0] - self._offsets[:, own] for ends in (cells.lower, cells.upper))
-            first, last = np.searchsorted(drawn, low), np.searchsorted(drawn, high)
+            cells = self.density.types.encode([name], column[:, None])
+            low, high = cells.lower[:, 0] - offsets, cells.upper[:, 0] - offsets
+            first, last = np.searchsorted(drawn := np.sort(self._drawn_errors[:, at]), [low, high])
             is_censored = np.isinf(high - low) & (first < last)
-            errors[is_censored] = drawn[
-                np.random.default_rng(own).integers(first[is_censored], last[is_censored])
-            ]
+            picks = np.random.default_rng(at).integers(first[is_censored], last[is_censored])
+            errors[is_censored] = drawn[picks]
         return errors
 
     def _grid(self, name: str, n_points: int) -> Vector:
@@ -137,9 +132,8 @@ class PlotData:
         """
         (least, most), drawn = self._limits(name), self._drawn_errors[:, self.density.coordinates.index(name)]
         inside, known = drawn[(drawn > least) & (drawn < most)], self._errors(name)
-        quantiles = np.quantile(
-            _bulk(inside if len(inside) > 2 else drawn), np.linspace(0.005, 0.995, n_points)
-        )
+        bulk = _bulk(inside if len(inside) > 2 else drawn)
+        quantiles = np.quantile(bulk, np.linspace(0.005, 0.995, n_points))
         known, reach = known[~np.isnan(known)], np.ptp(quantiles) / 2
         shown = known[(known > quantiles[0] - reach) & (known < quantiles[-1] + reach)]
         if len(known) - len(shown) > 1:

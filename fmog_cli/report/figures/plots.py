@@ -1,14 +1,15 @@
 """The plots of the pages. Each draws on given axes, and leaves the columns' names to its caller."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fmog_cli.arrays import Vector
-from fmog_cli.report.figures.drawing import BLUE, GREY, ORANGE, PALE
-from fmog_cli.report.figures.frequencies import Boxes, Counts
+from fmog_cli.report.figures.drawing import BLUE, COLOURS, GREY, ORANGE, PALE
 from fmog_cli.report.figures.plot_data import Curve, Surface
 from fmog_cli.report.text.wording import printable
 
@@ -21,8 +22,8 @@ def draw_curve(axes: Axes, curve: Curve) -> None:
     """A spike at tied values is cut off, so that it does not flatten the rest. A tick marks a low bar."""
     top = curve.heights.max()
     if curve.n_outside < len(curve.values):
-        counts, edges = np.histogram(curve.values, _bin_edges(curve))
-        bars = counts / curve.n_known / np.diff(edges)
+        shares, edges = np.histogram(curve.values, _bin_edges(curve), weights=curve.shares)
+        bars = shares / np.diff(edges)
         axes.stairs(bars, edges, fill=True, color=PALE)
         top = np.clip(top, bars.max(), 1.5 * bars.max())
         is_faint = (bars > 0) & (bars < _FAINT * top)
@@ -33,7 +34,6 @@ def draw_curve(axes: Axes, curve: Curve) -> None:
     axes.plot(curve.grid, curve.heights, color=BLUE, linewidth=1.4)
     axes.set(xlim=curve.grid[[0, -1]], ylim=(0, 1.05 * top), yticks=[])
     axes.spines["left"].set_visible(False)
-    axes.locator_params("x", nbins=4)
 
 
 def _bin_edges(curve: Curve) -> Vector:
@@ -47,34 +47,31 @@ def _bin_edges(curve: Curve) -> Vector:
     return edges
 
 
-def draw_counts(axes: Axes, counts: Counts) -> None:
-    if counts.table is not None:
-        axes.bar(counts.values, counts.table, width=0.85, color=PALE)
-    axes.vlines(counts.values, 0, counts.model, color=BLUE, linewidth=1)
-    axes.plot(counts.values, counts.model, "o", color=BLUE, markersize=3, clip_on=False)
-    axes.set(xlim=counts.values[[0, -1]] + [-0.7, 0.7], ylim=(0, None), yticks=[])
+def draw_counts(axes: Axes, counts: pd.DataFrame) -> None:
+    if "table" in counts:
+        axes.bar(counts.index, counts.table, width=0.85, color=PALE)
+    axes.vlines(counts.index, 0, counts.model, color=BLUE, linewidth=1)
+    axes.plot(counts.model, "o", color=BLUE, markersize=3, clip_on=False)
+    axes.set(xlim=(counts.index[0] - 0.7, counts.index[-1] + 0.7), ylim=(0, None), yticks=[])
     axes.spines["left"].set_visible(False)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
 
 
-def draw_boxes(axes: Axes, boxes: Boxes) -> None:
+def draw_boxes(axes: Axes, boxes: Mapping[str, pd.DataFrame]) -> None:
     """Each category has its name, then the model's box, then the table's."""
-    places = np.arange(len(boxes.labels))
-    for shift, summaries, dark, light in (
-        (0.5, boxes.model, BLUE, _SHADES[2]),
-        (0.75, boxes.table, GREY, PALE),
-    ):
-        low, first, median, third, high, mean = summaries.T
+    places = np.arange(len(labels := boxes["model"].index))
+    inks = (0.5, BLUE, _SHADES[2]), (0.75, GREY, PALE)
+    for summaries, (shift, dark, light) in zip(boxes.values(), inks, strict=False):
+        low, first, median, third, high, mean = summaries.to_numpy().T
         axes.hlines(places + shift, low, high, color=dark, linewidth=0.8, zorder=1)
         axes.barh(places + shift, third - first, 0.2, first, color=light)
         axes.vlines(median, places + shift - 0.1, places + shift + 0.1, color=dark, linewidth=1.4)
         axes.plot(mean, places + shift, "o", color=dark, markersize=2.5)
-    for place, label in zip(places, map(printable, boxes.labels), strict=True):
+    for place, label in zip(places, map(printable, labels), strict=True):
         short = label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
         axes.text(0.02, place + 0.36, short, transform=axes.get_yaxis_transform(), va="bottom", fontsize=8)
     axes.use_sticky_edges = False
     axes.set(ylim=(len(places), 0), yticks=[])
-    axes.locator_params("x", nbins=4)
 
 
 def draw_surface(axes: Axes, surface: Surface) -> None:
@@ -89,23 +86,20 @@ def draw_surface(axes: Axes, surface: Surface) -> None:
 def draw_calibration(axes: Axes, ranks: Sequence[Vector]) -> None:
     """The share of cells below each of the model's quantiles: for each column, and for all together."""
     nominal = np.linspace(0, 1, 101)
-
-    def draw(own: Vector, color: str, linewidth: float) -> None:
-        axes.plot(nominal, np.mean(own[:, None] <= nominal, axis=0), color=color, linewidth=linewidth)
-
-    for own in filter(len, ranks):
-        draw(own, color=_SHADES[2], linewidth=0.7)
-    draw(np.concatenate(ranks), color=BLUE, linewidth=1.8)
+    *each, together = (np.mean(some[:, None] <= nominal, axis=0) for some in (*ranks, np.concatenate(ranks)))
+    axes.plot(nominal, np.transpose(each), color=_SHADES[2], linewidth=0.7)
+    axes.plot(nominal, together, color=BLUE, linewidth=1.8)
     axes.plot([0, 1], [0, 1], color=ORANGE, linewidth=1, linestyle="dashed")
     axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
 
 
-def draw_trace(axes: Axes, trace: Sequence[float]) -> None:
-    axes.plot(trace, color=BLUE, linewidth=1.4, marker="o", markersize=4, markevery=[-1])
+def draw_traces(axes: Axes, traces: Sequence[Sequence[float]]) -> None:
+    """Such as a sampler's chains. A dot marks the end of each."""
+    for trace, colour in zip(traces, cycle(COLOURS), strict=False):
+        axes.plot(trace, "o-", color=colour, linewidth=1.4 / len(traces) ** 0.5, markersize=3, markevery=[-1])
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    axes.locator_params("y", nbins=4)
 
 
 def draw_differences(axes: Axes, leads: Vector) -> None:
@@ -117,5 +111,4 @@ def draw_differences(axes: Axes, leads: Vector) -> None:
     axes.axhline(leads.mean(), color=GREY, linewidth=1, linestyle="dashed")
     axes.set_xlim(0.5, len(leads) + 0.5)
     axes.xaxis.set_major_locator(MaxNLocator(_MOST_FOLD_TICKS, integer=True))
-    axes.locator_params("y", nbins=4)
     axes.margins(y=0.12)

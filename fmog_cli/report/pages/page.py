@@ -15,7 +15,7 @@ from fmog_cli.model.regression import Arrows
 from fmog_cli.report.figures.drawing import saved
 from fmog_cli.report.figures.graph_grid import grid_figure
 from fmog_cli.report.figures.graph_picture import ring_figure
-from fmog_cli.report.text.wording import counted, printable
+from fmog_cli.report.text.wording import counted, figure, printable
 
 _Subject = TypeVar("_Subject")
 
@@ -40,15 +40,17 @@ def render(template: str, **content: object) -> str:
         undefined=StrictUndefined,
         finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
     )
-    environment.filters["counted"] = counted
+    environment.filters |= {"counted": counted, "figure": figure}
     return environment.get_template(template).render(content) + "\n"
 
 
 def plotted(draw: Callable[[Axes, _Subject], None], subject: _Subject, *, is_low: bool = False) -> str:
     """The data URI of a small plot, of which a page sets as many side by side as fit."""
-    figure = Figure(figsize=(2.3, 1.4) if is_low else (2.6, 2.3))
-    draw(figure.add_axes((0.06, 0.25, 0.88, 0.73) if is_low else (0.23, 0.16, 0.7, 0.76)), subject)
-    return _inlined(figure)
+    plot = Figure(figsize=(2.3, 1.4) if is_low else (2.6, 2.3))
+    axes = plot.add_axes((0.06, 0.25, 0.88, 0.73) if is_low else (0.23, 0.16, 0.7, 0.76))
+    axes.locator_params(nbins=4)
+    draw(axes, subject)
+    return _inlined(plot)
 
 
 def graphed(
@@ -57,10 +59,10 @@ def graphed(
     """A ring, or for a large graph a grid."""
     arrows = arrows or Arrows(graph.nodes, (), {})
     is_grid = len(graph.edges) + arrows.mask().sum() > _MOST_EDGES or len(arrows.inputs) > _MOST_NODES
-    figure = (grid_figure if is_grid else ring_figure)(graph, arrows, opacity or {})
-    box = figure.get_tightbbox().padded(0.15)
-    return Picture(_inlined(figure, bbox_inches=box), round(box.width * _PIXELS_AN_INCH), is_grid)
+    drawing = (grid_figure if is_grid else ring_figure)(graph, arrows, opacity or {})
+    box = drawing.get_tightbbox().padded(0.15)
+    return Picture(_inlined(drawing, bbox_inches=box), round(box.width * _PIXELS_AN_INCH), is_grid)
 
 
-def _inlined(figure: Figure, **options: object) -> str:
-    return Markup(f"data:image/svg+xml;base64,{b64encode(saved(figure, 'svg', **options)).decode()}")
+def _inlined(drawing: Figure, **options: object) -> str:
+    return Markup(f"data:image/svg+xml;base64,{b64encode(saved(drawing, 'svg', **options)).decode()}")

@@ -1,6 +1,6 @@
 """The columns' types, and the probabilities of their categories and bounds, as tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.density import Density
 from fmog_cli.report.text.sheet import Sheet
+from fmog_cli.report.text.wording import figure
 
 LEAST_ATOM = 0.001  # the probability at which a bound is worth showing
 
@@ -25,6 +26,12 @@ def type_sheets(density: Density) -> list[Sheet]:
 
 def has_regressors(density: Density, name: str) -> bool:
     return bool(density.arrows.mask()[:, density.columns.index(name)].any())
+
+
+def columns_of(density: Density, coordinates: Iterable[str]) -> list[str]:
+    """The columns that some latent coordinates belong to, each once."""
+    owners = {part: name for name in density.columns for part in density.types[name].coordinates(name)}
+    return list(dict.fromkeys(owners.get(part, part) for part in coordinates))
 
 
 def chances(density: Density, name: str, values: Vector) -> Vector:
@@ -70,10 +77,9 @@ def _probabilities(density: Density) -> Sheet:
 def _values(density: Density, name: str) -> Iterator[tuple[str, str, str]]:
     kind, varies = density.types[name], has_regressors(density, name)
     if isinstance(kind, Categorical):
-        found = ["varies"] * len(kind.seen)
-        if not varies:
-            found = [f"{chance:.3f}" for chance in chances(density, name, kind.seen.astype(np.float64))]
-        for code, chance in zip(kind.seen, found, strict=True):
+        modelled = None if varies else chances(density, name, kind.seen.astype(np.float64))
+        for at, code in enumerate(kind.seen):
+            chance = "varies" if modelled is None else f"{modelled[at]:.3f}"
             yield kind.categories[code], chance, f"{kind.counts[code] / sum(kind.counts):.3f}"
     elif isinstance(kind, Continuous) and len(ends := bounds(kind)) and not varies:
         for end, atom in zip(ends, chances(density, name, ends), strict=True):
@@ -86,16 +92,13 @@ def thresholds(density: Density) -> Sheet:
     rows = []
     for name in density.columns:
         if isinstance(kind := density.types[name], Categorical) and has_regressors(density, name):
-            places = [
-                (own, cut)
-                for own, cuts in zip(kind.coordinates(name), kind.thresholds, strict=True)
-                for cut in cuts[::-1]
+            cuts = zip(kind.coordinates(name), kind.thresholds, strict=True)
+            places = [(coordinate, cut) for coordinate, rising in cuts for cut in rising[::-1]]
+            lines = [
+                (coordinate, kind.categories[code], figure(cut))
+                for (coordinate, cut), code in zip(places, kind.order, strict=False)
             ]
-            found = [
-                (own, kind.categories[code], f"{cut:z.4g}")
-                for (own, cut), code in zip(places, kind.order, strict=False)
-            ]
-            rows += found[::-1] if isinstance(kind, Ordinal) else found
+            rows += lines[::-1] if isinstance(kind, Ordinal) else lines
     note = (
         "A category needs its latent coordinate above this, and below any higher threshold. A nominal column "
         "asks its coordinates in turn. The category that is not listed takes what is left."

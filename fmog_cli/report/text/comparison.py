@@ -1,11 +1,18 @@
-"""The paper's table: a row for each fold, and a column for each dataset and model."""
+"""A run as the paper's table, with a row for each fold and a column for each model, and its warnings."""
 
+from collections import defaultdict
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from fmog_cli.arrays import Vector
+from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.experiment.record import FoldRecord, RunRecord
+
+_MISSING = (
+    "Missing. Until it has run, its model has no mean. Wait for the other shards, or run the same "
+    "`fmog crossval` again."
+)
 
 
 @dataclass(frozen=True)
@@ -20,14 +27,21 @@ class Row:
     label: str
     cells: dict[str, list[Cell]]  # by dataset, one for each model
 
+    @property
+    def flat(self) -> list[Cell]:
+        return [cell for cells in self.cells.values() for cell in cells]
+
 
 @dataclass(frozen=True)
 class Comparison:
+    """A dataset's `leads` (n_folds, n_models - 1) are the first model's scores less each other's."""
+
     datasets: list[str]
     models: list[str]
     folds: list[Row]
     summary: list[Row]
     notes: list[str]
+    leads: dict[str, Matrix]
 
 
 def compare(run: RunRecord) -> Comparison:
@@ -40,11 +54,11 @@ def compare(run: RunRecord) -> Comparison:
     ]
 
     # A failed or missing fit is NaN, so no mean is ever taken over fewer folds than the others.
-    scores = {dataset: np.array([_scores(fold) for fold in own]) for dataset, own in groups.items()}
+    scores = {dataset: np.array([_scores(fold) for fold in group]) for dataset, group in groups.items()}
+    leads = {dataset: table[:, :1] - table[:, 1:] for dataset, table in scores.items()}
     summary = [Row("mean", {dataset: _ranked(table.mean(axis=0)) for dataset, table in scores.items()})]
     notes = ["Held-out log-likelihood in nats a row, on columns z-scored by the training fold."]
     if len(models) > 1:
-        leads = {dataset: table[:, :1] - table[:, 1:] for dataset, table in scores.items()}
         means = {dataset: _others(lead.mean(axis=0), "+z.2f") for dataset, lead in leads.items()}
         errors = {
             name: _others(lead.std(axis=0, ddof=1) / len(lead) ** 0.5, ".2f") for name, lead in leads.items()
@@ -56,7 +70,20 @@ def compare(run: RunRecord) -> Comparison:
     notes.append(f"{statuses.count('converged')} of {len(statuses)} fits converged.")
     if absent := [f"{statuses.count(word)} {word}" for word in ("failed", "missing") if word in statuses]:
         notes.append(f"{' and '.join(absent)}, so their models have no mean.")
-    return Comparison(list(groups), models, folds, summary, notes)
+    return Comparison(list(groups), models, folds, summary, notes, leads)
+
+
+def run_warnings(run: RunRecord, shard: Container[str] | None = None) -> Iterator[tuple[str, str]]:
+    """Each warning once for a dataset, after the models and folds that gave it."""
+    sources: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for fold, model, outcome in run.outcomes():
+        if shard is None or outcome.task in shard:
+            of_graph = fold.graph.warnings if fold.graph else ()
+            for warning in [_MISSING] if outcome.status == "missing" else of_graph + outcome.warnings:
+                sources[fold.dataset, warning][model].append(fold.fold)
+    for (dataset, warning), models in sources.items():
+        where = "; ".join(f"{model} on fold {', '.join(folds)}" for model, folds in models.items())
+        yield f"{dataset} ({where})", warning
 
 
 def _scores(fold: FoldRecord) -> Vector:

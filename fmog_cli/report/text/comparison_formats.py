@@ -1,10 +1,11 @@
 """A comparison as terminal text, Markdown and LaTeX. Names stay text in each."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from itertools import compress
 
 from fmog_cli.report.text.comparison import Cell, Comparison, Row
-from fmog_cli.report.text.escaping import latex_text, markdown_text
+from fmog_cli.report.text.sheet import latex_table, latex_text, markdown_table, markdown_text
 from fmog_cli.report.text.wording import printable
 
 
@@ -24,10 +25,8 @@ def as_terminal(table: Comparison, width: int, bold: Callable[[str], str]) -> st
         used += span
     for band in bands:
         band.insert(2 + len(table.folds), "")
-    blocks = ["\n".join(line.rstrip() for line in band) for band in bands]
-    return "\n\n".join(
-        [*blocks, "\n".join(map(printable, _notes(table, "* the best.", "! did not converge.")))]
-    )
+    notes = map(printable, _notes(table, "* the best.", "! did not converge."))
+    return "\n\n".join("\n".join(line.rstrip() for line in lines) for lines in (*bands, notes))
 
 
 def _terminal_block(
@@ -55,52 +54,32 @@ def as_markdown(table: Comparison) -> str:
     def show(cell: Cell) -> str:
         return (f"**{cell.text}**" if cell.best else cell.text) + "†" * cell.unconverged
 
-    names = [markdown_text(f"{dataset} {model}") for dataset in table.datasets for model in table.models]
-    rows = [["Fold", *names], ["---", *["---:"] * len(names)]]
-    rows += [[markdown_text(row.label), *map(show, _cells(row))] for row in (*table.folds, *table.summary)]
-    notes = markdown_text(" ".join(_notes(table, "The best is in bold.", "† did not converge.")))
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{notes}\n"
+    names = [f"{dataset} {model}" for dataset in table.datasets for model in table.models]
+    rows = [[markdown_text(row.label), *map(show, row.flat)] for row in (*table.folds, *table.summary)]
+    notes = _notes(table, "The best is in bold.", "† did not converge.")
+    return markdown_table(["Fold", *names], "<" + ">" * len(names), rows, " ".join(notes))
 
 
 def as_latex(table: Comparison) -> str:
-    """A `tabular` for `\\input`, which needs no package."""
-
     def show(cell: Cell) -> str:
         text = re.sub(r"^[-+]", r"$\g<0>$", cell.text)
         return (rf"\textbf{{{text}}}" if cell.best else text) + r"$^\dagger$" * cell.unconverged
 
-    def line(cells: Iterable[str]) -> str:
-        return " & ".join(cells) + r" \\"
-
-    def body(rows: list[Row]) -> list[str]:
-        return [*(line([latex_text(row.label), *map(show, _cells(row))]) for row in rows), r"\hline"]
+    def body(rows: list[Row]) -> list[list[str]]:
+        return [[latex_text(row.label), *map(show, row.flat)] for row in rows]
 
     n_models = len(table.models)
-    lines = [
-        *(
-            f"% {printable(note)}"
-            for note in _notes(table, "The best is in bold.", "A dagger: did not converge.")
-        ),
-        rf"\begin{{tabular}}{{l{('|' + 'r' * n_models) * len(table.datasets)}}}",
-        r"\hline",
-        line(["", *(rf"\multicolumn{{{n_models}}}{{c}}{{{latex_text(name)}}}" for name in table.datasets)]),
-        line(["Fold", *map(latex_text, table.models * len(table.datasets))]),
-        r"\hline",
-        *body(table.folds),
-        *body(table.summary),
-        r"\end{tabular}",
+    header = [
+        ["", *(rf"\multicolumn{{{n_models}}}{{c}}{{{latex_text(name)}}}" for name in table.datasets)],
+        ["Fold", *map(latex_text, table.models * len(table.datasets))],
     ]
-    return "\n".join(lines) + "\n"
+    columns = "l" + ("|" + "r" * n_models) * len(table.datasets)
+    notes = _notes(table, "The best is in bold.", "A dagger: did not converge.")
+    return latex_table(columns, [header, body(table.folds), body(table.summary)], notes)
 
 
 def _notes(table: Comparison, on_best: str, on_unconverged: str) -> list[str]:
     """The table's notes, with a key to the marks that it uses."""
-    cells = [cell for row in table.folds for cell in _cells(row)]
-    key = [on_best] * any(cell.best for cell in cells) + [on_unconverged] * any(
-        cell.unconverged for cell in cells
-    )
-    return [" ".join([table.notes[0], *key]), *table.notes[1:]]
-
-
-def _cells(row: Row) -> list[Cell]:
-    return [cell for cells in row.cells.values() for cell in cells]
+    cells = [cell for row in table.folds for cell in row.flat]
+    is_used = any(cell.best for cell in cells), any(cell.unconverged for cell in cells)
+    return [" ".join([table.notes[0], *compress((on_best, on_unconverged), is_used)]), *table.notes[1:]]

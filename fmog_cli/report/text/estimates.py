@@ -1,10 +1,11 @@
-"""The table of estimates as CSV, Markdown and LaTeX. Names stay text in each."""
+"""The table of estimates: in full as CSV, and to a few digits for the terminal, Markdown and LaTeX."""
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from fmog_cli.report.text.escaping import latex_text, markdown_text
+from fmog_cli.report.text.sheet import Sheet, latex_table, latex_text, markdown_table, markdown_text
+from fmog_cli.report.text.wording import figure
 from fmog_cli.tables.writing import csv_text
 from fmog_cli.uncertainty.estimates import Estimates
 
@@ -16,54 +17,42 @@ def as_csv(estimates: Estimates) -> str:
     return csv_text(estimates.table)
 
 
+def as_terminal(estimates: Estimates) -> str:
+    sheet = _sheet(estimates, str, str)
+    return sheet.as_text(len(sheet.rows)) + "\n"
+
+
 def as_markdown(estimates: Estimates) -> str:
-    header = list(estimates.table.columns)
-    rows = [header, ["---" + ":" * (at >= _N_NAMES) for at in range(len(header))]]
-    rows += _cells(estimates, markdown_text, lambda number: number.replace("<", "&lt;"))
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{markdown_text(_caption(estimates))}\n"
+    sheet = _sheet(estimates, markdown_text, markdown_text)
+    return markdown_table(sheet.header, sheet.sides, sheet.rows, f"{sheet.title} {estimates.note}")
 
 
 def as_latex(estimates: Estimates) -> str:
-    """A `tabular` for `\\input`, which needs no package."""
-
-    def line(cells: Iterable[str]) -> str:
-        return " & ".join(cells) + r" \\"
-
     def maths(number: str) -> str:
         return number and "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", number) + "$"
 
-    header = list(estimates.table.columns)
-    lines = [
-        f"% {latex_text(_caption(estimates))}",
-        rf"\begin{{tabular}}{{{'l' * _N_NAMES}{'r' * (len(header) - _N_NAMES)}}}",
-        r"\hline",
-        line(map(latex_text, header)),
-        r"\hline",
-        *map(line, _cells(estimates, latex_text, maths)),
-        r"\hline",
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
+    sheet = _sheet(estimates, latex_text, maths)
+    blocks = [list(map(latex_text, sheet.header))], sheet.rows
+    return latex_table(sheet.sides.replace("<", "l").replace(">", "r"), blocks, [sheet.title, estimates.note])
 
 
 FORMATS = {"": as_csv, ".csv": as_csv, ".txt": as_csv, ".md": as_markdown, ".tex": as_latex}  # by suffix
 
 
-def _caption(estimates: Estimates) -> str:
-    return f"The intervals are at {100 * estimates.level:g}%. {estimates.note}"
+def _sheet(estimates: Estimates, name: Callable[[str], str], number: Callable[[str], str]) -> Sheet:
+    """`name` and `number` mark up a cell."""
 
+    def shown(column: str, value: float) -> str:
+        if math.isnan(value):
+            return ""
+        if column == "p_value":
+            return f"<{_SMALLEST_P}" if value < _SMALLEST_P else f"{value:.3f}"
+        return figure(value)
 
-def _cells(estimates: Estimates, name: Callable[[str], str], number: Callable[[str], str]) -> list[list[str]]:
-    table = estimates.table
-    columns = [map(name, table[column]) for column in table.columns[:_N_NAMES]]
-    for column in table.columns[_N_NAMES:]:
-        columns.append(map(number, map(_p_value if column == "p_value" else _figure, table[column])))
-    return list(map(list, zip(*columns, strict=True)))
-
-
-def _figure(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:z.4g}"
-
-
-def _p_value(value: float) -> str:
-    return "" if math.isnan(value) else f"<{_SMALLEST_P}" if value < _SMALLEST_P else f"{value:.3f}"
+    header = tuple(estimates.table.columns)
+    rows = [
+        [*map(name, row[:_N_NAMES]), *map(number, map(shown, header[_N_NAMES:], row[_N_NAMES:]))]
+        for row in estimates.table.itertuples(index=False)
+    ]
+    title = f"The intervals are at {100 * estimates.level:g}%."
+    return Sheet(title, "", header, ("<" * _N_NAMES).ljust(len(header), ">"), rows)

@@ -1,6 +1,7 @@
 """A density's parameters as tables, in the table's own units."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -9,29 +10,22 @@ from fmog_cli.arrays import Matrix, Stack, Vector
 from fmog_cli.model.columns.base import ColumnType
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.density import Density
-from fmog_cli.model.mixture import Mixture
-from fmog_cli.report.text.column_types import bounds, has_regressors, thresholds
-from fmog_cli.report.text.fit_summary import columns_of
+from fmog_cli.report.text.column_types import bounds, columns_of, has_regressors, thresholds, type_sheets
 from fmog_cli.report.text.sheet import Sheet
-from fmog_cli.report.text.wording import counted
+from fmog_cli.report.text.wording import counted, figure
 
 
 def parameter_sheets(density: Density, most_levels: int) -> list[Sheet]:
     """Those that have rows. A column with over `most_levels` levels shows only their range."""
-    sheets = (
-        _coefficients(density),
-        thresholds(density),
-        _levels(density, most_levels),
-        _classes(density),
-        _edges(density),
-    )
+    sheets = [*type_sheets(density), _coefficients(density), thresholds(density)]
+    sheets += [_levels(density, most_levels), _classes(density), _edges(density)]
     return [sheet for sheet in sheets if sheet.rows]
 
 
 def _coefficients(density: Density) -> Sheet:
     regression, width = density.regression, 4 if density.types.by_name else 3
     rows = [
-        (density.coordinates[at], term, f"{coefficient:z.4g}", _scale(density.types[name]))[:width]
+        (density.coordinates[at], term, figure(coefficient), _scale(density.types[name]))[:width]
         for name in density.columns
         for at in density.coordinates_of(name)
         for term, coefficient in (regression.of_column(at) if regression else {}).items()
@@ -53,17 +47,12 @@ def _scale(kind: ColumnType) -> str:
 
 
 def _levels(density: Density, most: int) -> Sheet:
-    homes = {name: part for part in density.components.items() for name in part[0]}
     shown = [
         name
         for name in density.columns
         if has_regressors(density, name) or not density.types[name].categories
     ]
-    rows = [
-        row
-        for name in density.types.coordinates(shown)
-        for row in _levels_of(density, name, *homes[name], most)
-    ]
+    rows = [row for name in density.types.coordinates(shown) for row in _levels_of(density, name, most)]
     note = (
         "Each column is a mixture of its levels, in the table's own units. The spread is half the width of a "
         "level's central 68%: without a margin, its standard deviation."
@@ -74,25 +63,21 @@ def _levels(density: Density, most: int) -> Sheet:
     return Sheet(title, note, ("column", "level", "weight", "median", "spread"), "<>>>>", rows)
 
 
-def _levels_of(
-    density: Density, name: str, names: tuple[str, ...], mixture: Mixture, most: int
-) -> Iterator[tuple[str, ...]]:
-    at, (weights, means, variances) = (
-        density.coordinates.index(name),
-        _gaussians(mixture, [names.index(name)]),
-    )
+def _levels_of(density: Density, name: str, most: int) -> Iterator[tuple[str, ...]]:
+    at = density.coordinates.index(name)
+    weights, means, variances = _gaussians(density, name)
     z = means.ravel() + np.outer([-1, 0, 1], np.sqrt(variances))
     x = density.margins[name].undo(z) if name in density.margins else z
     low, median, high = density.scaling.centre[at] + density.scaling.scale[at] * x
     spread = (high - low) / 2
     in_spreads = np.abs(median[spread > 0]) / spread[spread > 0]  # a margin can squeeze a level to a point
     digits = int(np.clip(3 + np.log10(in_spreads.max(initial=0) + 1), 4, 15))
-    numbers = (weights, ".3f"), (median, f"z.{digits}g"), (spread, ".4g")
+    numbers = (weights, "{:.3f}".format), (median, partial(figure, digits=digits)), (spread, figure)
     if len(weights) > most:
-        yield name, f"all {len(weights)}", *(f"{x.min():{form}} to {x.max():{form}}" for x, form in numbers)
+        yield name, f"all {len(weights)}", *(f"{show(x.min())} to {show(x.max())}" for x, show in numbers)
         return
     for level in range(len(weights)):
-        yield "" if level else name, str(level + 1), *(format(x[level], form) for x, form in numbers)
+        yield "" if level else name, str(level + 1), *(show(x[level]) for x, show in numbers)
 
 
 def _classes(density: Density) -> Sheet:
@@ -109,20 +94,15 @@ def _classes(density: Density) -> Sheet:
             elif len(members) > 1 and n_levels > 1:
                 rows.append((f"one indicator of {counted(n_levels, 'level')}", ", ".join(members)))
     note = "These columns take their levels together. Any other column takes its level independently."
-    return Sheet("Groups", note, ("tied by", "columns"), "<<", rows)
+    return Sheet("Shared levels", note, ("tied by", "columns"), "<<", rows)
 
 
 def _edges(density: Density) -> Sheet:
-    latent = density.types.latent_graph(density.graph)
-    owner = dict(zip(density.coordinates, density.types.owners(density.columns), strict=True))
-    found = [
-        (a, b, *_correlations(mixture, names.index(a), names.index(b)))
-        for names, mixture in density.components.items()
-        for a, b in latent.subgraph(names).edges
-        if owner[a] != owner[b]
-    ]
-    found.sort(key=lambda edge: -abs(edge[2]))
-    rows = [(a, b, *(f"{number:+z.2f}" for number in numbers)) for a, b, *numbers in found]
+    owners = dict(zip(density.coordinates, density.types.owners(density.columns), strict=True))
+    edges = density.types.latent_graph(density.graph).edges
+    correlations = {(a, b): _correlations(density, a, b) for a, b in edges if owners[a] != owners[b]}
+    strongest = sorted(correlations, key=lambda pair: -abs(correlations[pair][0]))
+    rows = [(*pair, *(f"{number:+z.2f}" for number in correlations[pair])) for pair in strongest]
     note = (
         "The correlation of an edge's columns once their levels are known, after any margins. Its mean is "
         "weighted by the levels' probabilities. Levels that go together add dependence of their own."
@@ -135,14 +115,15 @@ def _edges(density: Density) -> Sheet:
     return Sheet("Correlations within levels", note, ("a", "b", "mean", "least", "most"), "<<>>>", rows)
 
 
-def _correlations(mixture: Mixture, a: int, b: int) -> tuple[float, float, float]:
-    """The mean, least and most over the levels of columns `a` and `b`."""
-    weights, _, covariances = _gaussians(mixture, sorted((a, b)))
-    found = covariances[:, 0, 1] / np.sqrt(covariances[:, 0, 0] * covariances[:, 1, 1])
-    return float(weights @ found), float(found.min()), float(found.max())
+def _correlations(density: Density, a: str, b: str) -> tuple[float, float, float]:
+    """The mean, least and most over the levels of two coordinates."""
+    weights, _, covariances = _gaussians(density, a, b)
+    correlations = covariances[:, 0, 1] / np.sqrt(covariances[:, 0, 0] * covariances[:, 1, 1])
+    return float(weights @ correlations), float(correlations.min()), float(correlations.max())
 
 
-def _gaussians(mixture: Mixture, columns: list[int]) -> tuple[Vector, Matrix, Stack]:
-    """The weights, means and covariances of a few columns' own mixture."""
-    own = mixture.marginal(columns)
-    return np.exp(own.indicators.log_prior()), *own.pool.gaussians(own.pool.layout.all_levels())
+def _gaussians(density: Density, *coordinates: str) -> tuple[Vector, Matrix, Stack]:
+    """The weights, means and covariances of the mixture of a few coordinates of one component."""
+    names = next(names for names in density.components if coordinates[0] in names)
+    mixture = density.components[names].marginal(sorted(map(names.index, coordinates)))
+    return np.exp(mixture.indicators.log_prior()), *mixture.pool.gaussians(mixture.pool.layout.all_levels())

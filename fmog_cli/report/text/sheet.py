@@ -1,9 +1,25 @@
-"""A table of text, which both the terminal and a page can show."""
+"""Tables of text, for the terminal, a page, Markdown and LaTeX. Names stay text in each."""
 
+import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fmog_cli.report.text.wording import printable
+
+Lines = Sequence[Sequence[str]]  # the cells of each row
+
+_NOTE_WIDTH = 100
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+} | {character: "\\" + character for character in "#$%&_{}"}
 
 
 @dataclass(frozen=True)
@@ -14,15 +30,42 @@ class Sheet:
     note: str
     header: tuple[str, ...]
     sides: str
-    rows: Sequence[tuple[str, ...]]
+    rows: Lines
 
     def as_text(self, most_rows: int) -> str:
         rows = [[printable(cell) for cell in row] for row in (self.header, *self.rows[:most_rows])]
-        rest = [f"and {len(self.rows) - most_rows:,} more rows"] * (len(self.rows) > most_rows)
-        return "\n  ".join([printable(self.title), *aligned(rows, self.sides), *rest])
+        lines = [printable(self.title), *textwrap.wrap(printable(self.note), _NOTE_WIDTH)]
+        lines += ["  " + line for line in aligned(rows, self.sides)]
+        if len(self.rows) > most_rows:
+            lines.append(f"  and {len(self.rows) - most_rows:,} more")
+        return "\n  ".join(lines)
 
 
-def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
+def aligned(rows: Lines, sides: str) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     forms = [f"{side}{width}" for side, width in zip(sides, widths, strict=True)]
     return ["  ".join(format(*pair) for pair in zip(row, forms, strict=True)).rstrip() for row in rows]
+
+
+def markdown_text(text: str) -> str:
+    escaped = re.sub(r"[\\`*_\[\]|$~]", r"\\\g<0>", printable(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def latex_text(text: str) -> str:
+    return printable(text).translate(str.maketrans(_LATEX))
+
+
+def markdown_table(header: Sequence[str], sides: str, rows: Lines, note: str) -> str:
+    """The cells of the `rows` are Markdown already."""
+    rule = ["---:" if side == ">" else "---" for side in sides]
+    lines = [f"| {' | '.join(row)} |" for row in (map(markdown_text, header), rule, *rows)]
+    return "\n".join([*lines, "", markdown_text(note), ""])
+
+
+def latex_table(columns: str, blocks: Sequence[Lines], notes: Sequence[str]) -> str:
+    """A `tabular` for `\\input`, which needs no package. Rules part the `blocks`, whose cells are LaTeX."""
+    lines = [*(f"% {latex_text(note)}" for note in notes), rf"\begin{{tabular}}{{{columns}}}", r"\hline"]
+    for block in blocks:
+        lines += [*(" & ".join(row) + r" \\" for row in block), r"\hline"]
+    return "\n".join([*lines, r"\end{tabular}", ""])

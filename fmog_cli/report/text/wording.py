@@ -10,11 +10,16 @@ _CORRECTIONS = {"none": "no correction", "holm": "Holm correction", "bh": "Benja
 
 def printable(name: str) -> str:
     """The name with control characters spelt out, as terminals and XML need."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), name)
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), name)
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def figure(number: float, digits: int = 4) -> str:
+    """So many significant digits, but all of those before the point, as in 52310 for a price."""
+    return format(number, ".0f" if 10 ** (digits - 1) <= abs(number) < 1e9 else f"z.{digits}g")
 
 
 def provenance(learnt: LearntGraph) -> str:

@@ -10,7 +10,7 @@ from scipy.stats import kstest
 from fmog_cli.inference.prediction import predict
 from fmog_cli.inference.queries import log_density
 from fmog_cli.model.margin import Margin
-from fmog_cli.report.figures.calibration import Ranks
+from fmog_cli.report.figures.frequencies import ranks_alone, ranks_given_the_rest
 from fmog_cli.report.figures.plot_data import MASSES, PlotData
 from fmog_cli.report.figures.plots import draw_curve
 from fmog_cli.report.text.parameters import parameter_sheets
@@ -18,8 +18,9 @@ from fmog_cli.storage.model_file import load_model
 from tests.fits import SAMPLES, auto, draw, fit, planted
 
 
-def ranks_of(density, values):
-    return Ranks(density, values, np.arange(len(values)))
+def least_p(ranks_of, density, values):
+    data = PlotData(density, values)
+    return min(kstest(ranks_of(data, name), "uniform").pvalue for name in density.columns)
 
 
 @pytest.mark.parametrize("indicators", ["shared", "coupled"])
@@ -31,10 +32,9 @@ def test_marginals_and_ranks_agree_with_the_queries_of_the_whole_model(frame, in
         expected = log_density(density, own.reindex(columns=frame.columns).to_numpy())
         assert log_density(density.marginal(names), own.to_numpy()) == pytest.approx(expected)
     expected = predict(density, frame.to_numpy(), ["b"]).cdf[:, 0]
-    is_single = ~frame.b.duplicated(keep=False)
-    assert ranks_of(density, frame.to_numpy()).given_the_rest("b")[0][is_single] == pytest.approx(
-        expected[is_single]
-    )
+    data, is_single = PlotData(density, frame.to_numpy()), ~frame.b.duplicated(keep=False)
+    data.chosen = np.flatnonzero(is_single)
+    assert ranks_given_the_rest(data, "b") == pytest.approx(expected[is_single])
 
 
 def test_contours_enclose_their_share_of_new_rows():
@@ -48,14 +48,10 @@ def test_contours_enclose_their_share_of_new_rows():
 
 def test_calibration_passes_the_true_model_and_sees_lost_dependence():
     rows = draw(planted(), 600, seed=1).to_numpy(copy=True)
-
-    def least_p(ranks):
-        return min(kstest(own, "uniform").pvalue for own in ranks)
-
-    assert least_p(ranks_of(planted(), rows).given_the_rest("abc")) > 0.01
+    assert least_p(ranks_given_the_rest, planted(), rows) > 0.01
     rows[:, 1] = np.roll(rows[:, 1], 1)
-    assert least_p(ranks_of(planted(), rows).alone("abc")) > 0.01
-    assert np.std(ranks_of(planted(), rows).given_the_rest("b")) > 0.31  # a uniform's is 0.289
+    assert least_p(ranks_alone, planted(), rows) > 0.01
+    assert np.std(ranks_given_the_rest(PlotData(planted(), rows), "b")) > 0.31  # a uniform's is 0.289
 
 
 def test_a_histogram_of_whole_numbers_has_no_false_teeth_and_counts_an_outlier():
@@ -76,12 +72,13 @@ def test_a_column_that_is_mostly_zero_shows_its_other_rows_and_is_no_staircase()
     draw_curve(axes, curve)
     assert curve.n_outside == 0
     assert len(axes.collections[0].get_segments()) > 5
-    assert kstest(ranks_of(plot_data.density, plot_data.values).alone("a")[0], "uniform").statistic < 0.1
+    assert kstest(ranks_alone(plot_data, "a"), "uniform").statistic < 0.1
 
 
 def test_the_true_model_is_calibrated_on_rounded_rows():
-    found = ranks_of(planted(), draw(planted(), 600, seed=1).round().to_numpy())
-    assert min(kstest(ranks, "uniform").pvalue for ranks in found.alone("abc")) > 0.01
+    rows = draw(planted(), 600, seed=1).to_numpy()
+    assert least_p(ranks_alone, planted(), rows.round()) > 0.01
+    assert least_p(ranks_given_the_rest, planted(), (2 * rows).round() / 2) > 0.01
 
 
 def test_a_level_that_a_margin_squeezes_to_a_point_has_no_spread():

@@ -1,5 +1,7 @@
 """A density with typed columns is set against rows that were drawn from it."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.stats import kstest
@@ -8,7 +10,6 @@ from fmog_cli.inference.prediction import predict
 from fmog_cli.inference.queries import sample
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.report.figures import frequencies
-from fmog_cli.report.figures.calibration import Ranks
 from fmog_cli.report.figures.plot_data import PlotData
 from fmog_cli.report.text.column_types import thresholds, type_sheets
 from tests import typed
@@ -25,18 +26,31 @@ def data(request):
 
 
 def test_the_true_model_has_the_tables_bars_heat_maps_and_boxes(data):
-    found = [
-        frequencies.categories(data, "nominal"),
-        frequencies.counts(data, "integer"),
-        frequencies.heat_map(data, "binary", "ordinal"),
-    ]
-    for shares in found:
-        assert shares.model.sum() == pytest.approx(1)
-    for shares in [*found, atoms := frequencies.atoms(data, "bounded")]:
-        np.testing.assert_allclose(shares.model, shares.table, atol=0.03)
-    assert (found[0].labels, atoms.labels) == (["red", "green", "blue"], ["at 0", "at 3"])
+    bars, atoms = frequencies.categories(data, "nominal"), frequencies.atoms(data, "bounded")
+    whole = [bars, frequencies.counts(data, "integer"), frequencies.heat_map(data, "binary", "ordinal")]
+    for shares in whole:
+        assert shares["model"].to_numpy().sum() == pytest.approx(1)
+    for shares in [*whole, atoms]:
+        np.testing.assert_allclose(shares["model"], shares["table"], atol=0.03)
+    assert (list(bars.index), list(atoms.index)) == (["red", "green", "blue"], ["at 0", "at 3"])
     boxes = frequencies.boxes(data, "binary", "plain")
-    np.testing.assert_allclose(boxes.model, boxes.table, atol=0.25)
+    np.testing.assert_allclose(boxes["model"], boxes["table"], atol=0.25)
+
+
+def test_a_weight_counts_as_so_many_rows(data):
+    values, weights = data.values[:200], np.where(data.values[:200, 0] == 1, 4, 1)
+    weighted = PlotData(data.density, values, weights.astype(float))
+    repeated = PlotData(data.density, values.repeat(weights, axis=0))
+    for measure in (
+        lambda data: frequencies.categories(data, "binary").table,
+        lambda data: frequencies.counts(data, "integer").table,
+        lambda data: frequencies.heat_map(data, "binary", "ordinal")["table"],
+        lambda data: frequencies.boxes(data, "ordinal", "plain")["table"][5],
+        lambda data: (curve := data.curve("plain")).shares @ curve.values,
+        lambda data: frequencies.ranks_alone(data, "binary"),
+        lambda data: frequencies.ranks_given_the_rest(data, "plain"),
+    ):
+        np.testing.assert_allclose(measure(weighted), measure(repeated), atol=0.005)  # repeats are ties
 
 
 def test_a_bounded_columns_curve_holds_what_its_histogram_does(data):
@@ -44,26 +58,25 @@ def test_a_bounded_columns_curve_holds_what_its_histogram_does(data):
     for end in (0.5, 1.5, 2.5):
         below = curve.grid <= end
         area = np.trapezoid(curve.heights[below], curve.grid[below])
-        assert area == pytest.approx(np.sum(curve.values <= end) / curve.n_known, abs=0.03)
+        assert area == pytest.approx(curve.shares[curve.values <= end].sum(), abs=0.03)
 
 
 def test_the_true_model_is_calibrated_and_a_shuffled_column_is_not(data):
-    ranks = Ranks(data.density, data.values, np.arange(3000))
-    for own in (*ranks.alone(NAMES), *ranks.given_the_rest(NAMES)):
-        assert kstest(own, "uniform").pvalue > 1e-3
-    found, (own,) = predict(data.density, data.values[:50], ["integer"]), ranks.given_the_rest(["integer"])
-    assert ((found.below[:, 0] - 1e-9 <= own[:50]) & (own[:50] <= found.cdf[:, 0] + 1e-9)).all()
+    data.chosen = np.arange(3000)
+    for name, ranks_of in product(NAMES, [frequencies.ranks_alone, frequencies.ranks_given_the_rest]):
+        assert kstest(ranks_of(data, name), "uniform").pvalue > 1e-3
+    prediction = predict(data.density, data.values[:50], ["integer"])
+    ranks = frequencies.ranks_given_the_rest(data, "integer")[:50]
+    assert ((prediction.below[:, 0] - 1e-9 <= ranks) & (ranks <= prediction.cdf[:, 0] + 1e-9)).all()
 
     data.values[:, 1] = 0
-    assert (
-        kstest(Ranks(data.density, data.values, data.chosen).alone(["ordinal"])[0], "uniform").pvalue < 1e-6
-    )
+    assert kstest(frequencies.ranks_alone(data, "ordinal"), "uniform").pvalue < 1e-6
 
 
 def test_new_categories_have_a_bar_together(data):
     data.values[:300, NAMES.index("nominal")] = Categorical.NEW
     bars = frequencies.categories(data, "nominal")
-    assert (bars.labels[-1], bars.model[-1], bars.table[-1]) == (
+    assert (bars.index[-1], *bars.iloc[-1]) == (
         "(any other)",
         pytest.approx(0),
         pytest.approx(0.1),

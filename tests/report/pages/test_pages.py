@@ -131,7 +131,7 @@ def test_a_dense_graph_is_a_grid_on_a_small_page(fmog, visit):
     names = [f"v{at}" for at in range(17)]
     pd.DataFrame(np.random.default_rng(0).normal(size=(60, 17)), columns=names).to_csv("t.csv", index=False)
     fmog("fit t.csv -o m.json --set models.fmog.kind=gmm")
-    assert "and 96 more rows" in fmog("show m.json -o p.html").stdout
+    assert "and 96 more" in fmog("show m.json -o p.html").stdout
     assert graph_labels(visit("p.html")) == names * 2
     assert Path("p.html").stat().st_size < 2e6
 
