@@ -12,7 +12,7 @@ from fmog_cli.report.text.wording import counted, printable
 from fmog_cli.spec.record import FitRecord, FittedModel
 
 _MOST_NAMES, _MOST_ROWS = 6, 300
-_BUDGET = 1e8  # operations for predictions
+_BUDGET, _A_CANDIDATE = 1e8, 2e7  # operations for predictions, which may grow with the fit's own work
 _N_BEST = 2  # columns, and as many of the worst
 _ROLES = {
     "groups": "Rows in groups by",
@@ -56,7 +56,9 @@ def modelled(model: FittedModel) -> Iterator[str]:
 
 def _predictions(model: FittedModel, rows: Rows) -> Iterator[str]:
     chosen = sampled(rows.weights, _MOST_ROWS)
-    if not (measured := skills(model.density, rows.values[chosen], _BUDGET)):
+    n_candidates = sum(len(search.trials) for search in model.record.searches or ())
+    budget = (_BUDGET + _A_CANDIDATE * n_candidates) * min(max(len(rows.values) / _MOST_ROWS, 1), 10)
+    if not (measured := skills(model.density, rows.values[chosen], budget)):
         return
     n_outcomes = len(outcomes(model.density))
     some = f" ({len(measured)} of {n_outcomes} columns tried)" if len(measured) < n_outcomes else ""
