@@ -11,6 +11,7 @@ from environment import prepare, run
 
 prepare(".[dev]")
 os.environ |= {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}  # a core a worker
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process that a test starts would parse the package
 run("ruff", "check", ".")
 run("ruff", "format", "--check", ".")
 with ThreadPoolExecutor(1) as other_core:

@@ -1,4 +1,6 @@
+import os
 import shlex
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,22 @@ from fmog_cli.commands.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """`once(name, fill)` is a folder that `fill(folder)` wrote, such as a costly fit, for all workers."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def filled(name, fill):
+        if not (folder := shared / f"once-{name}").exists():
+            fill(draft := tmp_path_factory.mktemp(name))
+            with suppress(OSError):  # another worker was quicker
+                draft.rename(folder)
+        return folder
+
+    return filled
 
 
 @pytest.fixture

@@ -17,14 +17,18 @@ SLIDES = {
 }
 
 
-@pytest.fixture(scope="module")
-def scores(tmp_path_factory):
-    tables = []
+pytestmark = pytest.mark.slow
+
+
+def run_both(folder):
     for name in ("uci", "yeast"):
-        folder = tmp_path_factory.mktemp(name)
-        line = ["crossval", "--config", str(ROOT / "configs" / f"{name}.yaml"), "-o", str(folder)]
-        assert CliRunner().invoke(main, line, catch_exceptions=False).exit_code == 0
-        tables.append(pd.read_csv(folder / "scores.csv"))
+        line = ["crossval", "--config", ROOT / "configs" / f"{name}.yaml", "-o", folder / name, "--jobs", 1]
+        assert CliRunner().invoke(main, [*map(str, line)], catch_exceptions=False).exit_code == 0
+
+
+@pytest.fixture(scope="module")
+def scores(once):
+    tables = map(pd.read_csv, once("paper", run_both).glob("*/scores.csv"))
     return pd.concat(tables).set_index(["model", "dataset", "fold"]).sort_index()
 
 

@@ -34,6 +34,7 @@ def python(fmog, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_wheel_carries_the_configs_and_data(python, tmp_path):
     (info,) = Path("site").glob("*.dist-info")
     assert "License-Expression: MIT" in (info / "METADATA").read_text()
@@ -44,6 +45,7 @@ def test_the_wheel_carries_the_configs_and_data(python, tmp_path):
         assert Path("w", source.relative_to(ROOT)).read_bytes() == source.read_bytes()
 
 
+@pytest.mark.slow
 def test_an_upgrade_that_changes_only_an_inlined_helper_recompiles(python):
     Path("caller.py").write_text(KERNEL)
     assert python("caller.py") == "2.718 compiled\n"

@@ -25,7 +25,7 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
     from fmog_cli.experiment.request import Request
     from fmog_cli.fitting.runtime import Runtime
     from fmog_cli.pipeline.fit import fit_model
-    from fmog_cli.report.text.fit_summary import fit_summary
+    from fmog_cli.report.text.summary import fit_summary
     from fmog_cli.storage.atomic import check_writable
     from fmog_cli.storage.graph_file import save_graph
     from fmog_cli.storage.model_file import save_model

@@ -30,9 +30,9 @@ def command(
 ) -> None:
     """Summarise a fitted model and its parameters. The page sets it against the rows of TABLE, if given."""
     from fmog_cli.commands.console import Console, show
-    from fmog_cli.report.text.fit_summary import fit_summary
     from fmog_cli.report.text.parameters import parameter_sheets
     from fmog_cli.report.text.search import fit_details, search_sheets
+    from fmog_cli.report.text.summary import fit_summary
     from fmog_cli.storage.atomic import check_writable
     from fmog_cli.storage.model_file import load_model
 

@@ -73,4 +73,5 @@ def _skill(name: str, cells: Vector, prediction: Prediction) -> Skill:
         wording = f"{right:.0%} right, against {commonest:.0%} for its commonest value"
         return Skill((right - commonest) / (1 - commonest), name, wording)
     explained = float(1 - np.mean(((cells - prediction.mean[:, 0]) / cells.std()) ** 2))
-    return Skill(explained, name, f"{max(explained, 0):.0%} of its variance explained")
+    share = "none" if explained < 0.005 else "over 99%" if explained > 0.99 else f"{explained:.0%}"
+    return Skill(explained, name, f"{share} of its variance explained")

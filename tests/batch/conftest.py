@@ -20,11 +20,10 @@ models:
 
 
 @pytest.fixture
-def expected(fmog, frame, tmp_path_factory):
+def expected(fmog, frame, once):
     """The scores.csv of one job on c.yaml, which has 18 quick tasks. Its folder is `expected`."""
     Path("c.yaml").write_text(CONFIG)
-    kept = tmp_path_factory.getbasetemp() / "expected"
-    fmog(f"crossval --config c.yaml -o '{kept}' --jobs 1")  # after the first test, this only resumes
+    kept = once("expected", lambda folder: fmog(f"crossval --config c.yaml -o '{folder}' --jobs 1"))
     shutil.copytree(kept, "expected")
     return Path("expected/scores.csv").read_bytes()
 

@@ -26,6 +26,7 @@ def after_tasks(monkeypatch, n_tasks, action):
     monkeypatch.setattr(run_tasks, "save_task", save_task)
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_bytes_of_one_job_and_losing_part_of_it_loses_nothing(
     fmog, expected, start, tmp_path_factory, monkeypatch
 ):

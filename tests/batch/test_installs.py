@@ -21,6 +21,7 @@ from fmog_cli.commands.main import main
 from tests.fits import ROOT, SAMPLES
 
 
+@pytest.mark.slow
 def test_first_runs_at_once_work_with_nowhere_to_cache(fmog, start, tmp_path):
     """A file stands where each folder would go, since permissions would not stop root."""
     site = tmp_path / "site"
@@ -122,6 +123,7 @@ def script(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_the_shell_loop_goes_on_past_a_bad_table(fmog, frame, script):
     result = script("each_table.sh out absent.csv t.csv", "--jobs 1 --folds 2 --set models={gaussian:}")
     assert result.stdout == "absent.csv: exit status 2, see out/absent.csv.log\nt.csv: done\n"
@@ -129,6 +131,7 @@ def test_the_shell_loop_goes_on_past_a_bad_table(fmog, frame, script):
     assert Path("out/t.csv/scores.csv").read_text().count("converged") == 2
 
 
+@pytest.mark.slow
 def test_the_slurm_array_runs_its_own_shard(expected, script):
     result = script("slurm_array.sh c.yaml out", SLURM_ARRAY_TASK_ID="2", SLURM_ARRAY_TASK_COUNT="9")
     assert result.returncode == 0

@@ -16,6 +16,7 @@ from tests.fits import SAMPLES
 
 RUN = "crossval --config c.yaml -o out"
 
+pytestmark = pytest.mark.slow
 needs_signals = pytest.mark.skipif(os.name != "posix", reason="needs signals and process groups")
 
 
@@ -40,10 +41,10 @@ def have_ended(processes):
     return not any(map(is_alive, processes))
 
 
-def test_three_shards_at_once_give_the_bytes_of_one_job(fmog, expected, start):
-    shards = [start(f"fmog_cli {RUN} --jobs 1 --shard {number}/3") for number in (1, 2, 3)]
-    assert all("6 tasks: 0 already done" in shard.communicate()[1] for shard in shards)
-    assert [shard.returncode for shard in shards] == [0, 0, 0]
+def test_two_shards_at_once_give_the_bytes_of_one_job(fmog, expected, start):
+    shards = [start(f"fmog_cli {RUN} --jobs 1 --shard {number}/2") for number in (1, 2)]
+    assert all("9 tasks: 0 already done" in shard.communicate()[1] for shard in shards)
+    assert [shard.returncode for shard in shards] == [0, 0]
     assert Path("out/scores.csv").read_bytes() == expected
     assert "missing" not in fmog("report out").output
 

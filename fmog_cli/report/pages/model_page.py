@@ -16,9 +16,9 @@ from fmog_cli.report.figures.plot_data import PlotData
 from fmog_cli.report.pages.page import graphed, plotted, render
 from fmog_cli.report.predictions import affordable
 from fmog_cli.report.text.column_types import has_regressors
-from fmog_cli.report.text.fit_summary import evidence, modelled
 from fmog_cli.report.text.parameters import parameter_sheets
 from fmog_cli.report.text.search import fit_details, search_sheets
+from fmog_cli.report.text.summary import evidence, modelled
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.uncertainty.estimates import Estimates
 

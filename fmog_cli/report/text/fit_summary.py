@@ -1,88 +1,58 @@
-"""A fit in a few plain lines: what it models, what it left out and how well it predicts."""
+"""A fit in a few plain lines: what it is, what was chosen and why, and how it ended."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from fmog_cli.errors import listing
-from fmog_cli.model.rows import Rows
-from fmog_cli.report.predictions import outcomes, sampled, skills
-from fmog_cli.report.text.sheet import aligned
+from fmog_cli.model.density import Density
 from fmog_cli.report.text.wording import counted, printable
-from fmog_cli.spec.record import FitRecord, FittedModel
+from fmog_cli.spec.candidate import Candidate
+from fmog_cli.spec.record import FitRecord, FittedModel, Search
 
-_MOST_NAMES, _MOST_ROWS = 6, 300
-_BUDGET, _A_CANDIDATE = 1e8, 2e7  # operations for predictions, which may grow with the fit's own work
-_N_BEST = 2  # columns, and as many of the worst
-_ROLES = {
-    "groups": "Rows in groups by",
-    "frequencies": "Rows counted by the frequencies in",
-    "weights": "Rows weighted by the sampling weights in",
+_MOST_SEARCHES = 6
+_FAR_BEHIND = 1000  # nats a row
+_ESTIMATORS = {"ml": "ML", "map": "MAP", "bayes": "sampling around the MAP fit"}
+
+_RIVALS: dict[str, Callable[[Candidate], bool]] = {
+    "one level": lambda candidate: not candidate.k,
+    "no margins": lambda candidate: candidate.margins == "none",
+    "flexible margins": lambda candidate: candidate.margins == "flexible",
+    "shared indicators": lambda candidate: bool(candidate.k) and candidate.indicators == "shared",
+    "independent indicators": lambda candidate: bool(candidate.k) and candidate.indicators == "independent",
+    "coupled indicators": lambda candidate: bool(candidate.k) and candidate.indicators == "coupled",
 }
 
 
-def fit_summary(title: str, model: FittedModel, rows: Rows | None = None) -> str:
-    """With the training `rows`, it says how well they are predicted."""
-    graph = model.density.graph
-    sizes = {"row": model.record.n_rows, "column": len(graph.nodes), "edge": len(graph.edges)}
-    lines = [f"{title}: {', '.join(counted(size, noun) for noun, size in sizes.items())}", *modelled(model)]
-    if rows is not None:
-        lines += _predictions(model, rows)
-    return "\n  ".join(map(printable, [*lines, *evidence(model)]))
+def fit_summary(title: str, model: FittedModel) -> str:
+    graph, plan, record = model.density.graph, model.plan, model.record
+    levels = "auto" if plan.k == "auto" else ", ".join(map(str, sorted(set(map(plan.levels, graph.nodes)))))
+    accepted = (
+        "" if record.acceptance_rate is None else f"; {record.acceptance_rate:.0%} of relaxed steps stood"
+    )
+    bound = "at least " * any(projection.scores_are_bounds for projection in record.projections or ())
+    error = math.sqrt(sum(estimate.row_error**2 for estimate in record.estimates or ()) / record.n_rows)
+    estimated = f", estimated with a Monte Carlo error of {error:.2g}" * bool(record.estimates)
+    searches = sorted(
+        record.searches or (), key=lambda search: -len(columns_of(model.density, search.columns))
+    )
+    of_mode = "MAP fit " * bool(record.posterior)  # lest it be read as the chains' status
+    n_unshown = len(searches) - _MOST_SEARCHES
+    lines = [
+        f"{title}: {counted(record.n_rows, 'row')}, {counted(len(graph.nodes), 'column')}, "
+        f"{counted(len(graph.edges), 'edge')}; {plan.kind} with k = {levels}, "
+        f"by {_ESTIMATORS[plan.estimator]} from {counted(plan.starts, 'start')}",
+        *(line for search in searches[:_MOST_SEARCHES] for line in _explained(search, model.density)),
+        *[f"  The model file has the choices for {counted(n_unshown, 'more component')}."] * (n_unshown > 0),
+        f"  {of_mode}{record.status} after {counted(len(record.trace) - 1, 'iteration')}; "
+        f"training log-likelihood {bound}{record.train_loglik:z.4f} a row{estimated}{accepted}",
+        *(f"  {line}" for line in criteria(record)),
+        *(f"  {line}" for line in _sampling(model)),
+    ]
+    return "\n".join(map(printable, lines))
 
 
-def modelled(model: FittedModel) -> Iterator[str]:
-    """The part that each column of the table had, and where the fit gave less than it might."""
-    density, arrows = model.density, model.density.arrows
-    types = Counter(density.types[name].word for name in density.columns)
-    alone = [part.nodes[0] for part in density.graph.components() if not part.edges]
-    yield f"Columns: {', '.join(f'{count} {word}' for word, count in types.most_common())}"
-    if arrows.covariates:
-        yield f"Covariates: {listing(arrows.covariates, _MOST_NAMES)}"
-    if arrows.parents:
-        yield f"Regressed on parents: {listing(arrows.parents, _MOST_NAMES)}"
-    elif alone and len(density.columns) > 1:
-        given = ", given the covariates" if arrows.covariates else ""
-        yield f"Taken as independent of all others{given}: {listing(alone, _MOST_NAMES)}"
-    if roles := getattr(model, "roles", None):
-        yield from (f"{words} {name}" for role, words in _ROLES.items() if (name := getattr(roles, role)))
-        by_reason = defaultdict(list)
-        for name, reason in roles.left_out.items():
-            by_reason[reason].append(name)
-        if parts := [f"{listing(names, _MOST_NAMES)} ({reason})" for reason, names in by_reason.items()]:
-            yield f"Left out: {listing(parts, _MOST_NAMES)}"
-    yield from model.record.reductions or ()
-
-
-def _predictions(model: FittedModel, rows: Rows) -> Iterator[str]:
-    chosen = sampled(rows.weights, _MOST_ROWS)
-    n_candidates = sum(len(search.trials) for search in model.record.searches or ())
-    budget = (_BUDGET + _A_CANDIDATE * n_candidates) * min(max(len(rows.values) / _MOST_ROWS, 1), 10)
-    if not (measured := skills(model.density, rows.values[chosen], budget)):
-        return
-    n_outcomes = len(outcomes(model.density))
-    some = f" ({len(measured)} of {n_outcomes} columns tried)" if len(measured) < n_outcomes else ""
-    yield f"Predicted from the other columns, on {len(set(chosen))} training rows, which flatter it{some}:"
-    is_cut = len(measured) > 2 * _N_BEST
-    shown = measured[:_N_BEST] + measured[-_N_BEST:] if is_cut else measured
-    labels = {0: "  best", _N_BEST: "  worst"} if is_cut else {}
-    lines = [(labels.get(at, ""), printable(skill.column), skill.wording) for at, skill in enumerate(shown)]
-    yield from aligned(lines, "<<<")
-
-
-def evidence(model: FittedModel) -> Iterator[str]:
-    """The held-out gain, the information criteria, the test of fit and the chains' mixing, where defined."""
-    record = model.record
-    if (gain := _held_out_gain(record)) is not None:
-        times = f"typically {math.exp(gain):.3g}" if gain < math.log(999) else "over 1,000"
-        verdict = f"{times} times as likely as" if gain >= 0.005 else "no likelier than"
-        yield f"In the search, held-out rows were {verdict} under one Gaussian with these edges."
-    if record.n_parameters and record.aic is not None and record.bic is not None:
-        yield f"{counted(record.n_parameters, 'parameter')}; AIC {record.aic:z.2f}; BIC {record.bic:z.2f}"
-    if (test := record.test) and test.df:
-        statistic = f"chi-square = {test.chisq:.3f} with df = {test.df}"
-        yield f"Against the saturated model, {statistic}, p = {test.p_value:.3g}"
-    if (posterior := record.posterior) and (draws := model.density.draws):
+def _sampling(model: FittedModel) -> Iterator[str]:
+    if (posterior := model.record.posterior) and (draws := model.density.draws):
         yield (
             f"{counted(len(draws), 'draw')} kept from {counted(draws.n_chains, 'chain')}; worst R-hat "
             f"{posterior.r_hat:.3f}; least effective sample size {posterior.ess:.0f}; "
@@ -90,14 +60,77 @@ def evidence(model: FittedModel) -> Iterator[str]:
         )
 
 
-def _held_out_gain(record: FitRecord) -> float | None:
-    """The winners' lead over the best single Gaussian, in nats a row, if every search scored one."""
-    gain = 0.0
-    for search in record.searches or ():
-        gaussians = [
-            trial for trial in search.trials if not trial.choice.k and trial.choice.margins == "none"
+def criteria(record: FitRecord) -> list[str]:
+    """A line for the information criteria and one for the test of fit, where they are defined."""
+    lines = []
+    if record.n_parameters and record.aic is not None and record.bic is not None:
+        lines.append(
+            f"{counted(record.n_parameters, 'parameter')}; AIC {record.aic:z.2f}; BIC {record.bic:z.2f}"
+        )
+    if (test := record.test) and test.df:
+        lines.append(
+            f"Against the saturated model, chi-square = {test.chisq:.3f} with df = {test.df}, "
+            f"p = {test.p_value:.3g}"
+        )
+    return lines
+
+
+def columns_of(density: Density, coordinates: Iterable[str]) -> list[str]:
+    """The columns that some latent coordinates belong to, each once."""
+    owners = {own: name for name in density.columns for own in density.types[name].coordinates(name)}
+    return list(dict.fromkeys(owners.get(own, own) for own in coordinates))
+
+
+def described(candidate: Candidate, search: Search, density: Density) -> str:
+    """One of the search's candidates."""
+    parts = [_levels(candidate, search, density)]
+    if _has_numbers(search, density):
+        parts.append("flexible margins" if candidate.margins == "flexible" else "no margins")
+    if candidate.straight:
+        parts[-1] += f" but for {listing(candidate.straight, 3)}"
+    if candidate.strength and candidate.k:
+        parts.append(f"prior strength {candidate.strength:g}")
+    if candidate.pooled:
+        parts.append(f"{candidate.pooled + 1} fits averaged")
+    if candidate.grown:
+        parts.append(f"grown to {candidate.grown:,} levels in all")
+    if candidate.particles:
+        parts.append(counted(candidate.particles, "particle"))
+    return "; ".join(parts)
+
+
+def _has_numbers(search: Search, density: Density) -> bool:
+    """Only they can have margins."""
+    return not all(density.types[name].categories for name in columns_of(density, search.columns))
+
+
+def _levels(candidate: Candidate, search: Search, density: Density) -> str:
+    if not candidate.k:
+        return "one level"
+    if candidate.indicators == "shared":
+        component = density.types.latent_graph(density.graph).subgraph(search.columns)
+        cliques = [
+            (candidate.levels(*own), columns_of(density, own)) for own in candidate.partition(component)
         ]
-        if not (leads := [trial.lead for trial in gaussians if trial.lead is not None]):
-            return None
-        gain -= max(leads)
-    return gain if record.searches else None
+        return listing((f"{k} levels for ({listing(names, 3)})" for k, names in cliques if k > 1), 3)
+    levels = " or ".join(map(str, sorted(set(map(candidate.levels, search.columns)))))
+    return f"{levels} levels a column, " + (
+        f"coupled by {candidate.classes} classes" if candidate.classes else "independent"
+    )
+
+
+def _explained(search: Search, density: Density) -> Iterator[str]:
+    yield f"  {listing(columns_of(density, search.columns), 4)}: {described(search.chosen, search, density)}"
+    leads = [(trial.choice, trial.lead) for trial in search.trials if trial.lead is not None]
+    if not leads:
+        yield f"    This is the first candidate, since none could be scored. {search.trials[0].failure}"
+        return
+    gaps = [
+        f"{name} {max(own):+z.2f}" if max(own) > -_FAR_BEHIND else f"{name} far worse"
+        for name, is_rival in _RIVALS.items()
+        if not is_rival(search.chosen)
+        and ("margins" not in name or _has_numbers(search, density))
+        and (own := [lead for candidate, lead in leads if is_rival(candidate)])
+    ]
+    against = f" Against it, in nats a row: {', '.join(gaps)}." if gaps else ""
+    yield f"    Chosen from {counted(len(leads), 'candidate')} on held-out rows.{against}"

@@ -14,6 +14,8 @@ from playwright.sync_api import sync_playwright
 
 from tests.fits import SAMPLES
 
+pytestmark = pytest.mark.slow
+
 GAUSSIAN = "--set models.fmog.kind=gaussian"
 AWKWARD = ["<script>alert(1)</script>", '$x_$ "温度" &amp; {{ 7 }}', "long" * 40]
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from fmog_cli.report.predictions import affordable
-from fmog_cli.report.text.fit_summary import fit_summary
 from fmog_cli.report.text.search import described, search_sheets
+from fmog_cli.report.text.summary import fit_summary
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.record import Search, Trial
 from fmog_cli.storage.model_file import load_model
@@ -59,7 +59,7 @@ def test_a_budget_of_work_limits_the_columns_that_are_predicted():
 @pytest.mark.parametrize(
     ("leads", "verdict"),
     [
-        ([-0.5, -0.2], "typically 2.01 times"),
+        ([-0.5, -0.2], "on average 2.01 times"),
         ([0, 0], "no likelier"),
         ([-1e9, 0], "over 1,000 times"),
         ([-1, None], ""),
