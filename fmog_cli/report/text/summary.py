@@ -44,7 +44,7 @@ def modelled(model: FittedModel) -> Iterator[str]:
     elif alone and len(density.columns) > 1:
         given = ", given the covariates" if arrows.covariates else ""
         yield f"Taken as independent of all others{given}: {listing(alone, _MOST_NAMES)}"
-    if roles := getattr(model, "roles", None):
+    if roles := model.roles:
         yield from (f"{words} {name}" for role, words in _ROLES.items() if (name := getattr(roles, role)))
         by_reason = defaultdict(list)
         for name, reason in roles.left_out.items():

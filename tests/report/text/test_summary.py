@@ -31,6 +31,7 @@ def test_a_fit_says_what_it_modelled_and_left_out_and_predicts_as_least_squares_
     printed = fmog(f"fit t.csv -o m.json {GAUSSIAN} --types auto --set graph.edges=[[a,b],[b,kind]]").stdout
     assert printed.startswith("t, fmog: 120 rows, 4 columns, 2 edges\n  Columns: 3 continuous, 1 nominal\n")
     assert "Taken as independent of all others: c\n" in printed
+    assert "Left out: same (" in printed
     assert "on 120 training rows" in printed
     assert not re.search("iteration|prior|log-likelihood", printed)
 
@@ -39,6 +40,16 @@ def test_a_fit_says_what_it_modelled_and_left_out_and_predicts_as_least_squares_
     assert f"{right:.0%} right, against {np.mean(kind == 'low'):.0%} for its commonest value" in printed
     printed = fmog(f"fit t.csv -o m.json {GAUSSIAN} --columns a,b").stdout
     assert explained(printed, "a") == explained(printed, "b") == round(100 * frame.a.corr(frame.b) ** 2)
+
+
+def test_frequencies_are_named_and_count_in_the_predictions(fmog, frame):
+    counted = frame.assign(n=np.where((frame.a - frame.a.mean()).abs() < 1, 3, 1))
+    counted.to_csv("t.csv", index=False)
+    printed = fmog(f"fit t.csv -o m.json {GAUSSIAN} --columns a,b --frequencies n").stdout
+    repeated = counted.loc[counted.index.repeat(counted.n)]
+    assert "frequencies in n\n" in printed
+    assert explained(printed, "b") == round(100 * repeated.a.corr(repeated.b) ** 2)
+    assert explained(printed, "b") < 100 * frame.a.corr(frame.b) ** 2 - 3
 
 
 def test_of_many_columns_only_the_best_and_worst_show(fmog):
