@@ -20,8 +20,8 @@ def test_the_summary_has_the_parameters_in_the_tables_units(fmog, frame):
 def test_a_typed_model_is_told_by_its_columns_and_says_what_scale_a_coefficient_has(fmog):
     summary, *sheets = fmog(f"show {SAMPLES / 'typed-v2.json'}").stdout.split("\n\n")
     assert "Columns: 2 nominal, 1 ordinal, 1 integer, 1 continuous" in summary
-    assert sheets[-1].startswith("Search for species")
-    assert "species=" not in sheets[-1]
+    assert sheets[-2].startswith("Search for bill_depth_mm, flipper_length_mm, sex, species\n")
+    assert "species=" not in sheets[-2]
     lines = [line.split() for sheet in sheets for line in sheet.splitlines()]
     assert ["island", "nominal", "covariate", "Biscoe,", "Dream,", "Torgersen"] in lines
     assert ["species", "Adelie", "varies", f"{152 / 344:.3f}"] in lines

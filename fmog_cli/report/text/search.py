@@ -27,9 +27,6 @@ def fit_details(model: FittedModel) -> list[str]:
     score = f"{record.train_loglik:z.3f} a row"
     if any(projection.scores_are_bounds for projection in record.projections or ()):
         score = f"at least {score}"
-    if record.estimates:
-        error = math.sqrt(sum(estimate.row_error**2 for estimate in record.estimates) / record.n_rows)
-        score += f", estimated with a Monte Carlo error of {error:.2g}"
     method = f"{_ESTIMATORS[plan.estimator]} from {counted(plan.starts, 'start')}"
     lines = [
         f"Model: {plan.kind} with k = {levels}, by {method} ({status})",
@@ -59,7 +56,9 @@ def _trials(search: Search, density: Density) -> Sheet:
         mixture = next(mixture for names, mixture in density.components.items() if search.columns[0] in names)
         note += f", with {mixture.pool.layout.levels[0]:,} levels in all"
     title = f"Search for {listing(columns_of(density, search.columns), 6)}"
-    return Sheet(title, f"{note}.", ("candidate", "ridge", "held-out lead", "rows"), "<>>>", rows)
+    return Sheet(
+        title, f"{note}.", ("candidate", "ridge", "held-out lead", "rows"), "<>>>", [*dict.fromkeys(rows)]
+    )
 
 
 def described(candidate: Candidate, search: Search, density: Density) -> str:

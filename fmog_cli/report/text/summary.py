@@ -23,9 +23,18 @@ _ROLES = {
 
 def fit_summary(title: str, model: FittedModel, rows: Rows | None = None) -> str:
     """With the training `rows`, it says how well they are predicted."""
-    graph = model.density.graph
-    sizes = {"row": model.record.n_rows, "column": len(graph.nodes), "edge": len(graph.edges)}
-    lines = [f"{title}: {', '.join(counted(size, noun) for noun, size in sizes.items())}", *modelled(model)]
+    graph, record = model.density.graph, model.record
+    sizes = (
+        counted(record.n_rows, "row"),
+        counted(len(graph.nodes), "column"),
+        counted(len(graph.edges), "edge"),
+    )
+    status = "converged" if record.status == "converged" else "did not converge"
+    # Chains have R-hat in place of a status.
+    lines = [
+        f"{title}: {', '.join(sizes)}" + ("" if record.posterior else f"; the fit {status}"),
+        *modelled(model),
+    ]
     if rows is not None:
         lines += _predictions(model, rows)
     return "\n  ".join(map(printable, [*lines, *evidence(model)]))
@@ -82,6 +91,9 @@ def evidence(model: FittedModel) -> Iterator[str]:
     if (test := record.test) and test.df:
         statistic = f"chi-square = {test.chisq:.3f} with df = {test.df}"
         yield f"Against the saturated model, {statistic}, p = {test.p_value:.3g}"
+    if record.estimates:
+        error = math.sqrt(sum(estimate.row_error**2 for estimate in record.estimates))
+        yield f"Scores are simulated, with a Monte Carlo error of {error:.2g} in a row's log-likelihood."
     if (posterior := record.posterior) and (draws := model.density.draws):
         yield (
             f"{counted(len(draws), 'draw')} kept from {counted(draws.n_chains, 'chain')}; worst R-hat "

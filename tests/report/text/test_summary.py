@@ -29,7 +29,8 @@ def test_a_fit_says_what_it_modelled_and_left_out_and_predicts_as_least_squares_
     kind = np.where(frame.b + np.random.default_rng(0).normal(0, 10, 120) > 90, "high", "low")
     frame.assign(kind=kind, same=1.0).to_csv("t.csv", index=False)
     printed = fmog(f"fit t.csv -o m.json {GAUSSIAN} --types auto --set graph.edges=[[a,b],[b,kind]]").stdout
-    assert printed.startswith("t, fmog: 120 rows, 4 columns, 2 edges\n  Columns: 3 continuous, 1 nominal\n")
+    assert printed.startswith("t, fmog: 120 rows, 4 columns, 2 edges; the fit converged\n")
+    assert "Columns: 3 continuous, 1 nominal\n" in printed
     assert "Taken as independent of all others: c\n" in printed
     assert "Left out: same (" in printed
     assert "on 120 training rows" in printed
