@@ -1,5 +1,6 @@
 """fmog estimates"""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +30,10 @@ if TYPE_CHECKING:
 @options.seed
 @options.table_format
 @click.option(
-    "-o", "--output", type=options.PATH, help="A .csv, .md or .tex file. Default: CSV on standard output."
+    "-o",
+    "--output",
+    type=options.PATH,
+    help="A .csv, .md or .tex file. Default: standard output, as CSV if piped.",
 )
 @options.jobs
 @options.quiet
@@ -46,7 +50,7 @@ def command(
     """Give coefficients, covariances and total effects, with standard errors. TABLE is the training table."""
     from fmog_cli.commands.console import Console, deliver
     from fmog_cli.commands.model_input import format_for
-    from fmog_cli.report.text.estimates import FORMATS
+    from fmog_cli.report.text.estimates import FORMATS, as_terminal
     from fmog_cli.storage.atomic import check_writable
     from fmog_cli.storage.model_file import load_model
     from fmog_cli.tables.prepare import training_rows
@@ -68,7 +72,7 @@ def command(
         )
     console.note(found.note)
     console.warn(str(model), [*fitted.record.warnings, *found.warnings])
-    deliver(written(found), output)
+    deliver(as_terminal(found) if not output and sys.stdout.isatty() else written(found), output)
 
 
 def _request(flags: dict[str, Any]) -> "Request":

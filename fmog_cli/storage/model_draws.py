@@ -32,7 +32,7 @@ def draws_of(entry: DrawsEntry, mode: Density) -> Draws:
     if not all(isinstance(mixture.inference, Exact) for mixture in mode.components.values()):
         raise ValueError("only a model with exact inference has draws")
     centre, spread, packed = np.array(entry.centre), np.array(entry.spread), b64decode(entry.deviations)
-    if not len(centre) == len(spread) == (size := len(parameters_of(mode))):
+    if not (size := len(parameters_of(mode))) == len(centre) == len(spread):
         raise ValueError(f"the draws need a centre and a spread for each of {size:,} parameters")
     shape = entry.chains, entry.each, int(np.count_nonzero(spread))
     if len(packed) != np.prod(shape) * _SINGLE.itemsize or zlib.crc32(packed) != entry.checksum:

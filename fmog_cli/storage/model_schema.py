@@ -50,7 +50,7 @@ class ColumnEntry(Schema):
     name: str
     coefficients: dict[str, float] | None = None
     centre: float
-    scale: PositiveFloat
+    scale: float = Field(gt=0, le=1e200)
     margin: MarginEntry | None = None
     floor: _Positive
     means: tuple[_Number, ...]
@@ -70,7 +70,7 @@ class TypeEntry(Schema):
     least: float | None = None
     declared: bool | None = None
     categories: tuple[str, ...] | None = None
-    counts: tuple[NonNegativeInt, ...] | None = None
+    counts: tuple[Annotated[int, Field(ge=0, le=10**16)], ...] | None = None
     thresholds: tuple[tuple[_Number, ...], ...] | None = None
 
 

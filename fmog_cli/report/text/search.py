@@ -52,9 +52,9 @@ def _trials(search: Search, density: Density) -> Sheet:
         for trial in sorted(search.trials, key=lambda trial: math.inf if trial.lead is None else -trial.lead)
     ]
     note = f"Chosen: {described(search.chosen, search, density)}"
-    if search.chosen.pooled:
-        mixture = next(mixture for names, mixture in density.components.items() if search.columns[0] in names)
-        note += f", with {mixture.pool.layout.levels[0]:,} levels in all"
+    for names, mixture in density.components.items():
+        if search.chosen.pooled and set(names) == set(search.columns):
+            note += f", with {mixture.pool.layout.levels[0]:,} levels in all"
     title = f"Search for {listing(columns_of(density, search.columns), 6)}"
     return Sheet(
         title, f"{note}.", ("candidate", "ridge", "held-out lead", "rows"), "<>>>", [*dict.fromkeys(rows)]
