@@ -7,18 +7,23 @@ datasets:
   glass:
     path: ../data/glass.csv
     columns: [RI, Na, Mg, Al, Si, K, Ca, Fe]
+    types: continuous
   fire:
     path: ../data/fire.csv
     columns: [FFMC, DMC, DC, ISI, temp, RH, wind]
+    types: continuous
   heart:
     path: ../data/heart.csv
     columns: [age, trestbps, chol, thalach, oldpeak]
+    types: continuous
   wine:
     path: ../data/wine.csv
     columns: [malic_acid, ash, alcalinity, magnesium, total_phenols, flavanoids, nonflavanoid_phenols]
+    types: continuous
   yeast:
     path: ../data/yeast.csv
     columns: [mcg, gvh, alm, mit, vac, nuc]
+    types: continuous
 
 graph:
   test: hyppo

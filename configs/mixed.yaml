@@ -7,6 +7,7 @@ datasets:
   fire:
     path: ../data/fire.csv
     columns: [FFMC, DMC, DC, ISI]
+    types: continuous
     covariates: [temp, RH, wind]
     parents:
       ISI: [FFMC] # the spread index is computed from the fine fuel moisture code

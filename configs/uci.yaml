@@ -7,15 +7,19 @@ datasets:
   glass:
     path: ../data/glass.csv
     columns: [RI, Na, Mg, Al, Si, K, Ca, Fe]
+    types: continuous
   fire:
     path: ../data/fire.csv
     columns: [FFMC, DMC, DC, ISI, temp, RH, wind]
+    types: continuous
   heart:
     path: ../data/heart.csv
     columns: [age, trestbps, chol, thalach, oldpeak]
+    types: continuous
   wine:
     path: ../data/wine.csv
     columns: [malic_acid, ash, alcalinity, magnesium, total_phenols, flavanoids, nonflavanoid_phenols]
+    types: continuous
 
 graph: # learnt afresh on each training fold
   test: hyppo

@@ -7,6 +7,7 @@ datasets:
   yeast:
     path: ../data/yeast.csv
     columns: [mcg, gvh, alm, mit, vac, nuc]
+    types: continuous
 
 graph: # learnt afresh on each training fold
   test: hyppo

@@ -29,7 +29,7 @@ for table, settings in (
     (numbers, SHORT | {"prior": "experts", "margins": "none", "indicators": "independent"}),
     (numbers, FLEXIBLE | {"indicators": "independent", "inference": "particles", "budget": 2}),
 ):
-    types = "auto" if table is with_categories else None
+    types = "auto" if table is with_categories else "continuous"
     model = FactorialMixture(graph=CHAIN, n_jobs=1, **settings | {"types": types}).fit(table)
     model.predict_columns(table, "a")
     model.sample(2)

@@ -63,7 +63,7 @@ def scores(case: Case) -> Row:
         "fmog": np.mean([model.score(test) for model, _, test in case.splits()]),
         **peers.groupby("peer").loglik.mean(),
         "seconds": np.mean([seconds for _, seconds in case.fits]),
-        "over continuous": case.fits[0][1] / timed(FactorialMixture(), train)[1],
+        "over continuous": case.fits[0][1] / timed(FactorialMixture(types="continuous"), train)[1],
     }
 
 

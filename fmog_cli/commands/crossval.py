@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import chain
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,8 @@ from fmog_cli.commands.stopping import stoppable
 _DEFAULT_MODELS = ("fmog", "lvm", "gaussian", "gmm")
 _TYPED_MODELS = ("fmog", "gaussian", "gmm", "lcm")
 _LCM_FOR_LVM = (
-    "Left out the lvm, which takes no categories, whole numbers or bounds. The lcm, a latent class model, "
-    "is the baseline in its place."
+    "The baseline lcm, a latent class model, takes the place of the lvm, which needs --types continuous on "
+    "a table with categories, whole numbers or bounds."
 )
 _MOST_LVM_CONFIGS = 2**16
 _NO_LVM = (
@@ -56,16 +57,21 @@ def command(
     from fmog_cli.commands.console import Console
     from fmog_cli.commands.run_output import publish
     from fmog_cli.experiment.crossval import CrossValidation
-    from fmog_cli.experiment.folder import check_run_folder
-    from fmog_cli.experiment.folds import leak_warnings
+    from fmog_cli.experiment.folder import check_run_folder, check_same_columns
+    from fmog_cli.experiment.folds import Fold, leak_warnings, make_folds
     from fmog_cli.experiment.request import Request, load_config
     from fmog_cli.experiment.study import Study
+    from fmog_cli.fitting.planning import needs_of
 
     console, request = Console(quiet), Request(**flags)
     study = setup.begin(request, console, jobs, _DEFAULT_MODELS)
-    if any(dataset.may_have_types for dataset in study.datasets):
+    folds = [
+        fold for data in study.datasets for fold in make_folds(data, study.config.folds, study.config.seed)
+    ]
+    if any("types" in needs_of(rows).values() for rows in chain(study.datasets, map(Fold.training, folds))):
         typed = Study.of(load_config(request, _TYPED_MODELS), study.datasets)
-        console.note(*[_LCM_FOR_LVM] * ("lvm" in study.plans and "lvm" not in typed.plans))
+        if "lvm" in study.plans and "lvm" not in typed.plans:
+            console.note(_LCM_FOR_LVM)
         study = typed
     study.check_needs()
     asked_for_lvm = flags["config"] or any("lvm" in assignment for assignment in flags["assignments"])
@@ -74,10 +80,11 @@ def command(
         if prod(map(lvm.levels, dataset.columns)) > _MOST_LVM_CONFIGS:
             console.warn(dataset.name, [_NO_LVM])
             study = replace(study, plans={name: plan for name, plan in study.plans.items() if name != "lvm"})
-    validation = CrossValidation.of(study)
+    validation = CrossValidation.of(study, folds)
     for dataset in study.datasets:
-        folds = [fold for fold in validation.folds if fold.dataset.name == dataset.name]
-        console.warn(dataset.name, leak_warnings(folds))
+        console.warn(
+            dataset.name, leak_warnings([fold for fold in folds if fold.dataset.name == dataset.name])
+        )
     tasks = validation.shard(*shard)
 
     if dry_run:
@@ -85,5 +92,6 @@ def command(
         return
     folder = setup.destination(output, study, "DIR")
     check_run_folder(folder, study.tables + study.graph_files)
+    check_same_columns(folder, validation.outline)
     run_tasks.finish_tasks(validation, tasks, folder, jobs, scheduler, console)
     publish(folder, validation.outline, console, {task.key for task in tasks} if shard[1] > 1 else None)

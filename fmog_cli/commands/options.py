@@ -92,7 +92,9 @@ table_format = _together(
 request = _together(
     click.argument("table", required=False, type=PATH),
     click.option("--config", type=PATH, help="A YAML config, in place of TABLE."),
-    click.option("--columns", metavar="A,B,C", callback=_names, help="Default: every continuous column."),
+    click.option(
+        "--columns", metavar="A,B,C", callback=_names, help="Default: every column that has a type."
+    ),
     click.option(
         "--exclude",
         metavar="A,B",
@@ -102,12 +104,14 @@ request = _together(
     ),
     click.option(
         "--types",
-        metavar="auto|A=TYPE",
+        metavar="continuous|A=TYPE",
         multiple=True,
         callback=_joined,
-        help="Also model text, categories and counts. A TYPE is continuous, integer, ordinal or nominal.",
+        help="A TYPE is continuous, integer, ordinal or nominal. Default: auto, from the cells.",
     ),
-    click.option("--groups", metavar="COLUMN", help="Rows that share its value are not independent."),
+    click.option(
+        "--groups", metavar="COLUMN", help="Rows that share its value are not independent. Default: detect."
+    ),
     click.option(
         "--no-groups",
         is_flag=True,

@@ -20,7 +20,6 @@ from fmog_cli.pipeline.checks import check_values
 from fmog_cli.schema import Schema, cause_of, keys_of
 from fmog_cli.spec.roles import Roles
 from fmog_cli.structure.learnt import LearntGraph
-from fmog_cli.tables.columns import without_free_text
 from fmog_cli.tables.conversion import typed_column
 from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.prepare import Prepared, prepare
@@ -48,14 +47,9 @@ class Design(Roles):
 
     def prepared(self, table: Table, saved: LearntGraph | None, sample_weight: ArrayLike | None) -> Prepared:
         """With its notes and warnings passed on to the caller of the public function."""
-        roles, notes = with_graph_columns(self, saved, table), tuple[str, ...]()
-        if roles.columns is None and roles.types is None:
-            unwanted = set(map(table.resolve, [*self.of_rows, *self.exclude, *self.covariates]))
-            choice = without_free_text(table, [name for name in table.names if name not in unwanted])
-            roles, notes = roles.model_copy(update={"columns": choice.names}), choice.notes
-        prepared = prepare(table, roles, weight_column(sample_weight, table))
+        prepared = prepare(table, with_graph_columns(self, saved, table), weight_column(sample_weight, table))
         check_values(prepared.rows)
-        warn([*notes, *prepared.notes, *prepared.warnings], depth=1)
+        warn([*prepared.notes, *prepared.warnings], depth=1)
         return prepared
 
 

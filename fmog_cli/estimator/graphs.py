@@ -135,11 +135,11 @@ def learn_graph(
     stability : int, default=None
         Learn the graph again from this many random half-samples. `tests.stability` is the share of them
         that have each edge.
-    types : "auto" or dict, default=None
+    types : "auto", "continuous" or dict, default="auto"
         "auto" gives each column the type that its cells show, and leaves out ids and free text. A dict
         names some types and leaves the rest "auto", as in `{"zip": "nominal", "rain": {"type":
         "continuous", "lower": 0}, "grade": {"type": "ordinal", "categories": ["low", "mid", "high"]}}`.
-        None takes numbers as continuous, and text and categoricals as categories.
+        "continuous" takes all numbers as continuous and unbounded, and leaves out text.
     covariates : list of str, default=None
         Columns to regress every other column on. The residuals are tested.
     parents : dict of str to list of str, default=None

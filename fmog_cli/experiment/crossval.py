@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Self
 
 from fmog_cli.errors import InputError, refusals_in
-from fmog_cli.experiment.folds import Fold, make_folds
+from fmog_cli.experiment.folds import Fold
 from fmog_cli.experiment.record import FORMAT_VERSION, FoldGraph, FoldRecord, Outcome, RunRecord, TaskRecord
 from fmog_cli.experiment.study import Study
 from fmog_cli.experiment.tasks import Task, build, find_graph
@@ -28,11 +28,7 @@ class CrossValidation:
     tasks: dict[tuple[str, Fold], Task]  # by model and fold
 
     @classmethod
-    def of(cls, study: Study) -> Self:
-        config = study.config
-        folds = [
-            fold for dataset in study.datasets for fold in make_folds(dataset, config.folds, config.seed)
-        ]
+    def of(cls, study: Study, folds: Sequence[Fold]) -> Self:
         if (n_tasks := len(folds) * len(study.plans)) > MAX_TASKS:
             raise InputError(
                 f"{len(folds):,} folds and {len(study.plans):,} models make {n_tasks:,} tasks, and the limit "
@@ -41,7 +37,7 @@ class CrossValidation:
         for fold in folds:
             fold.training().check()
         tasks = {
-            (name, fold): Task(fold, name, plan, config.seed)
+            (name, fold): Task(fold, name, plan, study.config.seed)
             for name, plan in study.plans.items()
             for fold in folds
         }

@@ -13,19 +13,18 @@ from numpy.typing import NDArray
 from fmog_cli.arrays import Indices, Mask
 from fmog_cli.errors import InputError, refusals_in
 from fmog_cli.experiment.config import Config, GraphConfig
-from fmog_cli.fitting.planning import needs_of
-from fmog_cli.model.columns.types import Types
+from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.rows import Rows
-from fmog_cli.pipeline.checks import check_graph, check_values, checked_arrows
+from fmog_cli.pipeline.checks import check_graph, check_values
 from fmog_cli.pipeline.learn_graph import learn_graph
 from fmog_cli.spec.roles import Roles, TrainingRoles
-from fmog_cli.spec.types import TypeSettings, written
+from fmog_cli.spec.types import written
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.structure import learning
 from fmog_cli.structure.learnt import LearntGraph
-from fmog_cli.tables.column_types import named_types, retyped, types_notes
-from fmog_cli.tables.prepare import labels_at, prepare
+from fmog_cli.tables.column_types import retyped, types_note
+from fmog_cli.tables.prepare import labels_at, prepare, without
 from fmog_cli.tables.reading import read_table
 from fmog_cli.tables.table import Table
 
@@ -37,7 +36,7 @@ class Dataset(Rows):
     name: str
     place: str
     roles: TrainingRoles
-    named_types: dict[str, TypeSettings] | None
+    asked: Roles
     graph: GraphConfig
     given_graph: LearntGraph | None
     seed: int
@@ -53,17 +52,14 @@ class Dataset(Rows):
             if self.given_graph
             else self.graph.independence.model_dump(exclude=self._unused_graph_keys)
         )
-        types = {
-            name: own.model_dump(mode="json", exclude_none=True)
-            for name, own in (self.named_types or {}).items()
-        }
         return {
             "columns": list(self.columns),
             "covariates": list(self.arrows.shared_covariates),
-            "parents": {child: list(own) for child, own in self.arrows.parents.items()},
+            "parents": {child: list(names) for child, names in self.arrows.parents.items()},
             "steps": self.steps,
             "graph": graph,
-        } | ({} if self.named_types is None else {"types": types})
+            "types": self.asked.model_dump(mode="json", exclude_none=True)["types"] or "auto",
+        }
 
     @property
     def _unused_graph_keys(self) -> set[str]:
@@ -82,32 +78,16 @@ class Dataset(Rows):
         labels = None if self.fold_labels is None else self.fold_labels[rows]
         return replace(super().take(rows), fold_labels=labels)
 
-    @property
-    def may_have_types(self) -> bool:
-        """Whether some of the rows could have categories, whole numbers or atoms."""
-        is_left_open = self.named_types is not None and not self.named_types.keys() >= {*self.columns}
-        return is_left_open or "types" in needs_of(self).values()
-
     def typed_by(self, rows: Indices) -> Self:
         """With whatever the config leaves open of the types settled by those rows alone."""
-        types, values = retyped(self.arrows, self.values, self.named_types, rows)
+        types, values = retyped(self.arrows, self.values, self.asked, rows)
         return replace(self, arrows=replace(self.arrows, types=types), values=values)
 
     def without(self, names: Collection[str]) -> Self:
         """With some columns or covariates left out."""
-        if not names:
-            return self
-
-        def kept(own: tuple[str, ...]) -> list[str]:
-            return [name for name in own if name not in names]
-
-        old = self.arrows
-        parents = {child: kept(own) for child, own in old.parents.items() if child not in names}
-        types = Types({name: own for name, own in old.types.by_name.items() if name not in names})
-        arrows = checked_arrows(kept(old.columns), kept(old.shared_covariates), parents, types)
-        given = self.given_graph and LearntGraph(self.given_graph.graph.subgraph(arrows.columns))
-        values = self.values[:, [old.inputs.index(name) for name in arrows.inputs]]
-        return replace(self, arrows=arrows, values=values, given_graph=given)
+        rows = without(self, names)
+        given = self.given_graph and LearntGraph(self.given_graph.graph.subgraph(rows.columns))
+        return replace(rows, given_graph=given) if names else self
 
     def check(self) -> None:
         with refusals_in(self.place):
@@ -128,25 +108,21 @@ def open_dataset(name: str, config: Config, cores: int) -> Dataset:
     graph = config.graph.overridden_by(entry.graph)
     saved = load_graph(graph.file) if graph.file else None
     prepared = prepare(table, with_graph_columns(entry, saved, table), fold_column=fold_column)
-    rows, named = prepared.rows, named_types(table, entry.types)
+    rows = prepared.rows
     with refusals_in(str(graph.file or f"The graph of {name!r}")):
         given = given_graph(saved, graph.edges, table, rows.columns)
-    is_typed = named is not None or rows.arrows.types.by_name
+    is_typed = any(kind != Continuous(lower=0) for kind in rows.arrows.types.by_name.values())
     return Dataset(
         **{field.name: getattr(rows, field.name) for field in fields(Rows)},
         name=name,
         place=f"Dataset {name!r}",
         roles=prepared.roles,
-        named_types=named,
+        asked=entry.spelt(table.resolve),
         graph=graph,
         given_graph=given,
         seed=config.seed,
         fold_labels=np.array(labels_at(table, fold_column, prepared.positions)) if fold_column else None,
-        notes=(
-            *table.notes,
-            *prepared.notes,
-            *(types_notes(table.source, rows.arrows.inputs, rows.arrows.types) if is_typed else ()),
-        ),
+        notes=(*table.notes, *prepared.notes, *([types_note(table.source, rows.arrows)] if is_typed else [])),
         warnings=prepared.warnings,
     )
 

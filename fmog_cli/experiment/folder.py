@@ -51,6 +51,24 @@ def check_run_folder(folder: Path, inputs: Sequence[Path]) -> None:
             ) from None
 
 
+def check_same_columns(folder: Path, run: RunRecord) -> None:
+    """Refuse to replace another build's results, which this one cannot repeat, by those of other columns."""
+    try:
+        saved = load_run(folder)
+    except InputError:
+        return
+    for name in saved.by_dataset().keys() & run.by_dataset().keys():
+        old, new = saved.dataset_config(name), run.dataset_config(name)
+        is_plain, columns = "types" not in old, old.get("columns", new["columns"])
+        is_same = columns == new["columns"] and not (is_plain and new["types"] == "auto")
+        if not is_same and saved.versions.get("build") != run.versions["build"]:
+            raise InputError(
+                f"{folder} holds a run of another version of fmog, whose dataset {name!r} had other columns "
+                f"or types. To run that again, add {'--types continuous ' if is_plain else ''}--columns "
+                f"{','.join(map(str, columns))} (in a config, those keys). Or choose another folder with -o."
+            )
+
+
 def save_run(folder: Path, run: RunRecord) -> None:
     write_document(folder / RUN, run)
 

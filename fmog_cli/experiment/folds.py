@@ -15,12 +15,11 @@ from fmog_cli.experiment.dataset import Dataset
 from fmog_cli.model.columns.base import ColumnType
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.integer import Integer
-from fmog_cli.model.copies import copy_labels
 from fmog_cli.model.graph import Edge, Graph
 
 MAX_FOLDS = 2000
 
-_STRAY_COPIES, _STRAY_SHARE = 2, 0.02  # so few rows can agree by chance, and hardly move a mean
+_STRAY_COPIES = 1  # one pair of equal rows among hundreds is no sign that any were copied
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,15 +94,17 @@ class Fold:
 
 
 def make_folds(dataset: Dataset, config: FoldsConfig, seed: int) -> list[Fold]:
-    """A fold for each value of the fold column, or else shuffled folds of whole groups, numbered from 1."""
+    """A fold for each value of the fold column, or else shuffled folds of whole units, numbered from 1."""
     dataset = dataset.expanded()
     if (labels := dataset.fold_labels) is not None:
         names = sorted(set(labels.tolist()), key=lambda label: (len(label), label))
         _check_count(dataset, len(names))
         return [Fold(dataset, name, np.flatnonzero(labels == name)) for name in names]
 
-    groups = np.arange(len(dataset.values)) if dataset.groups is None else dataset.groups
-    distinct, noun = np.unique(groups), "rows" if dataset.groups is None else "groups"
+    groups, distinct = dataset.units, np.unique(dataset.units)
+    if dataset.groups is None and len(groups) <= len(distinct) + _STRAY_COPIES:
+        groups = distinct = np.arange(len(groups))
+    noun = "rows" if dataset.groups is None else "groups"
     if config.n > len(distinct):
         raise InputError(f"{dataset.place}: {len(distinct)} {noun} cannot make {config.n} folds. Use fewer.")
     _check_count(dataset, config.n * config.repeats)
@@ -122,18 +123,11 @@ def leak_warnings(folds: Sequence[Fold]) -> list[str]:
             "Its graph was learnt beforehand. If that was from these rows, the held-out scores are "
             "optimistic. Leave the graph out, and each fold will learn its own."
         )
-    if dataset.groups is not None and (n_split := _n_split(dataset.groups, folds)):
+    noun, n_excused = ("sets of copied rows", _STRAY_COPIES) if dataset.groups is None else ("groups", 0)
+    if (n_split := _n_split(dataset.units, folds)) > n_excused:
         warnings.append(
-            f"The fold column splits {n_split:,} of the groups between training and test rows, so the "
-            "held-out scores are too good for a new group. Give each group one fold, or use random folds, "
-            "which keep groups whole."
-        )
-    n_split = _n_split(copy_labels(dataset.values), folds)
-    if n_split > max(_STRAY_COPIES, _STRAY_SHARE * len(dataset.values)):
-        warnings.append(
-            f"Copies of a row straddle the folds (rows with such copies: {n_split:,}). A model is then "
-            "tested on rows that it was fitted to, so the held-out scores are too good, most of all for "
-            "flexible models. Remove the copies, or name a column that they share with --groups."
+            f"The fold column splits {n_split:,} of the {noun} between training and test rows, so the "
+            "held-out scores are too good. Give each one fold, or use random folds, which keep them whole."
         )
     return warnings
 

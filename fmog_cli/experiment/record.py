@@ -1,7 +1,7 @@
 """What a cross-validation found, as its run.json and its task files hold it."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, StringConstraints, model_validator
 
@@ -76,6 +76,12 @@ class RunRecord(Schema):
     def done(self) -> set[str]:
         """The keys of the tasks that need not run again."""
         return {outcome.task for _, _, outcome in self.outcomes() if outcome.is_done}
+
+    def dataset_config(self, name: str) -> dict[str, Any]:
+        """Empty if the record was edited and lost it."""
+        datasets = self.config.get("datasets")
+        entry = datasets.get(name) if isinstance(datasets, dict) else None
+        return entry if isinstance(entry, dict) else {}
 
     def by_dataset(self) -> dict[str, list[FoldRecord]]:
         groups: dict[str, list[FoldRecord]] = {}

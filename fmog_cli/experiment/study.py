@@ -58,6 +58,7 @@ class Study:
             dataset.name: {
                 "path": str(entry.path if entry.path == STDIN else entry.path.resolve()),
                 "format": entry.format.model_dump(mode="json", exclude_none=True),
+                **({} if dataset.roles.groups else {"groups": False}),
                 **entry.model_dump(mode="json", include=_ROW_KEYS, exclude_defaults=True),
                 **dataset.settings,
             }

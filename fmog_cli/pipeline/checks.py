@@ -17,6 +17,7 @@ from fmog_cli.objective.least_squares import least_squares
 
 _SCALES = (1e-100, 1e100)  # the ranges whose squares neither vanish nor overflow
 _LARGEST_STEP = 1000  # times the column's range
+_COLLINEAR = 1e-7  # the least singular value of standardised columns, relative to the largest
 
 
 def checked_arrows(
@@ -79,6 +80,37 @@ def check_values(rows: Rows) -> None:
         }
         if clashes:
             raise InputError(f"column {min(clashes)!r} has the name of a category of {name!r}. Rename it.")
+
+
+def redundant_covariates(rows: Rows) -> list[str]:
+    """Those to leave out because the others determine them linearly: sums first, and else the last."""
+    names = rows.arrows.shared_covariates
+    values = rows.values[:, [*map(rows.arrows.inputs.index, names)]][~rows.is_blank]
+    if (
+        len(names) < 2
+        or not len(values)
+        or not np.all(np.abs(values) < _SCALES[1])
+        or not np.ptp(values, axis=0).all()
+    ):
+        return []
+    types = rows.arrows.types.fitted(names, values)
+    design, owners = types.design(names, values), np.array([*types.terms(names).values()])
+    if len(design) <= len(owners) + 1:
+        return []
+    design = (design - design.mean(axis=0)) / design.std(axis=0)
+    redundant: list[str] = []
+    while np.linalg.matrix_rank(design, rtol=_COLLINEAR) < len(owners):
+        is_sum = {}
+        for name in dict.fromkeys(owners[::-1].tolist()):
+            terms, others = design[:, owners == name], design[:, owners != name]
+            slopes = np.linalg.lstsq(others, terms, rcond=_COLLINEAR)[0]
+            if np.linalg.norm(terms - others @ slopes) < _COLLINEAR * np.linalg.norm(design):
+                is_sum[name] = slopes.min() > -_COLLINEAR
+        if not is_sum:
+            break
+        redundant.append(max(is_sum, key=is_sum.__getitem__))
+        design, owners = design[:, owners != redundant[-1]], owners[owners != redundant[-1]]
+    return redundant
 
 
 def check_graph(rows: Rows, graph: Graph) -> None:

@@ -1,11 +1,12 @@
 """What each column of a table is for: as a user asks, and as a model file remembers."""
 
+from collections.abc import Callable
 from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from fmog_cli.schema import Schema
-from fmog_cli.spec.types import NamedTypes
+from fmog_cli.spec.types import OTHERS, NamedTypes, TypeSettings
 
 Copies = Literal["keep", "drop"]
 
@@ -15,7 +16,7 @@ class Roles(Schema):
 
     columns: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
-    types: NamedTypes | None = None
+    types: NamedTypes = Field(default_factory=dict)
     covariates: tuple[str, ...] = ()
     parents: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     steps: dict[str, PositiveFloat] = Field(default_factory=dict)
@@ -28,6 +29,30 @@ class Roles(Schema):
     def of_rows(self) -> list[str]:
         """The columns that group or weigh the rows, and so are never modelled."""
         return [name for name in (self.groups, self.frequencies, self.weights) if name]
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether numbers are continuous and unbounded unless their type is named."""
+        return self.types.get(OTHERS) == TypeSettings(type="continuous")
+
+    def spelt(self, spelling: Callable[[str], str]) -> Self:
+        """With each column's name in that `spelling`."""
+
+        def respelt(names: Any) -> Any:
+            if isinstance(names, dict):
+                return {respelt(name): respelt(value) for name, value in names.items()}
+            if isinstance(names, tuple):
+                return tuple(map(respelt, names))
+            return spelling(names) if isinstance(names, str) else names
+
+        changes = {
+            key: respelt(getattr(self, key)) for key in Roles.model_fields.keys() - {"types", "copies"}
+        }
+        types = {
+            name if name == OTHERS and self.is_continuous else spelling(name): kind
+            for name, kind in self.types.items()
+        }
+        return self.model_copy(update=changes | {"types": types})
 
     @field_validator("groups", mode="before")
     @classmethod

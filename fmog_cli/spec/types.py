@@ -15,6 +15,8 @@ from fmog_cli.schema import Schema
 
 TypeName = Literal["continuous", "integer", "ordinal", "nominal"]
 
+OTHERS = "*"  # stands for the columns that are not named, if those are to be continuous
+
 _OTHER_NAMES = {"binary": "nominal", "boolean": "nominal", "categorical": "nominal", "count": "integer"}
 
 
@@ -77,18 +79,19 @@ def written(types: Types, names: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 
 def _by_column(given: Any) -> Any:
-    """From `auto`, or `a=ordinal,b=nominal`, or a mapping."""
+    """From `auto`, `continuous` or `a=ordinal,b=nominal`, or a mapping."""
     if isinstance(given, str):
         items = [item.strip() for row in csv.reader(given.splitlines()) for item in row]
+        items = [f"{OTHERS}={item}" if item == "continuous" else item for item in items]
         pairs = [item.rpartition("=") for item in items if item != "auto"]
         if not (items and all(name for name, _, _ in pairs)):
-            raise ValueError("Input should be auto, or name some types, as in grade=ordinal,zip=nominal")
+            raise ValueError("Input should be auto or continuous, or name types, as in a=ordinal,b=nominal")
         given = {name.strip(): word.strip() for name, _, word in pairs}
         if len(given) < len(pairs):
             raise ValueError("Input should name each column once")
     if isinstance(given, Mapping):
-        return {name: {"type": own} if isinstance(own, str) else own for name, own in given.items()}
-    return given
+        return {name: {"type": kind} if isinstance(kind, str) else kind for name, kind in given.items()}
+    return {} if given is None else given
 
 
 # The columns that are not named are `auto`, so `auto` itself names none.

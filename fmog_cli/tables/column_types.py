@@ -1,8 +1,7 @@
 """Each column's type: the one that the user names, or else the one that its cells show."""
 
-import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from math import inf
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fmog_cli.arrays import Indices, Matrix, Vector
-from fmog_cli.errors import InputError, listing, refusals_in
+from fmog_cli.errors import InputError, listing
 from fmog_cli.model.columns.base import ColumnType
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.continuous import Continuous
@@ -19,79 +18,68 @@ from fmog_cli.model.columns.nominal import Nominal
 from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.regression import Arrows
+from fmog_cli.spec.roles import Roles
 from fmog_cli.spec.types import TypeSettings
 from fmog_cli.structure.columns import MAX_CATEGORIES
 from fmog_cli.tables.coding import coded_labels, meaning, positions
-from fmog_cli.tables.columns import holds_text
+from fmog_cli.tables.columns import are_measurements, holds_text
 from fmog_cli.tables.csv.tokens import shorten
 from fmog_cli.tables.table import MIN_DISTINCT, Column, Table, TextCells
 
 _WIDEST_INTEGER = 1e8  # beyond such a range, a step of 1 is lost to rounding
 _FEWEST_TIES = 5  # of a pile
 _NEIGHBOURS = 3  # distinct values beside a pile, which show how common ties are there
-_RANK = re.compile(
-    r"[<>]?=? ?\d+ ?(\+|(-|to) ?\d+)|[<>]=? ?\d+|(very |strongly )?(none|some|low|mid|medium|high|small|large"
-    r"|poor|fair|good|excellent|mild|moderate|severe|never|rarely|sometimes|often|always|(dis)?agree)",
-    re.IGNORECASE,
+_SCALES = (  # words whose order is beyond doubt
+    "none,very low,low,mid,middle,medium,moderate,high,very high",
+    "strongly disagree,disagree,somewhat disagree,neutral,neither agree nor disagree,somewhat agree,agree,"
+    "strongly agree",
+    "never,rarely,seldom,sometimes,often,very often,always",
+    "very poor,poor,fair,good,very good,excellent",
+    "none,mild,moderate,severe",
 )
 
 
-def named_types(table: Table, named: Mapping[str, TypeSettings] | None) -> dict[str, TypeSettings] | None:
-    """With names spelt as in the table."""
-    with refusals_in("types"):
-        return None if named is None else {table.resolve(name): own for name, own in named.items()}
-
-
-def choose_types(
-    table: Table, columns: Sequence[str], covariates: Sequence[str], named: Mapping[str, TypeSettings] | None
-) -> Types:
-    """Text is categorical. Numbers are plain in a covariate, and everywhere if there is no `named`."""
-    found: dict[str, ColumnType] = {}
-    for asked in (*columns, *covariates):
-        name = table.resolve(asked)
+def choose_types(table: Table, arrows: Arrows, roles: Roles) -> Types:
+    """Text is categorical. Numbers are plain in a covariate, and everywhere under `types: continuous`."""
+    types: dict[str, ColumnType] = {}
+    for name in arrows.inputs:
         column = table.columns[name]
-        if named and name in named:
-            found[asked] = _declared(table, name, named[name])
+        if name in roles.types:
+            types[name] = _declared(table, name, roles.types[name])
             continue
         table.check_words(name)
-        if holds_text(column) or (named is not None and column.is_boolean):
-            found[asked] = (Ordinal if column.is_ordered else Nominal)(_categories(table, name))
-        elif named is not None and asked in columns:
-            found[asked] = _of_numbers(table.numbers([name])[:, 0])
-    return _without_plain(found)
+        if holds_text(column) or (column.is_boolean and not roles.is_continuous):
+            if column.is_text and are_measurements(pd.unique(column.texts)):
+                table.check_numbers(name)
+            types[name] = _of_labels(table, name)
+        elif name in arrows.columns and not roles.is_continuous:
+            types[name] = _of_numbers(table.numbers([name])[:, 0])
+    return _without_plain(types)
 
 
-def retyped(
-    arrows: Arrows, values: Matrix, named: Mapping[str, TypeSettings] | None, rows: Indices
-) -> tuple[Types, Matrix]:
+def retyped(arrows: Arrows, values: Matrix, roles: Roles, rows: Indices) -> tuple[Types, Matrix]:
     """What `choose_types` finds in those `rows` alone, and all the `values` coded by it."""
-    found, recoded = dict(arrows.types.by_name), values.copy()
+    types, recoded = dict(arrows.types.by_name), values.copy()
     for name, column in zip(arrows.inputs, recoded.T, strict=True):
-        kind, settings, known = arrows.types[name], (named or {}).get(name), column[rows]
+        kind, settings, known = arrows.types[name], roles.types.get(name), column[rows]
         if (settings and settings.categories) or np.isnan(known).all():
             continue
         if isinstance(kind, Categorical):
-            found[name] = replace(kind, categories=tuple(kind.categories[int(at)] for at in _distinct(known)))
-        elif named is not None and not settings and name in arrows.columns:
-            found[name] = _of_numbers(known)
-        if isinstance(own := found.get(name), Categorical):
-            column[:] = coded_labels(_labels(column, kind), own)
-    return _without_plain(found), recoded
+            types[name] = replace(kind, categories=tuple(kind.categories[int(at)] for at in _distinct(known)))
+        elif not (roles.is_continuous or settings) and name in arrows.columns:
+            types[name] = _of_numbers(known)
+        if isinstance(new_kind := types.get(name), Categorical):
+            column[:] = coded_labels(_labels(column, kind), new_kind)
+    return _without_plain(types), recoded
 
 
-def types_notes(source: str, names: Sequence[str], types: Types) -> list[str]:
+def types_note(source: str, arrows: Arrows) -> str:
     """What each column is taken for, and how to change that."""
     groups = defaultdict(list)
-    for name in names:
-        groups[types[name].word].append(name + _details(types[name]))
-    found = "; ".join(f"{word}: {listing(own)}" for word, own in groups.items())
-    notes = [f"{source}: the types are {found}. Change one with --types NAME=TYPE (in a config, types:)."]
-    if ranked := [name for name in names if _seems_ranked(types[name])]:
-        notes.append(
-            f"{source}: the categories of {listing(ranked)} seem to have an order, which nominal ignores. To "
-            "use it, list them in a config, as in types: {a: {type: ordinal, categories: [low, mid, high]}}."
-        )
-    return notes
+    for name in arrows.inputs:
+        groups[arrows.types[name].word].append(name + _details(arrows.types[name]))
+    types = "; ".join(f"{word}: {listing(names)}" for word, names in groups.items())
+    return f"{source}: the types are {types}. Change one with --types NAME=TYPE."
 
 
 def worded(name: str, kind: ColumnType) -> str:
@@ -129,14 +117,29 @@ def _declared(table: Table, name: str, settings: TypeSettings) -> ColumnType:
         ranks = (*filter(None, [column.doubtful_word]), *Column(_distinct(column.values)).labels)
         _check_count(table, name, len(ranks))
         return Ordinal(ranks)
-    found = kind(_categories(table, name))
-    if kind is Ordinal and len(found.categories) > 2 and found.numbers is None and not column.is_ordered:
+    shown = _of_labels(table, name)
+    if kind is Nominal:
+        return Nominal(_categories(table, name))
+    if isinstance(shown, Nominal) and len(shown.categories) > 2 and shown.numbers is None:
         raise InputError(
             f"{table.source}: column {name!r} is text, so ordinal needs its categories in order. List them "
-            f"in a config, or in Python's types, as in {name}: {{type: ordinal, categories: "
-            f"[{listing(found.categories)}]}}. Or use nominal."
+            f"from least to most in a config, or in Python's types, as in {name}: {{type: ordinal, "
+            "categories: [LEAST, ..., MOST]}. Or use nominal."
         )
-    return found
+    return Ordinal(shown.categories)
+
+
+def _of_labels(table: Table, name: str) -> Categorical:
+    """Ordinal if the file says so, or if the labels are three or more words of one well-known scale."""
+    categories = _categories(table, name)
+    if table.columns[name].is_ordered:
+        return Ordinal(categories)
+    spelling = {label.casefold(): label for label in categories}
+    for scale in _SCALES:
+        ranked = tuple(spelling[word] for word in scale.split(",") if word in spelling)
+        if len(ranked) == len(categories) > 2:
+            return Ordinal(ranked)
+    return Nominal(categories)
 
 
 def _categories(table: Table, name: str) -> tuple[str, ...]:
@@ -170,7 +173,7 @@ def _distinct(values: Vector) -> Vector:
 
 def _of_numbers(numbers: Vector) -> ColumnType:
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-    if len(values) < MIN_DISTINCT:
+    if len(values) < MIN_DISTINCT and len(values) <= max(2, counts.sum() / 2):
         return Ordinal(tuple(Column(values).labels))
     is_whole = np.array_equal(values, np.round(values)) and values[-1] <= values[0] + _WIDEST_INTEGER
     return (Integer if is_whole else Continuous)(*_bounds(values, counts, is_whole))
@@ -188,18 +191,12 @@ def _bounds(values: Vector, counts: Indices, is_whole: bool) -> tuple[float, flo
     return float(lower) + 0.0, float(values[-1]) if is_pile(counts[::-1]) else inf
 
 
-def _without_plain(found: Mapping[str, ColumnType]) -> Types:
-    return Types(
-        {name: own for name, own in found.items() if not (isinstance(own, Continuous) and own.is_plain)}
-    )
+def _without_plain(types: Mapping[str, ColumnType]) -> Types:
+    plain = (Continuous(), Continuous(is_declared=True))
+    return Types({name: kind for name, kind in types.items() if kind not in plain})
 
 
 def _details(kind: ColumnType) -> str:
     if not isinstance(kind, Continuous):
         return f" ({len(kind.categories)} categories)"
     return f" ({kind.wording})" if kind.wording else ""
-
-
-def _seems_ranked(kind: ColumnType) -> bool:
-    n_ranks = sum(bool(_RANK.fullmatch(label)) for label in kind.categories)
-    return isinstance(kind, Nominal) and len(kind.categories) > 2 and n_ranks > len(kind.categories) / 2

@@ -1,30 +1,35 @@
-"""The one way from a table to `Rows`, for the commands and Python alike."""
+"""The one way from a table to `Rows`, for the commands and Python alike.
 
-from collections.abc import Iterator
+Where a table could mean two things, the choice that is safe under both is taken, with a note. If there is
+none, the table is refused with the flag for each reading. No row or cell is dropped or changed on a guess.
+"""
+
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 
-from fmog_cli.arrays import Indices, Vector
-from fmog_cli.errors import InputError, refusals_in
+from fmog_cli.arrays import Indices, Matrix
+from fmog_cli.errors import InputError
 from fmog_cli.inference.queries import RowError, check_declared, check_regressors, log_density
-from fmog_cli.model.copies import copy_labels, without_copies
-from fmog_cli.model.regression import Arrows
+from fmog_cli.model.columns.types import Types
+from fmog_cli.model.copies import MANY, copy_labels, kept_by_old_fit, repeats
 from fmog_cli.model.rows import Rows, individuals
-from fmog_cli.pipeline.checks import checked_arrows
-from fmog_cli.pipeline.screening import measurements
+from fmog_cli.pipeline.checks import checked_arrows, redundant_covariates
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.spec.roles import Roles, TrainingRoles
+from fmog_cli.tables.codes import refuse_codes, refuse_totals, wild_cell_warnings
 from fmog_cli.tables.coding import coded
-from fmog_cli.tables.column_types import choose_types, named_types, spelling_notes
-from fmog_cli.tables.columns import choose_columns, refuse_totals
-from fmog_cli.tables.screening import row_warnings
-from fmog_cli.tables.table import Column, Table
-from fmog_cli.tables.weights import weights_of
+from fmog_cli.tables.column_types import choose_types, spelling_notes
+from fmog_cli.tables.columns import Reason, choose_columns, explained, reasons_to_leave_out
+from fmog_cli.tables.dates import times_of
+from fmog_cli.tables.groups import find_groups, group_codes
+from fmog_cli.tables.table import MIN_DISTINCT, Column, Table
+from fmog_cli.tables.weights import refuse_frequency_table, weights_of
 
-MAX_COLUMNS = 2000
+_Rows = TypeVar("_Rows", bound=Rows)
 
 
 @dataclass(frozen=True)
@@ -42,53 +47,58 @@ def prepare(
     table: Table, roles: Roles, sample_weight: Column | None = None, fold_column: str | None = None
 ) -> Prepared:
     """The rows to model, or a refusal. Only blank rows, and those that the user asks to, are left out."""
-    weights = weights_of(table, roles, sample_weight)
+    roles, weights = roles.spelt(table.resolve), weights_of(table, roles, sample_weight)
     counted = np.flatnonzero(weights)
     table, weights = _part(table, counted), weights[counted]
     # What a column holds is judged as if each row came as often as its frequency says.
     expanded = table if roles.weights else _part(table, individuals(weights))
+    reserved = [*roles.of_rows, *([table.resolve(fold_column)] if fold_column else [])]
 
-    named = named_types(table, roles.types)
-    reserved = [*roles.of_rows, *filter(None, [fold_column])]
-    choice = choose_columns(
-        expanded,
-        roles.columns,
-        [*reserved, *(() if roles.columns else roles.covariates)],
-        roles.exclude,
-        named,
-    )
-    if len(choice.names) > MAX_COLUMNS:
-        raise InputError(
-            f"{table.source}: {len(choice.names):,} columns would be modelled, and the limit is "
-            f"{MAX_COLUMNS:,}. Choose fewer with --columns."
-        )
-    arrows = _arrows(table, roles, choice.names)
-    arrows = replace(arrows, types=choose_types(expanded, arrows.columns, arrows.covariates, named))
-    with refusals_in("steps"):
-        steps = {table.resolve(name): step for name, step in roles.steps.items()}
-    groups, frequencies, survey = (
-        table.resolve(name) if name else None for name in (roles.groups, roles.frequencies, roles.weights)
-    )
-    used = {*arrows.inputs, groups, frequencies, survey}
+    reasons = reasons_to_leave_out(expanded, roles)
+    arrows = checked_arrows(choose_columns(table, roles, reasons, reserved), roles.covariates, roles.parents)
+    arrows = replace(arrows, types=choose_types(expanded, arrows, roles))
+    rows = Rows(arrows, coded(table, arrows.inputs, arrows.types), roles.steps, weights=weights)
+    # The columns that the user has said nothing about.
+    named = {*reserved, *roles.types, *arrows.covariates, *roles.parents}.union(*roles.parents.values())
+    open_names = [name for name in table.names if name not in named]
+    if not (roles.frequencies or roles.weights or sample_weight):
+        # A table of one column's counts has each value once, as a counter or free text has.
+        lone = [name for name in open_names if reasons.get(name) in (Reason.COUNTER, Reason.FREE_TEXT)]
+        crossed = [*arrows.inputs, *(lone if len(arrows.inputs) == 1 else ())]
+        refuse_frequency_table(table, crossed, [name for name in open_names if name not in roles.exclude])
+
+    groups, notes = roles.groups or None, []
+    if roles.groups is None:
+        offered = [name for name in open_names if name not in (roles.columns or ())]
+        if groups := find_groups(table, replace(rows, is_survey=bool(roles.weights)), offered, reasons):
+            notes.append(
+                f"{table.source}: rows with the same {groups!r} are alike, so they are taken as repeated "
+                f"measures (--groups {groups}). If they are independent, add --no-groups."
+            )
+    redundant = dict.fromkeys(redundant_covariates(rows), Reason.REDUNDANT)
+    rows = without(rows, {*redundant, *filter(None, [groups])})
+    warnings = _screened(table, expanded, rows, roles)
+
+    unused = [name for name in table.names if name not in {*rows.arrows.inputs, *roles.of_rows, groups}]
+    is_open = set() if roles.columns else {*open_names} - {*roles.exclude}
+    decided = {name: reasons[name] for name in unused if name in is_open} | redundant
     settled = TrainingRoles(
         groups=groups,
-        frequencies=frequencies,
-        weights=survey,
-        copies=roles.copies,
-        steps=steps,
-        left_out={name: choice.left_out.get(name, "as asked") for name in table.names if name not in used},
+        left_out=dict.fromkeys(unused, Reason.ASKED) | decided,
+        **roles.model_dump(include={"frequencies", "weights", "copies", "steps"}),
     )
-
-    rows, positions, notes = _rows(table, arrows, settled, weights)
-    if not len(positions):
-        raise InputError(f"{table.source} is blank in every modelled column. Give rows with values.")
-    refuse_totals(table.take(positions[-1:]), measurements(rows))
-    with rows_named(table, positions):
-        check_declared(arrows, rows.values)
-        if arrows.mask().any():
-            check_regressors(arrows, rows.values)
-    notes = [*choice.notes, *spelling_notes(table, arrows.types), *notes]
-    warnings = row_warnings(rows, table, positions, roles.groups is None)
+    rows, positions, row_notes = _kept(table, rows, settled, roles.groups or None)
+    if roles.copies is None and not (roles.frequencies or sample_weight):
+        _refuse_copies(table, rows, roles)
+    for name in (name for name in unused if reasons.get(name) in (Reason.DATES, Reason.TIME_INDEX)):
+        if (
+            rows.times is None
+            and (times := times_of(table.columns[name].take(positions), rows.groups)) is not None
+        ):
+            rows, settled = replace(rows, times=times), settled.model_copy(update={"times": name})
+    if decided:
+        notes.insert(0, f"{table.source}: left out {explained(decided)}")
+    notes += spelling_notes(table, rows.arrows.types) + row_notes
     return Prepared(rows, counted[positions], settled, tuple(notes), tuple(warnings))
 
 
@@ -96,17 +106,32 @@ def training_rows(
     model: FittedModel, table: Table, groups: str | None = None, sample_weight: Column | None = None
 ) -> Rows:
     """The table's rows as the model's fit took them, but in these `groups` if they are named."""
-    roles = model.roles or TrainingRoles()
+    roles, arrows = model.roles or TrainingRoles(), model.density.arrows
     roles = roles.model_copy(update={"groups": groups or roles.groups})
     weights = weights_of(table, roles, sample_weight)
-    counted = np.flatnonzero(weights)
-    table = _part(table, counted)
-    rows, positions, _ = _rows(table, model.density.arrows, roles, weights[counted])
+    table, weights = _part(table, np.flatnonzero(weights)), weights[weights > 0]
+    rows = Rows(arrows, coded(table, arrows.inputs, arrows.types), roles.steps, weights=weights)
+    rows, positions, _ = _kept(table, rows, roles, groups)
     with rows_named(table, positions):
         log_density(model.density, rows.values)
-    if model.roles is None and len(rows.values) > model.record.n_rows:  # formats 1 and 2 dropped copies
-        return rows.take(without_copies(rows.values))
+    if model.roles is None and len(rows.values) > model.record.n_rows:
+        return rows.take(kept_by_old_fit(rows.values, model.record.n_rows))
     return rows
+
+
+def without(rows: _Rows, names: Collection[str]) -> _Rows:
+    """With some columns or covariates left out."""
+    old = rows.arrows
+    if {*names}.isdisjoint(old.inputs):
+        return rows
+
+    def kept(inputs: tuple[str, ...]) -> list[str]:
+        return [name for name in inputs if name not in names]
+
+    parents = {child: kept(inputs) for child, inputs in old.parents.items() if child not in names}
+    types = Types({name: kind for name, kind in old.types.by_name.items() if name not in names})
+    arrows = checked_arrows(kept(old.columns), kept(old.shared_covariates), parents, types)
+    return replace(rows, arrows=arrows, values=rows.values[:, [*map(old.inputs.index, arrows.inputs)]])
 
 
 def labels_at(table: Table, name: str, positions: Indices) -> list[str]:
@@ -129,42 +154,65 @@ def _part(table: Table, positions: Indices) -> Table:
     return table if np.array_equal(positions, np.arange(table.n_rows)) else table.take(positions)
 
 
-def _arrows(table: Table, roles: Roles, columns: tuple[str, ...]) -> Arrows:
-    """With names spelt as in the table."""
-    parents = {table.resolve(child): [*map(table.resolve, names)] for child, names in roles.parents.items()}
-    with refusals_in(table.source):
-        return checked_arrows(columns, [*map(table.resolve, roles.covariates)], parents)
+def _screened(table: Table, expanded: Table, rows: Rows, roles: Roles) -> list[str]:
+    """Refuse cells that are no measurements, and warn of those that may be slips."""
+    types, numeric = (
+        rows.arrows.types,
+        [name for name in rows.arrows.inputs if not table.columns[name].texts.size],
+    )
+    refuse_codes(
+        expanded, {name: expanded.columns[name].values for name in numeric if name not in roles.types}
+    )
+    measured = {name: table.columns[name].values for name in numeric if not types[name].categories}
+    refuse_totals(table, measured)
+    return wild_cell_warnings(table, measured)
 
 
-def _rows(
-    table: Table, arrows: Arrows, roles: TrainingRoles, weights: Vector
+def _kept(
+    table: Table, rows: Rows, roles: TrainingRoles, named_groups: str | None
 ) -> tuple[Rows, Indices, list[str]]:
-    """The rows under settled roles, their positions in the table, and notes on those that are left out."""
-    rows, notes = Rows(arrows, coded(table, arrows.inputs, arrows.types), roles.steps, weights=weights), []
-    positions = np.flatnonzero(~rows.is_blank)
+    """Those of all the table's `rows` that count, with their positions, and notes on the others."""
+    positions, notes = np.flatnonzero(~rows.is_blank), []
+    if not len(positions):
+        raise InputError(f"{table.source} is blank in every modelled column. Give rows with values.")
     if n_blank := table.n_rows - len(positions):
         notes.append(
             f"{table.source}: left out the rows that are blank in every modelled column "
             f"({n_blank:,} of {table.n_rows:,}). They count in no fit, fold or mean."
         )
-    if roles.copies == "drop":
-        originals = positions[np.unique(copy_labels(rows.values[positions]))]
-        notes.append(
-            f"{table.source}: left out {len(positions) - len(originals):,} copies of rows, as asked."
-        )
-        positions = originals
     rows = rows.take(positions)
-    if roles.groups:
-        rows = replace(rows, groups=_groups(table, roles.groups, positions))
-    return rows.surveyed(rows.weights) if roles.weights and len(positions) else rows, positions, notes
-
-
-def _groups(table: Table, name: str, positions: Indices) -> Indices:
-    """Numbered as they first come, so that how they are spelt changes nothing."""
-    groups, labels = pd.factorize(np.array(labels_at(table, name, positions), dtype=object))
-    if len(labels) < 2:
+    if named_groups and len({*labels_at(table, named_groups, positions)}) < 2:
         raise InputError(
-            f"{table.source}: column {name!r} puts every row in one group, which leaves nothing to compare. "
-            "Name the column that tells the subjects apart with --groups, or none."
+            f"{table.source}: column {named_groups!r} puts every row in one group, which leaves nothing to "
+            "compare. Name the column that tells the subjects apart with --groups, or none."
         )
-    return groups
+    if roles.groups:
+        rows = replace(rows, groups=group_codes(table.columns[table.resolve(roles.groups)].take(positions)))
+    with rows_named(table, positions):
+        check_declared(rows.arrows, rows.values)
+        check_regressors(rows.arrows, rows.values)
+    if roles.copies == "drop":
+        originals = np.unique(copy_labels(_whole_rows(rows)))
+        notes.append(f"{table.source}: left out {len(positions) - len(originals):,} copied rows, as asked.")
+        rows, positions = rows.take(originals), positions[originals]
+    return rows.surveyed(rows.weights) if roles.weights else rows, positions, notes
+
+
+def _whole_rows(rows: Rows) -> Matrix:
+    """All that a row and its copy have in common."""
+    extras = [*([] if rows.groups is None else [rows.groups]), *([rows.weights] if rows.is_weighted else [])]
+    return np.column_stack([rows.values, *extras]) if extras else rows.values
+
+
+def _refuse_copies(table: Table, rows: Rows, roles: Roles) -> None:
+    """Groups allow for equal rows, so with them only a table that comes whole several times is in doubt."""
+    if roles.groups or (rows.groups is not None and repeats(_whole_rows(rows)) == 1):
+        return
+    labels = copy_labels(_whole_rows(rows))
+    originals = labels[labels != np.arange(len(labels))]
+    if len(originals) > MANY * len(labels) and len(np.unique(originals)) >= MIN_DISTINCT:
+        raise InputError(
+            f"{table.source}: {len(originals):,} of the {len(labels):,} rows are copies of others in every "
+            "modelled column, too many for chance. If they were repeated by mistake, add --copies drop. If "
+            "each is an observation of its own, add --copies keep (in Python, copies=)."
+        )

@@ -1,14 +1,26 @@
 """How much each row of a table counts for."""
 
+import re
+from collections.abc import Sequence
+from math import prod
+
 import numpy as np
+import pandas as pd
 
 from fmog_cli.arrays import Vector
 from fmog_cli.errors import InputError
 from fmog_cli.spec.roles import Roles, TrainingRoles
+from fmog_cli.tables.columns import snake_case
 from fmog_cli.tables.csv.tokens import shorten
 from fmog_cli.tables.table import Column, Table
 
 _MOST_IN_ALL = 1e15  # beyond which a float no longer counts
+_FEW_CLASSES = 12
+_FREQUENCY_NAME = re.compile(r"(.*_)?(freq|frequency|frequencies)(_.*)?")  # in snake case
+_COUNT_NAME = re.compile(
+    r"(n|num|number)(_.*)?|(.*_)?(n|counts?|cnt|total|tally|cases|people|persons|respondents|nobs)"
+    r"|size|f|wt|weight|anzahl|effectif"
+)
 
 
 def weights_of(table: Table, roles: Roles | TrainingRoles, sample_weight: Column | None = None) -> Vector:
@@ -33,3 +45,28 @@ def weights_of(table: Table, roles: Roles | TrainingRoles, sample_weight: Column
             "rows to model. If only their ratios matter, they are sampling weights: use --weights."
         )
     return weights
+
+
+def refuse_frequency_table(table: Table, names: Sequence[str], suspects: Sequence[str]) -> None:
+    """Refuse a table in which one of the `suspects` counts each combination of the other `names`."""
+    for name in suspects:
+        counts, is_frequency = table.columns[name].values, _FREQUENCY_NAME.fullmatch(snake_case(name))
+        is_whole = np.array_equal(counts, np.round(counts))
+        if not (
+            (is_frequency or (is_whole and _COUNT_NAME.fullmatch(snake_case(name)))) and np.all(counts >= 0)
+        ):
+            continue
+        others = [table.columns[other] for other in names if other != name]
+        cells = pd.DataFrame({at: column.labels for at, column in enumerate(others)})
+        sizes = cells.nunique(dropna=False).tolist()
+        if len(others) < 2:
+            is_crossed = bool(others and is_frequency)
+        else:
+            is_filled = is_frequency or max(sizes) <= _FEW_CLASSES or prod(sizes) <= 2 * len(cells)
+            is_crossed = bool(is_filled) and max(sizes) <= len(cells) / 2
+        if is_crossed and not cells.duplicated().any():
+            raise InputError(
+                f"{table.source}: column {name!r} seems to count how often each combination of the others "
+                f"occurs. If so, add --frequencies {name} (in Python, frequencies=). If it is a measurement, "
+                f"name its type, as in --types {name}={'integer' if is_whole else 'continuous'}."
+            )

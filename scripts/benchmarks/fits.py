@@ -35,7 +35,7 @@ for path in sys.argv[1:]:
     folds = table.pop("fold") if "fold" in table else []
     splits = [(table[folds != f], table[folds == f]) for f in set(folds)] or [(table, table)]
     began = time.process_time()
-    models = [FactorialMixture().fit(train) for train, _ in splits]
+    models = [FactorialMixture(types="continuous").fit(train) for train, _ in splits]
     seconds = (time.process_time() - began) / len(splits)
     score = sum(model.score(test) for model, (_, test) in zip(models, splits)) / len(splits)
     print(json.dumps({"table": path, "seconds": seconds, "score": score}), flush=True)

@@ -53,7 +53,7 @@ def _cost(n_rows: int) -> tuple[float, float]:
 
 def _fitted(rows: pd.DataFrame) -> tuple[FactorialMixture, float]:
     began = process_time()
-    return FactorialMixture(n_jobs=1).fit(rows), process_time() - began
+    return FactorialMixture(types="continuous", n_jobs=1).fit(rows), process_time() - began
 
 
 def main() -> None:

@@ -54,4 +54,18 @@ def fit_wine(folder: str) -> None:
     """Write m.json: six columns of two levels each, with no margins."""
     columns = "malic_acid,ash,alcalinity,magnesium,total_phenols,flavanoids"
     model = "models.fmog={k: 2, indicators: independent, margins: none, starts: 1}"
-    run(folder, FMOG, "fit", WINE, "--columns", columns, "--set", model, "-o", "m.json", "--quiet")
+    run(
+        folder,
+        FMOG,
+        "fit",
+        WINE,
+        "--columns",
+        columns,
+        "--types",
+        "continuous",
+        "--set",
+        model,
+        "-o",
+        "m.json",
+        "--quiet",
+    )

@@ -12,8 +12,8 @@ from tests.fits import SAMPLES
 
 HEADER = "dataset,model,fold,n_train,n_test,n_edges,status,train_loglik,test_loglik,test_loglik_raw"
 CHEAP = (
-    "--set 'models={fmog: {k: 2, indicators: independent, margins: none, estimator: ml, starts: 1}, "
-    "lvm: {starts: 1}, gaussian: , gmm: }'"
+    "--set 'models={fmog: {k: 2, indicators: independent, margins: none, estimator: ml, starts: 1, "
+    "tol: 1e-3}, lvm: {starts: 1, tol: 1e-3}, gaussian: , gmm: {starts: 1}}' --types continuous"
 )
 BY_COLUMN = f"--jobs 1 --set folds.column=fold {CHEAP}"
 
@@ -29,6 +29,7 @@ def scores(folder):
     return pd.read_csv(f"{folder}/scores.csv")
 
 
+@pytest.mark.slow
 def test_any_number_of_jobs_gives_the_same_bytes_and_so_does_the_recorded_config(fmog, frame):
     fmog(f"crossval t.csv -o one --jobs 1 {CHEAP} --set folds.n=2 --set folds.repeats=2")
     Path("again.yaml").write_text(json.dumps(json.loads(Path("one/run.json").read_text())["config"]))
@@ -133,3 +134,32 @@ def test_a_wide_table_is_compared_without_the_lvm_unless_it_is_asked_for(fmog):
     assert "Left out the lvm" in result.stderr
     assert "6 tasks" in result.stdout
     assert "model 'lvm'" in fmog("crossval w.csv --folds 2 --dry-run --set models.lvm.k=2", 2).stderr
+
+
+def test_the_lvm_is_a_baseline_unless_the_table_has_counts_or_categories(fmog, frame):
+    assert " lvm " in fmog("crossval t.csv --folds 2 --dry-run").stdout  # though a and b are never negative
+    frame.round().to_csv("t.csv", index=False)
+    assert " lvm " not in fmog("crossval t.csv --folds 2 --dry-run").stdout
+    assert " lvm " in fmog("crossval t.csv --folds 2 --dry-run --types continuous").stdout
+
+
+def test_an_old_runs_results_are_not_replaced_by_those_of_other_columns(fmog, frame):
+    line = "crossval t.csv -o out --folds 2 --jobs 1 --set 'models={gaussian: {}}'"
+    frame.assign(flag=frame.index % 2).to_csv("t.csv", index=False)
+    fmog(f"{line} --types continuous --columns a,b,c")
+    run, before = json.loads(Path("out/run.json").read_text()), Path("out/scores.csv").read_text()
+    del run["config"]["datasets"]["t"]["types"]
+    Path("out/run.json").write_text(json.dumps(run | {"versions": {"build": "0.1.0+0"}}))
+    for flags in ("", "--types continuous", "--columns a,b,c"):
+        assert "add --types continuous --columns a,b,c" in fmog(f"{line} {flags}", 2).stderr
+    fmog(f"{line} --types continuous --columns a,b,c")
+    assert Path("out/scores.csv").read_text() == before
+
+
+def test_the_scores_of_frequencies_are_those_of_the_expanded_table(fmog, frame):
+    line, n = "--folds 2 --jobs 1 --set 'models={gaussian: {}}'", 1 + frame.index % 3
+    frame.assign(n=n).to_csv("t.csv", index=False)
+    fmog(f"crossval t.csv --frequencies n -o counted {line}")
+    frame.loc[frame.index.repeat(n)].to_csv("t.csv", index=False)
+    fmog(f"crossval t.csv --copies keep -o expanded {line}")
+    pd.testing.assert_frame_equal(scores("counted"), scores("expanded"))

@@ -184,7 +184,7 @@ def test_bad_input_is_refused(fmog, table, line, message):
 
 @pytest.mark.parametrize("typo", [False, True])
 def test_means_that_one_training_outlier_rules_draw_a_warning(fmog, frame, typo):
-    frame.loc[0, "b"], frame.loc[1, "b"] = 99_999 if typo else 80, np.nan
+    frame.loc[0, "b"], frame.loc[1, "b"] = 98_765 if typo else 80, np.nan
     frame.to_csv("t.csv", index=False)
     fmog("fit t.csv --columns b -o m.json --set 'models.fmog={k: 2, margins: none, estimator: ml}'")
     filled = fmog("impute m.json t.csv --fill median")

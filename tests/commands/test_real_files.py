@@ -39,7 +39,7 @@ def test_a_missing_code_gives_the_clean_result_and_the_model_remembers_it(fmog, 
     frame.fillna({"a": -999}).to_csv("t.csv", index=False, na_rep="n.d.")
     frame.to_csv("other.csv", index=False, na_rep="lost")
     assert "Warning" not in fmog(f"fit clean.csv -o clean.json {FIT}").stderr
-    assert "--missing=-999" in fmog(f"fit t.csv --missing n.d. -o m.json {FIT}").stderr
+    assert "--missing=-999" in fmog(f"fit t.csv --missing n.d. -o m.json {FIT}", 2).stderr
     assert "Warning" not in fmog(f"fit t.csv --missing=-999 --missing n.d. -o m.json {FIT}").stderr
 
     for command in ("score", "impute", "predict --target c"):
@@ -75,14 +75,15 @@ def visits(tmp_path):
 @pytest.mark.parametrize(
     "line", ["learn-graph t.csv", f"fit t.csv -o m {FIT}", f"crossval t.csv -o d {CROSSVAL}"]
 )
-def test_repeated_measures_draw_a_warning_until_they_are_named(fmog, visits, line):
+def test_repeated_measures_are_groups_with_a_note_unless_a_flag_settles_it(fmog, visits, line):
+    assert "--groups" not in fmog(f"{line} --no-groups").stderr
     assert "--groups subject" in fmog(line).stderr
     assert "--groups" not in fmog(f"{line} --groups subject").stderr
 
 
 def test_ties_in_a_measurement_that_is_not_modelled_are_not_repeated_measures(fmog):
     fmog("init .")
-    assert fmog("learn-graph data/wine.csv --columns hue,proline").stderr == ""
+    assert "--groups" not in fmog("learn-graph data/wine.csv --columns hue,proline").stderr
 
 
 def test_a_column_that_restates_a_modelled_one_names_no_subjects(fmog, visits):
@@ -106,13 +107,11 @@ def test_groups_that_cannot_serve_are_refused(fmog, visits):
     assert "line 5, column 'subject'" in fmog("learn-graph t.csv --groups subject", 2).stderr
 
 
-def test_copies_that_straddle_folds_draw_a_warning_but_a_stray_one_does_not(fmog, frame):
-    line = f"crossval t.csv --dry-run {CROSSVAL}"
-    pd.concat([frame, frame.head(2)]).to_csv("t.csv", index=False)
-    assert "straddle" not in fmog(line).stderr
-    pd.concat([frame, frame]).to_csv("t.csv", index_label="row")
-    assert "straddle" in fmog(f"{line} --exclude row").stderr
-    assert "straddle" not in fmog(f"{line} --groups row").stderr
+def test_a_fold_column_that_splits_copies_draws_a_warning(fmog, frame):
+    pd.concat([frame, frame]).assign(half=np.arange(240) // 120).to_csv("t.csv", index=False)
+    line = f"crossval t.csv --copies keep --dry-run {CROSSVAL}"
+    assert "splits" not in fmog(f"{line} --exclude half").stderr
+    assert "splits 120 of the sets of copied rows" in fmog(f"{line} --set folds.column=half").stderr
 
 
 @pytest.mark.parametrize("flags", ["", "--groups who", "--covariates c", "--set folds.column=fold"])

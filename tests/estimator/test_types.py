@@ -82,14 +82,14 @@ def test_a_new_category_draws_a_warning(model, table):
         assert model.score_cells(table.head(1).assign(kind="dog")).kind_p[0] == 0.5 / 200
 
 
-def test_without_types_text_is_categorical_and_free_text_is_left_out(table):
+def test_by_default_each_column_has_its_type_and_free_text_is_left_out(table):
     rows = table[["size", "kind", "visits"]].assign(note=[f"note {row}" for row in table.index])
     with pytest.warns(UserWarning, match="left out note"):
         types = FactorialMixture(kind="gaussian").fit(rows).types_
     assert {name: own["type"] for name, own in types.items()} == {
         "size": "continuous",
         "kind": "nominal",
-        "visits": "continuous",
+        "visits": "integer",
     }
 
 

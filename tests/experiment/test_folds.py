@@ -51,3 +51,17 @@ def test_sampling_weights_stay_with_their_rows_and_in_the_fingerprint(frame, tmp
             rows.weights / rows.size, rows.values[:, 0] / rows.values[:, 0].sum(), 1e-6
         )
     assert dataset.fingerprint != opened(tmp_path / "t.csv", exclude=("w",))[0].fingerprint
+
+
+def test_copies_never_straddle_folds(frame, tmp_path):
+    originals = np.append(np.arange(120), np.arange(0, 120, 12))
+    frame.loc[originals].to_csv(tmp_path / "t.csv", index=False)
+    for fold in opened(tmp_path / "t.csv")[1]:
+        assert not set(originals[fold.test_rows]) & set(np.delete(originals, fold.test_rows))
+
+
+def test_rows_that_agree_by_chance_are_dealt_like_any_others(frame, tmp_path):
+    frame.mul(frame.index % 3 > 0, axis=0).to_csv(tmp_path / "t.csv", index=False)
+    expected = RepeatedKFold(n_splits=4, n_repeats=2, random_state=0).split(frame)
+    for fold, (_, rows) in zip(opened(tmp_path / "t.csv")[1], expected, strict=True):
+        assert fold.test_rows.tolist() == rows.tolist()

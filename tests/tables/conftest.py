@@ -1,6 +1,10 @@
+import pandas as pd
 import pytest
 
+from fmog_cli.spec.roles import Roles
+from fmog_cli.tables.file_types import frame_chunk
 from fmog_cli.tables.format import TableFormat
+from fmog_cli.tables.prepare import prepare
 from fmog_cli.tables.reading import read_table
 
 
@@ -14,3 +18,13 @@ def read(tmp_path_factory):
         return read_table(path, TableFormat(**settings))
 
     return read
+
+
+@pytest.fixture(scope="session")
+def prepared():
+    """Prepare a table or a frame under some roles."""
+
+    def prepared(table, **roles):
+        return prepare(frame_chunk(table, "t") if isinstance(table, pd.DataFrame) else table, Roles(**roles))
+
+    return prepared

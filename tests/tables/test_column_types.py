@@ -13,10 +13,11 @@ from fmog_cli.model.columns.integer import Integer
 from fmog_cli.model.columns.nominal import Nominal
 from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.columns.types import Types
+from fmog_cli.model.regression import Arrows
+from fmog_cli.spec.roles import Roles
 from fmog_cli.spec.types import NamedTypes
 from fmog_cli.tables.coding import coded, decoded
-from fmog_cli.tables.column_types import choose_types, types_notes
-from fmog_cli.tables.columns import choose_columns
+from fmog_cli.tables.column_types import choose_types
 from fmog_cli.tables.file_types import frame_chunk
 
 ROWS = np.arange(400)
@@ -26,6 +27,10 @@ named = TypeAdapter(NamedTypes).validate_python
 
 def table_of(**columns):
     return frame_chunk(pd.DataFrame(columns), "t")
+
+
+def types_of(table, types="auto"):
+    return choose_types(table, Arrows(table.names, (), {}), Roles(types=types))
 
 
 @pytest.mark.parametrize(
@@ -41,21 +46,22 @@ def table_of(**columns):
         ((1e9 * NORMAL).round(), Continuous()),
         (np.resize([10, 2, 0.5, np.nan], 400), Ordinal(("0.5", "2", "10"))),
         (np.resize(["b", "10", "9", "a"], 400), Nominal(("9", "10", "a", "b"))),
+        (NORMAL[:8], Continuous()),
         (NORMAL > 0, Nominal(("False", "True"))),
         (pd.Categorical(["hi", "lo"] * 200, ["lo", "mid", "hi"], ordered=True), Ordinal(("lo", "hi"))),
     ],
 )
 def test_auto_gives_the_type_that_the_cells_show(cells, expected):
-    assert choose_types(table_of(a=cells), ["a"], [], {})["a"] == expected
+    assert types_of(table_of(a=cells))["a"] == expected
 
 
-def test_numbers_stay_plain_without_types_and_in_a_covariate():
+def test_numbers_stay_plain_if_asked_and_in_a_covariate():
     table = table_of(n=ROWS % 3, word=np.resize(["x", "y"], 400))
-    assert choose_types(table, ["n", "word"], [], None).by_name == {"word": Nominal(("x", "y"))}
-    assert choose_types(table, [], ["n", "word"], {}).by_name == {"word": Nominal(("x", "y"))}
+    assert types_of(table, "continuous").by_name == {"word": Nominal(("x", "y"))}
+    assert choose_types(table, Arrows((), table.names, {}), Roles()).by_name == {"word": Nominal(("x", "y"))}
 
 
-def test_auto_leaves_out_what_does_not_repeat_unless_its_type_is_named():
+def test_auto_leaves_out_what_does_not_repeat_unless_its_type_is_named(prepared):
     def words(n):
         return [f"w{row % n}" for row in ROWS]
 
@@ -71,10 +77,17 @@ def test_auto_leaves_out_what_does_not_repeat_unless_its_type_is_named():
         rownames=ROWS**2,
         day=pd.Timestamp("2020-01-01") + pd.to_timedelta(ROWS % 5, "D"),
     )
-    choice = choose_columns(table, None, typed={})
-    assert choice.names == ("few", "many")
-    assert "sparse, text (free text, ids or over 100 categories); subject, zip (an id" in choice.notes[0]
-    assert choose_columns(table, None, typed={"zip", "sparse"}).names == ("few", "many", "sparse", "zip")
+    choice = prepared(table)
+    assert choice.rows.columns == ("few", "many")
+    assert (
+        "sparse, text (free text, ids or over 100 categories); same (constant); zip (an id" in choice.notes[0]
+    )
+    assert prepared(table, types="zip=nominal,sparse=nominal").rows.columns == (
+        "few",
+        "many",
+        "sparse",
+        "zip",
+    )
 
 
 @pytest.mark.parametrize(
@@ -83,7 +96,7 @@ def test_auto_leaves_out_what_does_not_repeat_unless_its_type_is_named():
         ("a=binary", "Unknown type 'binary'. Use nominal"),
         ("a=count", "Unknown type 'count'. Use integer"),
         ("a=nomial", "Unknown type 'nomial'. Did you mean 'nominal'"),
-        ("nominal", "should be auto, or name"),
+        ("nominal", "should be auto or continuous, or name"),
         ("a=nominal,a=integer", "each column once"),
         ({"a": {"type": "nominal", "lower": 0}}, "has no bounds"),
         ({"a": {"type": "integer", "categories": [1, 2]}}, "has no categories"),
@@ -97,22 +110,20 @@ def test_a_type_with_no_meaning_is_refused(given, message):
         named(given)
 
 
-def test_measurements_that_are_stored_as_text_are_refused():
+def test_measurements_that_are_stored_as_text_are_refused(prepared):
     with pytest.raises(InputError, match="stored as text"):
-        choose_columns(table_of(a=NORMAL.astype(str), b=NORMAL), None, typed={})
+        prepared(table_of(a=NORMAL.astype(str), b=NORMAL))
 
 
-def test_ranked_text_needs_its_order():
+def test_ranked_text_needs_its_order_unless_that_is_beyond_doubt():
+    with pytest.raises(InputError, match=r"needs its categories in order.*\[LEAST, \.\.\., MOST\]"):
+        types_of(table_of(a=["silver", "gold", "bronze"]), "a=ordinal")
     table = table_of(a=["mid", "low", "high", "low"])
-    assert "a seem to have an order" in types_notes("t", ["a"], choose_types(table, ["a"], [], {}))[1]
-    with pytest.raises(InputError, match="needs its categories in order"):
-        choose_types(table, ["a"], [], named("a=ordinal"))
+    assert types_of(table)["a"] == Ordinal(("low", "mid", "high"))
     with pytest.raises(InputError, match="row 2, column 'a': 'high' is not among"):
-        choose_types(table, ["a"], [], named({"a": {"type": "ordinal", "categories": ["low", "mid"]}}))
+        types_of(table, named({"a": {"type": "ordinal", "categories": ["low", "mid"]}}))
     order = {"type": "ordinal", "categories": ["low", "mid", "high"]}
-    assert coded(table, ["a"], choose_types(table, ["a"], [], named({"a": order}))).T.tolist() == [
-        [1, 0, 2, 0]
-    ]
+    assert coded(table, ["a"], types_of(table, named({"a": order}))).T.tolist() == [[1, 0, 2, 0]]
 
 
 def test_a_category_is_known_however_it_is_saved(read):
@@ -123,17 +134,17 @@ def test_a_category_is_known_however_it_is_saved(read):
 
 def test_none_is_a_category_among_words_and_a_blank_beside_zero(read):
     table = read("a,b\nNone,None\nSome,0\nNA,2\nSome,2\n")
-    types = choose_types(table, ["a", "b"], [], {})
+    types = types_of(table)
     assert types.by_name == {"a": Nominal(("None", "Some")), "b": Ordinal(("0", "2"))}
     np.testing.assert_array_equal(coded(table, ["a", "b"], types).T, [[0, 1, np.nan, 1], [np.nan, 0, 1, 1]])
     assert coded(read("a,b\nNone,1\n"), ["a"], types).tolist() == [[0]]
     assert np.isnan(coded(table.without(["None"]), ["a"], types)[0, 0])
 
 
-def test_a_minus_is_a_category_beside_a_plus(read):
+def test_a_minus_is_a_category_beside_a_plus(read, prepared):
     table = read("rhesus,dash\n" + "+,a\n-,b\n+,-\n" * 4)
-    assert choose_columns(table, None, typed=()).names == ("rhesus", "dash")
-    types = choose_types(table, table.names, [], {})
+    assert prepared(table).rows.columns == ("rhesus", "dash")
+    types = types_of(table)
     assert types.by_name == {"rhesus": Nominal(("+", "-")), "dash": Nominal(("a", "b"))}
     np.testing.assert_array_equal(coded(table, table.names, types)[:3], [[0, 0], [1, 1], [0, np.nan]])
 
@@ -141,7 +152,7 @@ def test_a_minus_is_a_category_beside_a_plus(read):
 def test_na_among_codes_like_it_is_a_category_if_it_is_listed(read):
     table = read("continent,sex\nEU,male\nNA,NA\nAS,female\n")
     listed = named({"continent": {"type": "nominal", "categories": ["NA", "AS", "EU"]}})
-    types = choose_types(table, table.names, [], listed)
+    types = types_of(table, listed)
     np.testing.assert_array_equal(coded(table, table.names, types).T, [[2, 0, 1], [1, np.nan, 0]])
 
 
@@ -158,7 +169,6 @@ def test_categories_may_come_in_any_ordered_collection(listed):
 def test_a_lone_word_among_few_numbers_is_offered_as_a_category():
     table = table_of(cylinders=[4, 6, 8] * 10 + ["rotary"])
     with pytest.raises(InputError, match=r"'rotary' is not a number.*--types cylinders=nominal"):
-        choose_columns(table, None, typed=())
-    names = choose_columns(table, None, typed=["cylinders"]).names
-    types = choose_types(table, names, (), named("cylinders=nominal"))
+        types_of(table)
+    types = types_of(table, named("cylinders=nominal"))
     assert types["cylinders"] == Nominal(("4", "6", "8", "rotary"))

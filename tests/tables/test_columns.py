@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fmog_cli.errors import InputError
-from fmog_cli.tables.columns import choose_columns
+from fmog_cli.tables.columns import holds_text
 from fmog_cli.tables.reading import read_table
 
 DATA = Path(__file__).parents[2] / "data"
@@ -31,28 +31,28 @@ def table(read):
     return read(FRAME.to_csv(index=False))
 
 
-def test_the_default_is_every_continuous_column_with_reasons_for_the_rest(table):
-    choice = choose_columns(table, None, reserved=["FOLD"])
-    assert choice.names == ("a", "count")
-    assert choice.notes == (
-        f"{table.source}: left out n, patient_id (a row counter); flag (fewer than 10 distinct values); "
-        "tenth (constant); void (all blank); day (dates or times); word (text). To model categories too, "
-        "add --types auto.",
+def test_the_default_is_every_column_that_has_a_type_with_reasons_for_the_rest(prepared, table):
+    result = prepared(table, exclude=("FOLD",))
+    assert result.rows.columns == ("a", "count", "flag")
+    assert result.notes == (
+        f"{table.source}: left out n (a row counter); patient_id (an identifier or code); tenth (constant); "
+        "void (all blank); day (dates or times); word (free text, ids or over 100 categories). To model "
+        "one, name its type, as in --types a=nominal.",
     )
+    assert result.roles.left_out.keys() == {*table.names} - {*result.rows.columns}
 
 
-def test_a_reserved_column_is_not_chosen_even_if_continuous(table):
-    assert choose_columns(table, None, reserved=["count"]).names == ("a",)
+def test_types_continuous_takes_the_same_numbers_and_no_text(prepared):
+    result = prepared(FRAME.assign(word=[*"xy"] * 6, flag=ROWS > 5), types="continuous")
+    assert result.rows.columns == ("a", "count", "flag", "fold")
+    assert not result.rows.arrows.types.by_name
+    assert result.roles.left_out["word"] == "text, which cannot be continuous"
+    assert [*prepared(FRAME, types="continuous,fold=nominal").rows.arrows.types.by_name] == ["fold"]
 
 
-def test_text_is_used_if_it_is_asked_for(table):
-    assert choose_columns(table, ["a", "word"]).names == ("a", "word")
-
-
-def test_requested_number_columns_are_used(table):
-    assert choose_columns(table, ["A"]).notes == ()
-    choice = choose_columns(table, ["flag", "A", "n"])
-    assert choice.names == ("flag", "a", "n")
+def test_columns_that_are_asked_for_are_used(prepared, table):
+    result = prepared(table, columns=("flag", "A", "n", "word"))
+    assert (result.rows.columns, result.notes) == (("flag", "a", "n", "word"), ())
 
 
 @pytest.mark.parametrize(
@@ -67,9 +67,9 @@ def test_requested_number_columns_are_used(table):
         ([], "--columns"),
     ],
 )
-def test_unusable_requests_are_refused(table, requested, message):
+def test_unusable_requests_are_refused(prepared, table, requested, message):
     with pytest.raises(InputError, match=message):
-        choose_columns(table, requested, reserved=["fold"])
+        prepared(table, columns=requested, groups="fold")
 
 
 def with_cell(cell):
@@ -80,50 +80,43 @@ def with_cell(cell):
 
 @pytest.mark.parametrize("cell", ["1.2.3", "inf"])
 @pytest.mark.parametrize("requested", [None, ["a"]])
-def test_a_typo_is_refused_and_does_not_make_the_column_text(read, cell, requested):
+def test_a_typo_is_refused_and_does_not_make_the_column_text(prepared, read, cell, requested):
     table = read(with_cell(cell))
     with pytest.raises(InputError, match=f"line 6, column 'a': '?{cell}"):
-        choose_columns(table, requested)
-    assert choose_columns(table, ["count"]).names == ("count",)
+        prepared(table, columns=requested)
+    assert prepared(table, columns=["count"]).rows.columns == ("count",)
 
 
-def test_a_blank_does_not_make_the_column_text(read):
-    assert choose_columns(read(with_cell("?")), None).names == ("a", "count")
+def test_a_blank_does_not_make_the_column_text(prepared, read):
+    assert prepared(read(with_cell("?"))).rows.columns[0] == "a"
 
 
-def test_thousands_separators_do_not_make_the_column_text(read):
+def test_thousands_separators_do_not_make_the_column_text(prepared, read):
     with pytest.raises(InputError, match="thousands"):
-        choose_columns(read('a,b\n"1,234.5",0.5\n"2,345.5",1.5\n'), None)
+        prepared(read('a,b\n"1,234.5",0.5\n"2,345.5",1.5\n'))
 
 
-def test_no_continuous_column_is_refused_with_reasons(read):
-    with pytest.raises(InputError, match=r"a \(fewer than 10.*b \(text\).*--columns.*columns:"):
-        choose_columns(read("a,b\n1,x\n2,y\n"), None)
+def test_no_column_to_model_is_refused_with_reasons(prepared, read):
+    with pytest.raises(InputError, match=r"a \(constant\); b \(free text.*--types"):
+        prepared(read("a,b\n1,x\n1,y\n1,z\n"))
 
 
-@pytest.mark.parametrize(
-    ("dataset", "names"),
-    [
-        ("glass", "RI Na Mg Al Si K Ca Ba Fe"),
-        ("fire", "FFMC DMC DC ISI temp RH wind area"),
-        ("heart", "age trestbps chol thalach oldpeak"),
-        ("yeast", "mcg gvh alm mit vac nuc"),
-    ],
-)
-def test_default_columns_of_the_shipped_tables(dataset, names):
-    assert choose_columns(read_table(DATA / f"{dataset}.csv"), None).names == tuple(names.split())
+@pytest.mark.parametrize("dataset", ["fire", "heart", "penguins", "wine"])
+def test_all_the_columns_of_the_shipped_tables_are_modelled(prepared, dataset):
+    table = read_table(DATA / f"{dataset}.csv")
+    assert prepared(table).rows.columns == table.names
 
 
-def test_excluded_columns_are_not_chosen_or_checked(read):
+def test_excluded_columns_are_not_chosen_or_checked(prepared, read):
     table = read(with_cell("1.2.3"))
-    assert choose_columns(table, None, exclude=["A"]).names == ("count",)
+    assert prepared(table, exclude=["A"]).rows.columns == ("count", "flag", "fold")
     with pytest.raises(InputError, match="both asked for and excluded"):
-        choose_columns(table, ["count"], exclude=["count"])
+        prepared(table, columns=["count"], exclude=["count"])
 
 
-def choice_with(read, name, cells):
+def with_column(read, name, cells):
     frame = pd.DataFrame({"a": np.sqrt(np.arange(len(cells))), name: cells})
-    return choose_columns(read(frame.to_csv(index=False)), None)
+    return read(frame.to_csv(index=False))
 
 
 @pytest.mark.parametrize(
@@ -132,33 +125,22 @@ def choice_with(read, name, cells):
     ids=["tickets", "classes", "a rare class"],
 )
 def test_words_that_are_no_slips_make_a_column_text(read, cells):
-    assert "left out b (text)" in choice_with(read, "b", cells).notes[0]
+    assert holds_text(with_column(read, "b", cells).columns["b"])
 
 
 @pytest.mark.parametrize("cells", [[0, 1, 2] * 9 + ["l"], [*np.arange(30) / 7, *["n.d."] * 9]])
-def test_a_typo_or_a_word_for_a_blank_is_refused(read, cells):
+def test_a_typo_or_a_word_for_a_blank_is_refused(prepared, read, cells):
     with pytest.raises(InputError, match=r"is not a number.*--missing"):
-        choice_with(read, "b", cells)
+        prepared(with_column(read, "b", cells))
 
 
 @pytest.mark.parametrize(
     "name", ["subject_id", "PatientID", "zip", "ZIP Code", "id_school", "userid", "Subject"]
 )
-def test_codes_that_repeat_are_left_out(read, name):
-    assert f"{name} (an identifier or code)" in choice_with(read, name, [*ROWS**2] * 3).notes[0]
+def test_codes_that_repeat_are_left_out(prepared, read, name):
+    assert f"{name} (an identifier or code)" in prepared(with_column(read, name, [*ROWS**2] * 3)).notes[0]
 
 
 @pytest.mark.parametrize("name", ["lipid", "paid", "patient_age", "idle", "row"])
-def test_names_that_only_resemble_codes_are_kept(read, name):
-    assert choice_with(read, name, [*ROWS**2] * 3).names == ("a", name)
-
-
-def test_dates_written_as_whole_numbers_are_left_out_of_auto_types(read):
-    days = pd.date_range("2020-01-25", periods=12).strftime("%Y%m%d")
-    table = read(FRAME[["a"]].assign(day=days).to_csv(index=False))
-    choice = choose_columns(table, None, typed=())
-    assert choice.names == ("a",)
-    assert "day (dates or times)" in choice.notes[0]
-    assert (
-        choose_columns(table, None, typed=["day"]).names == choose_columns(table, None).names == ("a", "day")
-    )
+def test_names_that_only_resemble_codes_are_kept(prepared, read, name):
+    assert prepared(with_column(read, name, [*ROWS**2] * 3)).rows.columns == ("a", name)

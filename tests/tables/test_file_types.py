@@ -21,7 +21,7 @@ import pytest
 
 from fmog_cli.errors import InputError
 from fmog_cli.tables import file_types
-from fmog_cli.tables.columns import choose_columns
+from fmog_cli.tables.columns import holds_text
 from fmog_cli.tables.reading import read_chunks, read_table
 
 GRADES = ["None", "-", "01", "1"]
@@ -66,9 +66,7 @@ def test_numbers_are_exact_and_categories_stay_distinct_text(read, content, has_
     np.testing.assert_array_equal(table.numbers(["a"])[:, 0], FRAME.a)
     assert table.labels("grade") == list(FRAME.grade)
     assert (grade.categories, grade.is_ordered) == (tuple(GRADES) * has_categories, is_ordered)
-    assert choose_columns(table, None).notes == (
-        f"{table.source}: left out grade (text). To model categories too, add --types auto.",
-    )
+    assert holds_text(grade)
     with pytest.raises(InputError, match=r"row 1, column 'grade'.*stored as text"):
         table.numbers(["grade"])
 
@@ -82,10 +80,10 @@ def test_a_folder_of_parts_is_one_table(tmp_path):
     assert (table.columns["grade"].categories, table.lines.tolist()) == (tuple(GRADES), [*range(1, 13)])
 
 
-def test_periods_and_a_named_index_are_not_modelled(read):
+def test_periods_and_a_named_index_are_not_modelled(read, prepared):
     frame = FRAME[["a"]].assign(month=pd.period_range("2020-01", periods=12, freq="M"))
     table = read(frame.set_axis(pd.Index(np.arange(12) ** 2, name="plot")).to_parquet())
-    assert "left out plot (the row index); month (text)" in choose_columns(table, None).notes[0]
+    assert "left out plot (the row index); month (dates or times)" in prepared(table).notes[0]
     assert (table.labels("month")[0], table.labels("plot")[2]) == ("2020-01", "4")
 
 
@@ -157,10 +155,10 @@ def test_a_formula_with_no_saved_value_is_refused(read):
         read(workbook([["a", "b"], [1.5, "=A2*2"]]))
 
 
-def test_a_sheet_of_grouped_digits_asks_for_the_mark(read):
+def test_a_sheet_of_grouped_digits_asks_for_the_mark(read, prepared):
     content = workbook([["a", "b"], ["1,303.5", 1], ["2,572.5", 2]])
     with pytest.raises(InputError, match="--thousands"):
-        choose_columns(read(content), None)
+        prepared(read(content))
     assert read(content, thousands=",").numbers(["a"]).tolist() == [[1303.5], [2572.5]]
 
 

@@ -14,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fmog_cli.errors import InputError
-from fmog_cli.tables.columns import choose_columns
+from fmog_cli.spec.roles import Roles
+from fmog_cli.tables.prepare import prepare
 from fmog_cli.tables.reading import read_table
 from fmog_cli.tables.writing import csv_text
 
@@ -267,7 +268,7 @@ def test_anything_gives_a_table_or_a_refusal(read, content):
             with suppress(InputError):
                 assert len(table.columns[name].words) == len(table.labels(name)) == table.n_rows
                 assert not np.isinf(table.numbers([name])).any()
-        choose_columns(table, None)
+        prepare(table, Roles())
 
 
 @pytest.mark.parametrize("names", ["a,b,c,2020", ",b,c,d"])

@@ -9,18 +9,13 @@ import pytest
 
 from fmog_cli import FactorialMixture, learn_graph, load
 from fmog_cli.errors import InputError
-from fmog_cli.spec.roles import Roles
 from fmog_cli.tables.file_types import frame_chunk
-from fmog_cli.tables.prepare import prepare, training_rows
+from fmog_cli.tables.prepare import training_rows
 
 FIT = "--set models.fmog.kind=gaussian --jobs 1"
 
 
-def prepared(frame, **roles):
-    return prepare(frame_chunk(frame, "t"), Roles(**{"types": "auto"} | roles))
-
-
-def test_frequencies_give_the_columns_types_and_rows_of_the_expanded_table():
+def test_frequencies_give_the_columns_types_and_rows_of_the_expanded_table(prepared):
     table = pd.DataFrame(
         {
             "visits": range(12),  # one row each, as a counter has
@@ -38,7 +33,7 @@ def test_frequencies_give_the_columns_types_and_rows_of_the_expanded_table():
     np.testing.assert_array_equal(weighted.expanded().values, expanded.values)
 
 
-def test_sampling_weights_have_no_scale_and_are_not_modelled(frame):
+def test_sampling_weights_have_no_scale_and_are_not_modelled(prepared, frame):
     w = np.arange(120.0) % 7
     rows, scaled = (prepared(frame.assign(w=w * scale), weights="w").rows for scale in (1, 1000))
     assert rows.columns == ("a", "b", "c")
@@ -112,3 +107,27 @@ def test_a_file_of_format_2_still_has_estimates_from_the_table_whose_copies_its_
     Path("old.json").write_text(json.dumps(document | {"format_version": 2}))
     assert fmog("estimates old.json twice.csv").stdout == fmog("estimates m.json t.csv").stdout
     assert "very rows" in fmog("estimates m.json twice.csv", 2).stderr
+
+
+CROSSED = pd.DataFrame({"hair": [*"aaabbb"], "eyes": [*"xyzxyz"]})
+
+
+@pytest.mark.parametrize("name", ["Freq", "n", "count", "n_people"])
+def test_a_table_of_counts_is_refused_until_they_are_named(prepared, name):
+    table = CROSSED.assign(**{name: [30, 2, 5, 4, 41, 9]})
+    for roles in ({}, {"columns": ("hair", "eyes")}):
+        with pytest.raises(InputError, match=f"--frequencies {name} .*--types {name}=integer"):
+            prepared(table, **roles)
+    assert prepared(table, frequencies=name).rows.size == 91
+    assert prepared(table, types={name: "integer"}).rows.columns == ("hair", "eyes", name)
+
+
+def test_the_counts_of_one_columns_values_are_refused_too(prepared):
+    with pytest.raises(InputError, match="--frequencies freq"):
+        prepared(pd.DataFrame({"boys": range(12), "freq": [3, 24, 104, 286, 670, 99] * 2}))
+
+
+def test_counts_that_are_measurements_are_modelled(prepared):
+    replicated = pd.concat([CROSSED, CROSSED]).assign(count=range(3, 39, 3))
+    assert "count" in prepared(replicated).rows.columns
+    assert "harvest" in prepared(CROSSED.assign(harvest=[30, 2, 5, 4, 41, 9])).rows.columns

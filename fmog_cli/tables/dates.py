@@ -1,0 +1,75 @@
+"""Dates, in words or digits, and whether they order a table's rows."""
+
+import re
+from calendar import month_abbr
+
+import numpy as np
+import pandas as pd
+
+from fmog_cli.arrays import Indices, Vector
+from fmog_cli.tables.table import MIN_DISTINCT, Column
+
+TIME_NAME = re.compile(  # in snake case
+    r"t|(.*_)?(date|datetime|timestamp|time|period|wave|visit|year|yr|quarter|month|week|day|hour)s?(_.*)?"
+)
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+_YEAR, _MM, _DD = r"(1[89]|20)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_IN_WORDS = re.compile(
+    rf"\d{{1,4}}([-/.])\w{{1,3}}\1\d{{1,4}}(?![-/.\d])|\d{{1,2}}:\d\d|\d+年"
+    rf"|(\w+,? )?{_MONTH}\W+\d|(\w+,? )?\d+(st|nd|rd|th)?\W*{_MONTH}(\b|\d)|\d\d?\.? [^\d]+ {_YEAR}$"
+    rf"|{_YEAR}([-/]\d\d?|\W?[qmw]\d\d?)$|(\d\d?[-/]|q\d\W?){_YEAR}$",
+    re.IGNORECASE,
+)
+# Each spelling, after the fewest distinct numbers that chance would not all give it. A time's name needs two.
+_IN_DIGITS = {
+    rf"{_YEAR}{_MM}({_DD}(\d{{4}}|\d{{6}})?)?": 3,
+    rf"(0?[1-9]|[12]\d|3[01]){_DD}{_YEAR}": 5,
+    rf"(0?[1-9]|1[0-2]){_YEAR}": 5,
+    rf"{_YEAR}[0-5]?\d|1\d{{9}}(\d{{3}})?|\d\d?{_MM}{_DD}|[0-3]?\d{_DD}\d\d": np.inf,
+}
+_ORDERS = ((0, 1, 2), (2, 1, 0), (2, 0, 1))  # in which the year, month and day may be written
+_MOSTLY = 0.9
+_EXAMPLES = 200
+
+
+def holds_dates(column: Column, is_named_a_time: bool) -> bool:
+    if column.texts.size:
+        examples = pd.unique(column.texts)[:_EXAMPLES]
+        return sum(bool(_IN_WORDS.match(text)) for text in examples) >= _MOSTLY * len(examples)
+    examples = Column(pd.unique(column.values[~np.isnan(column.values)])[:_EXAMPLES]).labels
+    return any(
+        (is_named_a_time or len(examples) >= fewest)
+        and all(re.fullmatch(spelling, cell) for cell in examples)
+        for spelling, fewest in _IN_DIGITS.items()
+    )
+
+
+def times_of(column: Column, groups: Indices | None) -> Vector | None:
+    """Ranks that rise with the dates, if some reading of them mostly moves one way from row to row."""
+    codes, cells = pd.factorize(column.labels)
+    if len(cells) < MIN_DISTINCT:
+        return None
+    groups = np.zeros(len(codes), np.int64) if groups is None else groups
+    rows = np.flatnonzero(codes >= 0)[np.argsort(groups[codes >= 0], kind="stable")]
+    fields = pd.DataFrame(map(_fields, cells)).fillna(0)
+    best, best_share = None, _MOSTLY
+    for order in _ORDERS:
+        keys = [*(at for at in order if at in fields), *fields.columns[3:]]
+        times = np.append(fields.groupby(keys).ngroup(), np.nan)[codes]
+        steps = np.sign(np.diff(times[rows])[np.diff(groups[rows]) == 0])
+        share = max(np.sum(steps > 0), np.sum(steps < 0)) / max(np.count_nonzero(steps), 1)
+        if share > best_share:
+            best, best_share = times, share
+    return best
+
+
+def _fields(cell: str) -> list[float]:
+    """The numbers in a date as they come, with one for a month's name."""
+    if digits := re.fullmatch(rf"(?!{_YEAR}{_MM}{_DD}?$)(?P<a>\d?\d)(?P<b>\d\d)?(?P<year>{_YEAR})", cell):
+        return [float(field or 0) for field in digits.groupdict().values()]
+    if re.fullmatch(r"-?\d+(\.\d+)?", cell):
+        return [float(cell)]
+    months = [name.lower() for name in month_abbr]
+    fields = re.findall(rf"(\d+)|{_MONTH}", cell.lower())
+    return [float(number) if number else months.index(month) for number, month, _ in fields] or [0.0]

@@ -1,0 +1,61 @@
+"""Dates are left out however they are written, and give the rows their times if they order them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+RNG = np.random.default_rng(0)
+DAYS = pd.date_range("2019-11-20 08:30", periods=60, freq="17D")
+WALK = RNG.normal(size=60).cumsum()
+SPELLINGS = [
+    *("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%Y-%m", "%m/%Y", "%G-W%V", "%Y年%m月%d日"),
+    *("%B %d, %Y", "%d %b %Y", "%A, %B %d %Y", "%d%b%Y", "%b-%y"),
+    *("%Y%m%d", "%d%m%Y", "%m%d%Y", "%Y%m", "%m%Y", "%Y%m%d%H%M"),
+]
+
+
+def table_with(read, **columns):
+    return read(pd.DataFrame({"y": WALK, **columns}).to_csv(index=False))
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_dates_are_left_out_and_give_times_only_if_they_order_the_rows(prepared, read, spelling):
+    cells = DAYS.strftime(spelling)
+    result = prepared(table_with(read, seen=cells))
+    assert (result.rows.columns, result.roles.times) == (("y",), "seen")
+    assert "seen (dates or times)" in result.notes[0]
+    assert np.diff(result.rows.times).min() >= 0
+    shuffled = prepared(table_with(read, y=np.sort(WALK), seen=RNG.permutation(cells)))
+    assert (shuffled.rows.columns, shuffled.rows.times) == (("y",), None)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        DAYS.strftime("%B"),
+        np.resize(["18-24", "25-34", "35-44"], 60),
+        np.resize(["Mayor 1", "Decade 2", "Marine 3"], 60),
+        RNG.integers(1990, 2020, 60),
+        RNG.integers(100_100, 103_100, 60),
+        RNG.integers(15, 40, 60) * 10_000,
+    ],
+    ids=["months", "ages", "words", "years", "pascals", "prices"],
+)
+def test_what_only_resembles_dates_is_modelled(prepared, read, cells):
+    assert prepared(table_with(read, x=cells)).rows.columns == ("y", "x")
+
+
+def test_a_named_type_models_dates_in_digits(prepared, read):
+    assert "x" in prepared(table_with(read, x=DAYS.strftime("%Y%m")), types="x=ordinal").rows.columns
+
+
+def test_a_year_for_each_row_gives_times_and_a_row_counter_does_not(prepared, read):
+    assert prepared(table_with(read, year=range(2009, 1949, -1))).rows.times.tolist() == [*range(60)][::-1]
+    assert prepared(table_with(read, number=range(60))).rows.times is None
+
+
+def test_dates_may_order_the_rows_within_each_group(prepared, read):
+    days = np.column_stack([DAYS[:30], DAYS[30:]]).ravel()
+    table = table_with(read, date=days, site=[*"ab"] * 30)
+    assert prepared(table).rows.times is None
+    assert prepared(table, groups="site").rows.times[:4].tolist() == [0, 30, 1, 31]
