@@ -10,6 +10,7 @@ from fmog_cli.structure.learnt import LearntGraph, Verdict
 _LINES = {  # that explain a verdict, or something that the tests allowed for
     "edge": "An edge joins related columns. Strength runs from 0 to 1, and a small p speaks against chance.",
     "edge (weak)": "A weak edge could be chance, among so many pairs. The model keeps it to be safe.",
+    "edge (untested)": "An untested pair has too few rows, or drifts over time. It gets an edge to be safe.",
     "frequencies": "Each row counted as often as its frequency says.",
     "weights": "The tests allowed for the sampling weights.",
     "groups": "The tests allowed for rows of one group being alike.",

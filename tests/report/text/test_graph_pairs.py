@@ -47,7 +47,7 @@ def test_a_pair_with_too_few_rows_is_not_called_independent():
 
 
 def test_strength_stability_and_the_reason_for_each_edge_are_listed():
-    assert pair_listing(load_graph(SAMPLE.with_name("graph-v2.json"))).splitlines()[:-3] == [
+    assert pair_listing(load_graph(SAMPLE.with_name("graph-v2.json"))).splitlines()[:-4] == [
         "a  b  verdict          strength  stability        p",
         "c  d  edge                 0.45       1.00  <0.0001",
         "a  c  edge (joint)         0.05       0.95   0.4000",
