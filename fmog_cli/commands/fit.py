@@ -61,9 +61,8 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
         graph, title = graphs[dataset.name].graph, f"{dataset.name}, {name}"
         with console.status(title) as say:
             model = fit_model(dataset, graph, study.plans[name], config.seed, Runtime(jobs, say, began))
-        model = replace(
-            model, missing=config.datasets[dataset.name].format.missing or (), roles=dataset.roles
-        )
+        missing = config.datasets[dataset.name].format.missing or ()
+        model = replace(model, missing=missing, roles=dataset.roles)
         save_model(path, model)
         console.warn(title, model.record.warnings)
         console.note(f"Wrote {path}")

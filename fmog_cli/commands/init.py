@@ -7,7 +7,7 @@ import click
 from fmog_cli.commands import options
 from fmog_cli.errors import InputError
 
-_PACKAGE = Path(__file__).parents[1]
+_SHIPPED = Path(__file__).parents[1] / "shipped"
 
 
 @click.command("init")
@@ -18,9 +18,7 @@ def command(folder: Path, quiet: bool) -> None:
     from fmog_cli.commands.console import Console
     from fmog_cli.storage.atomic import check_writable, write_atomically
 
-    root = (
-        _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
-    )  # a wheel, or a checkout
+    root = _SHIPPED if _SHIPPED.is_dir() else _SHIPPED.parents[1]  # a wheel, or a checkout
     sources = [*root.glob("configs/*.*"), *root.glob("data/**/*.*")]
     files = {folder / source.relative_to(root): source.read_bytes() for source in sorted(sources)}
     for path, content in files.items():
@@ -29,6 +27,5 @@ def command(folder: Path, quiet: bool) -> None:
             raise InputError(f"{path} is already there, and differs. Move it away, or choose another folder.")
     for path, content in files.items():
         write_atomically(path, content)
-    Console(quiet).note(
-        f"Wrote {len(files)} files. Try: fmog crossval --config {folder / 'configs' / 'uci.yaml'}"
-    )
+    config = folder / "configs" / "uci.yaml"
+    Console(quiet).note(f"Wrote {len(files)} files. Try: fmog crossval --config {config}")

@@ -3,27 +3,15 @@
 import os
 import sys
 from concurrent.futures import BrokenExecutor
+from importlib import import_module
 from typing import Any
 
 import click
 
-from fmog_cli.commands import (
-    crossval,
-    estimates,
-    fit,
-    impute,
-    init,
-    learn_graph,
-    predict,
-    report,
-    sample,
-    score,
-    show,
-)
 from fmog_cli.commands.stopping import stoppable
 from fmog_cli.errors import InputError
 
-_MODULES = init, learn_graph, fit, show, estimates, score, impute, predict, sample, crossval, report
+_MODULES = "init learn_graph fit show estimates score impute predict sample crossval report"
 _LESS_MEMORY = "Try fewer --jobs, or a smaller table or model."
 
 
@@ -41,9 +29,7 @@ class _Commands(click.Group):
         except MemoryError as error:
             raise click.ClickException(f"Out of memory. {_LESS_MEMORY}") from error
         except BrokenExecutor as error:
-            raise click.ClickException(
-                f"A worker process died, perhaps out of memory. {_LESS_MEMORY}"
-            ) from error
+            raise click.ClickException(f"A worker died, perhaps out of memory. {_LESS_MEMORY}") from error
         except BrokenPipeError:  # the reader has had enough, as with `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return None
@@ -54,7 +40,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[module.command for module in _MODULES],
+    commands=[import_module(f"fmog_cli.commands.{name}").command for name in _MODULES.split()],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="fmog-cli", prog_name="fmog")

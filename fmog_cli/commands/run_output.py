@@ -11,8 +11,7 @@ from fmog_cli.commands.console import Console, show
 from fmog_cli.experiment.folder import LATEX, MARKDOWN, PAGE, save_run, save_scores, with_saved_tasks
 from fmog_cli.experiment.record import RunRecord
 from fmog_cli.report.pages.run_page import run_page
-from fmog_cli.report.text.comparison import compare, run_warnings
-from fmog_cli.report.text.comparison_formats import as_latex, as_markdown, as_terminal
+from fmog_cli.report.text.comparison import as_latex, as_markdown, as_terminal, compare, run_warnings
 from fmog_cli.storage.atomic import write_atomically
 
 

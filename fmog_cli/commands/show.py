@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fmog_cli.tables.table import Table
     from fmog_cli.uncertainty.estimates import Estimates
 
-_MOST_LEVELS, _MOST_ROWS, _MOST_SEARCHES, _MOST_TRIALS = 4, 40, 6, 5
+_MOST_LEVELS, _MOST_VALUES, _MOST_ROWS, _MOST_SEARCHES, _MOST_TRIALS = 4, 6, 40, 6, 5
 _RESAMPLES = 40  # enough for a picture
 
 
@@ -48,7 +48,10 @@ def command(
     console.warn(str(model), fitted.record.warnings)
     parts = [
         "\n  ".join([fit_summary(model.name, fitted), *fit_details(fitted)]),
-        *(sheet.as_text(_MOST_ROWS) for sheet in parameter_sheets(fitted.density, _MOST_LEVELS)),
+        *(
+            sheet.as_text(_MOST_ROWS)
+            for sheet in parameter_sheets(fitted.density, _MOST_LEVELS, _MOST_VALUES)
+        ),
         *(sheet.as_text(_MOST_TRIALS) for sheet in search_sheets(fitted)[:_MOST_SEARCHES]),
     ]
     show("\n\n".join(parts))

@@ -1,7 +1,6 @@
 """Each column predicted from the rest of its row, for a few rows and within a budget of work."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +10,7 @@ from fmog_cli.model.density import Density
 from fmog_cli.model.mixture import Particles
 from fmog_cli.model.rows import resampled
 
-
-class Skill(NamedTuple):
-    """`gain` is the share of a constant guess's error that the model removes."""
-
-    gain: float
-    column: str
-    wording: str
+Skill = tuple[float, str, str]  # the share of a constant guess's error that is removed, the column, and words
 
 
 def sampled(weights: Vector, most: int) -> Indices:
@@ -71,7 +64,7 @@ def _skill(name: str, cells: Vector, prediction: Prediction) -> Skill:
         right = np.mean(prediction.classes[name].argmax(axis=1) == cells)
         commonest = np.unique(cells, return_counts=True)[1].max() / len(cells)
         wording = f"{right:.0%} right, against {commonest:.0%} for its commonest value"
-        return Skill((right - commonest) / (1 - commonest), name, wording)
+        return (right - commonest) / (1 - commonest), name, wording
     explained = float(1 - np.mean(((cells - prediction.mean[:, 0]) / cells.std()) ** 2))
     share = "none" if explained < 0.005 else "over 99%" if explained > 0.99 else f"{explained:.0%}"
-    return Skill(explained, name, f"{share} of its variance explained")
+    return explained, name, f"{share} of its variance explained"

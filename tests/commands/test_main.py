@@ -18,9 +18,7 @@ def kill_a_worker(*_):
     Parallel(2)(delayed(os._exit)(9) for _ in range(2))
 
 
-@pytest.mark.parametrize(
-    ("failure", "message"), [(exhaust, "Out of memory"), (kill_a_worker, "process died")]
-)
+@pytest.mark.parametrize(("failure", "message"), [(exhaust, "Out of memory"), (kill_a_worker, "worker died")])
 def test_no_memory_and_a_dead_worker_give_one_line(fmog, frame, monkeypatch, failure, message):
     monkeypatch.setattr("fmog_cli.pipeline.fit.fit_model", failure)
     (line,) = fmog(f"fit t.csv -o m.json --quiet {GAUSSIAN}", 1).output.splitlines()

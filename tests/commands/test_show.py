@@ -13,7 +13,7 @@ def test_the_summary_has_the_parameters_in_the_tables_units(fmog, frame):
     lines = [line.split() for line in fmog("show m.json").stdout.splitlines()]
     slope, intercept = np.polyfit(frame.c, frame.b, 1)
     spread = np.std(frame.b - slope * frame.c)
-    assert ["b", "c", f"{slope:.4g}"] in lines
+    assert ["b", "c", f"{slope:.4g}"] in [line[:3] for line in lines]
     assert ["b", "1", "1.000", f"{intercept:.4g}", f"{spread:.4g}"] in lines
 
 

@@ -8,46 +8,44 @@ import pandas as pd
 
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.inference.prediction import predict
-from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.integer import Integer
 from fmog_cli.objective.floor import recording_step
 from fmog_cli.report.figures.plot_data import PlotData
 from fmog_cli.report.predictions import checkable
-from fmog_cli.report.text.column_types import LEAST_ATOM, bounds, chances, has_regressors
+from fmog_cli.report.text.parameters import LEAST_ATOM, bounds, chances, commonest, has_regressors
 
-_MOST_BARS, _MOST_COUNTS, _MOST_PAIRED = 12, 40, 6
+_MOST_BARS, _MOST_PAIRED = 12, 6
 _BOX = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
-def categories(data: PlotData, name: str) -> pd.DataFrame:
-    """The shares of the commonest, and then of all others together, new ones among them."""
-    codes, labels = _commonest(data, name, _MOST_BARS)
-    shares = _shares(data, name, codes).set_axis(labels)
+def bars(data: PlotData, name: str) -> pd.DataFrame | None:
+    """The shares of the commonest categories, or of a few whole numbers, and then of all other values.
+
+    It is None for other numbers, and for whole ones unless nearly all of the model's lie in a short range.
+    """
+    kind = data.density.types[name]
+    low, high = np.quantile(data.draws[:, data.density.columns.index(name)], [0.002, 0.998], method="nearest")
+    if kind.categories:
+        values, labels = commonest(kind, _MOST_BARS)
+    elif isinstance(kind, Integer) and high - low < _MOST_BARS:
+        values = np.arange(low, high + 1)
+        labels = [f"{value:z.0f}" for value in values]
+    else:
+        return None
+    shares = _shares(data, name, values).set_axis(labels)
     rest = (1 - shares.sum()).clip(lower=0).to_frame("(any other)").T
     return pd.concat([shares, rest]) if rest.to_numpy().max() > 1e-6 else shares
 
 
 def atoms(data: PlotData, name: str) -> pd.DataFrame:
     """The shares at a number's bounds, where the model or the table has any to speak of."""
-    kind = data.density.types[name]
-    shares = _shares(data, name, bounds(kind) if isinstance(kind, Continuous) else np.empty(0))
+    shares = _shares(data, name, bounds(data.density.types[name]))
     return shares[(shares.model >= LEAST_ATOM) | (shares.get("table", 0) > 0)].rename("at {:.15g}".format)
 
 
-def counts(data: PlotData, name: str) -> pd.DataFrame | None:
-    """The shares of a column's whole numbers, if nearly all of the model's lie in a short range."""
-    kind, at = data.density.types[name], data.density.columns.index(name)
-    low, high = np.quantile(data.draws[:, at], [0.002, 0.998], method="nearest")
-    if not isinstance(kind, Integer) or high - low >= _MOST_COUNTS:
-        return None
-    near = data.values[np.abs(data.values[:, at] - (low + high) / 2) <= high - low + 1, at].round()
-    values = np.arange(near.min(initial=low), near.max(initial=high) + 1)
-    return _shares(data, name, values[kind.is_possible(values)])
-
-
 def heat_map(data: PlotData, a: str, b: str) -> dict[str, pd.DataFrame]:
-    (of_a, down), (of_b, across) = _commonest(data, a, _MOST_PAIRED), _commonest(data, b, _MOST_PAIRED)
+    (of_a, down), (of_b, across) = (commonest(data.density.types[name], _MOST_PAIRED) for name in (a, b))
     return {
         side: pd.DataFrame((rows[:, :1] == of_a).T * shares @ (rows[:, 1:] == of_b), down, across)
         for side, (rows, shares) in _sides(data, a, b).items()
@@ -56,7 +54,7 @@ def heat_map(data: PlotData, a: str, b: str) -> dict[str, pd.DataFrame]:
 
 def boxes(data: PlotData, category: str, number: str) -> dict[str, pd.DataFrame]:
     """Five quantiles and the mean of the number within each category, or NaN if it has no rows."""
-    codes, labels = _commonest(data, category, _MOST_PAIRED)
+    codes, labels = commonest(data.density.types[category], _MOST_PAIRED)
 
     def box(numbers: Vector, weights: Vector) -> Vector:
         if not weights.any():
@@ -103,14 +101,6 @@ def _ends(data: PlotData, name: str, cells: Vector) -> tuple[Vector, Vector]:
 def _between(low: Vector | Indices, high: Vector | Indices, seed: int) -> Vector:
     """The rank of a category, a whole number or a rounded value is drawn between those of its ends."""
     return low + np.random.default_rng(seed).random(len(low)) * (high - low)
-
-
-def _commonest(data: PlotData, name: str, most: int) -> tuple[Vector, list[str]]:
-    """Codes and names, in the order of the categories."""
-    kind = data.density.types[name]
-    assert isinstance(kind, Categorical)
-    codes = np.sort(np.argsort(np.negative(kind.counts), kind="stable")[: min(most, len(kind.seen))])
-    return codes.astype(np.float64), [kind.categories[code] for code in codes]
 
 
 def _sides(data: PlotData, *names: str) -> dict[str, tuple[Matrix, Vector]]:

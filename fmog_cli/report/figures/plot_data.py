@@ -3,7 +3,7 @@
 For a mixed graph the densities are those of the errors, since the covariates have no distribution.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
@@ -14,15 +14,14 @@ from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Edge
 from fmog_cli.report.predictions import sampled
-from fmog_cli.report.text.column_types import has_regressors
+from fmog_cli.report.text.parameters import has_regressors
 
 MASSES = (0.95, 0.8, 0.5)  # inside the contours
 
 _N_DRAWS, _N_TYPED_DRAWS, _MOST_ROWS = 4000, 20_000, 600
 
 
-@dataclass(frozen=True)
-class Curve:
+class Curve(NamedTuple):
     """A column's density `heights` at `grid`, both (n_points,), and the table's `values` of it.
 
     Those leave out the cells at a bound. Each has one of the `shares` of all the known cells' weight.
@@ -38,8 +37,7 @@ class Curve:
         return int(np.sum((self.values < self.grid[0]) | (self.values > self.grid[-1])))
 
 
-@dataclass(frozen=True)
-class Surface:
+class Surface(NamedTuple):
     """A pair's log density (n_y, n_x), its `levels` that enclose `MASSES`, and some rows (n_rows, 2)."""
 
     x: Vector
@@ -57,7 +55,10 @@ class PlotData:
     """
 
     def __init__(self, density: Density, values: Matrix, weights: Vector | None = None) -> None:
-        _check(density, values)
+        # What a score would refuse is refused. But a blank regressor only hides the errors that need it.
+        check_declared(density.arrows, values)
+        errors = values[:, density.types.owners(density.columns)] - density.offsets(values)
+        checked_latent(density.of_errors(), errors)
         weights, n_columns = np.ones(len(values)) if weights is None else weights, len(density.columns)
         is_usable = ~np.isnan(values[:, n_columns:]).any(axis=1)
         if density.arrows.covariates and not is_usable.any():
@@ -141,13 +142,6 @@ class PlotData:
         low, high = shown.min(initial=quantiles[0]), shown.max(initial=quantiles[-1])
         span = high - low
         return np.union1d(np.linspace(low - span / 15, high + span / 15, n_points), quantiles)
-
-
-def _check(density: Density, values: Matrix) -> None:
-    """Refuse what a score would. But a blank regressor only hides the errors that need it."""
-    check_declared(density.arrows, values)
-    errors = values[:, density.types.owners(density.columns)] - density.offsets(values)
-    checked_latent(density.of_errors(), errors)
 
 
 def _bulk(values: Vector) -> Vector:

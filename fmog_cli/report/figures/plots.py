@@ -47,16 +47,6 @@ def _bin_edges(curve: Curve) -> Vector:
     return edges
 
 
-def draw_counts(axes: Axes, counts: pd.DataFrame) -> None:
-    if "table" in counts:
-        axes.bar(counts.index, counts.table, width=0.85, color=PALE)
-    axes.vlines(counts.index, 0, counts.model, color=BLUE, linewidth=1)
-    axes.plot(counts.model, "o", color=BLUE, markersize=3, clip_on=False)
-    axes.set(xlim=(counts.index[0] - 0.7, counts.index[-1] + 0.7), ylim=(0, None), yticks=[])
-    axes.spines["left"].set_visible(False)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-
-
 def draw_boxes(axes: Axes, boxes: Mapping[str, pd.DataFrame]) -> None:
     """Each category has its name, then the model's box, then the table's."""
     places = np.arange(len(labels := boxes["model"].index))

@@ -8,21 +8,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fmog_cli.model.graph import Edge
 from fmog_cli.model.rows import Rows
 from fmog_cli.report.figures import frequencies, plots
 from fmog_cli.report.figures.drawing import house_style
 from fmog_cli.report.figures.plot_data import PlotData
 from fmog_cli.report.pages.page import graphed, plotted, render
 from fmog_cli.report.predictions import affordable
-from fmog_cli.report.text.column_types import has_regressors
-from fmog_cli.report.text.parameters import parameter_sheets
+from fmog_cli.report.text.parameters import has_regressors, parameter_sheets
 from fmog_cli.report.text.search import fit_details, search_sheets
 from fmog_cli.report.text.summary import evidence, modelled
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.uncertainty.estimates import Estimates
 
-_MOST_COLUMNS, _MOST_PAIRS, _MOST_LEVELS = 60, 12, 6
+_MOST_COLUMNS, _MOST_PAIRS, _MOST_LEVELS, _MOST_CATEGORIES = 60, 12, 6, 100
 _BUDGET = 3e9  # operations for predictions: a few seconds
 
 
@@ -33,14 +31,6 @@ class _Column(NamedTuple):
     bars: pd.DataFrame | None
     n_outside: int = 0
     is_error: bool = False
-
-
-class _Pair(NamedTuple):
-    """`names` are those of the axes, across and then up. It has a picture or a heat map."""
-
-    names: Edge
-    kind: str
-    content: str | dict[str, pd.DataFrame]
 
 
 def model_page(
@@ -67,7 +57,7 @@ def model_page(
             columns={name: _column(data, name) for name in names},
             pairs={pair: _pair(data, *pair) for pair in data.pairs(_MOST_PAIRS)},
             calibrations=list(_calibrations(data, names)),
-            parameters=parameter_sheets(density, _MOST_LEVELS),
+            parameters=parameter_sheets(density, _MOST_LEVELS, _MOST_CATEGORIES),
             searches=search_sheets(model),
             details=fit_details(model),
             trace=plotted(plots.draw_traces, [model.record.trace]),
@@ -88,28 +78,23 @@ def _equations(rows: Rows, estimates: Estimates) -> pd.DataFrame:
 
 
 def _column(data: PlotData, name: str) -> _Column:
-    if data.density.types[name].categories:
-        return _Column(None, frequencies.categories(data, name))
-    if (counts := frequencies.counts(data, name)) is not None:
-        cells = pd.Series(data.values[:, data.density.columns.index(name)]).dropna()
-        return _Column(plotted(plots.draw_counts, counts, is_low=True), None, sum(~cells.isin(counts.index)))
+    if (bars := frequencies.bars(data, name)) is not None:
+        return _Column(None, bars)
     curve = data.curve(name)
     picture = plotted(plots.draw_curve, curve, is_low=True) if len(curve.grid) > 1 else None
-    return _Column(
-        picture, frequencies.atoms(data, name), curve.n_outside, has_regressors(data.density, name)
-    )
+    is_error = has_regressors(data.density, name)
+    return _Column(picture, frequencies.atoms(data, name), curve.n_outside, is_error)
 
 
-def _pair(data: PlotData, a: str, b: str) -> _Pair:
+def _pair(data: PlotData, a: str, b: str) -> tuple[str, str, str, str | dict[str, pd.DataFrame]]:
+    """The kind of plot, the names across and up, and its picture or the shares of a heat map."""
     types = data.density.types
     if types[a].categories and types[b].categories:
-        return _Pair((b, a), "heat map", frequencies.heat_map(data, a, b))
+        return "heat map", b, a, frequencies.heat_map(data, a, b)
     if types[a].categories or types[b].categories:
         number, category = (b, a) if types[a].categories else (a, b)
-        return _Pair(
-            (number, category), "boxes", plotted(plots.draw_boxes, frequencies.boxes(data, category, number))
-        )
-    return _Pair((a, b), "contours", plotted(plots.draw_surface, data.surface(a, b)))
+        return "boxes", number, category, plotted(plots.draw_boxes, frequencies.boxes(data, category, number))
+    return "contours", a, b, plotted(plots.draw_surface, data.surface(a, b))
 
 
 def _calibrations(data: PlotData, names: tuple[str, ...]) -> Iterator[tuple[str, int, str, float]]:

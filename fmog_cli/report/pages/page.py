@@ -2,8 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -23,8 +22,7 @@ _MOST_EDGES, _MOST_NODES = 120, 40  # on a ring
 _PIXELS_AN_INCH = 96
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
     """A graph's data URI, and the width in CSS pixels at which its text has its proper size."""
 
     uri: str

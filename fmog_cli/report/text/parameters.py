@@ -1,64 +1,148 @@
-"""A density's parameters as tables, in the table's own units."""
+"""A density's types and parameters as tables, in the table's own units."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import compress
 
 import numpy as np
 
 from fmog_cli.arrays import Matrix, Stack, Vector
+from fmog_cli.errors import listing
+from fmog_cli.inference.queries import log_density
 from fmog_cli.model.columns.base import ColumnType
+from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.continuous import Continuous
+from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.density import Density
-from fmog_cli.report.text.column_types import bounds, columns_of, has_regressors, thresholds, type_sheets
 from fmog_cli.report.text.sheet import Sheet
 from fmog_cli.report.text.wording import counted, figure
 
+LEAST_ATOM = 0.001  # the probability at which a bound is worth showing
 
-def parameter_sheets(density: Density, most_levels: int) -> list[Sheet]:
-    """Those that have rows. A column with over `most_levels` levels shows only their range."""
-    sheets = [*type_sheets(density), _coefficients(density), thresholds(density)]
-    sheets += [_levels(density, most_levels), _classes(density), _edges(density)]
+
+def parameter_sheets(density: Density, most_levels: int, most_categories: int) -> list[Sheet]:
+    """Those that have rows. A column with more levels shows only their range."""
+    sheets = [_types(density), _probabilities(density, most_categories), _coefficients(density)]
+    sheets += [_thresholds(density), _levels(density, most_levels), _classes(density), _edges(density)]
     return [sheet for sheet in sheets if sheet.rows]
 
 
+def has_regressors(density: Density, name: str) -> bool:
+    return bool(density.arrows.mask()[:, density.columns.index(name)].any())
+
+
+def columns_of(density: Density, coordinates: Iterable[str]) -> list[str]:
+    """The columns that some latent coordinates belong to, each once."""
+    owners = {part: name for name in density.columns for part in density.types[name].coordinates(name)}
+    return list(dict.fromkeys(owners.get(part, part) for part in coordinates))
+
+
+def chances(density: Density, name: str, values: Vector) -> Vector:
+    """Of some categories, whole numbers or bounds of a column that has no regressors."""
+    return np.exp(log_density(density.marginal([name]), values[:, None]))
+
+
+def bounds(kind: ColumnType) -> Vector:
+    """Those of a number that a draw can be at."""
+    if not isinstance(kind, Continuous):
+        return np.empty(0)
+    ends = np.array([kind.lower, kind.upper], dtype=np.float64)
+    return ends[np.isfinite(ends) & np.equal(ends, kind.reach)]
+
+
+def commonest(kind: ColumnType, most: int) -> tuple[Vector, list[str]]:
+    """The codes and names of a column's commonest categories, in their own order."""
+    assert isinstance(kind, Categorical)
+    codes = np.sort(np.argsort(np.negative(kind.counts), kind="stable")[: min(most, len(kind.seen))])
+    return codes.astype(np.float64), [kind.categories[code] for code in codes]
+
+
+def _types(density: Density) -> Sheet:
+    rows = []
+    for name in density.inputs if density.types.by_name else ():
+        kind, role = density.types[name], " covariate" if name in density.arrows.covariates else ""
+        values = (
+            kind.wording
+            if isinstance(kind, Continuous)
+            else listing(commonest(kind, len(kind.categories))[1], 6)
+        )
+        rows.append((name, kind.word + role, values or "any"))
+    note = "No draw, fill or quantile lies outside these values."
+    return Sheet("Types", note, ("column", "type", "values"), "<<<", rows)
+
+
+def _probabilities(density: Density, most: int) -> Sheet:
+    lines = ((name, enumerate(_values(density, name, most))) for name in density.columns)
+    rows = [("" if at else name, *row) for name, of_column in lines for at, row in of_column]
+    note = f"Of a column's {most} commonest categories, and of a number's being at its bound."
+    if density.regression:
+        note += " A column with regressors has a different probability in each row."
+    return Sheet("Probabilities", note, ("column", "value", "model", "training rows"), "<<>>", rows)
+
+
+def _values(density: Density, name: str, most: int) -> Iterator[tuple[str, str, str]]:
+    kind, varies = density.types[name], has_regressors(density, name)
+    if isinstance(kind, Categorical):
+        codes, labels = commonest(kind, most)
+        for code, label, chance in zip(codes, labels, chances(density, name, codes), strict=True):
+            share = kind.counts[int(code)] / sum(kind.counts)
+            yield label, "varies" if varies else f"{chance:.3f}", f"{share:.3f}"
+    elif len(ends := bounds(kind)) and not varies:
+        atoms = zip(ends, chances(density, name, ends), strict=True)
+        yield from ((f"at {end:.15g}", f"{atom:.3f}", "") for end, atom in atoms if atom >= LEAST_ATOM)
+
+
 def _coefficients(density: Density) -> Sheet:
-    regression, width = density.regression, 4 if density.types.by_name else 3
     rows = [
-        (density.coordinates[at], term, figure(coefficient), _scale(density.types[name]))[:width]
+        (density.coordinates[at], term, figure(coefficient), _scale(density.types[name]))
         for name in density.columns
         for at in density.coordinates_of(name)
-        for term, coefficient in (regression.of_column(at) if regression else {}).items()
+        for term, coefficient in (density.regression.of_column(at) if density.regression else {}).items()
     ]
-    note = "A column is the sum of its regressors times these, and of an error, which the rest describes."
-    if density.types.by_name:
-        note += (
-            " That sum is then rounded, held within bounds or cut at thresholds, as its type has it. A "
-            "category's term is its difference from the first category."
-        )
-    header = ("column", "regressor", "coefficient", "scale")
-    return Sheet("Coefficients", note, header[:width], "<<><"[:width], rows)
+    note = (
+        "A column is the sum of its regressors times these and of an error, rounded, bounded or cut at "
+        "thresholds as its type has it. A category's term is its difference from the first category."
+    )
+    return Sheet("Coefficients", note, ("column", "regressor", "coefficient", "scale"), "<<><", rows)
 
 
 def _scale(kind: ColumnType) -> str:
-    if not isinstance(kind, Continuous):
-        return "latent (probit)"
-    return "own units, before bounds" if len(bounds(kind)) else "own units"
+    return (
+        "latent (probit)"
+        if kind.categories
+        else "own units, before bounds"
+        if len(bounds(kind))
+        else "own units"
+    )
+
+
+def _thresholds(density: Density) -> Sheet:
+    """Of the categories that have regressors, whose coefficients are on this scale."""
+    rows = []
+    for name in density.columns:
+        if isinstance(kind := density.types[name], Categorical) and has_regressors(density, name):
+            cuts = zip(kind.coordinates(name), kind.thresholds, strict=True)
+            places = [(coordinate, cut) for coordinate, rising in cuts for cut in rising[::-1]]
+            lines = [
+                (coordinate, kind.categories[code], figure(cut))
+                for (coordinate, cut), code in zip(places, kind.order, strict=False)
+            ]
+            rows += lines[::-1] if isinstance(kind, Ordinal) else lines
+    note = (
+        "A category needs its latent coordinate above this, and below any higher threshold. A nominal column "
+        "asks its coordinates in turn. The category that is not listed takes what is left."
+    )
+    return Sheet("Thresholds", note, ("coordinate", "category", "above"), "<<>", rows)
 
 
 def _levels(density: Density, most: int) -> Sheet:
-    shown = [
-        name
-        for name in density.columns
-        if has_regressors(density, name) or not density.types[name].categories
-    ]
-    rows = [row for name in density.types.coordinates(shown) for row in _levels_of(density, name, most)]
+    types = density.types
+    shown = [name for name in density.columns if has_regressors(density, name) or not types[name].categories]
+    rows = [row for name in types.coordinates(shown) for row in _levels_of(density, name, most)]
     note = (
         "Each column is a mixture of its levels, in the table's own units. The spread is half the width of a "
-        "level's central 68%: without a margin, its standard deviation."
+        "level's central 68%: without a margin, its standard deviation. All is before rounding and bounds."
     )
-    if density.types.by_name:
-        note += " All are before any rounding, bounds or thresholds."
     title = "Levels of the errors" if density.regression else "Levels"
     return Sheet(title, note, ("column", "level", "weight", "median", "spread"), "<>>>>", rows)
 
@@ -99,20 +183,18 @@ def _classes(density: Density) -> Sheet:
 
 def _edges(density: Density) -> Sheet:
     owners = dict(zip(density.coordinates, density.types.owners(density.columns), strict=True))
-    edges = density.types.latent_graph(density.graph).edges
-    correlations = {(a, b): _correlations(density, a, b) for a, b in edges if owners[a] != owners[b]}
-    strongest = sorted(correlations, key=lambda pair: -abs(correlations[pair][0]))
-    rows = [(*pair, *(f"{number:+z.2f}" for number in correlations[pair])) for pair in strongest]
+    pairs = density.types.latent_graph(density.graph).edges
+    correlations = {(a, b): _correlations(density, a, b) for a, b in pairs if owners[a] != owners[b]}
+    rows: dict[tuple[int, int], tuple[str, ...]] = {}  # the strongest pair of coordinates for each edge
+    for a, b in sorted(correlations, key=lambda pair: -abs(correlations[pair][0])):
+        rows.setdefault((owners[a], owners[b]), (a, b, *map("{:+z.2f}".format, correlations[a, b])))
     note = (
-        "The correlation of an edge's columns once their levels are known, after any margins. Its mean is "
-        "weighted by the levels' probabilities. Levels that go together add dependence of their own."
+        "Of an edge's columns once their levels are known, after any margins. Levels that go together add "
+        "dependence of their own. Categories count as a scale that rises towards the later one. Of several "
+        "unordered ones, a=b is the most correlated scale, which rises towards b from the rarer ones."
     )
-    if any(density.types[name].categories for name in density.columns):
-        note += (
-            " Categories stand as latent coordinates, which rise towards the later category, or for a=b "
-            "towards b from the rarer ones."
-        )
-    return Sheet("Correlations within levels", note, ("a", "b", "mean", "least", "most"), "<<>>>", rows)
+    header = ("a", "b", "mean", "least", "most")
+    return Sheet("Correlations within levels", note, header, "<<>>>", list(rows.values()))
 
 
 def _correlations(density: Density, a: str, b: str) -> tuple[float, float, float]:

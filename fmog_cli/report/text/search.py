@@ -4,7 +4,7 @@ import math
 
 from fmog_cli.errors import listing
 from fmog_cli.model.density import Density
-from fmog_cli.report.text.column_types import columns_of
+from fmog_cli.report.text.parameters import columns_of
 from fmog_cli.report.text.sheet import Sheet
 from fmog_cli.report.text.wording import counted
 from fmog_cli.spec.candidate import Candidate
@@ -16,9 +16,8 @@ _OF_THE_MODE = "The status and parameters are the posterior mode's, and fmog est
 
 def fit_details(model: FittedModel) -> list[str]:
     plan, record = model.plan, model.record
-    levels = (
-        plan.k if plan.k == "auto" else listing(map(str, sorted({*map(plan.levels, model.density.columns)})))
-    )
+    levels = sorted(set(map(plan.levels, model.density.columns)))
+    k = plan.k if plan.k == "auto" else listing(map(str, levels))
     status = record.status.replace("_", " ")
     if len(record.trace) > 1:
         status += f" after {counted(len(record.trace) - 1, 'iteration')}"
@@ -28,10 +27,7 @@ def fit_details(model: FittedModel) -> list[str]:
     if any(projection.scores_are_bounds for projection in record.projections or ()):
         score = f"at least {score}"
     method = f"{_ESTIMATORS[plan.estimator]} from {counted(plan.starts, 'start')}"
-    lines = [
-        f"Model: {plan.kind} with k = {levels}, by {method} ({status})",
-        f"Training log-likelihood: {score}",
-    ]
+    lines = [f"Model: {plan.kind} with k = {k}, by {method} ({status})", f"Training log-likelihood: {score}"]
     return [*lines, _OF_THE_MODE] if record.posterior else lines
 
 
@@ -56,9 +52,8 @@ def _trials(search: Search, density: Density) -> Sheet:
         if search.chosen.pooled and set(names) == set(search.columns):
             note += f", with {mixture.pool.layout.levels[0]:,} levels in all"
     title = f"Search for {listing(columns_of(density, search.columns), 6)}"
-    return Sheet(
-        title, f"{note}.", ("candidate", "ridge", "held-out lead", "rows"), "<>>>", [*dict.fromkeys(rows)]
-    )
+    header = ("candidate", "ridge", "held-out lead", "rows")
+    return Sheet(title, f"{note}.", header, "<>>>", list(dict.fromkeys(rows)))
 
 
 def described(candidate: Candidate, search: Search, density: Density) -> str:
@@ -81,10 +76,8 @@ def _levels(candidate: Candidate, search: Search, density: Density) -> str:
     if not candidate.k:
         return "one level"
     if candidate.indicators == "shared":
-        component = density.types.latent_graph(density.graph).subgraph(search.columns)
-        cliques = [
-            (candidate.levels(*part), columns_of(density, part)) for part in candidate.partition(component)
-        ]
+        parts = candidate.partition(density.types.latent_graph(density.graph).subgraph(search.columns))
+        cliques = [(candidate.levels(*part), columns_of(density, part)) for part in parts]
         return listing((f"{k} levels for ({listing(names, 3)})" for k, names in cliques if k > 1), 3)
     levels = " or ".join(map(str, sorted(set(map(candidate.levels, search.columns)))))
     coupling = f"coupled by {candidate.classes} classes" if candidate.classes else "independent"

@@ -24,20 +24,12 @@ _ROLES = {
 def fit_summary(title: str, model: FittedModel, rows: Rows | None = None) -> str:
     """With the training `rows`, it says how well they are predicted."""
     graph, record = model.density.graph, model.record
-    sizes = (
-        counted(record.n_rows, "row"),
-        counted(len(graph.nodes), "column"),
-        counted(len(graph.edges), "edge"),
-    )
-    status = "converged" if record.status == "converged" else "did not converge"
-    # Chains have R-hat in place of a status.
-    lines = [
-        f"{title}: {', '.join(sizes)}" + ("" if record.posterior else f"; the fit {status}"),
-        *modelled(model),
-    ]
-    if rows is not None:
-        lines += _predictions(model, rows)
-    return "\n  ".join(map(printable, [*lines, *evidence(model)]))
+    title += f": {counted(record.n_rows, 'row')}, {counted(len(graph.nodes), 'column')}"
+    title += f", {counted(len(graph.edges), 'edge')}"
+    if not record.posterior:  # whose chains have R-hat
+        title += "; the fit converged" if record.status == "converged" else "; the fit did not converge"
+    predictions = () if rows is None else _predictions(model, rows)
+    return "\n  ".join(map(printable, [title, *modelled(model), *predictions, *evidence(model)]))
 
 
 def modelled(model: FittedModel) -> Iterator[str]:
@@ -75,7 +67,7 @@ def _predictions(model: FittedModel, rows: Rows) -> Iterator[str]:
     is_cut = len(measured) > 2 * _N_BEST
     shown = measured[:_N_BEST] + measured[-_N_BEST:] if is_cut else measured
     labels = {0: "  best", _N_BEST: "  worst"} if is_cut else {}
-    lines = [(labels.get(at, ""), printable(skill.column), skill.wording) for at, skill in enumerate(shown)]
+    lines = [(labels.get(at, ""), printable(name), words) for at, (_, name, words) in enumerate(shown)]
     yield from aligned(lines, "<<<")
 
 
@@ -106,10 +98,8 @@ def _held_out_gain(record: FitRecord) -> float | None:
     """The winners' lead over the best single Gaussian, in nats a row, if every search scored one."""
     gain = 0.0
     for search in record.searches or ():
-        gaussians = [
-            trial for trial in search.trials if not trial.choice.k and trial.choice.margins == "none"
-        ]
-        if not (leads := [trial.lead for trial in gaussians if trial.lead is not None]):
+        plain = [trial for trial in search.trials if not trial.choice.k and trial.choice.margins == "none"]
+        if not (leads := [trial.lead for trial in plain if trial.lead is not None]):
             return None
         gain -= max(leads)
     return gain if record.searches else None

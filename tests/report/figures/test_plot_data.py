@@ -83,16 +83,16 @@ def test_the_true_model_is_calibrated_on_rounded_rows():
 
 def test_a_level_that_a_margin_squeezes_to_a_point_has_no_spread():
     margin = Margin(np.array([0.0, 1.0]), np.ones(2), 0.0, (1.0, 1.0), bounds=(-0.5, 100))
-    levels = parameter_sheets(replace(planted(), margins={"a": margin}), 2)[0]
+    levels = parameter_sheets(replace(planted(), margins={"a": margin}), 2, 2)[0]
     assert levels.rows[0] == ("a", "1", "0.300", "-0.5", "0")
 
 
 def test_the_parameters_are_the_planted_ones():
-    levels, edges = parameter_sheets(planted(), 2)
+    levels, edges = parameter_sheets(planted(), 2, 2)
     assert levels.rows[:2] == [("a", "1", "0.300", "-2", "1"), ("", "2", "0.700", "2.5", "0.7071")]
     assert ("a", "b", "+0.02", "-0.46", "+0.52") in edges.rows
     ranges = ("a", "all 2", "0.300 to 0.700", "-2 to 2.5", "0.7071 to 1")
-    assert parameter_sheets(planted(), 1)[0].rows[0] == ranges
+    assert parameter_sheets(planted(), 1, 2)[0].rows[0] == ranges
 
 
 def test_a_budgeted_curve_is_a_density():

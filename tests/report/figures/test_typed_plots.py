@@ -11,7 +11,7 @@ from fmog_cli.inference.queries import sample
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.report.figures import frequencies
 from fmog_cli.report.figures.plot_data import PlotData
-from fmog_cli.report.text.column_types import thresholds, type_sheets
+from fmog_cli.report.text.parameters import parameter_sheets
 from tests import typed
 
 NAMES = tuple(typed.KINDS)
@@ -26,8 +26,8 @@ def data(request):
 
 
 def test_the_true_model_has_the_tables_bars_heat_maps_and_boxes(data):
-    bars, atoms = frequencies.categories(data, "nominal"), frequencies.atoms(data, "bounded")
-    whole = [bars, frequencies.counts(data, "integer"), frequencies.heat_map(data, "binary", "ordinal")]
+    bars, atoms = frequencies.bars(data, "nominal"), frequencies.atoms(data, "bounded")
+    whole = [bars, frequencies.bars(data, "integer"), frequencies.heat_map(data, "binary", "ordinal")]
     for shares in whole:
         assert shares["model"].to_numpy().sum() == pytest.approx(1)
     for shares in [*whole, atoms]:
@@ -42,8 +42,8 @@ def test_a_weight_counts_as_so_many_rows(data):
     weighted = PlotData(data.density, values, weights.astype(float))
     repeated = PlotData(data.density, values.repeat(weights, axis=0))
     for measure in (
-        lambda data: frequencies.categories(data, "binary").table,
-        lambda data: frequencies.counts(data, "integer").table,
+        lambda data: frequencies.bars(data, "binary").table,
+        lambda data: frequencies.bars(data, "integer").table,
         lambda data: frequencies.heat_map(data, "binary", "ordinal")["table"],
         lambda data: frequencies.boxes(data, "ordinal", "plain")["table"][5],
         lambda data: (curve := data.curve("plain")).shares @ curve.values,
@@ -75,7 +75,7 @@ def test_the_true_model_is_calibrated_and_a_shuffled_column_is_not(data):
 
 def test_new_categories_have_a_bar_together(data):
     data.values[:300, NAMES.index("nominal")] = Categorical.NEW
-    bars = frequencies.categories(data, "nominal")
+    bars = frequencies.bars(data, "nominal")
     assert (bars.index[-1], *bars.iloc[-1]) == (
         "(any other)",
         pytest.approx(0),
@@ -85,7 +85,10 @@ def test_new_categories_have_a_bar_together(data):
 
 def test_the_sheet_has_the_probabilities_that_draws_have():
     density = typed.density(NAMES)
-    drawn, (types, chances) = sample(density, 20_000, np.random.default_rng(0)), type_sheets(density)
+    drawn = sample(density, 20_000, np.random.default_rng(0))
+    types, chances, *_, edges = parameter_sheets(density, 4, 12)
+    assert len(edges.rows) == len(density.graph.edges)
+    assert len(parameter_sheets(density, 4, 2)[1].rows) == len(chances.rows) - 2  # of two columns with three
     assert types.rows[2:5] == [
         ("nominal", "nominal", "red, green, blue"),
         ("integer", "integer", "from 0 to 4"),
@@ -98,7 +101,7 @@ def test_the_sheet_has_the_probabilities_that_draws_have():
 
 def test_just_above_a_listed_threshold_lies_its_category():
     density = typed.density(NAMES, covariate=True)
-    rows = thresholds(density).rows
+    (rows,) = (sheet.rows for sheet in parameter_sheets(density, 4, 12) if sheet.title == "Thresholds")
     assert len(rows) == 1 + 2 + 2
     for coordinate, category, above in rows:
         kind = density.types[name := coordinate.partition("=")[0]]

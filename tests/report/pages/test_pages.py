@@ -89,7 +89,8 @@ def test_a_mixed_graph_shows_its_arrows_and_coefficients(fmog, frame, visit):
     fmog("show m.json t.csv -o p.html")
     page = visit("p.html")
     assert sorted(graph_labels(page)) == ["a", "b", "c"]
-    assert [row[:2] for row in rows(page, "#parameters")[1:4]] == [["a", "c"], ["b", "a"], ["b", "c"]]
+    coefficients = rows(page, "#parameters div:has(> h3:text('Coefficients'))")[1:]
+    assert [row[:2] for row in coefficients] == [["a", "c"], ["b", "a"], ["b", "c"]]
 
 
 @pytest.mark.parametrize("cells", ["", "1e6", "3"])
@@ -108,14 +109,14 @@ def test_categories_are_bars_heat_maps_and_boxes_and_their_names_stay_text(fmog,
     kind = np.array(AWKWARD)[np.digitize(frame.a, [2, 4])]
     table = frame.assign(kind=kind, big=frame.b > 80, a=(2 * frame.a).round(), b=frame.b.clip(70))
     table.to_csv("t.csv", index=False)
-    fmog(f"fit t.csv --types auto -o m.json {GAUSSIAN} {covariates}")
+    fmog(f"fit t.csv -o m.json {GAUSSIAN} {covariates}")
     table.assign(kind=["new", *kind[1:]]).to_csv("t.csv", index=False)
     assert "'new'" in fmog("show m.json t.csv -o p.html").stderr
     page = visit("p.html")
 
     labels = page.locator("#columns .bars th").all_inner_texts()
-    assert labels == ["at 70", *sorted(AWKWARD), "(any other)", "False", "True"]
-    assert page.locator(".bars .table").first.inner_text() == f"{np.mean(table.b == 70):.1%}"
+    assert labels == ["at 0", "at 70", *sorted(AWKWARD), "(any other)", "False", "True"]
+    assert page.locator(".bars .table").nth(1).inner_text() == f"{np.mean(table.b == 70):.1%}"
     assert page.locator(".heat small").count() == 6
     pictures = (image.get_attribute("src").partition(",")[2] for image in page.locator("#pairs img").all())
     texts = {

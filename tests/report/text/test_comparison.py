@@ -1,6 +1,5 @@
 from fmog_cli.experiment.record import RunRecord
-from fmog_cli.report.text.comparison import compare
-from fmog_cli.report.text.comparison_formats import as_latex, as_markdown, as_terminal
+from fmog_cli.report.text.comparison import as_latex, as_markdown, as_terminal, compare
 
 SCORES = [(-1.0, -2.0), (-3.0, -2.5), (-2.0, -4.5)]  # the leads are 1, -0.5 and 2.5
 
