@@ -1,13 +1,16 @@
 """Short ways to make densities and fits."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from fmog_cli.fitting.base import Problem
+from fmog_cli.fitting.component import ComponentData
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.fitting.runtime import Runtime
+from fmog_cli.fitting.thresholds import fitted_arrows
 from fmog_cli.inference import queries
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
@@ -53,6 +56,12 @@ def fit(frame, edges=None, **settings):
 
 def problem(graph, layout, rows, floor, prior=None, **more):
     return Problem(graph, layout, Encoder(Batch.of(rows)), floor, prior, 50, 1e-8, Runtime(), **more)
+
+
+def component(rows, graph=None):
+    """The data of a connected component, which by default has all the coordinates."""
+    rows = replace(rows, arrows=fitted_arrows(rows))
+    return ComponentData(graph or Graph.complete(rows.arrows.coordinates), rows, Graph(rows.columns, ()))
 
 
 def planted():

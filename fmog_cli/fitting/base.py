@@ -1,20 +1,24 @@
 """What every fitter is given, and what it returns."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.fitting.component import ComponentData, ComponentDensity, joined
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.objective.encoding import Encoder
-from fmog_cli.optimize.status import Status
+from fmog_cli.objective.target import Target
+from fmog_cli.optimize.status import Status, worst
 from fmog_cli.spec.candidate import Candidate
+from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.priors import PriorSettings
+from fmog_cli.spec.record import FitRecord, FittedModel
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,11 @@ class Problem:
     def rows(self) -> Matrix:
         """(n_rows, n_vars), standardised, and not yet encoded."""
         return self.encoder.batch.rows
+
+    @property
+    def size(self) -> float:
+        """How many rows they count for."""
+        return self.encoder.batch.size
 
 
 @dataclass(frozen=True)
@@ -79,6 +88,7 @@ class Start:
 
 @dataclass(frozen=True)
 class ComponentFit:
+    data: ComponentData
     candidate: Candidate
     problem: Problem
     solution: Solution
@@ -86,6 +96,41 @@ class ComponentFit:
     @property
     def transforms(self) -> Matrix:
         return self.problem.encoder.origin if self.solution.transforms is None else self.solution.transforms
+
+    def density(self) -> ComponentDensity:
+        transforms = self.transforms[self.problem.graph.positions(self.data.graph.nodes)]
+        return self.data.density(self.candidate, self.problem.graph.nodes, self.solution.mixture, transforms)
+
+    @property
+    def holds_coefficients(self) -> bool:
+        """Whether some column keeps those of least squares, for its ties."""
+        return bool(self.problem.encoder.batch.regressors[:, list(self.problem.held_coefficients)].any())
+
+    def at(self, target: Target, point: Vector) -> Self:
+        """With the parameters of another `point` of its problem's target."""
+        mixture, transforms = target.parameters.mixture(point), target.parameters.transforms_of(point)
+        return replace(self, solution=replace(self.solution, mixture=mixture, transforms=transforms))
+
+
+def model_of(fits: Sequence[ComponentFit], graph: Graph, plan: Plan, seed: int) -> FittedModel:
+    """The model of all the components, with what their fits show of how it went."""
+    length, trace = max(len(fit.solution.trace) for fit in fits), np.zeros(1)
+    for fit in fits:
+        batch = fit.data.plain.batch
+        log_jacobians = fit.data.scaling.log_jacobian(np.where(batch.is_point, batch.rows, np.nan))
+        padded = np.pad(fit.solution.trace, (0, length - len(fit.solution.trace)), "edge")
+        trace = trace + padded + fit.data.rows.mean(log_jacobians)
+    tally = sum((fit.solution.tally for fit in fits), Tally())
+    record = FitRecord(
+        status=worst(fit.solution.status for fit in fits),
+        train_loglik=trace[-1],
+        n_rows=fits[0].data.rows.count,
+        seed=seed,
+        acceptance_rate=tally.accepted / tally.tried if tally.tried else None,
+        warnings=(),
+        trace=tuple(trace),
+    )
+    return FittedModel(joined(graph, [fit.density() for fit in fits]), plan, record)
 
 
 class OneLevel(NamedTuple):

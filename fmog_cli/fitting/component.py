@@ -1,11 +1,13 @@
 """The training rows of one connected component, made ready for any candidate."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from pandas import DataFrame, factorize
+from pandas.util import hash_pandas_object
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.errors import InputError
@@ -17,10 +19,11 @@ from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.regression import Arrows, Regression
+from fmog_cli.model.rows import Rows
 from fmog_cli.objective.batch import Batch
 from fmog_cli.objective.encoding import Encoder
 from fmog_cli.objective.floor import CATEGORY_STEP, recording_step, variance_floor
-from fmog_cli.objective.least_squares import least_squares, two_stage
+from fmog_cli.objective.least_squares import two_stage
 from fmog_cli.objective.splines.pilot import Spline, fit_spline
 from fmog_cli.spec.candidate import Candidate
 
@@ -37,32 +40,49 @@ class ComponentDensity:
     regression: Regression
 
     def log_density(self, values: Matrix) -> Vector:
-        own = list(map(self.regression.arrows.coordinates.index, self.density.columns))
-        errors = self.regression.errors(values).columns(own)
+        at = list(map(self.regression.arrows.coordinates.index, self.density.columns))
+        errors = self.regression.errors(values).columns(at)
         return latent_log_density(self.density, *self.density.to_latent(errors))
+
+
+def joined(graph: Graph, fitted: Sequence[ComponentDensity]) -> Density:
+    """The density of all the columns, from one for each component."""
+    arrows, parts = fitted[0].regression.arrows, [part.density for part in fitted]
+    order = np.argsort([arrows.coordinates.index(name) for part in parts for name in part.columns])
+    centre, scale, floor = np.hstack([(p.scaling.centre, p.scaling.scale, p.floor) for p in parts])[:, order]
+    coefficients = np.sum([part.regression.coefficients for part in fitted], axis=0)
+    return Density(
+        graph,
+        Scaling(centre, scale),
+        floor,
+        {names: mixture for part in parts for names, mixture in part.components.items()},
+        {name: margin for part in parts for name, margin in part.margins.items()},
+        Regression(arrows, coefficients) if arrows.mask().any() else None,
+        arrows.types,
+    )
 
 
 @dataclass(frozen=True)
 class ComponentData:
-    """`values` (n_rows, n_inputs) are the whole table's, since a regressor may be in another component.
+    """The `rows` have all the columns, since a regressor may be in another component, and fitted arrows.
 
-    `graph` is over latent coordinates. Rows with the same number in `units` stay together in a fold.
-    `whole` is the graph of all the columns, which says what may serve as an instrument.
+    `graph` is over latent coordinates. `whole` is that of all the columns, which says what is an instrument.
     """
 
     graph: Graph
-    arrows: Arrows
-    values: Matrix
-    steps: Mapping[str, float]
-    units: Indices
-    whole: Graph | None = None
+    rows: Rows
+    whole: Graph
 
     def part(self, rows: Indices) -> Self:
-        return replace(self, values=self.values[rows], units=self.units[rows])
+        return replace(self, rows=self.rows.take(rows))
+
+    @property
+    def arrows(self) -> Arrows:
+        return self.rows.arrows
 
     @cached_property
     def cells(self) -> Cells:
-        return self.arrows.cells(self.values).columns(self._own)
+        return self.arrows.cells(self.rows.values).columns(self._coordinates)
 
     @property
     def varies(self) -> bool:
@@ -70,9 +90,7 @@ class ComponentData:
         try:
             numbers_vary = all(len(known) and np.ptp(known) for known in self._numbers.values())
             return bool(
-                numbers_vary
-                and not np.isnan(self._representative_points).all(axis=0).any()
-                and self._ordinary
+                numbers_vary and not np.isnan(self._points).all(axis=0).any() and self._first_regression
             )
         except InputError:
             return False
@@ -80,8 +98,8 @@ class ComponentData:
     @cached_property
     def scaling(self) -> Scaling:
         """The coordinates of categories are standard as they are."""
-        found, is_category = Scaling.of(self._errors), self.cells.is_category
-        return Scaling(np.where(is_category, 0, found.centre), np.where(is_category, 1, found.scale))
+        z_scores, is_category = Scaling.of(self._errors, self.rows.weights), self.cells.is_category
+        return Scaling(np.where(is_category, 0, z_scores.centre), np.where(is_category, 1, z_scores.scale))
 
     def nearly_linear(self) -> tuple[str, ...]:
         """The columns that the others all but determine. Margins would bend those relations."""
@@ -113,7 +131,7 @@ class ComponentData:
         self, candidate: Candidate, names: tuple[str, ...], mixture: Mixture, transforms: Matrix
     ) -> ComponentDensity:
         """For a mixture over `names`, and transforms in the order of this component's own columns."""
-        encoder, scale, own = self.encoder(candidate), self.scaling.scale, self._own
+        encoder, scale, places = self.encoder(candidate), self.scaling.scale, self._coordinates
         theta, delta = np.hsplit(transforms, [encoder.n_theta])
         errors = encoder.batch.errors(delta)
         curves = {
@@ -122,10 +140,12 @@ class ComponentData:
             if name in self._curved(candidate)
         }
 
-        coefficients, centre = np.zeros_like(self._ordinary.coefficients), self.scaling.centre.copy()
+        coefficients, centre = np.zeros_like(self._first_regression.coefficients), self.scaling.centre.copy()
         for column, (at, of_regressors) in enumerate(self._regressor_scalings):
             change = scale[column] * delta[column, : len(at)] / of_regressors.scale
-            coefficients[at, own[column]] = self._ordinary.coefficients[at, own[column]] + change
+            coefficients[at, places[column]] = (
+                self._first_regression.coefficients[at, places[column]] + change
+            )
             centre[column] -= change @ of_regressors.centre
         density = Density(self.graph, Scaling(centre, scale), self.floor(encoder), {names: mixture}, curves)
         return ComponentDensity(density, Regression(self.arrows, coefficients))
@@ -138,61 +158,68 @@ class ComponentData:
         rows = np.ascontiguousarray(np.round(self.scaling.apply(self._errors) * 2**26) / 2**26)
         cells = Cells.of(rows)
         if self.cells.has_intervals:
-            cells = self.cells.map(
-                lambda ends: rows + (ends - self._representative_points) / self.scaling.scale
-            )
+            cells = self.cells.map(lambda ends: rows + (ends - self._points) / self.scaling.scale)
         regressors: Stack = np.zeros((*rows.shape, max(len(at) for at, _ in self._regressor_scalings)))
         for column, (at, scaling) in enumerate(self._regressor_scalings):
             regressors[:, column, : len(at)] = np.nan_to_num(scaling.apply(self._design[:, at]))
-        return Encoder(Batch(cells, rows, regressors))
+        used = self._design[:, self.arrows.term_mask()[:, self._coordinates].any(axis=1)]
+        hashes = hash_pandas_object(DataFrame(np.hstack([self.cells.lower, used])), index=False)
+        return Encoder(Batch(cells, rows, regressors, self.rows.weights, factorize(hashes)[0]))
 
     def _curved(self, candidate: Candidate) -> dict[str, Spline]:
         splines = self._splines if candidate.margins == "flexible" else {}
         return {name: spline for name, spline in splines.items() if name not in (candidate.straight or ())}
 
     @cached_property
-    def _own(self) -> list[int]:
+    def _coordinates(self) -> list[int]:
         return list(map(self.arrows.coordinates.index, self.graph.nodes))
 
     @cached_property
     def _numbers(self) -> dict[str, Vector]:
         """The known values of each column of numbers, whose coordinate has its name."""
         names = np.array(self.graph.nodes)[~self.cells.is_category].tolist()
-        columns = {name: self.values[:, self.arrows.columns.index(name)] for name in names}
+        columns = {name: self.rows.values[:, self.arrows.columns.index(name)] for name in names}
         return {name: column[~np.isnan(column)] for name, column in columns.items()}
 
     @cached_property
-    def _representative_points(self) -> Matrix:
+    def _points(self) -> Matrix:
         return representative_points(self.cells)
 
     @cached_property
     def _design(self) -> Matrix:
-        return self.arrows.design(self.values)
+        return self.arrows.design(self.rows.values)
 
     @cached_property
-    def _ordinary(self) -> Regression:
+    def _first_regression(self) -> Regression:
         """Where the coefficients start. Some fits hold them there, so it must be consistent."""
-        if self.whole is None:
-            return least_squares(self.arrows, self.values)
-        return two_stage(self.arrows, self.values, self.whole)[0]
+        return two_stage(self.arrows, self.rows.values, self.whole, self.rows.weights)[0]
 
     @cached_property
     def _errors(self) -> Matrix:
-        errors: Matrix = self._representative_points - self._ordinary.offsets(self.values)[:, self._own]
+        errors: Matrix = self._points - self._first_regression.offsets(self.rows.values)[:, self._coordinates]
         return errors
 
     @cached_property
     def _steps(self) -> Vector:
         """In standard deviations."""
-        steps = {name: self.steps.get(name) or recording_step(known) for name, known in self._numbers.items()}
-        return np.divide([steps.get(name, CATEGORY_STEP) for name in self.graph.nodes], self.scaling.scale)
+        return self._recorded_steps / self.scaling.scale
+
+    @property
+    def _recorded_steps(self) -> Vector:
+        steps = {
+            name: self.rows.steps.get(name) or recording_step(known) for name, known in self._numbers.items()
+        }
+        return np.array([steps.get(name, CATEGORY_STEP) for name in self.graph.nodes])
 
     @cached_property
     def _regressor_scalings(self) -> list[tuple[Indices, Scaling]]:
         """Each coordinate's regressors, less the indicators of categories that these rows lack."""
-        varies = np.fmax.reduce(self._design) > np.fmin.reduce(self._design)
-        places = [np.flatnonzero(own & varies) for own in self.arrows.term_mask().T[self._own]]
-        return [(at, Scaling.of(self._design[:, at])) for at in places]
+        design = self._design[self.rows.weights > 0]
+        varies = np.fmax.reduce(design) > np.fmin.reduce(design)
+        places = [
+            np.flatnonzero(is_used & varies) for is_used in self.arrows.term_mask().T[self._coordinates]
+        ]
+        return [(at, Scaling.of(self._design[:, at], self.rows.weights)) for at in places]
 
     @cached_property
     def _splines(self) -> dict[str, Spline]:
@@ -200,10 +227,13 @@ class ComponentData:
             self.graph.nodes, self.plain.batch.rows.T, self._steps.astype(np.float32).tolist(), strict=True
         )
         return {
-            name: fit_spline(x[~np.isnan(x)], step, self._n_directions)
+            name: spline
             for name, x, step in columns
-            if name in self._numbers
+            if name in self._numbers and (spline := self._spline(name, x, step))
         }
+
+    def _spline(self, name: str, x: Vector, step: float) -> Spline | None:
+        return fit_spline(x[~np.isnan(x)], self.rows.weights[~np.isnan(x)], step, self._n_directions)
 
     @property
     def _n_directions(self) -> int:

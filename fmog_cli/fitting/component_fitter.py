@@ -8,10 +8,10 @@ import numpy as np
 
 from fmog_cli.arrays import Indices
 from fmog_cli.fitting import gradient
-from fmog_cli.fitting.arrangement import arrange
+from fmog_cli.fitting.arrangement import Arrangement, arrange
 from fmog_cli.fitting.averaging import average_refits
 from fmog_cli.fitting.base import Attempt, ComponentFit, OneLevel, Problem, Solution, Start
-from fmog_cli.fitting.component import ComponentData, ComponentDensity
+from fmog_cli.fitting.component import ComponentData
 from fmog_cli.fitting.recipes import recipe_for
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.starts import independent, nearby
@@ -29,7 +29,7 @@ class ComponentFitter:
     plan: Plan
     seed: int
     runtime: Runtime
-    rows: Indices | None = None  # those that are fitted, if not all that set the scaling and the splines
+    sample: Indices | None = None  # the rows that are fitted, if not all that set the scaling and the splines
     _one_level_fits: dict[Hashable, ComponentFit] = field(default_factory=dict, init=False)
 
     def fit(self, candidate: Candidate, near: ComponentFit | None = None) -> ComponentFit:
@@ -39,7 +39,7 @@ class ComponentFitter:
             return replace(self._one_level_fit(candidate), candidate=candidate)
         problem, recipe = self.problem(candidate), recipe_for(self.plan, candidate)
         start = partial(nearby.start, near) if near else recipe.start
-        one_level, solutions = partial(self._one_level, candidate, problem), list[Solution]()
+        one_level, solutions = partial(self.one_level, candidate, problem), list[Solution]()
         for number in range(self.plan.starts):
             to_beat = max((solution.objective for solution in solutions), default=-np.inf)
             attempt = Attempt(
@@ -52,17 +52,13 @@ class ComponentFitter:
         (best,) = solutions
         if candidate.pooled:
             best = average_refits(problem, best, candidate.pooled, np.random.default_rng(self.seed))
-        return ComponentFit(candidate, problem, best)
+        return ComponentFit(self.data, candidate, problem, best)
 
-    def density(self, fit: ComponentFit) -> ComponentDensity:
-        transforms = fit.transforms[fit.problem.graph.positions(self.data.graph.nodes)]
-        return self.data.density(fit.candidate, fit.problem.graph.nodes, fit.solution.mixture, transforms)
-
-    def problem(self, candidate: Candidate) -> Problem:
+    def problem(self, candidate: Candidate, arranged: Arrangement | None = None) -> Problem:
         plan, encoder = self.plan, self.data.encoder(candidate)
-        arranged = arrange(self.data.graph, candidate).nested(self.data.arrows.types)
-        if self.rows is not None:
-            encoder = replace(encoder, batch=encoder.batch.take(self.rows))
+        arranged = arranged or arrange(self.data.graph, candidate).nested(self.data.arrows.types)
+        if self.sample is not None:
+            encoder = replace(encoder, batch=encoder.batch.take(self.sample))
         order = self.data.graph.positions(arranged.graph.nodes)
         shrinkage = candidate.strength and ShrinkagePrior(strength=candidate.strength, ridge=candidate.ridge)
         is_gaussian = not candidate.k and not encoder.splines  # and so gains nothing from ties
@@ -83,7 +79,7 @@ class ComponentFitter:
             held_coefficients=() if is_gaussian else tuple(np.flatnonzero(self.data.is_tied[order]).tolist()),
         )
 
-    def _one_level(self, candidate: Candidate, problem: Problem) -> OneLevel:
+    def one_level(self, candidate: Candidate, problem: Problem) -> OneLevel:
         fit = self._one_level_fit(candidate)
         order, pool = fit.problem.graph.positions(problem.graph.nodes), fit.solution.mixture.pool
         transforms, covariance = fit.transforms[order], pool.covariance[np.ix_(order, order)]
@@ -95,5 +91,5 @@ class ComponentFitter:
             single = candidate.replace(k={}, pooled=None, particles=None)
             problem = self.problem(single)
             solution = gradient.fit(problem, Start(independent.gaussian(problem)))
-            self._one_level_fits[key] = ComponentFit(single, problem, solution)
+            self._one_level_fits[key] = ComponentFit(self.data, single, problem, solution)
         return self._one_level_fits[key]

@@ -14,19 +14,28 @@ from scipy.linalg import block_diag
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.inference.missing_parents.patterns import by_pattern
+from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.pool import Pool
-from fmog_cli.model.regression import Regression
+from fmog_cli.model.regression import Arrows, Regression
+from fmog_cli.model.rows import Rows
 from fmog_cli.optimize.lbfgs import climb
 from fmog_cli.optimize.linear_solvers import Preconditioner, dense_solver
 from fmog_cli.optimize.status import Status
+from fmog_cli.spec.plan import Plan
+
+
+def is_exact(plan: Plan, arrows: Arrows) -> bool:
+    """Whether this likelihood is the model's."""
+    kinds = [arrows.types[name] for name in arrows.columns]
+    return plan.kind == "gaussian" and all(isinstance(kind, Continuous) and kind.is_plain for kind in kinds)
 
 
 def maximise(
-    start: Density, values: Matrix, tol: float, max_iter: int, runtime: Runtime
-) -> tuple[Density, Status, list[float]]:
+    start: Density, rows: Rows, tol: float, max_iter: int, runtime: Runtime
+) -> tuple[Density, Status, tuple[float, ...]]:
     """From a density with one level, no margins and plain columns. The trace is in nats a row."""
-    surface = GaussianLikelihood(start, values)
+    surface = GaussianLikelihood(start, rows)
     at = surface.evaluate(surface.origin())
     assert at  # the start is a fit, and so above its floor
     trace = [at.value]
@@ -35,8 +44,8 @@ def maximise(
         trace.append(value)
         return runtime.tick()
 
-    at, status = climb(surface, at, tol * len(values), max_iter, report)
-    return surface.density(at.point), status, [value / len(values) for value in trace]
+    at, status = climb(surface, at, tol * rows.size, max_iter, report)
+    return surface.density(at.point), status, tuple(value / rows.size for value in trace)
 
 
 @dataclass
@@ -51,17 +60,15 @@ class Height:
 class GaussianLikelihood:
     """A point has the free entries of B, whose last row is the intercepts, and then those of Omega."""
 
-    def __init__(self, start: Density, values: Matrix) -> None:
-        design, n_vars = start.arrows.design(values), len(start.columns)
-        found = Scaling.of(design)
-        self._start, self._n_vars = start, n_vars
-        self._units = Scaling(found.centre, np.where(found.scale > 0, found.scale, 1))
-        self._ratios = (
-            start.scaling.scale / self._units.scale[:n_vars]
-        )  # of the errors' units to the columns'
-        self._rows = np.column_stack([np.nan_to_num(self._units.apply(design)), np.ones(len(values))])
-        self._patterns = list(by_pattern(np.isnan(design[:, :n_vars])))
-        self._log_jacobian = -float(np.sum(~np.isnan(design[:, :n_vars]) @ np.log(found.scale[:n_vars])))
+    def __init__(self, start: Density, rows: Rows) -> None:
+        design, n_vars = start.arrows.design(rows.values), len(start.columns)
+        self._start, self._n_vars, self._weights = start, n_vars, rows.weights
+        self._units = Scaling.of_design(design)
+        scale, is_blank = self._units.scale[:n_vars], np.isnan(design[:, :n_vars])
+        self._ratios = start.scaling.scale / scale  # of the errors' units to the columns'
+        self._rows = np.column_stack([np.nan_to_num(self._units.apply(design)), np.ones(len(design))])
+        self._patterns = list(by_pattern(is_blank))
+        self._log_jacobian = -float(rows.weights @ ~is_blank @ np.log(scale))
         self._arrows = np.nonzero(np.vstack([start.arrows.term_mask(), np.ones(n_vars)]))
         self._edges = np.nonzero(np.triu(start.graph.support()))
 
@@ -97,7 +104,7 @@ class GaussianLikelihood:
         value, moments = self._expect(slopes, omega)
         weights, precision = np.eye(*slopes.shape) - slopes, np.asarray(np.linalg.inv(omega), np.float64)
         d_slopes = moments @ weights @ precision
-        d_omega = precision @ weights.T @ d_slopes - len(self._rows) * precision
+        d_omega = precision @ weights.T @ d_slopes - self._weights.sum() * precision
         gradient = np.append(d_slopes[self._arrows], (d_omega - np.diag(np.diag(d_omega)) / 2)[self._edges])
         return Height(point, value + self._log_jacobian, gradient, moments, precision)
 
@@ -109,7 +116,7 @@ class GaussianLikelihood:
             np.where(a == b, 0.5, 1),
         )
         of_omega = k[np.ix_(a, a)] * k[np.ix_(b, b)] + k[np.ix_(a, b)] * k[np.ix_(b, a)]
-        return dense_solver(block_diag(of_slopes, len(self._rows) * of_omega * np.outer(halves, halves)))
+        return dense_solver(block_diag(of_slopes, self._weights.sum() * of_omega * np.outer(halves, halves)))
 
     def _expect(self, slopes: Matrix, omega: Matrix) -> tuple[float, Matrix]:
         """The log-likelihood of the known cells, and S."""
@@ -120,11 +127,12 @@ class GaussianLikelihood:
             known = np.flatnonzero(~is_blank)
             own, misses = covariance[np.ix_(known, known)], (rows[alike, :n_vars] - means[alike])[:, known]
             pulls = np.linalg.solve(own, misses.T).T
-            value -= (len(alike) * np.linalg.slogdet(2 * np.pi * own)[1] + np.sum(pulls * misses)) / 2
+            squares = np.sum(pulls * misses, axis=1)
+            value -= self._weights[alike] @ (np.linalg.slogdet(2 * np.pi * own)[1] + squares) / 2
             rows[alike, :n_vars] = means[alike] + pulls @ covariance[known]
             explained = covariance[:, known] @ np.linalg.solve(own, covariance[known])
-            left[:n_vars, :n_vars] += len(alike) * (covariance - explained)
-        return value, rows.T @ rows + left
+            left[:n_vars, :n_vars] += self._weights[alike].sum() * (covariance - explained)
+        return value, rows.T * self._weights @ rows + left
 
     def _unpacked(self, point: Vector) -> tuple[Matrix, Matrix]:
         slopes, omega = np.zeros((self._rows.shape[1], self._n_vars)), np.zeros((self._n_vars, self._n_vars))

@@ -80,14 +80,14 @@ def ascend(
             problem.tol if surface is stages[-1] else max(problem.tol, _STAGE_TOL),
         )
         trace[:1] = trace[:1] or [at.value]
-        at, status = climb(surface, at, tol * len(problem.rows), problem.max_iter + 1 - len(trace), report)
+        at, status = climb(surface, at, tol * problem.size, problem.max_iter + 1 - len(trace), report)
         point = at.point
     return at, status, trace
 
 
 def solution_at(target: Target, at: Evaluation, status: Status, trace: Sequence[float]) -> Solution:
     mixture, transforms = target.parameters.mixture(at.point), target.parameters.transforms_of(at.point)
-    n_rows = len(target.likelihood.encoder.batch.rows)
+    n_rows = target.likelihood.encoder.batch.size
     by_row = tuple(value / n_rows for value in trace)
     return Solution(mixture, at.plain_value / n_rows, status, by_row, transforms=transforms)
 

@@ -1,8 +1,10 @@
-"""The limits on the size of a connected component. Each raises an `InputError` with its remedy."""
+"""The limits on the size of a connected component. Each raises a `SizeError` with its remedy."""
 
 from collections.abc import Callable
 
-from fmog_cli.errors import InputError, listing
+import numpy as np
+
+from fmog_cli.errors import InputError
 from fmog_cli.fitting.arrangement import MAX_COVARIANCES, Arrangement, covariances_at_once
 from fmog_cli.inference.dense.gaussians import MAX_LISTED
 from fmog_cli.inference.particles.engine import MAX_CELLS
@@ -10,6 +12,7 @@ from fmog_cli.inference.tree.engine import MAX_CONFIGS
 from fmog_cli.spec.candidate import Candidate
 
 MAX_FITTED_ENTRIES = 600
+_MOST_SAMPLED = 3000  # means and covariances, since the sampler's metric is dense
 _MOST_ITERATED = 20_000  # covariances, where conjugate gradients take a dense preconditioner's place
 
 Limit = Callable[[Arrangement, Candidate], None]
@@ -51,15 +54,25 @@ def lvm(arranged: Arrangement, candidate: Candidate) -> None:
 
 def particles(arranged: Arrangement, candidate: Candidate) -> None:
     if (candidate.particles or 0) > (most := MAX_CELLS // arranged.layout.n_entries**2):
-        raise InputError(
-            f"{candidate.particles:,} particles for the columns {listing(arranged.graph.nodes, 4)} would "
-            f"need too much memory. Use a budget of at most {most:,}."
+        raise SizeError(
+            f"need too much memory for {candidate.particles:,} particles. Use a budget of at most {most:,}."
         )
+
+
+def sampled(arranged: Arrangement, _: Candidate) -> None:
+    layout, remedy = arranged.layout, "a smaller k, or remove estimator: bayes."
+    levels, is_shared = np.repeat(layout.levels, layout.sizes), layout.block[:, None] == layout.block
+    by_pair = np.where(is_shared, levels, np.outer(levels, levels)) * np.tril(arranged.graph.support())
+    _check(arranged, layout.n_configs, "configurations", MAX_CONFIGS, remedy)
+    _check(arranged, layout.n_entries + int(by_pair.sum()), "parameters", _MOST_SAMPLED, remedy)
+
+
+class SizeError(InputError):
+    """Its message follows the names of the columns, which a component knows only by their coordinates."""
 
 
 def _check(arranged: Arrangement, count: int, noun: str, most: int, remedy: str) -> None:
     if count > most:
-        raise InputError(
-            f"The {arranged.layout.n_vars} connected columns {listing(arranged.graph.nodes, 4)} have "
-            f"{count:,} {noun}, and the limit is {most:,}. Use fewer columns (--columns) or {remedy}"
+        raise SizeError(
+            f"have {count:,} {noun}, and the limit is {most:,}. Use fewer columns (--columns) or {remedy}"
         )

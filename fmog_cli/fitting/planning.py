@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from fmog_cli.errors import InputError
-from fmog_cli.fitting.recipes import RECIPES, Feature, Method, recipe_of
+from fmog_cli.fitting.combinations import check_combined, features_of
+from fmog_cli.fitting.recipes import RECIPES, Ability, Method, recipe_of
 from fmog_cli.model.rows import Rows
 from fmog_cli.spec.plan import DEFAULT_LEVELS, Plan
 from fmog_cli.spec.priors import ExpertsPrior, ShrinkagePrior
@@ -17,7 +18,7 @@ DEFAULT_DRAWS, DEFAULT_CHAINS = 250, 4
 
 _VAGUE = ShrinkagePrior(strength=1.0, ridge=1e-6)  # for one level: all but flat in the correlations
 
-_WITHOUT: dict[Feature, str] = {
+_WITHOUT: dict[Ability, str] = {
     "levels": " Or remove k, for one level.",
     "levels by column": " Or give k as one number.",
     "map": " Or use estimator: ml.",
@@ -31,14 +32,15 @@ _WITHOUT: dict[Feature, str] = {
 def resolve(settings: ModelSettings) -> Plan:
     """Fill in what was left out, and refuse a combination that has no meaning."""
     method, init = _method(settings), settings.init or "auto"
-    _refuse_untaken(method, init, _features(settings))
+    _refuse_untaken(method, init, _abilities(settings))
     recipe, budgeted = recipe_of(method, init), method.inference == "budgeted"
     estimator = settings.estimator or ("map" if "map" in recipe.takes else "ml")
     free = "extensions" in recipe.takes  # of the paper's own choices
     if estimator == "ml" and settings.prior:
         raise InputError("Maximum likelihood takes no prior. Remove prior, or use estimator: map.")
     is_bayes = estimator == "bayes"
-    _check_sampling(settings, is_bayes)
+    if not is_bayes and (settings.draws or settings.chains):
+        raise InputError("Only estimator: bayes has draws and chains. Set that, or remove them.")
     if settings.budget and not budgeted and (settings.inference == "exact" or not free):
         raise InputError(
             "Exact inference takes no budget. Use inference: particles or budgeted, or remove budget."
@@ -50,7 +52,7 @@ def resolve(settings: ModelSettings) -> Plan:
     max_iter, tol = (1000, 1e-6) if isinstance(prior, ShrinkagePrior) else (recipe.max_iter, recipe.tol)
     indicators = settings.indicators or ("coupled" if settings.classes else "auto" if free else "independent")
     usual_starts = 16 if is_bayes else 2  # they are cheap beside chains, which seldom leave a poor mode
-    return Plan(
+    plan = Plan(
         kind=method.kind,
         k=settings.k or ("auto" if free else DEFAULT_LEVELS) if "levels" in recipe.takes else 1,
         indicators=indicators,
@@ -71,38 +73,29 @@ def resolve(settings: ModelSettings) -> Plan:
         time_limit=settings.time_limit,
         stop_at=settings.stop_at,
     )
+    check_combined(features_of(plan))
+    return plan
 
 
-def needs_of(rows: Rows) -> dict[str, Feature]:
+def needs_of(rows: Rows) -> dict[str, Ability]:
     """What these rows ask of a recipe, each under the words that a refusal uses."""
     arrows = replace(rows.arrows, types=rows.arrows.types.fitted(rows.arrows.inputs, rows.values))
-    needs: list[tuple[object, str, Feature]] = [
+    needs: list[tuple[object, str, Ability]] = [
         (np.isnan(rows.values).any(), "blanks", "blanks"),
+        (rows.expanded().is_weighted, "weights, except whole frequencies of a modest total", "weights"),
         (rows.is_mixed, "covariates or parents", "regressors"),
         (arrows.cells(rows.values).has_intervals, "categories, whole numbers or bounds", "types"),
     ]
-    return {words: feature for is_there, words, feature in needs if is_there}
+    return {words: ability for is_there, words, ability in needs if is_there}
 
 
-def for_table(plan: Plan, needs: Mapping[str, Feature]) -> Plan:
-    """For a table with these features. A baseline may turn to `direct`, which reaches its maximum too."""
+def for_table(plan: Plan, needs: Mapping[str, Ability]) -> Plan:
+    """For a table with these needs. A baseline may turn to `direct`, which reaches its maximum too."""
     method = Method(plan.kind, plan.algorithm, "exact" if plan.inference == "auto" else plan.inference)
     if plan.kind != "fmog" and plan.algorithm != "direct" and not RECIPES[method].takes >= {*needs.values()}:
         plan = plan.model_copy(update={"algorithm": "direct", "tol": max(plan.tol, 1e-10)})
     _refuse_untaken(method._replace(algorithm=plan.algorithm), plan.init, needs)
     return plan
-
-
-def _check_sampling(settings: ModelSettings, is_bayes: bool) -> None:
-    if not is_bayes and (settings.draws or settings.chains):
-        raise InputError("Only estimator: bayes has draws and chains. Set that, or remove them.")
-    if is_bayes and settings.budget:
-        raise InputError("estimator: bayes needs exact inference, which takes no budget. Remove budget.")
-    if is_bayes and (settings.time_limit or settings.stop_at):
-        raise InputError(
-            "estimator: bayes takes no time limit, since chains that are cut short are no posterior. Remove "
-            "the limit, and for a shorter run lower draws, chains or effort."
-        )
 
 
 def _method(settings: ModelSettings) -> Method:
@@ -121,10 +114,10 @@ def _method(settings: ModelSettings) -> Method:
     raise InputError("A baseline's inference is exact. Remove inference, or use kind: fmog.")
 
 
-def _features(settings: ModelSettings) -> dict[str, Feature]:
+def _abilities(settings: ModelSettings) -> dict[str, Ability]:
     """What the settings ask of a recipe, each under the user's own words."""
     is_bayes, is_shrinkage = settings.estimator == "bayes", isinstance(settings.prior, ShrinkagePrior)
-    asked: list[tuple[object, str, Feature]] = [
+    asked: list[tuple[object, str, Ability]] = [
         (settings.estimator == "map", "estimator: map", "map"),
         (is_bayes, "estimator: bayes", "bayes"),
         (settings.prior, "prior", "bayes" if is_bayes else "map"),
@@ -142,17 +135,17 @@ def _features(settings: ModelSettings) -> dict[str, Feature]:
         (is_shrinkage and not (is_bayes and settings.kind == "gaussian"), "shrinkage prior", "extensions"),
         (settings.effort, "effort", "extensions"),
     ]
-    return {words: feature for is_asked, words, feature in asked if is_asked}
+    return {words: ability for is_asked, words, ability in asked if is_asked}
 
 
-def _refuse_untaken(method: Method, init: Init, asked: Mapping[str, Feature]) -> None:
+def _refuse_untaken(method: Method, init: Init, asked: Mapping[str, Ability]) -> None:
     """Name the first key that differs from a recipe that would do, which is of the same kind if one is."""
-    for words, feature in asked.items():
-        if feature not in recipe_of(method, init).takes:
-            able = [other for other, recipe in RECIPES.items() if feature in recipe.takes]
+    for words, ability in asked.items():
+        if ability not in recipe_of(method, init).takes:
+            able = [other for other, recipe in RECIPES.items() if ability in recipe.takes]
             nearest = min(able, key=lambda other: other.kind != method.kind)
             keys = zip((*Method._fields, "init"), (*method, init), (*nearest, "auto"), strict=True)
             key, value, usual = next(own for own in keys if own[1] != own[2])
             raise InputError(
-                f"{key}: {value} takes no {words}. Use {key}: {usual}.{_WITHOUT.get(feature, '')}"
+                f"{key}: {value} takes no {words}. Use {key}: {usual}.{_WITHOUT.get(ability, '')}"
             )

@@ -13,15 +13,23 @@ from fmog_cli.fitting.baselines import gaussian, gmm, lvm
 from fmog_cli.fitting.limits import Limit
 from fmog_cli.fitting.paper import icf, relaxed, sequential
 from fmog_cli.fitting.particles import iteration
-from fmog_cli.fitting.sampling.limit import sampled
 from fmog_cli.fitting.starts import clusters, independent, whole_pool
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.settings import AlgorithmName, Inference, Init, Kind
 
 # "extensions" are whatever the paper's model lacks: margins, other indicators, shrinkage and the search.
-Feature = Literal[
-    "levels", "levels by column", "map", "bayes", "lvm start", "extensions", "blanks", "regressors", "types"
+Ability = Literal[
+    "levels",
+    "levels by column",
+    "map",
+    "bayes",
+    "lvm start",
+    "extensions",
+    "blanks",
+    "regressors",
+    "types",
+    "weights",
 ]
 
 _MAX_ITER = 5000
@@ -39,7 +47,7 @@ class Method(NamedTuple):
 class Recipe:
     start: Initialiser
     fit: Fitter
-    takes: set[Feature]
+    takes: set[Ability]
     limits: tuple[Limit, ...] = ()
     max_iter: int = _MAX_ITER
     tol: float = 1e-8
@@ -50,10 +58,10 @@ def _by_model(problem: Problem, attempt: Attempt) -> Start:
     return (independent.start if attempt.candidate.is_the_papers else clusters.start)(problem, attempt)
 
 
-_ML: set[Feature] = {"levels", "levels by column", "lvm start"}
-_MAP: set[Feature] = {*_ML, "map"}
-_ANY_TABLE: set[Feature] = {"blanks", "regressors", "types"}
-_ALL: set[Feature] = {*_MAP, *_ANY_TABLE, "extensions"}
+_ML: set[Ability] = {"levels", "levels by column", "lvm start"}
+_MAP: set[Ability] = {*_ML, "map"}
+_ANY_TABLE: set[Ability] = {"blanks", "regressors", "types", "weights"}
+_ALL: set[Ability] = {*_MAP, *_ANY_TABLE, "extensions"}
 _TREE, _LIST = (limits.tree,), (limits.listed,)
 _PARTICLES = (limits.edges, limits.particles)
 _em = partial(Recipe, independent.start, max_iter=200)
@@ -102,4 +110,4 @@ def recipe_for(plan: Plan, candidate: Candidate) -> Recipe:
     recipe = recipe_of(
         Method(plan.kind, plan.algorithm, "particles" if candidate.particles else inference), plan.init
     )
-    return replace(recipe, limits=(sampled, *recipe.limits)) if plan.estimator == "bayes" else recipe
+    return replace(recipe, limits=(limits.sampled, *recipe.limits)) if plan.estimator == "bayes" else recipe

@@ -25,10 +25,18 @@ class Scaling:
     scale: Vector
 
     @classmethod
-    def of(cls, values: Matrix) -> Self:
+    def of(cls, values: Matrix, weights: Vector | float = 1.0) -> Self:
         """The z-scores of the known `values` (n_rows, n_vars), each column summed alone wherever it is."""
         columns = np.ascontiguousarray(values.T)
-        return cls(np.nanmean(columns, axis=1), np.nanstd(columns, axis=1))
+        totals = np.sum(~np.isnan(columns) * weights, axis=1)
+        centre = np.nansum(columns * weights, axis=1) / totals
+        return cls(centre, np.sqrt(np.nansum((columns - centre[:, None]) ** 2 * weights, axis=1) / totals))
+
+    @classmethod
+    def of_design(cls, design: Matrix) -> Self:
+        """The same for regressors, some of which may be constant."""
+        z_scores = cls.of(design)
+        return cls(z_scores.centre, np.where(z_scores.scale > 0, z_scores.scale, 1))
 
     def log_jacobian(self, rows: Matrix) -> Vector:
         """log p(y) - log p(x) for each of `rows` (n_rows, n_vars). Blanks have no part in it."""
@@ -87,6 +95,11 @@ class Density:
 
     def coordinates_of(self, column: str) -> list[int]:
         return self.positions(self.types.coordinates([column]))
+
+    def with_types(self, types: Types) -> Self:
+        """For types that differ from its own only in their thresholds."""
+        regression = self.regression and replace(self.regression, arrows=replace(self.arrows, types=types))
+        return replace(self, types=types, regression=regression)
 
     def of_errors(self) -> Self:
         """The density of the coordinates' errors, as continuous columns."""

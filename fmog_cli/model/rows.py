@@ -10,7 +10,7 @@ from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.model.copies import copy_labels
 from fmog_cli.model.regression import Arrows
 
-_MOST_INDIVIDUALS = 200_000  # that frequencies are spelt out as
+_MOST_INDIVIDUALS = 50_000  # that frequencies are spelt out as
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,16 @@ class Rows:
     @property
     def size(self) -> float:
         return float(self.weights.sum())
+
+    @property
+    def count(self) -> int:
+        """How many individuals there are."""
+        return len(self.values) if self.is_survey else max(round(self.size), 1)
+
+    @property
+    def weight_sds(self) -> Vector:
+        """How far each weight varies between samples: as a count, unless its rows come and go together."""
+        return self.weights if self.is_survey or self.groups is not None else np.sqrt(self.weights)
 
     @property
     def is_weighted(self) -> bool:

@@ -1,13 +1,13 @@
 """The rows that a likelihood is taken over."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Mask, Matrix, Stack
+from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.model.cells import Cells
 
 
@@ -16,15 +16,23 @@ class Batch:
     """Standardised `cells`, and `rows` (n_rows, n_vars) with a typical point of each, to start from.
 
     `regressors` (n_rows, n_vars, most) are each column's own, standardised, and padded with zeros.
+    Rows with the same number in `patterns` are equal.
     """
 
     cells: Cells
     rows: Matrix
     regressors: Stack
+    weights: Vector
+    patterns: Indices
 
     @classmethod
     def of(cls, rows: Matrix, cells: Cells | None = None) -> Self:
-        return cls(Cells.of(rows) if cells is None else cells, rows, np.empty((*rows.shape, 0)))
+        cells = Cells.of(rows) if cells is None else cells
+        return cls(cells, rows, np.empty((*rows.shape, 0)), np.ones(len(rows)), np.arange(len(rows)))
+
+    @cached_property
+    def size(self) -> float:
+        return float(self.weights.sum())
 
     @cached_property
     def known(self) -> Mask:
@@ -34,22 +42,39 @@ class Batch:
     def is_point(self) -> Mask:
         return np.ascontiguousarray(self.cells.is_point)
 
+    @cached_property
+    def point_weights(self) -> Matrix:
+        """(n_rows, n_vars), the row's weight at each point, and 0 elsewhere."""
+        return self.is_point * self.weights[:, None]
+
     def errors(self, delta: Matrix) -> Matrix:
         return self.rows - np.einsum("riq,iq->ri", self.regressors, delta) if delta.size else self.rows
 
     def take(self, rows: Indices) -> Self:
-        return type(self)(self.cells[rows], self.rows[rows], self.regressors[rows])
+        return type(self)(
+            self.cells[rows], self.rows[rows], self.regressors[rows], self.weights[rows], self.patterns[rows]
+        )
+
+    def merged(self) -> Self:
+        """The same likelihood from fewer rows, if a quarter of them are repeats or have no weight."""
+        totals = np.bincount(self.patterns, self.weights)
+        if np.count_nonzero(totals) > 0.75 * len(self.rows):
+            return self
+        patterns, firsts = np.unique(self.patterns, return_index=True)
+        is_kept = totals[patterns] > 0
+        return replace(self.take(firsts[is_kept]), weights=totals[patterns[is_kept]].astype(np.float64))
 
     def columns(self, positions: Sequence[int]) -> Self:
         cells = self.cells.columns(positions)
         rows = cells.lower if self.rows is self.cells.lower else np.ascontiguousarray(self.rows[:, positions])
-        return type(self)(cells, rows, self.regressors[:, positions])
+        return replace(self, cells=cells, rows=rows, regressors=self.regressors[:, positions])
 
     def ends(self) -> Self:
         """With the finite ends as its rows: all the lower ends, and under them the intervals' upper."""
         rows = np.vstack([self.cells.lower, np.where(self.is_point, np.nan, self.cells.upper)])
         cells = self.cells.map(lambda ends: np.vstack([ends, np.full_like(ends, np.nan)]))
-        return type(self)(cells, np.where(np.isinf(rows), np.nan, rows), np.vstack([self.regressors] * 2))
+        twice = self.take(np.tile(np.arange(len(self.rows)), 2))
+        return replace(twice, cells=cells, rows=np.where(np.isinf(rows), np.nan, rows))
 
     def between(self, ends: Matrix) -> Cells:
         """`ends` backwards: the cells, if their finite ends were moved to these."""

@@ -7,13 +7,13 @@ gives the gradient in them, so margins and coefficients are fitted jointly with 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Matrix, Stack
+from fmog_cli.arrays import Indices, Matrix, Stack, Vector
 from fmog_cli.objective.batch import Batch
 from fmog_cli.objective.splines.basis import SplineBasis, padded
 from fmog_cli.objective.splines.pilot import Spline, bounded_slopes, rate_growth
@@ -46,9 +46,9 @@ class Encoder:
 
     def encoded(self, transforms: Matrix | None) -> Batch:
         """The batch as z."""
-        if not self.batch.cells.has_intervals:
-            return Batch.of(self.at(transforms).rows)
-        return Batch.of(self.at(transforms).rows, self.batch.between(self.of_ends.at(transforms).rows))
+        batch, rows = self.batch, self.at(transforms).rows
+        cells = batch.between(self.of_ends.at(transforms).rows) if batch.cells.has_intervals else None
+        return replace(Batch.of(rows, cells), weights=batch.weights, patterns=batch.patterns)
 
     @cached_property
     def of_ends(self) -> Self:
@@ -128,8 +128,9 @@ class Encoded:
         size, own = len(moving) * n_transform, self._knot_curvature(bends)
         matrix = np.zeros((size, size))
         for rows in consecutive(len(self.rows), _ROWS_AT_ONCE):
-            d_z, of_value = self._linearised(rows)
-            flat = d_z.reshape(len(d_z), size)
+            roots = np.sqrt(self.encoder.batch.weights[rows])
+            d_z, of_value = self._linearised(rows, roots)
+            flat = d_z.reshape(len(d_z), size) * roots[:, None]
             matrix += flat.T @ flat
             own += of_value
         by_column = matrix.reshape(len(moving), n_transform, len(moving), n_transform)
@@ -150,8 +151,11 @@ class Encoded:
             own[curved, : len(theta), : len(theta)] += directions.mT * bends[:, None] @ directions
         return own
 
-    def _linearised(self, rows: slice) -> tuple[Stack, Stack | float]:
-        """dz / d transforms (n_rows, n_moving, n_transform), and each column's curvature of log T'."""
+    def _linearised(self, rows: slice, roots: Vector) -> tuple[Stack, Stack | float]:
+        """dz / d transforms (n_rows, n_moving, n_transform), and each column's curvature of log T'.
+
+        `roots` are those of the rows' weights.
+        """
         batch, moving = self.encoder.batch, self.encoder.moving
         d_delta = -batch.regressors[rows, moving] * batch.known[rows, moving, None]
         return np.pad(d_delta, ((0, 0), (0, 0), (self.encoder.n_theta, 0))), 0.0
@@ -171,7 +175,8 @@ class _Curved(Encoded):
         stacked = encoder.stacked
         log_slopes = stacked.pilot + times(stacked.directions, theta[basis.columns])
         slopes, rates = bounded_slopes(log_slopes, stacked.log_cap)
-        z, log_jacobian = basis.at(slopes, times(stacked.heights, slopes), encoder.batch.is_point)
+        z, log_jacobian = basis.at(slopes, times(stacked.heights, slopes), encoder.batch.point_weights)
+        log_jacobian *= encoder.batch.weights[:, None]
         pull = times(stacked.precision, log_slopes)
         return cls(
             encoder, z, float(log_jacobian.sum() - np.vdot(log_slopes, pull) / 2), basis, slopes, rates, pull
@@ -179,7 +184,7 @@ class _Curved(Encoded):
 
     def backward(self, d_rows: Matrix) -> Backward:
         encoder, stacked = self.encoder, self.encoder.stacked
-        d_slopes, d_heights, d_errors = self.basis.backward(self.slopes, encoder.batch.is_point, d_rows)
+        d_slopes, d_heights, d_errors = self.basis.backward(self.slopes, encoder.batch.point_weights, d_rows)
         d_log_slopes = self.rates * (d_slopes + times(stacked.heights.mT, d_heights))
         gradient = super().backward(d_errors).gradient
         gradient[self.basis.columns, : encoder.n_theta] = times(
@@ -193,14 +198,14 @@ class _Curved(Encoded):
         d_slopes = self.encoder.stacked.directions * self.rates[:, :, None]
         return d_slopes, self.encoder.stacked.heights @ d_slopes
 
-    def _linearised(self, rows: slice) -> tuple[Stack, Stack | float]:
+    def _linearised(self, rows: slice, roots: Vector) -> tuple[Stack, Stack | float]:
         changes = self.basis.take(rows).forward(self.slopes, *self._changes)
         d_z, d_log_slope = (change[:, :, :-1] for change in changes)
         if self.encoder.batch.regressors.size:
-            d_z, _ = super()._linearised(rows)
+            d_z, _ = super()._linearised(rows, roots)
             curved, d_log_slope = self.basis.columns, np.zeros_like(d_z)
             d_errors = d_z[:, curved, self.encoder.n_theta :]
             for whole, change in zip((d_z, d_log_slope), changes, strict=True):
                 whole[:, curved] = np.concatenate([change[:, :, :-1], change[:, :, -1:] * d_errors], axis=2)
-        by_column = d_log_slope.transpose(1, 0, 2)
+        by_column = d_log_slope.transpose(1, 0, 2) * roots[:, None]
         return d_z, by_column.mT @ by_column

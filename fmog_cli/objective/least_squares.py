@@ -7,6 +7,7 @@ from scipy.linalg import orth
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.errors import InputError, listing
+from fmog_cli.model.density import Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.identification import Moments
 from fmog_cli.model.regression import Arrows, Regression
@@ -33,41 +34,45 @@ class FirstStage:
         return self.strength < WEAK
 
 
-def least_squares(arrows: Arrows, values: Matrix) -> Regression:
+def least_squares(arrows: Arrows, values: Matrix, weights: Vector | None = None) -> Regression:
     """From the rows of `values` (n_rows, n_inputs) where the column and its regressors are known.
 
     A category's coordinates are left at zero, and so is the indicator of a category that those rows lack.
     """
+    weights = np.ones(len(values)) if weights is None else weights
     mask, design, terms = arrows.term_mask(), arrows.design(values), arrows.terms
     coefficients, is_indicator = np.zeros(mask.shape), np.isin(terms, arrows.inputs, invert=True)
     for coordinate, column in enumerate(arrows.types.owners(arrows.columns)):
         if not mask[:, coordinate].any() or arrows.types[arrows.columns[column]].categories:
             continue
         own = np.flatnonzero(mask[:, coordinate])
-        table = _complete(design[:, own], values[:, column])
+        table, kept_weights = _complete(weights, design[:, own], values[:, column])
         if len(table):
             is_kept = ~is_indicator[own] | (np.ptp(table[:, :-1], axis=0) > 0)
-            own, (table, spread) = own[is_kept], _standardised(table[:, np.append(is_kept, True)])
+            own = own[is_kept]
+            table, spread = _standardised(table[:, np.append(is_kept, True)], kept_weights)
         if not len(table) or np.linalg.matrix_rank(table, rtol=_COLLINEAR) <= len(own):
             raise InputError(
                 f"{arrows.columns[column]!r} and its regressors {listing(terms[at] for at in own)} are "
                 f"linearly dependent in its {len(table)} rows. Remove a covariate or a parent."
-                + _IF_UNSEEN
-                * bool(is_indicator[own].any())
+                + (_IF_UNSEEN if is_indicator[own].any() else "")
             )
         slopes = np.linalg.lstsq(table[:, :-1], table[:, -1])[0]
         coefficients[own, coordinate] = slopes * spread[-1] / spread[:-1]
     return Regression(arrows, coefficients)
 
 
-def two_stage(arrows: Arrows, values: Matrix, graph: Graph) -> tuple[Regression, list[FirstStage]]:
+def two_stage(
+    arrows: Arrows, values: Matrix, graph: Graph, weights: Vector | None = None
+) -> tuple[Regression, list[FirstStage]]:
     """Least squares, put right wherever `graph` lets a regressor depend on the column's error.
 
     An equation's instruments are the terms that are independent of its error, and the errors of the solved
     equations that it has no edge to. So each solution can make others possible, as in the half-trek
     criterion (Foygel, Draisma and Drton, 2012). An equation that is never reached keeps its ordinary slopes.
     """
-    regression, stages = least_squares(arrows, values), list[FirstStage]()
+    weights = np.ones(len(values)) if weights is None else weights
+    regression, stages = least_squares(arrows, values, weights), list[FirstStage]()
     if not (graph.edges and arrows.mask()[: len(arrows.columns)].any()):
         return regression, stages
     moments, design = Moments.of(arrows, graph), arrows.design(values)
@@ -80,13 +85,15 @@ def two_stage(arrows: Arrows, values: Matrix, graph: Graph) -> tuple[Regression,
 
     for term in np.flatnonzero(is_solved & moments.is_arrow.any(axis=0)).tolist():
         regressors = design[:, moments.is_arrow[:, term]]
-        settle(term, _slopes(design[:, term], regressors, regressors))
+        settle(term, _slopes(design[:, term], regressors, regressors, weights))
     while found := _next_equation(moments, is_solved):
         term, of_terms, of_errors = found
         own, name = moments.is_arrow[:, term], arrows.inputs[moments.sources[term]]
         instruments = np.hstack([design[:, of_terms], errors[:, of_errors]])
-        strength = _strength(design[:, own], is_confounded[own, term], instruments)
-        slopes = _slopes(design[:, term], design[:, own], instruments if strength else design[:, own])
+        strength = _strength(design[:, own], is_confounded[own, term], instruments, weights)
+        slopes = _slopes(
+            design[:, term], design[:, own], instruments if strength else design[:, own], weights
+        )
         settle(term, slopes)
         if not arrows.types[name].categories:
             regression.coefficients[own, arrows.coordinates.index(name)] = slopes
@@ -107,39 +114,41 @@ def _next_equation(moments: Moments, is_solved: Mask) -> tuple[int, Indices, Ind
     return None
 
 
-def _slopes(response: Vector, regressors: Matrix, instruments: Matrix) -> Vector:
+def _slopes(response: Vector, regressors: Matrix, instruments: Matrix, weights: Vector) -> Vector:
     """Those of the response on the part of the regressors that the instruments explain."""
-    n_slopes, table = regressors.shape[1], _complete(regressors, instruments, response)
+    n_slopes = regressors.shape[1]
+    table, weights = _complete(weights, regressors, instruments, response)
     if not len(table):
         return np.zeros(n_slopes)
-    table, spread = _standardised(table)
+    table, spread = _standardised(table, weights)
     basis = orth(table[:, n_slopes:-1], _COLLINEAR)
     slopes = np.linalg.lstsq(basis.T @ table[:, :n_slopes], basis.T @ table[:, -1])[0]
     return np.asarray(slopes * spread[-1] / spread[:n_slopes])
 
 
-def _strength(regressors: Matrix, is_confounded: Mask, instruments: Matrix) -> float:
+def _strength(regressors: Matrix, is_confounded: Mask, instruments: Matrix, weights: Vector) -> float:
     """F = r^2 / (1 - r^2) times the ratio of degrees of freedom, for the least canonical correlation r."""
-    table = _complete(regressors, instruments)
-    if len(table) <= instruments.shape[1] + 1:
+    table, weights = _complete(weights, regressors, instruments)
+    if weights.sum() <= instruments.shape[1] + 1:
         return 0.0
-    own, offered = np.hsplit(_standardised(table)[0], [regressors.shape[1]])
+    own, offered = np.hsplit(_standardised(table, weights)[0], [regressors.shape[1]])
     own_basis, basis = orth(own, _COLLINEAR), orth(offered, _COLLINEAR)
     if not 0 < own_basis.shape[1] <= basis.shape[1]:
         return 0.0
     explained = min(np.linalg.svdvals(basis.T @ own_basis)[-1] ** 2, 1 - _COLLINEAR)
     n_excluded = max(basis.shape[1] - np.count_nonzero(~is_confounded), 1)
-    return float(explained / (1 - explained) * (len(table) - basis.shape[1] - 1) / n_excluded)
+    return float(explained / (1 - explained) * (weights.sum() - basis.shape[1] - 1) / n_excluded)
 
 
-def _complete(*parts: Matrix) -> Matrix:
-    """Side by side, without the rows that have a blank."""
+def _complete(weights: Vector, *parts: Matrix) -> tuple[Matrix, Vector]:
+    """Side by side, without the rows that have a blank or no weight, and the weights of the rest."""
     table = np.column_stack(parts)
-    complete: Matrix = table[~np.isnan(table).any(axis=1)]
-    return complete
+    is_kept = ~np.isnan(table).any(axis=1) & (weights > 0)
+    return table[is_kept], weights[is_kept]
 
 
-def _standardised(table: Matrix) -> tuple[Matrix, Vector]:
-    """The z-scores, and what each column was divided by."""
-    spread = np.where(np.ptp(table, axis=0) > 0, table.std(axis=0), 1)
-    return (table - table.mean(axis=0)) / spread, spread
+def _standardised(table: Matrix, weights: Vector) -> tuple[Matrix, Vector]:
+    """The z-scores times the roots of the weights, and what each column was divided by."""
+    z_scores = Scaling.of(table, weights)
+    spread = np.where(np.ptp(table, axis=0) > 0, z_scores.scale, 1)
+    return (table - z_scores.centre) / spread * np.sqrt(weights)[:, None], spread

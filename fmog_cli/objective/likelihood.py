@@ -1,6 +1,6 @@
 """The log-likelihood of a batch of rows, and its gradient in the mixture and the transforms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,9 +16,8 @@ from fmog_cli.objective.encoding import Backward, Encoder
 from fmog_cli.objective.logits import Weights
 from fmog_cli.optimize.linear_solvers import Preconditioner, dense_solver
 
-_OF_SLOPES = (
-    0.05  # the precision of a category's standardised coefficients, which separation would make infinite
-)
+# The precision of a category's standardised coefficients, which separation would make infinite.
+SLOPE_PRECISION = 0.05
 
 
 class Explained(NamedTuple):
@@ -38,7 +37,9 @@ class Likelihood:
 
     def evaluate(self, pool: Pool, weights: Weights, transforms: Matrix) -> Explained:
         encoded = self.encoder.at(transforms)
-        of_z = tree.log_likelihood(pool, weights.log_prior(), encoded.rows, self.threads)
+        of_z = tree.log_likelihood(
+            pool, weights.log_prior(), encoded.rows, self.threads, self.encoder.batch.weights
+        )
         return Explained(of_z.value + encoded.value, of_z, encoded.backward(of_z.rows))
 
     @property
@@ -76,7 +77,8 @@ class IntervalLikelihood(Likelihood):
     def evaluate(self, pool: Pool, weights: Weights, transforms: Matrix) -> Explained:
         ends = self.encoder.of_ends.at(transforms)
         mixture = Mixture(pool, weights.indicators)
-        of_z = dense.log_likelihood(mixture, self.encoder.batch.between(ends.rows), self.threads)
+        batch = self.encoder.batch
+        of_z = dense.log_likelihood(mixture, batch.between(ends.rows), self.threads, batch.weights)
         pull = self._slope_precision * transforms
         value = of_z.value + ends.value - float(np.sum(pull * transforms)) / 2
         gradient, bends = ends.backward(of_z.rows)
@@ -86,7 +88,7 @@ class IntervalLikelihood(Likelihood):
     def blur(self) -> Vector:
         """A category tells little of its coordinate, and a rare one least, which lowers the curvature."""
         batch = self.encoder.batch
-        told = np.mean(np.nan_to_num(batch.rows) ** 2, axis=0).clip(1e-3, 1)
+        told = np.average(np.nan_to_num(batch.rows) ** 2, axis=0, weights=batch.weights).clip(1e-3, 1)
         return np.where(batch.cells.is_category, 1 / np.sqrt(told) - 1, 0.0)
 
     def curvature(self, transforms: Matrix, precision: Matrix, bends: Matrix | None) -> Matrix:
@@ -97,9 +99,11 @@ class IntervalLikelihood(Likelihood):
     @property
     def _slope_precision(self) -> Matrix:
         precision = self.encoder.origin
-        precision[self.encoder.batch.cells.is_category, self.encoder.n_theta :] = _OF_SLOPES
+        precision[self.encoder.batch.cells.is_category, self.encoder.n_theta :] = SLOPE_PRECISION
         return precision
 
 
 def likelihood_of(encoder: Encoder, threads: int) -> Likelihood:
+    if (merged := encoder.batch.merged()) is not encoder.batch:
+        encoder = replace(encoder, batch=merged)
     return (IntervalLikelihood if encoder.batch.cells.has_intervals else Likelihood)(encoder, threads)

@@ -1,152 +1,121 @@
 """Choosing and fitting a model for each connected component, and joining them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from fmog_cli.errors import listing
-from fmog_cli.fitting.base import Tally
-from fmog_cli.fitting.component import ComponentData, ComponentDensity
+from fmog_cli.fitting import full_information
+from fmog_cli.fitting.base import ComponentFit, model_of
+from fmog_cli.fitting.candidates import by_coordinate
+from fmog_cli.fitting.combinations import features_of, reductions
+from fmog_cli.fitting.component import ComponentData
 from fmog_cli.fitting.component_fitter import ComponentFitter
+from fmog_cli.fitting.planning import for_table, needs_of, resolve
+from fmog_cli.fitting.refit import completed, refit, stochastic_em
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.thresholds import fitted_arrows
-from fmog_cli.model.copies import copy_labels
-from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
-from fmog_cli.model.regression import Arrows, Regression
+from fmog_cli.model.regression import Arrows
 from fmog_cli.model.rows import Rows
 from fmog_cli.objective.floor import floor_warnings
-from fmog_cli.optimize.status import Status, worst
-from fmog_cli.selection.final import Final, final_fit
-from fmog_cli.spec.candidate import Candidate
+from fmog_cli.selection.final import final_fit
 from fmog_cli.spec.plan import Plan
-from fmog_cli.spec.record import Search
+from fmog_cli.spec.record import FittedModel, Search, Trial
+from fmog_cli.spec.settings import ModelSettings
 
 _NO_STEP = 1e-120  # under the range of any column
-_ENOUGH_TO_SEARCH = 50  # rows
+_ENOUGH_TO_SEARCH, _LONG = 50, 2500  # rows
+_MOST_ROUNDS = 40
+_START, _SEARCH, _ROUNDS, _LAST = 0.15, 0.2, 0.3, 0.8  # shares of the time that is left
 
 
-@dataclass(frozen=True)
-class JointFit:
-    """`trace` is in nats a row, in the table's own units. `finals` has each component's own fit."""
-
-    density: Density
-    status: Status
-    trace: tuple[float, ...]
-    tally: Tally
-    finals: tuple[Final, ...]
-    searches: tuple[Search, ...]
-    warnings: tuple[str, ...]
-
-    @property
-    def candidates(self) -> tuple[Candidate, ...]:
-        return tuple(final.fit.candidate for final in self.finals)
-
-
-@dataclass(frozen=True)
-class _Component:
-    """`trace` is the solution's, in the table's own units."""
-
-    part: ComponentDensity
-    final: Final
-    trace: list[float]
-    search: Search | None
-    warnings: list[str]
-
-
-def fit_components(
-    observations: Rows,
-    graph: Graph,
-    plan: Plan,
-    seed: int,
-    runtime: Runtime,
-    candidates: Sequence[Candidate] | None = None,
-) -> JointFit:
-    """For rows in which each known cell has its regressors. With `candidates`, there is no search."""
-    arrows, values, steps = (
-        fitted_arrows(observations),
-        observations.values,
-        fitting_steps(observations, plan),
+def fit_components(rows: Rows, graph: Graph, plan: Plan, seed: int, runtime: Runtime) -> FittedModel:
+    """For rows in which each known cell has its regressors."""
+    rows = replace(rows, arrows=fitted_arrows(rows))
+    if plan.kind == "gaussian" and rows.is_mixed:  # it cannot put a spike on a tie, so it needs no floor
+        rows = replace(rows, steps=dict.fromkeys(rows.columns, _NO_STEP) | rows.steps)
+    parts, latent_plan = (
+        rows.arrows.types.latent_graph(plan.graph_of(graph)).components(),
+        by_coordinate(plan, rows.arrows),
     )
-    units = copy_labels(values) if observations.groups is None else observations.groups
-    obeyed, components = plan.graph_of(graph), list[_Component]()
-    parts = arrows.types.latent_graph(obeyed).components()
+    fits, searches, warnings, reduced = [], [], list[str](), list[str]()
     for at, part in enumerate(parts):
         share = len(part.nodes) ** 2 / sum(len(later.nodes) ** 2 for later in parts[at:])
-        title = f"component {at + 1} of {len(parts)}" * (len(parts) > 1)
-        data = ComponentData(part, arrows, values, steps, units, graph)
-        fitter = ComponentFitter(data, by_coordinate(plan, arrows), seed, runtime.part(share, title))
-        components.append(_fit_component(fitter, candidates[at] if candidates else None))
-    length = max(len(component.trace) for component in components)
-    traces = [np.pad(component.trace, (0, length - len(component.trace)), "edge") for component in components]
-    finals = tuple(component.final for component in components)
-    return JointFit(
-        density=joined(obeyed, arrows, [component.part for component in components]),
-        status=worst(final.fit.solution.status for final in finals),
-        trace=tuple(np.sum(traces, axis=0)),
-        tally=sum((final.fit.solution.tally for final in finals), Tally()),
-        finals=finals,
-        searches=tuple(component.search for component in components if component.search),
-        warnings=tuple(warning for component in components for warning in component.warnings),
+        title = f"component {at + 1} of {len(parts)}" if len(parts) > 1 else ""
+        fitter = ComponentFitter(
+            ComponentData(part, rows, graph), latent_plan, seed, runtime.part(share, title)
+        )
+        fit, trials = final_fit(fitter)
+        fits.append(fit)
+        if trials:
+            searches.append(Search(columns=part.nodes, chosen=fit.candidate, trials=trials))
+        warnings += _warnings(fit, trials, len(rows.values))
+        reduced += _reductions(fit, plan)
+    model = model_of(fits, plan.graph_of(graph), plan, seed)
+    return model.recording(
+        searches=tuple(searches) or None,
+        warnings=tuple(warnings),
+        reductions=tuple(dict.fromkeys(reduced)) or None,
     )
 
 
-def by_coordinate(plan: Plan, arrows: Arrows) -> Plan:
-    """With each column's levels given to its coordinates."""
-    if not isinstance(plan.k, dict):
-        return plan
-    levels = {own: k for name, k in plan.k.items() for own in arrows.types.coordinates([name])}
-    return plan.model_copy(update={"k": levels})
+def fit_with_blank_parents(rows: Rows, graph: Graph, plan: Plan, seed: int, runtime: Runtime) -> FittedModel:
+    """For rows in which a blank is the parent of a known cell.
 
-
-def fitting_steps(observations: Rows, plan: Plan) -> dict[str, float]:
-    """A Gaussian regression cannot put a spike on a tie, so only a step that is given sets its floor."""
-    if plan.kind != "gaussian" or not observations.is_mixed:
-        return observations.steps
-    return dict.fromkeys(observations.columns, _NO_STEP) | observations.steps
-
-
-def _fit_component(fitter: ComponentFitter, given: Candidate | None) -> _Component:
-    n_rows = len(fitter.data.values)
-    fitter, fit, trials = final = final_fit(fitter, given)
-    data, candidate = fitter.data, fit.candidate
-    part, encoder = fitter.density(fit), data.plain
-    log_jacobian = float(
-        data.scaling.log_jacobian(np.where(encoder.batch.is_point, encoder.batch.rows, np.nan)).mean()
+    A Gaussian fit comes first, which for plain columns has an exact likelihood. On the rows that it
+    completes, a cheap search picks a model for stochastic EM, whose best round's rows get the full search.
+    """
+    rng, is_gaussian = np.random.default_rng(seed), plan.kind == "gaussian"
+    gaussian = plan if is_gaussian else for_table(resolve(ModelSettings(kind="gaussian")), needs_of(rows))
+    first = runtime.part(_LAST) if is_gaussian else runtime.part(_START, "Gaussian start")
+    model = fit_components(rows.guessed(), graph, gaussian, seed, first)
+    if full_information.is_exact(gaussian, rows.arrows):
+        model = refit(
+            model, rows, rng, replace(first, tick=first.stage("blanks", "blank parents, iteration {}").step)
+        )
+        if is_gaussian:
+            return model
+    else:
+        model = stochastic_em(model, rows, _MOST_ROUNDS, rng, first)[0]
+    if not is_gaussian:
+        quick = plan.model_copy(update={"effort": plan.effort and "low"})
+        drawn = completed(rows, model.density, rng, runtime)[0]
+        model = fit_components(drawn, graph, quick, seed, runtime.part(_SEARCH, "first fit"))
+        drawn = stochastic_em(model, rows, _MOST_ROUNDS, rng, runtime.part(_ROUNDS))[1]
+        model = fit_components(drawn, graph, plan, seed, runtime.part(_LAST))
+    warning = (
+        f"{rows.blank_parents.any(axis=1).sum():,} of the {len(rows.values):,} rows have a "
+        "blank parent of a known cell. The fit draws those blanks, so it varies a little with the seed, and "
+        "it takes them to be missing at random. Try another seed to see by how much."
     )
-    search = Search(columns=data.graph.nodes, chosen=candidate, trials=trials) if trials else None
-    warnings = floor_warnings(part.density, encoder.batch.cells, data.floor(encoder))
-    warnings += _shortfalls(final, n_rows)
-    trace = [value + log_jacobian for value in fit.solution.trace]
-    return _Component(part, final, trace, search, warnings)
+    return model.recording(warnings=(*model.record.warnings, warning))
 
 
-def _shortfalls(final: Final, n_rows: int) -> Iterator[str]:
-    data, n_fitted = final.fitter.data, len(final.fit.problem.rows)
-    names, types = data.arrows.columns, data.arrows.types
-    columns = listing(name for name in names if types.coordinates([name])[0] in data.graph.nodes)
-    if n_fitted < n_rows and not final.fit.candidate.grown:
+def _warnings(fit: ComponentFit, trials: Sequence[Trial], n_rows: int) -> Iterator[str]:
+    data, n_fitted = fit.data, len(fit.problem.rows)
+    yield from floor_warnings(fit.density().density, data.plain.batch.cells, data.floor(data.plain))
+    columns = listing(columns_of(data.arrows, data.graph))
+    if n_fitted < n_rows and not fit.candidate.grown:
         yield f"For lack of time, the model of {columns} was fitted to {n_fitted:,} of the {n_rows:,} rows."
-    if n_rows >= _ENOUGH_TO_SEARCH and final.trials and all(own.score is None for own in final.trials):
+    if n_rows >= _ENOUGH_TO_SEARCH and trials and all(trial.score is None for trial in trials):
         yield (
             f"No model of {columns} could be scored on held-out rows, so the simplest was used, which may "
             "fit poorly. Leave out any column that hardly varies, or set k yourself."
         )
 
 
-def joined(graph: Graph, arrows: Arrows, fitted: Sequence[ComponentDensity]) -> Density:
-    """The density of all the columns, from one for each component."""
-    parts = [part.density for part in fitted]
-    order = np.argsort([arrows.coordinates.index(name) for part in parts for name in part.columns])
-    centre, scale, floor = np.hstack([(p.scaling.centre, p.scaling.scale, p.floor) for p in parts])[:, order]
-    coefficients = np.sum([part.regression.coefficients for part in fitted], axis=0)
-    return Density(
-        graph,
-        Scaling(centre, scale),
-        floor,
-        {names: mixture for part in parts for names, mixture in part.components.items()},
-        {name: margin for part in parts for name, margin in part.margins.items()},
-        Regression(arrows, coefficients) if arrows.mask().any() else None,
-        arrows.types,
-    )
+def _reductions(fit: ComponentFit, plan: Plan) -> list[str]:
+    """An ensemble is missed only on a long table, and by a recipe that could have had one."""
+    features = features_of(plan, fit.data.rows, fit.candidate)
+    if fit.holds_coefficients:
+        features.add("a column with many ties")
+    if plan.effort and fit.data.rows.size >= _LONG and fit.data.graph.edges:
+        features.add("an ensemble")
+    return reductions(features)
+
+
+def columns_of(arrows: Arrows, component: Graph) -> list[str]:
+    """Those whose latent coordinates it has."""
+    return [name for name in arrows.columns if arrows.types.coordinates([name])[0] in component.nodes]

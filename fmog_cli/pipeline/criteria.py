@@ -7,10 +7,11 @@ from math import comb, log
 import numpy as np
 from scipy.special import chdtrc
 
-from fmog_cli.arrays import Matrix
+from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError
+from fmog_cli.fitting.combinations import against, features_of
 from fmog_cli.model.columns.categorical import Categorical
-from fmog_cli.model.density import Density
+from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling
 from fmog_cli.model.mixture import Exact, Mixture
@@ -30,16 +31,17 @@ def with_criteria(model: FittedModel, rows: Rows, fit: Fit) -> FittedModel:
     record = model.record
     if (n_parameters := count_parameters(model)) is None:
         return model
+    if reduced := against("AIC, BIC and chi-square", features_of(model.plan, rows)):
+        return model.recording(reductions=(*(record.reductions or ()), *reduced))
     deviance = -2 * record.n_rows * record.train_loglik
     # What an unfinished fit falls short by would count as misfit.
     is_testable = model.plan.kind == "gaussian" and record.status == "converged" and not model.plan.stop_at
-    found = {
-        "n_parameters": n_parameters,
-        "aic": deviance + 2 * n_parameters,
-        "bic": deviance + log(record.n_rows) * n_parameters,
-        "test": _test(model.density, record, rows, fit) if is_testable else None,
-    }
-    return replace(model, record=record.model_copy(update=found))
+    return model.recording(
+        n_parameters=n_parameters,
+        aic=deviance + 2 * n_parameters,
+        bic=deviance + log(record.n_rows) * n_parameters,
+        test=_test(model.density, record, rows, fit) if is_testable else None,
+    )
 
 
 def count_parameters(model: FittedModel) -> int | None:
@@ -92,21 +94,26 @@ def _test(density: Density, record: FitRecord, rows: Rows, fit: Fit) -> FitTest 
         return FitTest(chisq=0, df=0, p_value=1) if df == 0 else None
     if is_cut.any() or np.isnan(rows.values).any():
         steps = dict.fromkeys(arrows.columns, _FINEST)
-        best = _refitted(Rows(saturated, rows.values, steps), fit) if n_vars <= _MOST_REFITTED else None
+        best = (
+            _refitted(replace(rows, arrows=saturated, steps=steps), fit) if n_vars <= _MOST_REFITTED else None
+        )
     else:
-        best = _least_squares(saturated.design(rows.values), n_vars)
+        best = _least_squares(saturated.design(rows.values), rows.weights, n_vars)
     if best is None:
         return None
     chisq = max(2 * record.n_rows * (best - record.train_loglik), 0)
     return FitTest(chisq=chisq, df=df, p_value=chdtrc(df, chisq))
 
 
-def _least_squares(design: Matrix, n_vars: int) -> float | None:
+def _least_squares(design: Matrix, weights: Vector, n_vars: int) -> float | None:
     """-log|2 pi e S| / 2, where S is the covariance of the first `n_vars` columns given the rest."""
-    scale = design.std(axis=0)
-    columns, covariates = np.hsplit((design - design.mean(axis=0)) / np.where(scale > 0, scale, 1), [n_vars])
+    z_scores = Scaling.of(design, weights)
+    scale, roots = z_scores.scale, np.sqrt(weights / weights.sum())[:, None]
+    columns, covariates = np.hsplit(
+        (design - z_scores.centre) / np.where(scale > 0, scale, 1) * roots, [n_vars]
+    )
     residuals = columns - covariates @ np.linalg.lstsq(covariates, columns)[0]
-    variances = np.linalg.eigvalsh(residuals.T @ residuals / len(design))
+    variances = np.linalg.eigvalsh(residuals.T @ residuals)
     if variances[0] < _SINGULAR:
         return None
     return -float(np.sum(1 + np.log(2 * np.pi * variances * scale[:n_vars] ** 2))) / 2

@@ -10,14 +10,15 @@ from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.mixture import Budgeted, Particles
 from fmog_cli.model.regression import Arrows
+from fmog_cli.model.rows import Rows
 from fmog_cli.objective.least_squares import WEAK, two_stage
 from fmog_cli.spec.record import MonteCarloError, Projection
 
 _MOST_ROWS = 250
 
 
-def instrument_warnings(arrows: Arrows, values: Matrix, graph: Graph) -> list[str]:
-    stages = two_stage(arrows, values, graph)[1] if arrows.parents else []
+def instrument_warnings(rows: Rows, arrows: Arrows, graph: Graph) -> list[str]:
+    stages = two_stage(arrows, rows.values, graph, rows.weights)[1] if arrows.parents else []
     warnings = {
         stage.child: f"The instruments for {listing(stage.confounded)} in the equation of {stage.child!r} "
         f"are weak: the first-stage F is {stage.strength:.2g}, under {WEAK}. Its coefficients may be far "
@@ -31,20 +32,20 @@ def instrument_warnings(arrows: Arrows, values: Matrix, graph: Graph) -> list[st
 def monte_carlo_errors(density: Density, values: Matrix, threads: int) -> tuple[MonteCarloError, ...]:
     """Some evenly spaced rows are scored twice. The two differ by twice the variance of one."""
     rows = density.to_latent(density.errors(values[:: -(-len(values) // _MOST_ROWS)]))[0]
-    found = []
+    records = []
     for names, mixture in density.components.items():
         if isinstance(mixture.inference, Particles):
             n_particles = mixture.inference.n_particles
             engine, own = ParticleEngine(mixture, n_particles), rows.columns(density.positions(names))
             first, second = (engine.log_density(own, threads, seed) for seed in range(2))
             error = float(np.sqrt(np.mean((first - second) ** 2) / 2))
-            found.append(MonteCarloError(columns=names, particles=n_particles, row_error=error))
-    return tuple(found)
+            records.append(MonteCarloError(columns=names, particles=n_particles, row_error=error))
+    return tuple(records)
 
 
 def projections(density: Density) -> tuple[Projection, ...]:
     """The covariances that a budget leaves to be projected, and whether scores are bounds."""
-    found = []
+    records = []
     for names, mixture in density.components.items():
         if not isinstance(mixture.inference, Budgeted):
             continue
@@ -54,7 +55,7 @@ def projections(density: Density) -> tuple[Projection, ...]:
             [np.linalg.norm(budgeted.project(s, floor) - s, axis=(1, 2)) for s in stacks]
         )
         prior = np.exp(mixture.indicators.log_prior_of(np.concatenate(batches)))
-        found.append(
+        records.append(
             Projection(
                 columns=names,
                 n_kept=len(mixture.inference.kept),
@@ -65,4 +66,4 @@ def projections(density: Density) -> tuple[Projection, ...]:
                 scores_are_bounds=budgeted.is_bound(mixture),
             )
         )
-    return tuple(found)
+    return tuple(records)

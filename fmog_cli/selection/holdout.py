@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.arrays import Indices, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.base import ComponentFit
+from fmog_cli.fitting.candidates import Discrete, check_candidate, settled
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.fitting.runtime import OutOfTimeError, Stage
 from fmog_cli.parallel import in_order
-from fmog_cli.selection.candidates import Discrete, check_candidate, settled
 from fmog_cli.selection.cost import EffortLimits, particle_work, work
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.record import Trial
@@ -31,6 +31,9 @@ class HoldoutRace:
         self._fitter = fitter = replace(fitter, runtime=replace(fitter.runtime, tick=stage.interrupt))
         self._discrete = Discrete.of(fitter.data.graph.nodes, fitter.data.cells)
         self._folds = list(_inner_folds(fitter, limits))
+        self._weights = fitter.data.rows.weights[
+            np.concatenate([[], *(at for _, at in self._folds)]).astype(int)
+        ]
         self._scores: dict[str, Vector] = {}
         self._trials: dict[str, Trial] = {}
         self._best_fits: list[ComponentFit] = []
@@ -45,8 +48,9 @@ class HoldoutRace:
             self.decline(candidate, reason)
             return False
         fits = self._run(candidate)
-        scores, to_beat = self._scores.get(_key(candidate)), self._scores.get(_key(self.best))
-        if scores is None or (to_beat is not None and np.mean(scores - to_beat[: len(scores)]) <= by):
+        if _key(candidate) not in self._scores or (
+            _key(self.best) in self._scores and self.lead(candidate) <= by
+        ):
             return False
         self.best, self._best_fits = candidate, fits
         return True
@@ -58,11 +62,11 @@ class HoldoutRace:
     def lead(self, candidate: Candidate) -> float:
         """Over the best so far, in nats a row. It is minus infinity if either has no score."""
         scores, best = self._scores.get(_key(candidate)), self._scores.get(_key(self.best))
-        return -np.inf if scores is None or best is None else float(np.mean(scores - best[: len(scores)]))
+        return -np.inf if scores is None or best is None else self._mean(scores - best[: len(scores)])
 
-    def fold_fits(self) -> list[tuple[ComponentFitter, ComponentFit]]:
+    def fold_fits(self) -> list[ComponentFit]:
         """Those of the best candidate."""
-        return [(fitter, fit) for (fitter, _), fit in zip(self._folds, self._best_fits, strict=False)]
+        return self._best_fits
 
     def trials(self) -> tuple[Trial, ...]:
         leads = [self.lead(trial.choice) for trial in self._trials.values()]
@@ -73,7 +77,7 @@ class HoldoutRace:
 
     def why_not(self, candidate: Candidate) -> str | None:
         data = self._fitter.data
-        arrangement, n_rows = arrange(data.graph, candidate), len(data.values)
+        arrangement, n_rows = arrange(data.graph, candidate), len(data.rows.values)
         if self._fitter.plan.k == "auto" and max(arrangement.layout.levels) > max(n_rows / _ROWS_A_LEVEL, 1):
             return "too few rows."
         if self._work(candidate) > max(self._limits.work, 4 * self._work(self._first)):
@@ -84,9 +88,13 @@ class HoldoutRace:
             return "past the limits on size."
         return None
 
+    def _mean(self, scores: Vector) -> float:
+        """Of the first held-out rows."""
+        return float(np.average(scores, weights=self._weights[: len(scores)]))
+
     def _work(self, candidate: Candidate) -> float:
         data = self._fitter.data
-        size = arrange(data.graph, candidate), min(len(data.values), self._limits.search_rows)
+        size = arrange(data.graph, candidate), min(len(data.rows.values), self._limits.search_rows)
         return (
             particle_work(*size, candidate.particles)
             if candidate.particles
@@ -109,7 +117,7 @@ class HoldoutRace:
             return []
         self.stage.step()
         self._scores[_key(candidate)] = scores
-        self._trials[_key(candidate)] = Trial(choice=candidate, score=scores.mean(), n_rows=len(scores))
+        self._trials[_key(candidate)] = Trial(choice=candidate, score=self._mean(scores), n_rows=len(scores))
         return fits
 
     def _race(self, candidate: Candidate) -> tuple[Vector, list[ComponentFit]]:
@@ -119,14 +127,15 @@ class HoldoutRace:
             (fitter, held_out), near = self._folds[number], self._best_fits[number : number + 1]
             with np.errstate(all="ignore"):
                 fit = fitter.fit(candidate, *near)
-                return fit, fitter.density(fit).log_density(held_out)
+                return fit, fit.density().log_density(self._fitter.data.rows.values[held_out])
 
         scores, fits, to_beat = np.empty(0), list[ComponentFit](), self._scores.get(_key(self.best))
         for fit, more in in_order(try_fold, range(len(self._folds)), self._fitter.runtime.threads):
             scores, fits = np.append(scores, more), [*fits, fit]
             if to_beat is not None:
                 leads = scores - to_beat[: len(scores)]
-                if leads.mean() < -_HOPELESS * leads.std() / np.sqrt(len(leads)):
+                lead, weights = self._mean(leads), self._weights[: len(leads)]
+                if lead < -_HOPELESS * np.linalg.norm(weights * (leads - lead)) / weights.sum():
                     break
         if not (len(scores) and np.isfinite(scores).all()):
             raise ArithmeticError("no finite held-out score")
@@ -142,11 +151,11 @@ def _key(candidate: Candidate) -> str:
     ).model_dump_json()
 
 
-def _inner_folds(fitter: ComponentFitter, limits: EffortLimits) -> Iterator[tuple[ComponentFitter, Matrix]]:
+def _inner_folds(fitter: ComponentFitter, limits: EffortLimits) -> Iterator[tuple[ComponentFitter, Indices]]:
     """A fitter and its held-out rows for each fold that leaves no column constant. Units stay whole."""
     data, plan = fitter.data, fitter.plan
     rough = plan.model_copy(update={"starts": 1, "tol": _TOL, "max_iter": _MAX_ITER})
-    units = np.unique(data.units, return_inverse=True)[1]
+    units = np.unique(data.rows.units, return_inverse=True)[1]
     turns = np.argsort(np.random.default_rng(fitter.seed).permutation(units.max() + 1))[units]
     rows = np.argsort(turns, kind="stable")[: limits.search_rows]
     n_held_out = 0
@@ -157,5 +166,5 @@ def _inner_folds(fitter: ComponentFitter, limits: EffortLimits) -> Iterator[tupl
             n_held_out += len(held_out)
             yield (
                 replace(fitter, data=part, plan=rough, runtime=replace(fitter.runtime, threads=1)),
-                data.values[held_out],
+                held_out,
             )

@@ -7,8 +7,7 @@ from typing import NamedTuple, TypeVar
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.averaging import member_levels
 from fmog_cli.fitting.base import ComponentFit
-from fmog_cli.fitting.component_fitter import ComponentFitter
-from fmog_cli.selection.candidates import (
+from fmog_cli.fitting.candidates import (
     DEFAULT_CLASSES,
     FIRST_RIDGE,
     FIRST_STRENGTH,
@@ -16,6 +15,8 @@ from fmog_cli.selection.candidates import (
     first_candidate,
     settled,
 )
+from fmog_cli.fitting.combinations import against, features_of
+from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.selection.cliques import rival_cliques
 from fmog_cli.selection.cost import EFFORT_LIMITS
 from fmog_cli.selection.holdout import HoldoutRace
@@ -42,11 +43,11 @@ Rung = TypeVar("Rung", int, float)
 
 
 class Chosen(NamedTuple):
-    """`fold_fits` are the candidate's fits to parts of the rows, each with its fitter."""
+    """`fold_fits` are the candidate's fits to parts of the rows."""
 
     candidate: Candidate
     trials: tuple[Trial, ...] = ()
-    fold_fits: Sequence[tuple[ComponentFitter, ComponentFit]] = ()
+    fold_fits: Sequence[ComponentFit] = ()
     may_average: bool = False
 
 
@@ -110,13 +111,7 @@ class _Search:
 
     def may_average(self, candidate: Candidate) -> bool:
         """Over further fits of its leading clique, if its levels were ours to choose."""
-        is_shared = candidate.indicators == "shared" and not candidate.particles
-        return (
-            self._plan.k == "auto"
-            and is_shared
-            and self._plan.estimator == "map"
-            and bool(candidate.strength)
-        )
+        return not against("an ensemble", features_of(self._plan, candidate=candidate))
 
     def _pooled(self, candidate: Candidate) -> Candidate:
         n_members = self._limits.members if self.may_average(candidate) else 0

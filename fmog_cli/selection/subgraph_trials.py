@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fmog_cli.fitting.candidates import DEFAULT_CLASSES, Discrete, first_candidate
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.fitting.runtime import Stage
 from fmog_cli.model.graph import Graph
-from fmog_cli.selection.candidates import DEFAULT_CLASSES, Discrete, first_candidate
 from fmog_cli.selection.cost import EFFORT_LIMITS
 from fmog_cli.selection.holdout import HoldoutRace
 from fmog_cli.spec.candidate import Candidate, Margins

@@ -1,6 +1,7 @@
 """How a fit went, as its model file holds it. Opening a model must not load the machinery of fitting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from pydantic import Field
 
@@ -117,3 +118,6 @@ class FittedModel:
     record: FitRecord
     missing: tuple[str, ...] = ()  # further spellings of a blank, in the tables that it answers
     roles: TrainingRoles | None = None  # which files of formats 1 and 2 lack
+
+    def recording(self, **changes: object) -> Self:
+        return replace(self, record=self.record.model_copy(update=changes))

@@ -1,5 +1,6 @@
 """A model's settings as a user writes them. What is left out is settled by `plan.resolve`."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, NonNegativeInt, Tag, field_validator
@@ -47,6 +48,16 @@ class ModelSettings(Schema):
     chains: int | None = Field(default=None, ge=1, le=64)
     time_limit: float | None = Field(default=None, gt=0)
     stop_at: dict[str, NonNegativeInt] | None = None
+
+    @field_validator("stop_at")
+    @classmethod
+    def _known_stages(cls, steps: dict[str, int] | None) -> dict[str, int] | None:
+        for key in steps or ():
+            if not re.fullmatch(r"(search|fit|ensemble|blanks)[1-9]\d*", key):
+                raise ValueError(
+                    f"No stage is named {key!r}. Copy stop_at from the warning of a limited fit."
+                )
+        return steps
 
     @field_validator("prior", mode="before")
     @classmethod

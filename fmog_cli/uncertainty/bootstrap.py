@@ -1,11 +1,7 @@
-"""The bootstrap: the model's parameters fitted again to rows, or whole groups, drawn with replacement.
-
-The graph, the numbers of levels, the priors and the margins' knots stay as they are. So the copies of a row
-reach no independence test and no held-out fold, either of which would take them for evidence.
-"""
+"""The bootstrap: the model fitted again, with the weights that drawing rows, or whole groups, gives."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -13,9 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from fmog_cli.arrays import Indices, Vector
 from fmog_cli.errors import InputError
+from fmog_cli.fitting.refit import refit
 from fmog_cli.inference.quantities import Quantities
+from fmog_cli.model.rows import Rows
+from fmog_cli.spec.record import FittedModel
 from fmog_cli.uncertainty.determinacy import Equations
-from fmog_cli.uncertainty.estimators import Estimator
 
 _AT_ONCE = 10  # resamples in one task of a worker
 
@@ -24,7 +22,8 @@ _AT_ONCE = 10  # resamples in one task of a worker
 class Bootstrap:
     """`groups` (n_rows,) are numbered from 0."""
 
-    estimator: Estimator
+    model: FittedModel
+    rows: Rows
     equations: Equations
     quantities: Quantities
     groups: Indices
@@ -36,10 +35,10 @@ class Bootstrap:
         A resample that has no fit gives None. `jobs` changes none of them.
         """
         shares = [range(n_resamples)[first : first + _AT_ONCE] for first in range(0, n_resamples, _AT_ONCE)]
-        for found in Parallel(min(jobs, len(shares)), return_as="generator")(
+        for replicates in Parallel(min(jobs, len(shares)), return_as="generator")(
             map(delayed(self._share), shares)
         ):
-            yield from found
+            yield from replicates
 
     def _share(self, numbers: range) -> list[Vector | None]:
         with threadpool_limits(1):
@@ -48,11 +47,13 @@ class Bootstrap:
     def _replicate(self, rng: np.random.Generator) -> Vector | None:
         n_groups = self.groups.max() + 1
         times = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups)
-        rows = np.repeat(np.arange(len(self.groups)), times[self.groups])
+        weights = np.maximum(self.rows.weights + (times[self.groups] - 1) * self.rows.weight_sds, 0)
         try:
-            found = self.quantities(self.estimator.to_rows(rows, rng))
+            replicate = self.quantities(refit(self.model, replace(self.rows, weights=weights), rng).density)
         except (ArithmeticError, np.linalg.LinAlgError, InputError):  # such as regressors made collinear
             return None
-        if not np.isfinite(found).all():
+        if not np.isfinite(replicate).all():
             return None
-        return np.where(self.equations.undetermined(self.quantities, rows), np.nan, found)
+        return np.where(
+            self.equations.undetermined(self.quantities, np.flatnonzero(weights)), np.nan, replicate
+        )

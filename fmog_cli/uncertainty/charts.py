@@ -1,19 +1,31 @@
 """The parameters of a fitted model as vectors, with the exact gradient of what the fit maximised."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from fmog_cli.arrays import Matrix, Vector
-from fmog_cli.fitting.full_information import GaussianLikelihood
+from fmog_cli.arrays import Mask, Matrix, Vector
+from fmog_cli.errors import listing
+from fmog_cli.fitting.base import ComponentFit
+from fmog_cli.fitting.combinations import Feature, against, features_of
+from fmog_cli.fitting.full_information import GaussianLikelihood, is_exact
 from fmog_cli.fitting.gradient import target_of
+from fmog_cli.fitting.refit import warm_fits
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.density import Density
+from fmog_cli.model.rows import Rows
 from fmog_cli.objective.logits import Weights
-from fmog_cli.uncertainty.refit import Refit, with_types
+from fmog_cli.objective.target import Target
+from fmog_cli.spec.record import FittedModel
 
+_SAME_END = 1e-7  # the rounding of standardised cells is finer
+_ON_FLOOR = 1.01  # times the floor
+_CONFIGS_AT_ONCE = 4096
 _AT_BOUNDARY = "the fit is at the boundary of the valid covariances"
 
 
@@ -35,15 +47,50 @@ class Chart(Protocol):
         """A curvature along the directions that change no density, and along no others."""
 
 
+def charts_of(model: FittedModel, rows: Rows) -> Sequence[Chart]:
+    """Of all the parameters. Raises `NoCurvatureError` if the fit is no smooth maximum."""
+    density, searches = model.density, model.record.searches or ()
+    is_whole = rows.blank_parents.any()
+    fits = [] if is_whole or searches else list(warm_fits(model, rows, Runtime()))
+    has: dict[Feature, object] = {
+        "an ensemble": any(search.chosen.pooled for search in searches),
+        "a search": searches,
+        "drawn parents": is_whole and not is_exact(model.plan, density.arrows),
+        "a column with many ties": any(fit.holds_coefficients for fit in fits),
+    }
+    features = {feature for feature, is_there in has.items() if is_there}
+    features.update(*(features_of(model.plan, candidate=fit.candidate) for fit in fits))
+    for reason in against("observed or sandwich errors", features):
+        raise NoCurvatureError(reason)
+    if names := _on_the_floor(density):
+        raise NoCurvatureError(
+            f"the fit of {listing(names, 4)} is on the variance floor, which is a boundary"
+        )
+    return (
+        [FullInformationChart(density, rows)] if is_whole else [ComponentChart(fit, density) for fit in fits]
+    )
+
+
+def _on_the_floor(density: Density) -> tuple[str, ...]:
+    """The coordinates of a component in which some Sigma^c - D is all but singular."""
+    for names, mixture in density.components.items():
+        pool = mixture.pool.minus_diagonal(_ON_FLOOR * density.floor[density.positions(names)])
+        levels = pool.layout.all_levels()
+        for share in np.array_split(levels, len(levels) // _CONFIGS_AT_ONCE + 1):
+            if np.linalg.eigvalsh(pool.gaussians(share)[1]).min() < 0:
+                return names
+    return ()
+
+
 class ComponentChart:
     """A component's parameters as one vector: the fit's own, and then its categories' inner thresholds.
 
     A fit holds the thresholds, but they too are estimates. The outer two of a coordinate only set its units.
     """
 
-    def __init__(self, refit: Refit, density: Density) -> None:
-        self._refit, self._density, self._target = refit, density, target_of(refit.problem)
-        self._parameters, nodes = self._target.parameters, refit.problem.graph.nodes
+    def __init__(self, fit: ComponentFit, density: Density) -> None:
+        self._fit, self._density, self._target = fit, density, target_of(fit.problem)
+        self._parameters, nodes = self._target.parameters, fit.problem.graph.nodes
         self._inner = {
             name: kind
             for name in density.columns
@@ -56,39 +103,74 @@ class ComponentChart:
             for name, kind in self._inner.items()
             for _ in kind.thresholds[-1][1:-1]
         ]
-        own = self._parameters.point(refit.mixture, refit.transforms)
-        self.n_fitted = len(own)
-        self.point = np.concatenate([own, *(kind.thresholds[-1][1:-1] for kind in self._inner.values())])
+        fitted = self._parameters.point(fit.solution.mixture, fit.transforms)
+        self.n_fitted = len(fitted)
+        self.point = np.concatenate([fitted, *(kind.thresholds[-1][1:-1] for kind in self._inner.values())])
 
     def density(self, point: Vector) -> Density:
-        own = point[: self.n_fitted]
-        mixture, transforms = self._parameters.mixture(own), self._parameters.transforms_of(own)
-        moved = replace(self._refit, mixture=mixture, transforms=transforms)
-        return with_types(moved.within(self._density), self._types(point))
+        """The other components stay as they are."""
+        part, whole = self._fit.at(self._target, point[: self.n_fitted]).density(), self._density
+        at, centre, regression = (
+            whole.positions(part.density.columns),
+            whole.scaling.centre.copy(),
+            whole.regression,
+        )
+        centre[at] = part.density.scaling.centre
+        if regression:
+            regression = replace(regression, coefficients=regression.coefficients.copy())
+            regression.coefficients[:, at] = part.regression.coefficients[:, at]
+        components, scaling = (
+            whole.components | part.density.components,
+            replace(whole.scaling, centre=centre),
+        )
+        return replace(whole, scaling=scaling, components=components, regression=regression).with_types(
+            self._types(point)
+        )
 
     def gradient(self, point: Vector) -> Vector:
-        own, thresholds = np.split(point, [self.n_fitted])
-        problem = self._refit.with_thresholds(self._types(point)).problem if self._inner else None
-        target = target_of(problem) if problem else self._target
-        if (at := target.evaluate(own)) is None:
+        fitted, thresholds = np.split(point, [self.n_fitted])
+        target = self._target_with(thresholds) if self._inner else self._target
+        if (at := target.evaluate(fitted)) is None:
             raise NoCurvatureError(_AT_BOUNDARY)
-        if problem is None:
+        if not self._inner:
             return at.gradient
         parameters, logits = self._parameters, self._parameters.logits
-        weights = Weights(logits, logits.normalised(own[parameters.weights]))
-        found = target.likelihood.evaluate(parameters.pool(own), weights, parameters.transforms_of(own))
-        cells = problem.encoder.batch.cells
-        is_there = np.vstack([cells.lower, cells.upper])[:, self._columns] == thresholds
-        return np.append(at.gradient, np.sum(found.of_z.rows[:, self._columns] * is_there, axis=0))
+        weights = Weights(logits, logits.normalised(fitted[parameters.weights]))
+        d_ends = target.likelihood.evaluate(
+            parameters.pool(fitted), weights, parameters.transforms_of(fitted)
+        ).of_z.rows
+        return np.append(
+            at.gradient, np.sum(d_ends[:, self._columns] * self._is_end.reshape(len(d_ends), -1), axis=0)
+        )
+
+    @cached_property
+    def _is_end(self) -> Mask:
+        """(2, n_rows, n_thresholds), where each threshold is a cell's lower end, and its upper."""
+        batch = self._target.likelihood.encoder.batch
+        ends = np.array([batch.cells.lower, batch.cells.upper])[:, :, self._columns]
+        centres = self._fit.data.scaling.centre[self._columns]
+        is_end: Mask = np.abs(ends + centres - self.point[self.n_fitted :]) < _SAME_END
+        return is_end
+
+    def _target_with(self, thresholds: Vector) -> Target:
+        encoder = self._target.likelihood.encoder
+        cells = encoder.batch.cells
+        moves = (
+            self._is_end
+            * (thresholds - self.point[self.n_fitted :])
+            @ np.eye(len(cells.is_category))[self._columns]
+        )
+        batch = replace(
+            encoder.batch, cells=replace(cells, lower=cells.lower + moves[0], upper=cells.upper + moves[1])
+        )
+        return replace(
+            self._target, likelihood=replace(self._target.likelihood, encoder=replace(encoder, batch=batch))
+        )
 
     def pins(self) -> Matrix:
         """A simplex's logits may all rise together."""
-        pins, own, logits = (
-            np.zeros((len(self.point),) * 2),
-            self._parameters.weights,
-            self._parameters.logits,
-        )
-        pins[own, own] = [logits.totals(unit) for unit in np.eye(logits.size)]
+        pins, at, logits = np.zeros((len(self.point),) * 2), self._parameters.weights, self._parameters.logits
+        pins[at, at] = [logits.totals(unit) for unit in np.eye(logits.size)]
         return pins
 
     def _types(self, point: Vector) -> Types:
@@ -105,8 +187,8 @@ class ComponentChart:
 class FullInformationChart:
     """A whole Gaussian model, whose components are joined by blank parents."""
 
-    def __init__(self, density: Density, values: Matrix) -> None:
-        self._likelihood = GaussianLikelihood(density, values)
+    def __init__(self, density: Density, rows: Rows) -> None:
+        self._likelihood = GaussianLikelihood(density, rows)
         self.point = self._likelihood.origin()
         self.n_fitted = len(self.point)
 

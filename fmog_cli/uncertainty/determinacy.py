@@ -33,8 +33,7 @@ class Equations:
     def of(cls, density: Density, training: Rows) -> Self:
         values = training.guessed().values  # a blank parent's descendants tell of its equation
         design = density.arrows.design(values)
-        found = Scaling.of(design)
-        units = Scaling(found.centre, np.where(found.scale > 0, found.scale, 1))
+        units = Scaling.of_design(design)
         design = np.column_stack([units.apply(design), np.ones(len(design))])
         return cls(density, density.arrows.cells(values), design, units)
 

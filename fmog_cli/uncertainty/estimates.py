@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from fmog_cli.arrays import Mask, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.inference.quantities import Label, Quantities
+from fmog_cli.inference.queries import log_density
 from fmog_cli.model.density import Density
 from fmog_cli.model.draws import Draws
 from fmog_cli.model.rows import Rows
@@ -20,22 +21,21 @@ from fmog_cli.schema import Schema
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.uncertainty import caveats
 from fmog_cli.uncertainty.bootstrap import Bootstrap
-from fmog_cli.uncertainty.charts import NoCurvatureError
-from fmog_cli.uncertainty.determinacy import Equations
-from fmog_cli.uncertainty.estimators import Estimator, estimator_of
-from fmog_cli.uncertainty.information import (
+from fmog_cli.uncertainty.charts import NoCurvatureError, charts_of
+from fmog_cli.uncertainty.curvature import (
     Curvature,
     curvature_of,
     observed_variances,
     sandwich_variances,
 )
+from fmog_cli.uncertainty.determinacy import Equations
 from fmog_cli.uncertainty.summaries import summary_table
-from fmog_cli.uncertainty.validity import obstacle, small_level_warnings, training_rows
 
 Method = Literal["observed", "sandwich", "bootstrap"]
 Replicates = Iterable[Vector | None]
 
 _FEWEST_GROUPS = 30
+_SAME, _DRAWN = 1e-6, 1e-3  # nats a row. A blank parent may be integrated out by draws.
 _ROWS_EACH = 4  # for each column and regressor of a component
 
 
@@ -68,7 +68,7 @@ def estimates(
 ) -> Estimates:
     """`given` must be the training rows. `progress` passes on the bootstrap's replicates as they come."""
     with threadpool_limits(1):
-        rows, quantities = training_rows(model, given), Quantities(model.density)
+        rows, quantities = _checked_rows(model, given), Quantities(model.density)
         equations = Equations.of(model.density, rows)
         is_undetermined = equations.undetermined(quantities, np.arange(len(rows.values)))
         found = (
@@ -89,6 +89,24 @@ def estimates(
     return replace(found, table=table[~is_left_out].reset_index(drop=True), warnings=warnings)
 
 
+def _checked_rows(model: FittedModel, given: Rows) -> Rows:
+    """The rows as the fit took them. Any others are refused, by their number or their likelihood."""
+    record, rows = model.record, given.take(~given.is_blank)
+    remedy = "Standard errors need the very rows that it was fitted to. Give that table, with any weights."
+    if rows.count != record.n_rows:
+        raise InputError(
+            f"the model was fitted to {record.n_rows:,} rows, and these are {rows.count:,}. {remedy}"
+        )
+    score = rows.mean(log_density(model.density, rows.values))
+    noise = np.sqrt(sum(part.row_error**2 for part in record.estimates or ()) / record.n_rows)
+    if not abs(score - record.train_loglik) <= 6 * noise + (_DRAWN if rows.blank_parents.any() else _SAME):
+        raise InputError(
+            f"the model's training rows had a mean log density of {record.train_loglik:.6f}, and this "
+            f"table's have {score:.6f}. {remedy}"
+        )
+    return rows.expanded()
+
+
 def _of_maximum(
     model: FittedModel,
     rows: Rows,
@@ -98,18 +116,18 @@ def _of_maximum(
     jobs: int,
     progress: Callable[[Replicates], Replicates],
 ) -> Estimates:
-    quantities, estimator = Quantities(model.density), estimator_of(model, rows)
+    quantities = Quantities(model.density)
     has_groups = rows.groups is not None
-    method, reason, curvatures = _method(model, estimator, quantities, request.se, has_groups)
+    method, reason, curvatures = _method(model, rows, quantities, request.se)
     groups = np.arange(len(rows.values)) if rows.groups is None else pd.factorize(rows.groups)[0]
-    n_groups, warnings = groups.max() + 1, small_level_warnings(model)
+    n_groups, warnings = groups.max() + 1, caveats.small_level_warnings(model)
     df = np.full(len(quantities.labels), n_groups - 1 if has_groups else np.inf)
     if method == "observed":
         variances, source = observed_variances(curvatures), "the observed information"
     elif method == "sandwich":
-        variances, source = sandwich_variances(curvatures, rows.values, groups), "the sandwich estimator"
+        variances, source = sandwich_variances(curvatures, rows, groups), "the sandwich estimator"
     else:
-        bootstrap = Bootstrap(estimator, equations, quantities, groups, request.seed)
+        bootstrap = Bootstrap(model, rows, equations, quantities, groups, request.seed)
         replicates, failures = _fitted(list(progress(bootstrap.replicates(request.resamples, jobs))))
         variances, counts = replicates.var().to_numpy(), replicates.count().to_numpy()
         df, source = np.minimum(df, counts - 1), f"{len(replicates):,} bootstrap resamples"
@@ -118,10 +136,11 @@ def _of_maximum(
 
     if has_groups:
         source += f", over {n_groups:,} groups"
-        warnings += [
+    if has_groups and n_groups < _FEWEST_GROUPS:
+        warnings.append(
             f"With only {n_groups} groups the standard errors are rough, and tend to be too small. Take the "
             "intervals as the least that they could be."
-        ] * int(n_groups < _FEWEST_GROUPS)
+        )
     table = _wald_table(quantities.labels, quantities(model.density), np.sqrt(variances), request.level, df)
     note = f"Standard errors are from {source}{f', since {reason}' * bool(reason)}."
     return Estimates(table, request.level, method, note, tuple(warnings))
@@ -139,20 +158,22 @@ def _of_posterior(draws: Draws, request: Request, has_groups: bool) -> Estimates
 
 
 def _method(
-    model: FittedModel, estimator: Estimator, quantities: Quantities, asked: Method | None, has_groups: bool
+    model: FittedModel, rows: Rows, quantities: Quantities, asked: Method | None
 ) -> tuple[Method, str, list[Curvature]]:
     """The method, the reason for it if none was asked for, and the curvatures that it needs."""
     if asked == "bootstrap":
         return asked, "", []
-    if asked == "observed" and has_groups:
+    if rows.groups is not None:
+        needs_sandwich = "the rows of a group are not independent"
+    else:
+        needs_sandwich = "the rows have sampling weights" if rows.is_survey else ""
+    if asked == "observed" and needs_sandwich:
         raise InputError(
-            "observed standard errors take the rows to be independent, and those of a group are not. Ask "
-            "for sandwich or bootstrap ones."
+            f"observed standard errors are not valid here, since {needs_sandwich}. "
+            "Ask for sandwich or bootstrap ones."
         )
     try:
-        if reason := obstacle(model):
-            raise NoCurvatureError(reason)
-        curvatures = [curvature_of(chart, quantities) for chart in estimator.charts()]
+        curvatures = [curvature_of(chart, quantities) for chart in charts_of(model, rows)]
     except NoCurvatureError as error:
         if asked:
             raise InputError(
@@ -161,19 +182,19 @@ def _method(
         return "bootstrap", str(error), []
     if asked:
         return asked, "", curvatures
-    if has_groups:
-        return "sandwich", "the rows of a group are not independent", curvatures
+    if needs_sandwich:
+        return "sandwich", needs_sandwich, curvatures
     return "observed", "the fit is a smooth maximum", curvatures
 
 
 def _fitted(replicates: Sequence[Vector | None]) -> tuple[pd.DataFrame, list[str]]:
     """Those that there are, and a warning of the rest."""
-    found = [own for own in replicates if own is not None]
+    found = [replicate for replicate in replicates if replicate is not None]
     failed = f"{len(replicates) - len(found):,} of the {len(replicates):,} resamples could not be fitted"
     if 2 * len(found) < len(replicates):
         raise InputError(f"{failed}: too few rows differ. Use fewer regressors or levels, or more rows.")
     warning = f"{failed}, so the standard errors may be too small. Use fewer regressors or levels."
-    return pd.DataFrame(found), [warning] * (len(found) < len(replicates))
+    return pd.DataFrame(found), [warning] if len(found) < len(replicates) else []
 
 
 def _few_rows_warnings(density: Density, n_rows: int) -> list[str]:

@@ -3,10 +3,28 @@
 import numpy as np
 import pandas as pd
 
-from fmog_cli.arrays import Matrix, Stack
-from fmog_cli.fitting.sampling.convergence import r_hat_and_ess
+from fmog_cli.arrays import Matrix, Stack, Vector
 from fmog_cli.inference.quantities import Label, Quantities
 from fmog_cli.model.draws import Draws
+
+_WORST = 1e6  # stands for the infinite R-hat of chains that never move
+
+
+def r_hat_and_ess(traces: Stack) -> tuple[Vector, Vector]:
+    """ArviZ's rank-normalised split R-hat and bulk effective sample size, which tell if chains have mixed.
+
+    For `traces` (n_quantities, n_chains, n_draws). Both are NaN for a quantity that is fixed.
+    """
+    from arviz_stats.base import array_stats
+
+    moves, (r_hat, ess) = np.ptp(traces, axis=(1, 2)) > 0, np.full((2, len(traces)), np.nan)
+    if moves.any():
+        moving, half = traces[moves], traces.shape[2] // 2
+        chains = moving if moving.shape[1] > 1 else moving[:, 0, : 2 * half].reshape(-1, 2, half)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            r_hat[moves] = np.fmin(array_stats.rhat(chains), _WORST)
+            ess[moves] = np.fmax(array_stats.ess(moving), 1)
+    return r_hat, ess
 
 
 def summary_table(draws: Draws, level: float) -> pd.DataFrame:

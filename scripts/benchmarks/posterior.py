@@ -51,8 +51,8 @@ def spy(*arguments):
 _LARGEST = "objective, point, *rest = max(reversed(calls), key=lambda call: len(call[1]))\n"
 _OURS = {
     "spy": _SPY.format(module="fmog_cli.objective.target", owner="Target", method="evaluate"),
-    "gradient": _LARGEST + "from fmog_cli.fitting.sampling.chart import Chart\n"
-    "Target.evaluate, chart = original, Chart(objective, False)\n"
+    "gradient": _LARGEST + "from fmog_cli.uncertainty.unconstrained import Unconstrained\n"
+    "Target.evaluate, chart = original, Unconstrained(objective, False)\n"
     "gradient = lambda at=chart.position(point): chart.log_density(at)",
     "repeats": 100,
 }

@@ -21,7 +21,7 @@ ONE_LEVEL = {"k": 1, "margins": "flexible", "prior": {"strength": 1, "ridge": 0.
 def test_the_fitted_transform_is_the_saved_one():
     rng = np.random.default_rng(0)
     rows = rng.standard_t(3, size=(200, 2))
-    splines = tuple(fit_spline(column, 0.01, 8) for column in rows.T)
+    splines = tuple(fit_spline(column, np.ones(len(column)), 0.01, 8) for column in rows.T)
     theta = rng.normal(0, 0.3, (2, 8))
     found = Encoder(Batch.of(rows), splines).at(theta).rows
     for spline, own, x, z in zip(splines, theta, rows.T, found.T, strict=True):
@@ -34,9 +34,14 @@ def test_the_curvature_is_the_gauss_newton_matrix_of_the_saved_margins(n_regress
     monkeypatch.setattr(encoding, "_ROWS_AT_ONCE", 25)
     rng = np.random.default_rng(0)
     rows, regressors = rng.standard_t(3, size=(60, 3)), rng.normal(size=(60, 3, n_regressors))
-    splines = fit_spline(rows[:, 0], 0.01, 4), Spline.identity(4), fit_spline(rows[:, 2], 0.01, 4)
+    weights = rng.uniform(0.5, 2, len(rows))
+    splines = (
+        fit_spline(rows[:, 0], weights, 0.01, 4),
+        Spline.identity(4),
+        fit_spline(rows[:, 2], weights, 0.01, 4),
+    )
     rows[:5, 0] = np.nan
-    encoder = Encoder(Batch(Cells.of(rows), rows, regressors), splines)
+    encoder = Encoder(Batch(Cells.of(rows), rows, regressors, weights, np.arange(len(rows))), splines)
     transforms, precision = rng.normal(0, 0.1, encoder.origin.shape), np.eye(3) + 0.3
 
     def z_and_log_slopes(flat):
@@ -47,7 +52,8 @@ def test_the_curvature_is_the_gauss_newton_matrix_of_the_saved_margins(n_regress
     moving = np.arange(transforms.size).reshape(3, -1)[encoder.moving].ravel()
     steps, flat = 1e-6 * np.eye(transforms.size)[moving], transforms.ravel()
     d_z, d_log = np.stack([z_and_log_slopes(flat + h) - z_and_log_slopes(flat - h) for h in steps], -1) / 2e-6
-    expected = np.einsum("ira,ij,jrb->ab", d_z, precision, d_z) + np.einsum("ira,irb->ab", d_log, d_log)
+    expected = np.einsum("r,ira,ij,jrb->ab", weights, d_z, precision, d_z)
+    expected += np.einsum("r,ira,irb->ab", weights, d_log, d_log)
     expected += np.diag(moving % transforms.shape[1] < 4)
     assert len(encoder.moving) == (3 if n_regressors else 2)
     np.testing.assert_allclose(encoder.at(transforms).curvature(precision, None), expected, atol=1e-4)
@@ -62,9 +68,9 @@ def test_a_knots_bend_is_the_curvature_of_its_bounded_slope():
 
 def test_a_pilot_on_groups_of_values_is_as_good_as_one_on_every_value(monkeypatch):
     values = stats.zscore(np.random.default_rng(0).lognormal(size=3000))
-    grouped = fit_spline(values, 1e-4, 4).margin(np.zeros(4))
+    grouped = fit_spline(values, np.ones(len(values)), 1e-4, 4).margin(np.zeros(4))
     monkeypatch.setattr(pilot, "_GROUPS", len(values))
-    whole = fit_spline(values, 1e-4, 4).margin(np.zeros(4))
+    whole = fit_spline(values, np.ones(len(values)), 1e-4, 4).margin(np.zeros(4))
     np.testing.assert_allclose(grouped.apply(values), whole.apply(values), atol=0.01)
 
 

@@ -6,7 +6,7 @@ from scipy.stats import invgamma, norm
 
 from fmog_cli.fitting.base import Start
 from fmog_cli.fitting.baselines.lvm import LatentTarget
-from fmog_cli.fitting.component import ComponentData
+from fmog_cli.fitting.candidates import Discrete, first_candidate
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.fitting.gradient import behind_barrier, target_of
 from fmog_cli.fitting.planning import resolve
@@ -15,8 +15,8 @@ from fmog_cli.fitting.starts import independent
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.regression import Arrows
+from fmog_cli.model.rows import Rows
 from fmog_cli.objective.priors.shrinkage import Shrinkage
-from fmog_cli.selection.candidates import Discrete, first_candidate
 from fmog_cli.spec.priors import ExpertsPrior, ShrinkagePrior
 from fmog_cli.spec.settings import ModelSettings
 from tests import fits, oracles
@@ -106,7 +106,9 @@ def test_the_gradient_equals_finite_differences_with_regressors_and_blanks(indic
     rng = np.random.default_rng(4)
     values = rng.gamma(2.0, size=(50, 5))
     values[:8, 2], values[5:12, 3] = np.nan, np.nan
-    training = ComponentData(GRAPH, Arrows(GRAPH.nodes, ("x",), {"d": ("a",)}), values, {}, np.arange(50))
+    training = fits.component(
+        Rows(Arrows(GRAPH.nodes, ("x",), {"d": ("a",)}), values, {}, weights=np.linspace(0.5, 2, 50)), GRAPH
+    )
     plan = resolve(ModelSettings(k=2, indicators=indicators, margins=margins, max_iter=2, starts=1))
     fit = ComponentFitter(training, plan, 0, Runtime()).fit(first_candidate(plan, GRAPH, Discrete()))
     target = target_of(fit.problem)

@@ -115,7 +115,7 @@ def two_modes(is_category):
     ("limit", "is_category", "settings"),
     [
         (20, False, {"kind": "gaussian"}),
-        (60, True, {"kind": "gaussian"}),
+        (15, True, {"kind": "gaussian"}),
         (5, False, {"effort": "low"}),
         (400, False, {"effort": "low"}),
         (300, True, {"kind": "gmm", "k": 2}),

@@ -10,7 +10,7 @@ from fmog_cli.model.columns.ordinal import Ordinal
 from tests.fits import ROOT
 from tests.uncertainty.models import PAPERS, fitted
 
-LAVAAN = json.loads((ROOT / "tests" / "posterior" / "lavaan.json").read_text())
+LAVAAN = json.loads((ROOT / "tests" / "uncertainty" / "lavaan.json").read_text())
 CHAIN = {"a": ["x"], "b": ["a"]}
 BINARY = {"a": Nominal(("no", "yes"))}
 

@@ -1,14 +1,11 @@
 """Fits to typed columns recover what made them."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.stats import norm
 
-from fmog_cli.fitting.component import ComponentData
 from fmog_cli.inference.prediction import predict
 from fmog_cli.inference.queries import log_density
 from fmog_cli.inference.truncated import log_mass
@@ -16,7 +13,6 @@ from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.integer import Integer
 from fmog_cli.model.columns.nominal import Nominal
 from fmog_cli.model.columns.ordinal import Ordinal
-from fmog_cli.model.graph import Graph
 from fmog_cli.model.mixture import Particles
 from fmog_cli.objective.target import Target
 from fmog_cli.pipeline.learn_graph import learn_graph
@@ -137,13 +133,10 @@ def test_the_fitted_probabilities_of_many_categories_sum_to_one():
 
 def test_a_fold_that_lacks_the_rare_categories_does_not_cancel_the_search():
     rng = np.random.default_rng(0)
-    unit = np.arange(300) // 15
     kind = np.r_[np.tile([2, 3], 15), rng.integers(2, size=270)]
     table = pd.DataFrame({"kind": kind, "x": rng.choice([-3, 3], 300) + rng.normal(size=300)}, dtype=float)
     arrows = typed.arrows(table, kinds={"kind": Nominal(tuple("abcd"))})
-    arrows = replace(arrows, types=arrows.types.fitted(["kind"], table[["kind"]].to_numpy()))
-    graph = Graph.complete(arrows.coordinates)
-    fold = ComponentData(graph, arrows, table.to_numpy(), {}, unit).part(np.arange(30, 300))
+    fold = fits.component(fits.observed(table, arrows)).part(np.arange(30, 300))
     assert fold.cells.is_blank.all(axis=0).any()
     assert fold.varies
 

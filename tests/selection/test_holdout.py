@@ -1,8 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from fmog_cli.fitting.component import ComponentData
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.fitting.runtime import Runtime
@@ -16,8 +17,7 @@ from tests import fits
 
 
 def fitter_of(table, edges, units=None):
-    rows, units = fits.observed(table), np.arange(len(table)) if units is None else units
-    data = ComponentData(Graph.of(list(table), edges), rows.arrows, rows.values, {}, units)
+    data = fits.component(replace(fits.observed(table), groups=units), Graph.of(list(table), edges))
     return ComponentFitter(data, resolve(ModelSettings(starts=1, tol=1e-7)), 0, Runtime())
 
 
@@ -25,8 +25,8 @@ def test_inner_folds_keep_units_whole_and_hold_out_each_row_once():
     table, units = fits.draw(fits.planted(), 90), np.random.default_rng(0).integers(20, size=90)
     folds = list(_inner_folds(fitter_of(table, fits.CHAIN, units), EFFORT_LIMITS["normal"]))
     for fitter, held_out in folds:
-        assert not {*fitter.data.units} & {*units[table.a.isin(held_out[:, 0])]}
-    assert sorted(np.concatenate([held_out[:, 0] for _, held_out in folds])) == sorted(table.a)
+        assert not {*fitter.data.rows.units} & {*units[held_out]}
+    assert sorted(np.concatenate([held_out for _, held_out in folds])) == list(range(90))
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def test_a_search_that_scores_nothing_says_so(monkeypatch):
     fit = component_fitter.ComponentFitter.fit
 
     def only_whole(self, choice, *near):
-        if len(self.data.values) < 200:
+        if len(self.data.rows.values) < 200:
             raise np.linalg.LinAlgError("singular")
         return fit(self, choice, *near)
 

@@ -26,7 +26,9 @@ class _Room(NamedTuple):
     odds: Matrix  # (n_levels, n_scales) their posterior, in proportion
 
 
-def expect(log_heights: Matrix, quadratics: Stack, rows: Matrix, uniforms: Vector) -> tuple[Moments, Indices]:
+def expect(
+    log_heights: Matrix, quadratics: Stack, rows: Matrix, weights: Vector, uniforms: Vector
+) -> tuple[Moments, Indices]:
     """Given `Levels.quadratics` and rows (y, x, 1): their moments, and a (scale, level) drawn for each."""
     n_levels, (a, b) = len(quadratics), np.triu_indices(rows.shape[1])
     coefficients = np.ascontiguousarray((quadratics[:, a, b] * np.where(a == b, 0.5, 1)).T)
@@ -35,7 +37,17 @@ def expect(log_heights: Matrix, quadratics: Stack, rows: Matrix, uniforms: Vecto
     room = _Room(np.empty(n_levels), np.empty(n_levels, dtype=np.int64), np.empty((n_levels, len(SCALES))))
     for at in consecutive(len(rows), _ROWS_AT_ONCE):
         _multiply_out(rows[at], features)
-        _add(log_heights, features @ coefficients, features, uniforms[at], room, mass, sums, drawn[at])
+        _add(
+            log_heights,
+            features @ coefficients,
+            features,
+            weights[at],
+            uniforms[at],
+            room,
+            mass,
+            sums,
+            drawn[at],
+        )
     products = np.empty(quadratics.shape)
     products[:, a, b] = products[:, b, a] = sums
     return Moments(mass, products), drawn
@@ -57,6 +69,7 @@ def _add(
     log_heights: Matrix,
     distances: Matrix,
     features: Matrix,
+    weights: Vector,
     uniforms: Vector,
     room: _Room,
     mass: Matrix,
@@ -70,8 +83,8 @@ def _add(
             level, weight = room.near[at], 0.0
             for scale in range(len(SCALES)):
                 posterior = room.odds[at, scale] / total
-                mass[scale, level] += posterior
-                weight += posterior / SCALES[scale]
+                mass[scale, level] += weights[row] * posterior
+                weight += weights[row] * posterior / SCALES[scale]
                 if left >= 0:
                     drawn[row, 0], drawn[row, 1], left = scale, level, left - posterior
             for feature in range(features.shape[1]):

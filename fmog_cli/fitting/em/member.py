@@ -107,7 +107,7 @@ class MemberFitter:
         for iteration in range(n_iterations):
             self.problem.runtime.tick()
             log_heights, quadratics = levels.quadratics()
-            moments, drawn = expect(log_heights, quadratics, rows, rng.random(len(rows)))
+            moments, drawn = expect(log_heights, quadratics, rows, np.ones(len(rows)), rng.random(len(rows)))
             if iteration:  # seeds are no model to draw from
                 redraw(rows, unknown, quadratics, drawn, rng)
             levels = maximise(levels, moments, size.strength, joined, self.problem.floor[: len(joined)])

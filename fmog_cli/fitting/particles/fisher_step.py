@@ -23,7 +23,7 @@ def step(
 ) -> Pool:
     """A pool that is no worse. `rows` are copies of the problem's in random order, `picked` their entries."""
     ends = reach(problem.graph.support())
-    weight = len(problem.rows) / len(rows)
+    weight = problem.size / len(rows)
 
     def likelihood(pool: Pool) -> tuple[float, Vector, Matrix]:
         return given_configs.log_likelihood(pool, ends, rows, picked, problem.runtime.threads)

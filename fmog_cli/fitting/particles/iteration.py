@@ -21,6 +21,7 @@ from fmog_cli.inference.particles.engine import ParticleEngine
 from fmog_cli.model.indicators import Coupling, Indicators
 from fmog_cli.model.mixture import Mixture, Particles
 from fmog_cli.model.pool import Pool
+from fmog_cli.model.rows import resampled
 from fmog_cli.objective.priors.whole_pool import WholePoolPrior
 from fmog_cli.optimize.status import Status
 
@@ -39,10 +40,11 @@ def fit(problem: Problem, start: Start, attempt: Attempt) -> Solution:
     It gives up if its pace would not soon bring it to the objective that it has to beat.
     """
     mixture, rng, budget = start.mixture, attempt.rng, attempt.candidate.particles or 1
-    cells, n_rows = problem.encoder.encoded(start.transforms).cells, len(problem.rows)
+    cells, n_rows = problem.encoder.encoded(start.transforms).cells, problem.size
     constant = problem.encoder.at(start.transforms).value
     prior = WholePoolPrior(problem.prior, problem.graph, problem.layout, problem.floor)
-    copies = np.tile(np.arange(n_rows), ceil(_LEAST_DRAWS / n_rows))
+    copies = resampled(problem.encoder.batch.weights)
+    copies = np.tile(copies, ceil(_LEAST_DRAWS / len(copies)))
     n_particles = max(budget // _FEWER, min(budget, _FEWER))
     least_gain = max(problem.tol, _LEAST_GAIN * problem.layout.n_vars)
     nu, trace = max(_FIRST_BARRIER * n_rows, 1.0), list[float]()

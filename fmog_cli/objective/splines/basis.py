@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fmog_cli._numba.jit import inlined, kernel
-from fmog_cli.arrays import Mask, Matrix, Stack, Unsigned, Vector
+from fmog_cli.arrays import Matrix, Stack, Unsigned, Vector
 
 TAIL = 1.0  # a smaller one would inflate moments
 
@@ -39,14 +39,14 @@ class SplineBasis(NamedTuple):
     def take(self, rows: slice) -> Self:
         return self._replace(rows=self.rows[rows], piece=self.piece[rows])
 
-    def at(self, slopes: Matrix, heights: Matrix, counts: Mask) -> tuple[Matrix, Matrix]:
+    def at(self, slopes: Matrix, heights: Matrix, counts: Matrix) -> tuple[Matrix, Matrix]:
         """z (n_rows, n_vars), and log T' (n_rows, n_splines), which is 0 but in the cells that count."""
         z, stretch = self.rows.copy(), np.ones(self.piece.shape)
         _evaluate(*self, slopes, heights, counts, z, stretch)
         return z, np.log(stretch, out=stretch)
 
-    def backward(self, slopes: Matrix, counts: Mask, d_z: Matrix) -> tuple[Matrix, Matrix, Matrix]:
-        """The gradient of d_z . z + sum log T', in the slopes, the heights and the rows."""
+    def backward(self, slopes: Matrix, counts: Matrix, d_z: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+        """The gradient of d_z . z + sum counts log T', in the slopes, the heights and the rows."""
         d_slopes, d_heights, d_rows = np.zeros(slopes.shape), np.zeros(slopes.shape), d_z.copy()
         _backward(*self, slopes, counts, d_slopes, d_heights, d_rows)
         return d_slopes, d_heights, d_rows
@@ -112,7 +112,7 @@ def _evaluate(
     pieces: Unsigned,
     slopes: Matrix,
     heights: Matrix,
-    counts: Mask,
+    counts: Matrix,
     z: Matrix,
     stretch: Matrix,
 ) -> None:
@@ -136,7 +136,7 @@ def _backward(
     knots: Matrix,
     pieces: Unsigned,
     slopes: Matrix,
-    counts: Mask,
+    counts: Matrix,
     d_slopes: Matrix,
     d_heights: Matrix,
     d_rows: Matrix,

@@ -5,18 +5,17 @@ sum of a smooth curve and a random walk. The walk's variance is chosen for each 
 a pilot fit that makes the column standard normal, so a spiky column gets a rough margin and no other does.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.linalg import eigh, inv, null_space
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.model.margin import Margin
 from fmog_cli.objective.floor import WIDEST_BIN
 from fmog_cli.objective.splines.basis import TAIL, SplineBasis
-from fmog_cli.objective.splines.knots import place_knots
 from fmog_cli.optimize.linear_solvers import dense_solver
 
 _HEADROOM = 1.5  # how much steeper than the pilot a joint fit may make a margin
@@ -26,6 +25,11 @@ _SMOOTH_SD, _SMOOTH_REACH = 0.5, 2.0  # of the curve, whose reach is in normal s
 _USUAL_ROUGHNESS, _USUAL_WEIGHT = 0.1, 0.3  # a weak prior on the walk's variance over all the knots
 _ROUNDS, _STEPS = 6, 20
 _GROUPS = 8  # of neighbouring values in each piece, for which their mean stands in the pilot fit
+_PER_ROOT_ROW, _MOST_KNOTS = 2.0, 48
+_ROWS_IN_A_TAIL = 3
+_TAIL_EMPHASIS = 0.15  # knots are even in quantile plus this much of the normal score
+_GRADE = 4  # how many times its neighbour's length a piece may have
+_FINEST = 1e-9  # of the column's standard deviation
 _FAR = 1e4  # standard deviations, beyond any training row
 
 
@@ -52,6 +56,14 @@ class Spline:
     def is_identity(self) -> bool:
         return bool(self.pilot[0] == _FAR)
 
+    def through(self, margin: Margin) -> Self:
+        """The family moved so that theta = 0 gives this `margin`, which has its knots."""
+        slopes = margin.slopes
+        log_cap = max(self.log_cap, np.log(slopes.max()) + 1e-9)
+        room = np.log(np.expm1(_SHARPNESS * (log_cap - np.log(slopes))))
+        heights = self.heights + (margin.origin - self.heights[0] @ slopes) * slopes / (slopes @ slopes)
+        return replace(self, heights=heights, log_cap=log_cap, pilot=log_cap - room / _SHARPNESS)
+
     def margin(self, theta: Vector) -> Margin:
         slopes, _ = bounded_slopes(self.pilot + self.directions @ theta, self.log_cap)
         return Margin(
@@ -72,20 +84,23 @@ def rate_growth(slopes: Matrix, rates: Matrix) -> Matrix:
     return (1 + _SHARPNESS) * rates / slopes - _SHARPNESS
 
 
-def fit_spline(values: Vector, step: float, n_directions: int) -> Spline:
+def fit_spline(
+    values: Vector, weights: Vector, step: float, n_directions: int, knots: Vector | None = None
+) -> Spline:
     """The family for a standardised column's known `values`, which were recorded in multiples of `step`."""
-    values = _untied(values, step)
-    knots = place_knots(values, step)
+    values, weights = _untied(values, weights, step)
+    knots = _knots(values, step) if knots is None else knots
     n_knots = len(knots)
     trapezia = (np.eye(n_knots - 1, n_knots) + np.eye(n_knots - 1, n_knots, 1)) * np.diff(knots)[:, None] / 2
     heights = np.cumsum(np.pad(trapezia, ((1, 0), (0, 0))), axis=0)
-    points, counts = _grouped(values, knots)
+    points, counts = _grouped(values, weights, knots)
     inside = SplineBasis.of(np.clip(points, knots[0], knots[-1])[:, None], [0], [knots])
     of_slopes = inside.forward(np.ones((1, n_knots)), np.eye(n_knots)[None], heights[None])[0][:, 0, :-1]
-    heights -= counts @ of_slopes / len(values)  # so that the slopes barely move the mean of z
+    heights -= counts @ of_slopes / counts.sum()  # so that the slopes barely move the mean of z
 
     pilot = _Pilot(SplineBasis.of(points[:, None], [0], [knots]), counts, heights, np.log(WIDEST_BIN / step))
-    log_slopes, precision = pilot.fit(ndtri((np.searchsorted(values, knots) + 0.5) / (len(values) + 1)))
+    below = np.append(0, weights.cumsum())[np.searchsorted(values, knots)]
+    log_slopes, precision = pilot.fit(ndtri((below + 0.5) / (counts.sum() + 1)))
     _, information, of_scale = pilot.derivatives(log_slopes)
     free = null_space(of_scale[None])  # the pool's variances set the scale of z, so no direction changes it
     directions = free @ eigh(free.T @ information @ free, free.T @ precision @ free)[1][:, ::-1]
@@ -96,21 +111,49 @@ def fit_spline(values: Vector, step: float, n_directions: int) -> Spline:
     )
 
 
-def _untied(values: Vector, step: float) -> Vector:
-    """Sorted, with each tie spread evenly over its rounding bin."""
-    values = np.sort(values)
+def _untied(values: Vector, weights: Vector, step: float) -> tuple[Vector, Vector]:
+    """Sorted, with each tie spread evenly over its rounding bin, and their weights."""
+    order = np.argsort(values, kind="stable")
+    values = values[order]
     firsts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
     counts = np.diff(firsts, append=len(values))
     rank = np.arange(len(values)) - firsts.repeat(counts)
-    return np.sort(values + step * ((rank + 0.5) / counts.repeat(counts) - 0.5))
+    spread = values + step * ((rank + 0.5) / counts.repeat(counts) - 0.5)
+    again = np.argsort(spread, kind="stable")
+    return spread[again], weights[order[again]]
 
 
-def _grouped(values: Vector, knots: Vector) -> tuple[Vector, Vector]:
-    """The means and the sizes of runs of the sorted `values`, none of which crosses a knot."""
+def _knots(values: Vector, step: float) -> Vector:
+    """Knots near quantiles of the standardised `values`.
+
+    Knots are whole steps apart, so that no margin can be steep at every recorded value and flat between.
+    """
+    step = max(step, _FINEST)
+    reach = -ndtri(min(_ROWS_IN_A_TAIL / len(values), 0.15))
+    scores = np.linspace(-reach, reach, 400)
+    arc = ndtr(scores) + _TAIL_EMPHASIS * scores
+    count = min(round(_PER_ROOT_ROW * np.sqrt(len(values))), _MOST_KNOTS)
+    quantiles = np.quantile(values, np.interp(np.linspace(arc[0], arc[-1], count), arc, ndtr(scores)))
+    lattice = np.round(quantiles / step)
+    return step * _graded(np.union1d(lattice, max(lattice[-1], lattice[0] + 1)))
+
+
+def _graded(lattice: Vector) -> Vector:
+    """Halve the pieces that are far longer than a neighbour, so that a slope can fall at a spike's edge."""
+    while True:
+        gaps = np.pad(np.diff(lattice), 1, constant_values=np.inf)
+        long = np.flatnonzero(gaps[1:-1] > _GRADE * np.minimum(gaps[:-2], gaps[2:]))
+        if not len(long) or len(lattice) > 2 * _MOST_KNOTS:
+            return lattice
+        lattice = np.union1d(lattice, (lattice[long] + lattice[long + 1]) // 2)
+
+
+def _grouped(values: Vector, weights: Vector, knots: Vector) -> tuple[Vector, Vector]:
+    """The means and the weights of runs of the sorted `values`, none of which crosses a knot."""
     ends = np.concatenate([[0], values.searchsorted(knots), [len(values)]])
     cuts = np.unique(ends[:-1, None] + np.diff(ends)[:, None] * np.arange(_GROUPS + 1) // _GROUPS)
-    counts = np.diff(cuts).astype(np.float64)
-    return np.add.reduceat(values, cuts[:-1]) / counts, counts
+    counts = np.add.reduceat(weights, cuts[:-1])
+    return np.add.reduceat(values * weights, cuts[:-1]) / counts, counts
 
 
 @dataclass(frozen=True)
@@ -152,7 +195,7 @@ class _Pilot:
 
     def _curve(self, slopes: Vector) -> tuple[Vector, Vector]:
         """T less its mean, and log T'."""
-        everywhere = np.ones(self.basis.rows.shape, dtype=np.bool_)
+        everywhere = np.ones(self.basis.rows.shape)
         z, log_slope = self.basis.at(slopes[None], (self.heights @ slopes)[None], everywhere)
         return z[:, 0] - self.counts @ z[:, 0] / self.counts.sum(), log_slope[:, 0]
 

@@ -8,7 +8,7 @@ from fmog_cli.experiment.crossval import Graphs
 from fmog_cli.experiment.record import FoldGraph
 from fmog_cli.experiment.tasks import Task
 from fmog_cli.fitting.arrangement import arrange
-from fmog_cli.pipeline.fit import first_candidates
+from fmog_cli.fitting.candidates import first_candidates
 from fmog_cli.report.text.wording import counted, printable
 
 

@@ -73,7 +73,7 @@ def test_the_e_step_is_the_posterior_of_each_scale_and_level():
         for mean, slopes, covariance in zip(levels.means, levels.slopes, levels.covariances, strict=True)
     ]
     posterior = softmax(np.log(weights).reshape(-1, 1) + log_joint, axis=0).reshape(2, 5, -1)
-    moments, drawn = expect(*levels.quadratics(), rows, rng.random(300))
+    moments, drawn = expect(*levels.quadratics(), rows, np.ones(300), rng.random(300))
     assert moments.mass == pytest.approx(posterior.sum(axis=2), abs=0.05)
     products = np.einsum("skr,s,ri,rj->kij", posterior, 1 / np.array(SCALES), rows, rows)
     assert moments.products == pytest.approx(products, abs=0.1)

@@ -2,18 +2,16 @@ import numpy as np
 import pytest
 from scipy.stats import invgamma, norm
 
-from fmog_cli.fitting.component import ComponentData
+from fmog_cli.fitting.candidates import Discrete, first_candidate
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.fitting.gradient import target_of
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.fitting.runtime import Runtime
-from fmog_cli.fitting.sampling.chart import Chart
-from fmog_cli.fitting.thresholds import with_fitted_types
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
-from fmog_cli.selection.candidates import Discrete, first_candidate
 from fmog_cli.spec.priors import ExpertsPrior
 from fmog_cli.spec.settings import ModelSettings
+from fmog_cli.uncertainty.unconstrained import Unconstrained
 from tests import fits, oracles, typed
 
 LAYOUT, GRAPH = Layout.factorial(2, 3, 1), Graph.of("abc", fits.CHAIN)
@@ -22,7 +20,9 @@ ROWS, FLOOR = np.random.default_rng(0).normal(size=(15, 3)), np.array([0.01, 0.0
 
 @pytest.fixture
 def chart():
-    return Chart(target_of(fits.problem(GRAPH, LAYOUT, ROWS, FLOOR, ExpertsPrior())), is_on_entries=True)
+    return Unconstrained(
+        target_of(fits.problem(GRAPH, LAYOUT, ROWS, FLOOR, ExpertsPrior())), is_on_entries=True
+    )
 
 
 def test_the_log_density_is_the_posterior_times_the_jacobian(chart):
@@ -54,13 +54,11 @@ def test_outside_the_feasible_set_the_log_density_is_minus_infinity(chart):
 def test_the_gradient_equals_finite_differences_with_margins_types_blanks_and_regressors(family):
     frame, rng = typed.table(60)[["ordinal", "bounded", "plain", "integer"]], np.random.default_rng(0)
     frame.loc[::7, "plain"] = np.nan
-    values = frame.to_numpy()
-    arrows = with_fitted_types(typed.arrows(frame, ["integer"]), values)
     plan = resolve(ModelSettings(k=2, indicators=family, margins="flexible", starts=1, max_iter=5))
-    data = ComponentData(Graph.complete(arrows.coordinates), arrows, values, {}, np.arange(60))
+    data = fits.component(fits.observed(frame, typed.arrows(frame, ["integer"])))
     candidate = first_candidate(plan, data.graph, Discrete.of(data.graph.nodes, data.cells))
     fit = ComponentFitter(data, plan, 0, Runtime()).fit(candidate)
-    chart = Chart(target_of(fit.problem), is_on_entries=False)
+    chart = Unconstrained(target_of(fit.problem), is_on_entries=False)
     position = chart.position(chart.target.parameters.point(fit.solution.mixture, fit.transforms))
     position += rng.normal(0, 0.01, chart.size)
     np.testing.assert_allclose(chart.position(chart.point(position)), position, atol=1e-12)

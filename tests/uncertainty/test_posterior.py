@@ -114,10 +114,10 @@ def test_what_cannot_be_sampled_is_refused(settings, message):
 
 
 def test_too_many_parameters_and_blank_parents_are_refused(frame):
-    with pytest.raises(InputError, match="parameters, and the limit for estimator: bayes is 3,000"):
+    with pytest.raises(InputError, match=r"parameters, and the limit is 3,000.*remove estimator: bayes"):
         fits.fit(frame, k=40, **BRIEF)
     frame.loc[:2, "a"] = np.nan
-    with pytest.raises(InputError, match="3 rows have a blank parent"):
+    with pytest.raises(InputError, match="rows have a blank parent"):
         fits.fit(frame, [], arrows=Arrows(tuple(frame), (), {"b": ("a",)}), **BRIEF)
 
 
@@ -136,7 +136,7 @@ def test_the_commands_answer_and_warn_of_short_chains(fmog, frame):
         assert "Raise draws" in result.stderr
     shown = fmog("show m.json").stdout
     assert "worst R-hat" in shown
-    assert "MAP fit converged" in shown
+    assert "status and parameters are the posterior mode's" in shown
     assert "mean training score" in Path("page.html").read_text()
     assert fmog("estimates m.json t.csv").stdout.splitlines()[0].endswith("p_value,r_hat,ess")
 

@@ -1,6 +1,6 @@
 """The simplest candidate that a plan allows, and whether a candidate is within its recipe's limits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import NamedTuple, Self
 
@@ -9,9 +9,12 @@ import numpy as np
 from fmog_cli.fitting import limits
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.recipes import recipe_for
+from fmog_cli.fitting.thresholds import fitted_arrows
 from fmog_cli.inference.tree.engine import MAX_CONFIGS
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.graph import Graph
+from fmog_cli.model.regression import Arrows
+from fmog_cli.model.rows import Rows
 from fmog_cli.spec.candidate import Candidate, Family
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.priors import ShrinkagePrior
@@ -33,6 +36,22 @@ class Discrete(NamedTuple):
     def of(cls, names: Sequence[str], cells: Cells) -> Self:
         masks = cells.is_interval.any(axis=0), cells.is_category
         return cls(*(frozenset(compress(names, np.asarray(mask))) for mask in masks))
+
+
+def by_coordinate(plan: Plan, arrows: Arrows) -> Plan:
+    """With each column's levels given to its coordinates."""
+    if not isinstance(plan.k, dict):
+        return plan
+    levels = {coordinate: k for name, k in plan.k.items() for coordinate in arrows.types.coordinates([name])}
+    return plan.model_copy(update={"k": levels})
+
+
+def first_candidates(rows: Rows, plan: Plan, graph: Graph) -> Iterator[tuple[Graph, Candidate, Discrete]]:
+    """For each connected component of the latent coordinates, the simplest model that the plan allows."""
+    arrows = fitted_arrows(rows)
+    discrete, plan = Discrete.of(arrows.coordinates, arrows.cells(rows.values)), by_coordinate(plan, arrows)
+    for component in arrows.types.latent_graph(plan.graph_of(graph)).components():
+        yield component, first_candidate(plan, component, discrete), discrete
 
 
 def first_candidate(plan: Plan, component: Graph, discrete: Discrete) -> Candidate:

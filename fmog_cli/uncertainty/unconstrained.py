@@ -19,7 +19,7 @@ MEAN_SD, COEFFICIENT_SD = 1.0, 100.0
 _FARTHEST = 1e6  # of any coordinate, and no prior reaches there
 
 
-class Chart:
+class Unconstrained:
     """A second chart over a `Target`, whose own vectors are called points.
 
     `is_on_entries` says that the prior is a density of the variances and covariances themselves, as the

@@ -4,7 +4,7 @@ Chains advance in stages, each with its own random stream, so where a stage runs
 stages of the warm-up, all the chains' draws improve the metric that they share.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,9 +14,13 @@ from threadpoolctl import threadpool_limits
 
 from fmog_cli.arrays import Matrix, Stack, Vector
 from fmog_cli.fitting.runtime import Runtime
-from fmog_cli.fitting.sampling import metric
-from fmog_cli.fitting.sampling.metric import LogDensity
+from fmog_cli.uncertainty.curvature import derivatives
 
+LogDensity = Callable[[Vector], tuple[float, Vector]]
+
+_AXIS = 1e-3  # of the first curvature's differences
+_LEAST_CURVATURE = 1.0  # so no direction starts out wider than the priors are
+_HELD_DRAWS = 10.0  # the weight of the metric so far, against new draws
 _WARM_UP = (0.1, 0.15, 0.25, 0.3, 0.2)  # its stages' shares. The last only tunes the step.
 _FEWEST_WARM_UP, _MOST_AT_ONCE = 100, 25  # iterations
 _ACCEPTANCE = 0.8
@@ -82,7 +86,7 @@ def run_chains(
     log_density: LogDensity, mode: Vector, n_chains: int, n_draws: int, seed: Sequence[int], runtime: Runtime
 ) -> Chains:
     """`n_draws` from each chain, after a warm-up of half as many. Chains start scattered around `mode`."""
-    root, streams = metric.from_curvature(log_density, mode), np.random.default_rng(seed).spawn(n_chains)
+    root, streams = _root_of_curvature(log_density, mode), np.random.default_rng(seed).spawn(n_chains)
     starts = [_scattered(log_density, mode, root, rng) for rng in streams]
     lengths, n_done = [round(share * max(n_draws // 2, _FEWEST_WARM_UP)) for share in _WARM_UP], 0
     with Parallel(min(runtime.threads, n_chains)) as parallel:
@@ -100,7 +104,7 @@ def run_chains(
 
         for length in lengths[:-1]:
             legs = advance(_Stage(log_density, root, length, None))
-            root = metric.from_draws(root, [leg.positions for leg in legs], [leg.gradients for leg in legs])
+            root = _root_of_draws(root, [leg.positions for leg in legs], [leg.gradients for leg in legs])
         step = float(np.median([leg.step for leg in advance(_Stage(log_density, root, lengths[-1], None))]))
         stages = [
             advance(_Stage(log_density, root, min(left, _MOST_AT_ONCE), step))
@@ -116,3 +120,35 @@ def _scattered(log_density: LogDensity, mode: Vector, root: Matrix, rng: np.rand
     while log_density(mode + move)[0] < lowest:
         move /= 2
     return mode + move
+
+
+def _root_of_curvature(log_density: LogDensity, position: Vector) -> Matrix:
+    """L, where inv(L L') is minus the Hessian: under it the posterior is nearer a standard normal."""
+    hessian = derivatives(lambda at: log_density(at)[1], position, _AXIS * np.eye(len(position))) / _AXIS
+    curvatures, directions = np.linalg.eigh((hessian + hessian.T) / -2)
+    root: Matrix = directions / np.sqrt(np.maximum(np.abs(curvatures), _LEAST_CURVATURE))
+    return root
+
+
+def _root_of_draws(root: Matrix, positions: Sequence[Matrix], gradients: Sequence[Matrix]) -> Matrix:
+    """A better `root`, given each chain's positions and gradients (n_draws, size).
+
+    A Gaussian's covariance S has S cov(gradients) S = cov(positions). Solving that for S needs far fewer
+    draws than their covariance alone does.
+    """
+    spread = _scatter([np.asarray(np.linalg.solve(root, chain.T).T, np.float64) for chain in positions])
+    half = _power(_scatter([chain @ root for chain in gradients]), 0.5)
+    return root @ np.linalg.solve(half, _power(half @ spread @ half, 0.25))
+
+
+def _scatter(chains: Sequence[Matrix]) -> Matrix:
+    """Around each chain's own mean, since chains may number their levels differently."""
+    centred = np.vstack([chain - chain.mean(axis=0) for chain in chains])
+    scatter: Matrix = centred.T @ centred + _HELD_DRAWS * np.eye(centred.shape[1])
+    return scatter
+
+
+def _power(matrix: Matrix, exponent: float) -> Matrix:
+    values, vectors = np.linalg.eigh(matrix)
+    power: Matrix = vectors * np.maximum(values, 1e-14 * values[-1]) ** exponent @ vectors.T
+    return power

@@ -3,15 +3,15 @@ from scipy.stats import invgamma, kstest
 
 from fmog_cli.fitting.gradient import target_of
 from fmog_cli.fitting.runtime import Runtime
-from fmog_cli.fitting.sampling.chart import Chart
-from fmog_cli.fitting.sampling.convergence import r_hat_and_ess
-from fmog_cli.fitting.sampling.nuts import run_chains
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import Pool
 from fmog_cli.spec.priors import ExpertsPrior
+from fmog_cli.uncertainty.nuts import run_chains
+from fmog_cli.uncertainty.summaries import r_hat_and_ess
+from fmog_cli.uncertainty.unconstrained import Unconstrained
 from tests import fits, oracles
 
 LAYOUT, FLOOR = Layout.factorial(2, 1), np.full(2, 0.01)
@@ -48,7 +48,7 @@ def test_simulation_based_calibration():
         means, covariances = truth.pool.gaussians(truth.indicators.sample(6, rng))
         rows = np.array(list(map(rng.multivariate_normal, means, covariances)))
         target = target_of(fits.problem(Graph.complete("ab"), LAYOUT, rows, FLOOR, PRIOR))
-        chart = Chart(target, is_on_entries=True)
+        chart = Unconstrained(target, is_on_entries=True)
         (chain,), _ = run_chains(chart.log_density, np.zeros(chart.size), 1, 38, [len(ranks)], Runtime())
         drawn = [invariants(target.parameters.mixture(chart.point(at)), rows) for at in chain[::2]]
         ranks.append((np.less(drawn, invariants(truth, rows)).sum(axis=0) + rng.random()) / (len(drawn) + 1))

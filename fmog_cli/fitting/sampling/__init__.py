@@ -1,1 +1,0 @@
-"""Drawing a component's parameters from their posterior."""

@@ -1,0 +1,125 @@
+"""From the fits of a model's components to draws from its posterior, with a record of how well they mixed.
+
+The components share no parameter and no term of the likelihood, so each is sampled alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.errors import listing
+from fmog_cli.fitting import gradient
+from fmog_cli.fitting.base import ComponentFit
+from fmog_cli.fitting.component import joined
+from fmog_cli.fitting.refit import warm_fits
+from fmog_cli.fitting.runtime import Runtime
+from fmog_cli.inference.density_engines import DensityEngines
+from fmog_cli.inference.quantities import Quantities
+from fmog_cli.model.density import Density
+from fmog_cli.model.draws import Draws, evenly, parameters_of
+from fmog_cli.model.rows import Rows
+from fmog_cli.objective.target import Target
+from fmog_cli.spec.posterior import PosteriorRecord, Trace
+from fmog_cli.spec.priors import ExpertsPrior
+from fmog_cli.spec.record import FittedModel
+from fmog_cli.uncertainty.nuts import run_chains
+from fmog_cli.uncertainty.summaries import r_hat_and_ess
+from fmog_cli.uncertainty.unconstrained import Unconstrained
+
+_FEWEST_KEPT, _MOST_KEPT, _MOST_NUMBERS = 400, 1000, 500_000  # draws, and the numbers in them
+_SCORED_ROWS, _WATCHED_ROWS = 200, 25
+_N_TRACES, _TRACE_POINTS = 3, 400
+
+
+def sample_posterior(model: FittedModel, rows: Rows, runtime: Runtime) -> FittedModel:
+    """The `model` is the posterior's mode, and gains draws."""
+    plan, fits = model.plan, list(warm_fits(model, rows, Runtime()))  # the jobs go to the chains
+    n_chains, n_draws = plan.chains or 1, plan.draws or 1
+    spaces = [
+        Unconstrained(gradient.target_of(fit.problem), isinstance(plan.prior, ExpertsPrior)) for fit in fits
+    ]
+    chains = []
+    for at, (fit, space) in enumerate(zip(fits, spaces, strict=True)):
+        titled = runtime.part(1, f"component {at + 1} of {len(fits)}" if len(fits) > 1 else "")
+        start = space.position(_inside(fit, space.target))
+        chains.append(
+            run_chains(space.log_density, start, n_chains, n_draws, (model.record.seed, at), titled)
+        )
+    runtime.show("checking the chains")
+
+    def parameters(chain: int, draw: int) -> Vector:
+        parts = [
+            fit.at(space.target, space.point(run.positions[chain, draw])).density()
+            for fit, space, run in zip(fits, spaces, chains, strict=True)
+        ]
+        return parameters_of(joined(model.density.graph, parts))
+
+    n_kept = np.clip(_MOST_NUMBERS // sum(space.size for space in spaces), _FEWEST_KEPT, _MOST_KEPT)
+    kept = evenly(n_draws, int(n_kept) // n_chains).tolist()
+    draws = Draws.of(
+        model.density, np.array([[parameters(chain, at) for at in kept] for chain in range(n_chains)])
+    )
+    record = _record(
+        draws, rows.values, sum(run.divergences for run in chains), len(fits) * n_chains * n_draws
+    )
+    warnings = (*model.record.warnings, *_tie_warnings(fits))
+    return replace(model, density=replace(model.density, draws=draws)).recording(
+        posterior=record, warnings=warnings
+    )
+
+
+def _inside(fit: ComponentFit, target: Target) -> Vector:
+    """A prior that is no barrier may have its mode on the boundary, where a chain could not start."""
+    mode = target.parameters.point(fit.solution.mixture, fit.transforms)
+    if target.prior.keeps_definite:
+        return mode
+    at, _, _ = gradient.ascend(fit.problem, [gradient.behind_barrier(target, gradient.STAGES[0])], mode)
+    return at.point
+
+
+def _record(draws: Draws, values: Matrix, divergences: int, iterations: int) -> PosteriorRecord:
+    """What is watched is the rows' mean score, some rows' own, and all that `fmog estimates` reports."""
+    quantities, scored = Quantities(draws.mode), evenly(len(values), _SCORED_ROWS)
+    watched = evenly(len(scored), _WATCHED_ROWS)
+
+    def measures(draw: Density) -> Vector:
+        scores = DensityEngines.of(draw).log_density(values[scored])
+        return np.concatenate([[scores.mean()], scores[watched], quantities(draw)])
+
+    names = [
+        "mean training score",
+        *(f"score of training row {row + 1:,}" for row in scored[watched]),
+        *(label.wording for label in quantities.labels),
+    ]
+    traces = draws.traces(measures)
+    r_hat, ess = r_hat_and_ess(traces)
+    r_hat[0], ess[0] = np.nan_to_num(r_hat[0], nan=1e6), np.nan_to_num(ess[0], nan=1)  # if nothing moved
+    points = evenly(traces.shape[2], _TRACE_POINTS // draws.n_chains)
+    worst = 1 + np.argsort(-r_hat[1:])[: min(_N_TRACES - 1, np.count_nonzero(r_hat[1:] > 0))]
+    shown = (
+        Trace(name=names[at], r_hat=r_hat[at], ess=ess[at], chains=traces[at][:, points].tolist())
+        for at in (0, *worst)
+    )
+    return PosteriorRecord(
+        r_hat=np.nanmax(r_hat),
+        ess=np.nanmin(ess),
+        divergences=divergences,
+        iterations=iterations,
+        traces=tuple(shown),
+    )
+
+
+def _tie_warnings(fits: Sequence[ComponentFit]) -> list[str]:
+    tied = [
+        fit.problem.graph.nodes[at]
+        for fit in fits
+        if fit.holds_coefficients
+        for at in fit.problem.held_coefficients
+    ]
+    warning = (
+        f"{listing(tied)} has many ties, which line up only if its coefficients are zero, so the posterior "
+        "may draw them there. If it is a count or has a bound, say so with --types, or use kind: gaussian."
+    )
+    return [warning] if tied else []
