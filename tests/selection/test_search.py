@@ -4,7 +4,7 @@ import pytest
 
 from fmog_cli.fitting import component_fitter
 from fmog_cli.inference.queries import log_density
-from fmog_cli.report.text.fit_summary import fit_summary
+from fmog_cli.report.text.search import search_sheets
 from tests import fits, oracles
 from tests.pipeline.test_fit import assert_beats_independent_normals, awkward_tables
 
@@ -23,8 +23,9 @@ def test_it_finds_the_planted_family_and_beats_every_ordinary_mixture():
         held_out(model, test)
         > max(held_out(fits.fit(train, kind="gmm", k=k), test) for k in (4, 6, 8, 10)) + 0.03
     )
-    assert "2 levels a column" in fit_summary("t", model)
-    assert "flexible margins -0." in fit_summary("t", model)
+    (sheet,) = search_sheets(model)
+    assert "2 levels a column" in sheet.note
+    assert max(float(lead) for text, _, lead, _ in sheet.rows if "flexible" in text and lead) < 0
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -61,12 +61,11 @@ def _types(density: Density) -> Sheet:
     rows = []
     for name in density.inputs if density.types.by_name else ():
         kind, role = density.types[name], " covariate" if name in density.arrows.covariates else ""
-        values = (
-            kind.wording
-            if isinstance(kind, Continuous)
-            else listing(commonest(kind, len(kind.categories))[1], 6)
+        labels = commonest(kind, len(kind.categories))[1] if kind.categories else ()
+        named = listing((repr(label) if "," in label else label for label in labels), 6)
+        rows.append(
+            (name, kind.word + role, kind.wording or "any" if isinstance(kind, Continuous) else named)
         )
-        rows.append((name, kind.word + role, values or "any"))
     note = "No draw, fill or quantile lies outside these values."
     return Sheet("Types", note, ("column", "type", "values"), "<<<", rows)
 
@@ -74,7 +73,7 @@ def _types(density: Density) -> Sheet:
 def _probabilities(density: Density, most: int) -> Sheet:
     lines = ((name, enumerate(_values(density, name, most))) for name in density.columns)
     rows = [("" if at else name, *row) for name, of_column in lines for at, row in of_column]
-    note = f"Of a column's {most} commonest categories, and of a number's being at its bound."
+    note = f"Of a column's categories (up to {most}, the commonest), and of a number's being at its bound."
     if density.regression:
         note += " A column with regressors has a different probability in each row."
     return Sheet("Probabilities", note, ("column", "value", "model", "training rows"), "<<>>", rows)
@@ -141,7 +140,7 @@ def _levels(density: Density, most: int) -> Sheet:
     rows = [row for name in types.coordinates(shown) for row in _levels_of(density, name, most)]
     note = (
         "Each column is a mixture of its levels, in the table's own units. The spread is half the width of a "
-        "level's central 68%: without a margin, its standard deviation. All is before rounding and bounds."
+        "level's central 68%: without a margin, its standard deviation. Rounding and bounds come after."
     )
     title = "Levels of the errors" if density.regression else "Levels"
     return Sheet(title, note, ("column", "level", "weight", "median", "spread"), "<>>>>", rows)

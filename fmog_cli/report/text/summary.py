@@ -51,7 +51,7 @@ def modelled(model: FittedModel) -> Iterator[str]:
         for name, reason in roles.left_out.items():
             by_reason[reason].append(name)
         if parts := [f"{listing(names, _MOST_NAMES)} ({reason})" for reason, names in by_reason.items()]:
-            yield f"Left out: {listing(parts, _MOST_NAMES)}"
+            yield f"Left out: {'; '.join(parts)}"
     yield from model.record.reductions or ()
 
 
