@@ -1,25 +1,21 @@
 """What the commands that put a saved model to work share."""
 
-import csv
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import tee
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
+from fmog_cli.answers.questions import Answers
 from fmog_cli.commands.console import Console, deliver
-from fmog_cli.errors import InputError, refusals_in, suggest
-from fmog_cli.inference.missing_parents.audit import audited
-from fmog_cli.inference.queries import RowError
-from fmog_cli.model.density import Density
+from fmog_cli.errors import InputError
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.storage.atomic import check_writable
 from fmog_cli.storage.model_file import load_model
 from fmog_cli.tables.chunk import Chunk
-from fmog_cli.tables.coding import Coder
 from fmog_cli.tables.format import TableFormat
-from fmog_cli.tables.intervention import Intervention
 from fmog_cli.tables.reading import read_chunks
+
+_FLAGS = {"targets": "--target", "given": "--given", "do": "--do"}
+_ITEM = re.compile(r'(?:(?<![^\s,=])"(?:[^"]|"")*"|[^,\n])+')  # up to a comma that no quotes enclose
 
 
 def open_model(model: Path, console: Console) -> FittedModel:
@@ -34,71 +30,65 @@ def format_for(model: FittedModel, given: TableFormat) -> TableFormat:
     return given.model_copy(update={"missing": spellings or None})
 
 
-def items(texts: Iterable[str]) -> list[str]:
-    """The parts of a flag that can be repeated or have commas."""
-    return [item.strip() for text in texts for row in csv.reader(text.splitlines()) for item in row]
-
-
-def named_once(flag: str, names: Iterable[str], known: Sequence[str]) -> list[str]:
-    """The model's spellings of the `names` in a flag."""
-    found: list[str] = []
-    for name in names:
-        matches = [name] if name in known else [own for own in known if own.casefold() == name.casefold()]
-        if len(matches) != 1:
-            raise InputError(f"{flag}: {name!r} is not a column of the model. {suggest(name, known)}")
-        if matches[0] in found:
-            raise InputError(f"{flag} names {name!r} twice. Name it once.")
-        found += matches
-    return found
-
-
-def named_cells(flag: str, assignments: Iterable[str], density: Density) -> dict[str, str]:
-    """The text that a flag has for each column. A name, or a category, may hold an equals sign."""
-    names, texts, known = [], [], {name.casefold() for name in density.inputs}
-    for item in items(assignments):
-        if not (cuts := [at for at, mark in enumerate(item) if mark == "=" and at]):
-            raise InputError(f"{flag}: {item!r} gives no column a finite number or a category. Write a=1.5.")
-        cut = max(cuts, key=lambda at: (item[:at].strip().casefold() in known, at))
-        names.append(item[:cut].strip())
-        texts.append(item[cut + 1 :].strip())
-    return dict(zip(named_once(flag, names, density.inputs), texts, strict=True))
-
-
-def intervention_of(do: Iterable[str], density: Density, others: Iterable[str]) -> Intervention:
-    cells = named_cells("--do", do, density)
-    with refusals_in("--do"):
-        return Intervention.of(density, cells, others)
-
-
 def answer_table(
-    answer: Callable[[Density, Chunk, Coder], str],
+    write: Callable[[Answers, Iterator[Chunk]], Iterable[str]],
     model: Path,
-    table: Path,
+    table: Path | None,
     table_format: TableFormat,
     output: Path | None,
     quiet: bool,
-    passes: int = 1,
+    jobs: int = 1,
+    target: Sequence[str] = (),
+    given: Sequence[str] = (),
+    do: Sequence[str] = (),
 ) -> None:
-    """Write the model's `answer` to each chunk of the table. One pass holds one chunk at a time."""
+    """Deliver what `write` makes of the model's answers and the table's chunks, and then the notes."""
     if output:
-        check_writable(output, [model, table])
+        check_writable(output, filter(None, [model, table]))
     console = Console(quiet)
     fitted = open_model(model, console)
-    coder = Coder(fitted.density.types)
+    answers = Answers(
+        fitted.density,
+        jobs,
+        targets=[_unquoted(item) for text in target for item in _ITEM.findall(text) or [""]],
+        given=_cells("--given", given, fitted.density.inputs),
+        do=_cells("--do", do, fitted.density.inputs),
+        flags=_FLAGS,
+    )
 
-    def answers() -> Iterator[str]:
-        chunks = read_chunks(table, format_for(fitted, table_format))
+    def chunks(path: Path) -> Iterator[Chunk]:
         with console.progress(None, None, "Rows") as progress:
-            for number, own in enumerate(tee(chunks, passes) if passes > 1 else [chunks]):
-                for chunk in own:
-                    console.note(*chunk.notes if number == 0 else ())
-                    try:
-                        yield answer(fitted.density, chunk, coder if number == 0 else Coder(coder.types))
-                    except RowError as error:
-                        raise InputError(f"{chunk.place(error.row)}: {error}") from error
-                    progress.update(chunk.n_rows)
+            for chunk in read_chunks(path, format_for(fitted, table_format)):
+                console.note(*chunk.notes)
+                yield chunk
+                progress.update(chunk.n_rows)
 
-    with threadpool_limits(1), audited() as audit:
-        deliver(answers(), output)
-    console.warn(str(model), audit.warnings())
-    console.note(*coder.notes())
+    deliver(write(answers, chunks(table) if table else iter(())), output)
+    console.warn(str(model), answers.notes.warnings())
+    console.note(*answers.notes.remarks())
+
+
+def _cells(flag: str, texts: Iterable[str], inputs: Sequence[str]) -> dict[str, str]:
+    """The text that a flag has for each column. A name, or a category, may hold an equals sign or a comma."""
+    cells, known = dict[str, str](), {name.casefold() for name in inputs}
+    for text in texts:
+        name = None
+        for item in _ITEM.findall(text):
+            whole = _unquoted(item)
+            if cuts := [at for at, mark in enumerate(whole) if mark == "=" and at]:
+                cut = max(cuts, key=lambda at: (_unquoted(whole[:at]).casefold() in known, at))
+                if (name := _unquoted(whole[:cut])) in cells:
+                    raise InputError(f"{flag} names {name!r} twice. Name it once.")
+                cells[name] = _unquoted(whole[cut + 1 :])
+            elif name is None:
+                raise InputError(
+                    f"{flag}: {whole!r} gives no column a finite number or a category. Write a=1.5."
+                )
+            else:  # the shell has taken the quotes from c="a,b"
+                cells[name] += f",{item.rstrip()}"
+    return cells
+
+
+def _unquoted(text: str) -> str:
+    quoted = re.fullmatch(r'"((?:[^"]|"")*)"', text.strip())
+    return quoted[1].replace('""', '"') if quoted else text.strip()

@@ -68,20 +68,20 @@ def _write_page(
     import numpy as np
     from threadpoolctl import threadpool_limits
 
+    from fmog_cli.answers.questions import Answers
     from fmog_cli.commands.model_input import format_for
     from fmog_cli.inference.queries import RowError
     from fmog_cli.model.rows import Rows
     from fmog_cli.report.pages.model_page import model_page
     from fmog_cli.storage.atomic import write_atomically
-    from fmog_cli.tables.coding import Coder
     from fmog_cli.tables.reading import read_table
 
     source, values = None, np.empty((0, len(model.density.inputs)))
     if path:
         table = read_table(path, format_for(model, table_format))
-        coder = Coder(model.density.types)
-        source, values = Path(table.source).name, coder.values(table, model.density.inputs)
-        console.note(*table.notes, *coder.notes())
+        answers = Answers(model.density)
+        source, values = Path(table.source).name, answers.values(table)
+        console.note(*table.notes, *answers.notes.remarks())
     try:
         estimates = _estimates(model, table, console) if path else None
         with threadpool_limits(1):

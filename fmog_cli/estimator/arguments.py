@@ -53,22 +53,16 @@ class Design(Roles):
         return prepared
 
 
-class Filling(Schema):
+class Question(Schema):
+    """The arguments of a fitted model's answers."""
+
+    targets: tuple[str, ...] = ()
+    quantiles: tuple[float, ...] = ()
+    given: Mapping[str, Any] = {}
+    do: Mapping[str, Any] = {}
+    n: PositiveInt = 1
     fill: Fill | None = None
     draws: int | None = None
-
-
-class Setting(Schema):
-    do: Mapping[str, Any] = {}
-
-
-class Quantiles(Schema):
-    quantiles: tuple[float, ...] = ()
-
-
-class SampleArguments(Schema):
-    n: PositiveInt
-    given: Mapping[str, Any] = {}
 
 
 def validated(schema: type[_Settings], **arguments: object) -> _Settings:
@@ -106,14 +100,6 @@ def warn(messages: Iterable[str], depth: int = 0) -> None:
     """For a public function to call, or one `depth` calls below it. The warnings point at its caller."""
     for message in messages:
         warnings.warn(message, stacklevel=3 + depth)
-
-
-def blank_rows_warnings(n_blank: int, n_rows: int) -> list[str]:
-    warning = (
-        f"{n_blank:,} of the {n_rows:,} rows are blank in every modelled column, and count in no fit or "
-        "mean. Nothing need be done, unless they should hold values."
-    )
-    return [warning] if n_blank else []
 
 
 def weight_column(sample_weight: ArrayLike | None, table: Table) -> Column | None:

@@ -115,6 +115,10 @@ class Given:
             )
         return replace(self, names=tuple(names))
 
+    def answered(self, answer: pd.DataFrame) -> Any:
+        """An `answer` with a row for each of these, in their kind of frame."""
+        return self.container.holding(answer.set_axis(self.frame.index))
+
     def examples(self, types: Types) -> dict[str, pd.Series]:
         """A cell of each category that these rows have."""
         return {

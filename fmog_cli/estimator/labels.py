@@ -7,6 +7,7 @@ import pandas as pd
 
 from fmog_cli.arrays import Mask, Vector
 from fmog_cli.model.columns.categorical import Categorical
+from fmog_cli.model.columns.types import Types
 from fmog_cli.tables.table import TRUTHS
 
 
@@ -17,8 +18,12 @@ def examples_in(cells: pd.Series, values: Vector, kind: Categorical) -> pd.Serie
     return cells.iloc[rows[codes >= 0]].set_axis(labels).infer_objects()
 
 
-def examples_of(kind: Categorical) -> pd.Series:
-    """The same from the labels alone, which are all that a model file has."""
+def examples_of(types: Types) -> dict[str, pd.Series]:
+    """The same for each column, from the labels alone, which are all that a model file has."""
+    return {name: _from_labels(kind) for name, kind in types.by_name.items() if isinstance(kind, Categorical)}
+
+
+def _from_labels(kind: Categorical) -> pd.Series:
     labels = list(kind.categories)
     if all(label in TRUTHS for label in labels):
         return pd.Series([bool(TRUTHS[label]) for label in labels], labels)
@@ -28,10 +33,15 @@ def examples_of(kind: Categorical) -> pd.Series:
 
 
 def as_examples(labels: pd.Series, examples: pd.Series) -> pd.Series:
-    """A label that has no example stays as it is."""
+    """A label that has no example stays as it is, or among numbers is its number."""
     at = examples.index.get_indexer(pd.Index(labels.astype(object)))
     cells = examples.iloc[at].set_axis(labels.index)
-    return cells if (at >= 0).all() else cells.astype(object).where(at >= 0, labels.astype(object))
+    if (at >= 0).all():
+        return cells
+    cells = cells.astype(object).where(at >= 0, labels.astype(object))
+    with suppress(ValueError):
+        return pd.to_numeric(cells) if examples.dtype.kind in "iuf" else cells
+    return cells
 
 
 def with_fills(cells: pd.Series, blanks: Mask, fills: pd.Series) -> pd.Series:

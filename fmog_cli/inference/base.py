@@ -1,6 +1,6 @@
 """What every inference engine answers. `engines.engine_for` chooses among them."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -33,17 +33,14 @@ class Gradient:
     rows: Matrix
 
 
-Visitor = Callable[[Indices, Marginals], None]
-
-
 class Engine(Protocol):
     """Answers for one mixture. Threads never change an answer."""
 
     def log_density(self, cells: Cells, threads: int = 1) -> Vector:
         """The log of the density of each row's points, times the probability of its intervals."""
 
-    def conditionals(self, cells: Cells, visit: Visitor, threads: int = 1) -> None:
-        """Hand `visit` the positions of a few rows at a time, and the distributions of their blanks."""
+    def conditionals(self, cells: Cells) -> Iterator[tuple[Indices, Marginals]]:
+        """The positions of a few rows at a time, and the distributions of their blanks."""
 
     def sample(self, cells: Cells, n_draws: int, rng: np.random.Generator) -> Matrix:
         """(n_rows * n_draws, n_vars): for each row in turn, draws that agree with its cells."""

@@ -1,23 +1,29 @@
 """A density with its engines, for rows in which each known cell has its regressors.
 
 `values` are (n_rows, n_inputs), with the columns `density.inputs` and NaN at blanks. They are not checked.
+`wanted` (n_rows, n_columns) marks some of the blanks.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import logsumexp, softmax
 
-from fmog_cli.arrays import Matrix, Vector
-from fmog_cli.inference.base import Engine
+from fmog_cli.arrays import Indices, Mask, Matrix, Vector
+from fmog_cli.inference.base import Engine, Marginals
+from fmog_cli.inference.distributions import Classes, Conditional, Predictive
 from fmog_cli.inference.engines import engine_for
+from fmog_cli.inference.truncated import log_mass
 from fmog_cli.model.cells import Cells
+from fmog_cli.model.columns.categorical import Categorical
+from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.density import Density
 from fmog_cli.parallel import consecutive
 
 _CELLS_AT_ONCE = 2**22  # bounds the stack of covariances that sampling factorises
-_MOMENT_DRAWS = 2000
+_NEGLIGIBLE = 1e-14  # a posterior weight that is not worth its integrals
 
 
 @dataclass(frozen=True)
@@ -31,8 +37,12 @@ class DensityEngines:
     @classmethod
     def of(cls, density: Density, threads: int = 1) -> Self:
         parts = ((density.positions(names), mixture) for names, mixture in density.components.items())
-        engines = [(own, engine_for(mixture, density.floor[own])) for own, mixture in parts]
-        return cls(density, engines, threads)
+        return cls(density, [(at, engine_for(mixture, density.floor[at])) for at, mixture in parts], threads)
+
+    @property
+    def owners(self) -> Indices:
+        """For each coordinate, the position of its column."""
+        return self.density.types.owners(self.density.columns)
 
     def latent(self, values: Matrix) -> tuple[Cells, Vector]:
         """z, and the log Jacobian."""
@@ -40,36 +50,94 @@ class DensityEngines:
             return self.density.to_latent(self.density.errors(values))
 
     def log_density(self, values: Matrix) -> Vector:
-        return self.latent_log_density(*self.latent(values))
+        """A number beyond its column's range adds the log chance of its tail, given the row's other cells.
+
+        Those do not move with it, so the score can only fall, even where intervals are approximated. The
+        chance is spread over the column's scale, lest it pass the densities just inside the range.
+        """
+        density, (latent, scores) = self.density, self.latent(values)
+        shares = density.types.shares(density.columns, values) if density.types.by_name else np.ones(1)
+        if (shares == 1).all():
+            return self.latent_log_density(latent, scores)
+        shares[~density.arrows.observed(values)] = 1
+        is_tail = (shares < 1)[:, self.owners] & ~latent.is_blank
+        others, scores = density.to_latent(density.errors(values).without(is_tail))
+        tails = np.where(latent.upper < np.inf, -np.inf, latent.lower), latent.upper
+        for rows, at, (weights, means, sds) in self.marginals(others, is_tail):
+            low, high = ((ends[rows, at, None] - means) / sds for ends in tails)
+            scores[rows] += logsumexp(log_mass(low, high), axis=1, b=weights)
+            scores[rows] -= np.log(max(density.scaling.scale[at], 1))
+        return self.latent_log_density(others, scores + np.log(shares).sum(axis=1))
 
     def latent_log_density(self, latent: Cells, log_jacobian: Vector) -> Vector:
-        for own, engine in self.engines:
-            log_jacobian = log_jacobian + engine.log_density(latent.columns(own), self.threads)
-        return log_jacobian
+        parts = (engine.log_density(latent.columns(at), self.threads) for at, engine in self.engines)
+        return sum(parts, log_jacobian)
 
     def sample(self, values: Matrix, n_draws: int, rng: np.random.Generator) -> Matrix:
         """(n_rows * n_draws, n_inputs): for each row in turn, draws that agree with its known cells."""
-        errors = self._errors(self.latent(values)[0], n_draws, rng)
-        return self.density.completed(np.repeat(values, n_draws, axis=0), errors)
-
-    @cached_property
-    def error_moments(self) -> tuple[Vector, Matrix]:
-        """Roughly the errors' mean and covariance, from seeded draws."""
-        unknown = Cells.of(np.full((1, len(self.density.floor)), np.nan))
-        errors = self._errors(
-            unknown, max(_MOMENT_DRAWS, 4 * len(self.density.floor)), np.random.default_rng(0)
-        )
-        return errors.mean(axis=0), np.atleast_2d(np.cov(errors.T))
-
-    def _errors(self, latent: Cells, n_draws: int, rng: np.random.Generator) -> Matrix:
+        latent = self.latent(values)[0]
         drawn = np.zeros((len(latent), n_draws, len(self.density.floor)))
         for columns, engine in self.engines:
-            own, most = latent.columns(columns), _CELLS_AT_ONCE // len(columns) ** 2
-            unsettled = np.flatnonzero(own.is_blank.any(axis=1))
+            cells, most = latent.columns(columns), _CELLS_AT_ONCE // len(columns) ** 2
+            unsettled = np.flatnonzero(cells.is_blank.any(axis=1))
             for rows in (unsettled[at] for at in consecutive(len(unsettled), most // n_draws)):
                 for draws in (np.arange(n_draws)[at] for at in consecutive(n_draws, most)):
-                    found = engine.sample(own[rows], len(draws), rng)
-                    drawn[rows[:, None, None], draws[:, None], columns] = found.reshape(
-                        len(rows), len(draws), -1
-                    )
-        return self.density.to_errors(drawn.reshape(-1, len(self.density.floor)))
+                    block = engine.sample(cells[rows], len(draws), rng).reshape(len(rows), len(draws), -1)
+                    drawn[rows[:, None, None], draws[:, None], columns] = block
+        errors = self.density.to_errors(drawn.reshape(-1, len(self.density.floor)))
+        return self.density.completed(np.repeat(values, n_draws, axis=0), errors)
+
+    def marginals(self, latent: Cells, wanted: Mask) -> Iterator[tuple[Indices, int, Marginals]]:
+        """Some rows, a blank coordinate that is `wanted` in them, and its mixture (n_rows, n_gaussians)."""
+        for coordinates, engine in self.engines:
+            asked = np.flatnonzero(wanted[:, coordinates].any(axis=1))
+            cells, is_wanted = latent[asked].columns(coordinates), wanted[asked][:, coordinates]
+            for at, marginals in engine.conditionals(cells) if len(asked) else ():
+                slots = np.cumsum(cells[at].is_blank, axis=1) - 1
+                for place in np.flatnonzero(is_wanted[at].any(axis=0)):
+                    rows = np.flatnonzero(is_wanted[at, place])
+                    picked = Marginals(*(part[:, rows, slots[rows, place]].T for part in marginals))
+                    yield asked[at[rows]], coordinates[place], picked
+
+    def conditionals(self, values: Matrix, wanted: Mask) -> Iterator[Conditional]:
+        """A few rows of one column at a time."""
+        latent, offsets = self.latent(values)[0], self.density.offsets(values)
+        yield from self._numbers(latent, offsets, wanted)
+        for column in np.unique(self.owners[latent.is_category]).tolist():
+            if len(rows := np.flatnonzero(wanted[:, column])):
+                yield Conditional(rows, column, self._classes(latent[rows], offsets[rows], column))
+
+    def linear_means(self, values: Matrix) -> Matrix:
+        """With each blank's mean, if no column has a type. A blank parent's mean then stands for it."""
+        latent = self.latent(values)[0]
+        errors = np.zeros(latent.lower.shape)
+        for rows, column, distribution, _ in self._numbers(latent, errors.copy(), latent.is_blank):
+            errors[rows, column] = distribution.moments()[0]
+        return self.density.completed(values, errors)
+
+    def _numbers(self, latent: Cells, offsets: Matrix, wanted: Mask) -> Iterator[Conditional]:
+        density, owners = self.density, self.owners
+        centres, scales = offsets + density.scaling.centre, density.scaling.scale
+        for rows, at, marginals in self.marginals(latent, wanted[:, owners] & ~latent.is_category):
+            kind, margin = (
+                density.types[density.coordinates[at]],
+                density.margins.get(density.coordinates[at]),
+            )
+            assert isinstance(kind, Continuous)
+            marginals.weights[marginals.weights < _NEGLIGIBLE] = 0.0
+            predictive = Predictive(kind, *marginals, margin, centres[rows, at], scales[at])
+            yield Conditional(rows, int(owners[at]), predictive)
+
+    def _classes(self, latent: Cells, offsets: Matrix, column: int) -> Classes:
+        """In proportion to the scores of the rows with each category in turn."""
+        name = self.density.columns[column]
+        kind, alone = self.density.types[name], self.density.marginal([name])
+        assert isinstance(kind, Categorical)
+        at = self.density.coordinates_of(name)
+        component, engine = next(part for part in self.engines if at[0] in part[0])
+        scores = np.full((len(latent), len(kind.categories)), -np.inf)
+        for code in kind.seen:
+            errors = kind.encode(np.full(len(latent), float(code))).map(lambda ends: ends - offsets[:, at])
+            cells = latent.with_columns(at, alone.to_latent(errors)[0]).columns(component)
+            scores[:, code] = engine.log_density(cells, self.threads)
+        return Classes(kind, softmax(scores, axis=1))

@@ -3,24 +3,24 @@
 `values` are (n_rows, n_inputs), with the columns `density.inputs` and NaN at blanks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack
-from fmog_cli.inference.blended import visit_blended
-from fmog_cli.inference.classes import Classes
-from fmog_cli.inference.conditionals import Conditionals, Distribution
-from fmog_cli.inference.density_engines import DensityEngines
-from fmog_cli.inference.over_draws import answers_of, one_draw
-from fmog_cli.inference.queries import check_rows, sampler, unseen_chance
+from fmog_cli.inference.average import Average, most_configs, one_draw
+from fmog_cli.inference.distributions import Classes
+from fmog_cli.inference.missing_parents.weighting import Audit
+from fmog_cli.inference.queries import check_rows, sample
 from fmog_cli.model.density import Density
-
-__all__ = ["Fill", "Prediction", "cell_p_values", "impute", "predict"]
+from fmog_cli.parallel import consecutive, in_order
 
 Fill = Literal["mean", "median", "draw"]
+
+_SHARE_WORK, _FEWEST_ROWS, _MOST_ROWS = 2**21, 64, 8192  # rows times configurations, and rows, for a thread
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class Prediction:
 
     mean: Matrix  # (n_rows, n_targets)
     sd: Matrix  # (n_rows, n_targets)
-    quantiles: Stack  # (n_rows, n_targets, n_probabilities)
     cdf: Matrix  # (n_rows, n_targets) the chance of at most the target's own value, or NaN at a blank
     below: Matrix  # like cdf, the chance of less than it
+    quantiles: Stack  # (n_rows, n_targets, n_probabilities)
     classes: dict[str, Matrix]  # (n_rows, n_categories) the probabilities, for each ordinal or nominal target
     is_simulated: Mask  # (n_rows, n_targets) the answers come from draws of a parent that is unknown too
 
@@ -45,6 +45,7 @@ def impute(
     threads: int = 1,
     fill: Fill = "mean",
     rng: np.random.Generator | None = None,
+    audit: Audit | None = None,
 ) -> Matrix:
     """`values` with each row's blanks replaced by a joint draw, or each by its conditional mean or median.
 
@@ -52,16 +53,18 @@ def impute(
     """
     if fill == "draw":
         rng = rng or np.random.default_rng(0)
-        return sampler(one_draw(density, rng))(values, 1, rng)
-    answers, wanted = answers_of(density, threads), np.isnan(values[:, : len(density.columns)])
+        return sample(one_draw(density, rng), 1, rng, values, audit)
+    wanted, filled = np.isnan(values[:, : len(density.columns)]), values.copy()
     check_rows(density, values, wanted)
-    is_linear = _is_linear(density, values)[:, None] & (fill == "mean")
-    filled = answers.means(values, wanted & is_linear, _linear_means)
+    is_linear = _is_linear(density, values) & wanted.any(axis=1) & (fill == "mean")
 
-    def estimate(rows: Indices, column: int, distribution: Distribution) -> None:
-        filled[rows, column] = distribution.typical(fill == "median")
+    def estimate(average: Average, share: Indices) -> None:
+        linear, share = share[is_linear[share]], share[~is_linear[share]]
+        filled[linear] = average.linear_means(values[linear])
+        for at, column, distribution, _ in average.conditionals(values[share], wanted[share]):
+            filled[share[at], column] = distribution.typical(fill == "median")
 
-    visit_blended(answers, values, wanted & ~is_linear, estimate)
+    _in_shares(estimate, density, values, threads, audit)
     return filled
 
 
@@ -71,68 +74,76 @@ def predict(
     targets: Sequence[str],
     probabilities: Sequence[float] = (0.05, 0.5, 0.95),
     threads: int = 1,
+    audit: Audit | None = None,
 ) -> Prediction:
     """The `targets` are distinct modelled columns, and the `probabilities` lie strictly between 0 and 1."""
     columns, given, shape = density.graph.positions(targets), values.copy(), (len(values), len(targets))
+    wanted = np.tile(np.isin(density.columns, targets), (len(values), 1))
     given[:, columns] = np.nan
-    answers, wanted = answers_of(density, threads), np.zeros((len(values), len(density.columns)), np.bool_)
-    wanted[:, columns] = True
     check_rows(density, given, wanted)
-    classes = {
-        name: np.zeros((len(values), n)) for name in targets if (n := len(density.types[name].categories))
-    }
-    (mean, sd, cdf, below), is_simulated = np.empty((4, *shape)), np.zeros(shape, dtype=np.bool_)
-    found = Prediction(mean, sd, np.empty((*shape, len(probabilities))), cdf, below, classes, is_simulated)
+    mean, sd, cdf, below = np.empty((4, *shape))
+    quantiles, is_drawn = np.empty((*shape, len(probabilities))), np.zeros(shape, dtype=np.bool_)
+    sizes = {name: len(density.types[name].categories) for name in targets}
+    classes = {name: np.zeros((len(values), size)) for name, size in sizes.items() if size}
 
-    def describe(rows: Indices, column: int, distribution: Distribution) -> None:
-        target = columns.index(column)
-        mean[rows, target], sd[rows, target] = distribution.moments()
-        cdf[rows, target], at_least = distribution.tails(values[rows, column])
-        below[rows, target] = 1 - at_least
-        for at, probability in enumerate(probabilities):
-            found.quantiles[rows, target, at] = distribution.quantile(probability)
-        if isinstance(distribution, Classes):
-            classes[targets[target]][rows] = distribution.probabilities
+    def describe(average: Average, share: Indices) -> None:
+        for at, column, distribution, drew in average.conditionals(given[share], wanted[share]):
+            rows, target = share[at], columns.index(column)
+            mean[rows, target], sd[rows, target] = distribution.moments()
+            cdf[rows, target], at_least = distribution.tails(values[rows, column])
+            below[rows, target], is_drawn[rows, target] = 1 - at_least, drew
+            for place, probability in enumerate(probabilities):
+                quantiles[rows, target, place] = distribution.quantile(probability)
+            if isinstance(distribution, Classes):
+                classes[targets[target]][rows] = distribution.probabilities
+        linear = share[is_drawn[share].any(axis=1) & _is_linear(density, given[share])]
+        mean[linear] = average.linear_means(given[linear])[:, columns]
 
-    is_simulated[:] = visit_blended(answers, given, wanted, describe)[:, columns]
-    linear = np.flatnonzero(is_simulated.any(axis=1) & _is_linear(density, given))
-    mean[linear] = answers.means(given[linear], wanted[linear], _linear_means)[:, columns]
-    return found
+    _in_shares(describe, density, given, threads, audit)
+    return Prediction(mean, sd, cdf, below, quantiles, classes, is_drawn)
 
 
-def cell_p_values(density: Density, values: Matrix, threads: int = 1) -> Matrix:
-    """(n_rows, n_columns), the chance of a cell at least as extreme, given its row's other cells."""
+def cell_p_values(density: Density, values: Matrix, threads: int = 1, audit: Audit | None = None) -> Matrix:
+    """(n_rows, n_columns), the chance of a cell at least as extreme, given its row's other cells.
+
+    A new word has the chance of half a row, and a number beyond its column's range at most that.
+    """
     check_rows(density, values)
-    answers, own = answers_of(density, threads), values[:, : len(density.columns)]
-    is_unseen = density.types.is_unseen(density.columns, own)
-    p_values = np.where(is_unseen, unseen_chance(density), np.nan)
+    types, is_known = density.types, ~np.isnan(values[:, : len(density.columns)])
+    is_new = types.shares(density.columns, values) < 1
+    firsts = np.unique(types.owners(density.columns), return_index=True)[1]
+    is_tail = is_new & ~density.arrows.cells(values).is_blank[:, firsts]
+    p_values = np.where(is_new, 0.5 / max(types.n_rows, 1), np.nan)
 
-    def judge(rows: Indices, column: int, distribution: Distribution) -> None:
-        p_values[rows, column] = distribution.p_values(values[rows, column])
+    def judge(average: Average, share: Indices) -> None:
+        for column, is_column in enumerate(np.eye(len(density.columns), len(density.inputs), dtype=np.bool_)):
+            others = np.where(is_column, np.nan, values[share])
+            wanted = is_known[share] & ~is_new[share] & is_column[: len(density.columns)]
+            for at, _, distribution, _ in average.conditionals(others, wanted):
+                p_values[share[at], column] = distribution.p_values(values[share[at], column])
+            if len(at := np.flatnonzero(is_tail[share, column])):
+                log_chances = average.log_density(values[share[at]]) - average.log_density(others[at])
+                np.minimum.at(p_values, (share[at], column), np.exp(log_chances.clip(max=0)))
 
-    for is_own in np.eye(len(density.columns), len(density.inputs), dtype=np.bool_):
-        wanted = (is_own & ~np.isnan(values))[:, : len(density.columns)] & ~is_unseen
-        visit_blended(answers, np.where(is_own, np.nan, values), wanted, judge)
+    _in_shares(judge, density, values, threads, audit)
     return p_values
+
+
+def _in_shares(
+    task: Callable[[Average, Indices], None],
+    density: Density,
+    values: Matrix,
+    threads: int,
+    audit: Audit | None,
+) -> None:
+    """Do the `task` for runs of rows with like numbers of blanks, which do not depend on the threads."""
+    order = np.argsort(np.isnan(values).sum(axis=1), kind="stable")
+    size = min(max(_SHARE_WORK // most_configs(density), _FEWEST_ROWS), _MOST_ROWS)
+    shares = [order[at] for at in consecutive(len(values), size)]
+    average = Average(density, max(threads // max(len(shares), 1), 1), audit)
+    list(in_order(partial(task, average), shares, threads))
 
 
 def _is_linear(density: Density, values: Matrix) -> Mask:
     """(n_rows,), where each blank is a sum of errors, and no known cell has a blank parent."""
     return np.asarray(~density.arrows.needed(values).any(axis=1) & (not density.types.by_name))
-
-
-def _linear_means(solver: DensityEngines, values: Matrix, wanted: Mask) -> Matrix:
-    """`values` with the `wanted` filled. A blank parent's mean stands for it, and so no draws are needed."""
-    arrows, filled, n_columns = solver.density.arrows, values.copy(), wanted.shape[1]
-    left = wanted | (arrows.needed(values, wanted)[:, :n_columns] & wanted.any(axis=1, keepdims=True))
-
-    def estimate(rows: Indices, column: int, distribution: Distribution) -> None:
-        filled[rows, column] = distribution.typical(False)
-
-    while left.any():
-        is_ready = left & ~(left @ arrows.mask()[:n_columns]) if arrows.parents else left
-        Conditionals(solver, solver.latent(values)[0], solver.density.offsets(filled), estimate).visit(
-            is_ready
-        )
-        left = left & ~is_ready
-    return filled

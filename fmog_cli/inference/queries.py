@@ -3,18 +3,14 @@
 `values` are (n_rows, n_inputs), with the columns `density.inputs` and NaN at blanks.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
-
 import numpy as np
 
 from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.errors import InputError
-from fmog_cli.inference.base import Engine
+from fmog_cli.inference.average import Average
 from fmog_cli.inference.density_engines import DensityEngines
-from fmog_cli.inference.missing_parents.routes import routes
-from fmog_cli.inference.missing_parents.weighting import Weighting
-from fmog_cli.inference.over_draws import answers_of
+from fmog_cli.inference.missing_parents.routes import Router
+from fmog_cli.inference.missing_parents.weighting import Audit
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.density import Density
@@ -33,59 +29,38 @@ class RowError(InputError):
         self.row = row
 
 
-def log_density(density: Density, values: Matrix, threads: int = 1) -> Vector:
-    """The log density of each row's known cells, given its covariates. For intervals it is a probability.
-
-    A cell that no draw could be, such as a new category, has the probability of half a training row.
-    """
+def log_density(density: Density, values: Matrix, threads: int = 1, audit: Audit | None = None) -> Vector:
+    """The log density of each row's known cells, given its covariates. For intervals it is a probability."""
     check_rows(density, values)
-    scores = answers_of(density, threads).log_density(values)
-    is_unseen = density.types.is_unseen(density.columns, values[:, : len(density.columns)])
-    scores += np.sum(is_unseen & density.arrows.observed(values), axis=1) * np.log(unseen_chance(density))
-    return scores
+    return Average(density, threads, audit).log_density(values)
 
 
 def latent_log_density(density: Density, latent: Cells, log_jacobian: Vector, threads: int = 1) -> Vector:
     return DensityEngines.of(density, threads).latent_log_density(latent, log_jacobian)
 
 
-def unseen_chance(density: Density) -> float:
-    return 0.5 / max(density.types.n_rows, 1)
-
-
-def sample(density: Density, n_rows: int, rng: np.random.Generator, given: Matrix | None = None) -> Matrix:
+def sample(
+    density: Density,
+    n_rows: int,
+    rng: np.random.Generator,
+    given: Matrix | None = None,
+    audit: Audit | None = None,
+) -> Matrix:
     """`n_rows` independent draws for each row of `given` in turn, which agree with its known cells."""
-    given = np.full(len(density.inputs), np.nan) if given is None else given
-    return sampler(density)(np.atleast_2d(given), n_rows, rng)
-
-
-def sampler(density: Density) -> Callable[[Matrix, int, np.random.Generator], Matrix]:
-    """`sample` as a function of (given, n_rows, rng), which keeps its engines between calls."""
-    answers = answers_of(density)
-
-    def draw(given: Matrix, n_draws: int, rng: np.random.Generator) -> Matrix:
-        check_rows(density, given, np.isnan(given[:, : len(density.columns)]))
-        return answers.sample(given, n_draws, rng).reshape(-1, given.shape[1])
-
-    return draw
+    given = np.full((1, len(density.inputs)), np.nan) if given is None else np.atleast_2d(given)
+    check_rows(density, given, np.isnan(given[:, : len(density.columns)]))
+    return Average(density, 1, audit).sample(given, n_rows, rng).reshape(-1, given.shape[1])
 
 
 def draw_blank_parents(
     density: Density, values: Matrix, rng: np.random.Generator, threads: int = 1
 ) -> tuple[Matrix, Vector]:
     """`values` with each blank parent of a known cell drawn, and the log density of each row as it was."""
-    drawn, scores, is_needed = values.copy(), np.empty(len(values)), density.arrows.needed(values)
-    for rows, route in routes(DensityEngines.of(density, threads), values):
-        route = replace(route, economy=_ECONOMY) if isinstance(route, Weighting) else route
-        scores[rows] = route.log_density(values[rows])
-        if is_needed[rows].any():
-            drawn[rows] = route.sample(values[rows], 1, rng)
-    return np.where(is_needed, drawn, values), scores
-
-
-def engines_of(density: Density) -> list[tuple[list[int], Engine]]:
-    """For each component, the positions of its coordinates and its engine."""
-    return DensityEngines.of(density).engines
+    router, drawn = Router(density, threads, economy=_ECONOMY), values.copy()
+    is_needed = density.arrows.needed(values)
+    rows = np.flatnonzero(is_needed.any(axis=1))
+    drawn[rows] = router.sample(values[rows], 1, rng)[:, 0]
+    return np.where(is_needed, drawn, values), router.log_density(values)
 
 
 def checked_latent(density: Density, values: Matrix) -> tuple[Cells, Vector]:

@@ -42,15 +42,10 @@ class _ValidModel(ModelEntries):
 
 def load_model(path: Path) -> FittedModel:
     """Read a model, and refuse one that is not a valid density."""
-    return load_model_and_version(path)[0]
-
-
-def load_model_and_version(path: Path) -> tuple[FittedModel, int]:
     remedy = "Restore it, or make one with `fmog fit TABLE -o model.json`."
     document = read_document(path, _ValidModel, version=FORMAT_VERSION, noun="model file", remedy=remedy)
     missing = document.missing or ()
-    model = FittedModel(document._density, document.settings, document.fit, missing, document.roles)
-    return model, document.format_version
+    return FittedModel(document._density, document.settings, document.fit, missing, document.roles)
 
 
 def save_model(path: Path, model: FittedModel) -> None:

@@ -1,21 +1,21 @@
 """A table's cells as a model's values, by their columns' types, and those values as cells again."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from math import isnan, nan
 
 import numpy as np
 import pandas as pd
 
-from fmog_cli.arrays import Matrix, Vector
-from fmog_cli.errors import InputError, listing, suggest
+from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.errors import InputError
+from fmog_cli.inference.queries import RowError
 from fmog_cli.model.columns.base import ColumnType
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.integer import Integer
 from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.columns.types import Types
-from fmog_cli.tables.csv.tokens import Marks, shorten
+from fmog_cli.tables.csv.tokens import Marks
 from fmog_cli.tables.table import TRUTHS, Table, TextCells
 from fmog_cli.tables.writing import unguard
 
@@ -77,52 +77,11 @@ def decoded_frame(values: Matrix, names: Sequence[str], types: Types) -> pd.Data
     return pd.DataFrame({name: decoded(own, types[name]) for name, own in zip(names, values.T, strict=True)})
 
 
-@dataclass(frozen=True)
-class Coder:
-    """Codes tables for a fitted model, and counts the cells that it could never have drawn."""
-
-    types: Types
-    _counts: Counter[str] = field(default_factory=Counter)
-    _examples: dict[str, str] = field(default_factory=dict)
-
-    def values(self, table: Table, names: Sequence[str]) -> Matrix:
-        values = coded(table, names, self.types)
-        for name, is_unseen in zip(names, self.types.is_unseen(names, values).T, strict=True):
-            if is_unseen.any():
-                self._counts[name] += int(is_unseen.sum())
-                self._examples.setdefault(name, table.columns[table.resolve(name)].words[is_unseen][0])
-        return values
-
-    def known_values(self, table: Table, names: Sequence[str]) -> Matrix:
-        """With blanks for the columns that the table lacks."""
-        if not (there := [at for at, name in enumerate(names) if table.match(name)]):
-            raise InputError(f"{table.source} has no column of the model. Give some of {listing(names)}.")
-        values = np.full((table.n_rows, len(names)), np.nan)
-        values[:, there] = self.values(table, [names[at] for at in there])
-        return values
-
-    def value(self, name: str, cell: object) -> float:
-        """One cell that a user gives to condition on."""
-        if isinstance(kind := self.types[name], Categorical):
-            if not kind.is_possible(found := positions([str(cell)], kind.categories)).all():
-                hint = suggest(str(cell), (kind.categories[code] for code in kind.seen))
-                raise InputError(f"the model has seen no category {str(cell)!r} in {name!r}. {hint}")
-            return float(found[0])
-        if not (isinstance(number := meaning(str(cell)), float) and np.isfinite(number)):
-            raise InputError(f"'{name}={cell}' does not give a column a finite number. Write it as in a=1.5.")
-        if not kind.is_possible(np.array([number])).all():
-            self._counts[name], self._examples[name] = 1, str(cell)
-        return number
-
-    def notes(self) -> list[str]:
-        found = listing(
-            f"{name} ({count:,}, such as {shorten(self._examples[name])!r})"
-            for name, count in self._counts.items()
-        )
-        note = (
-            f"Some cells are new categories, or numbers that their column's type rules out: {found}. Each "
-            "has the probability of half a training row, and says nothing about the rest of its row, except "
-            "in a covariate or parent: there a quantity acts by its value, and a name or a nominal code as "
-            "the average category. Correct them, or fit again with such rows."
-        )
-        return [note] if found else []
+@contextmanager
+def rows_named(table: Table, positions: Indices | None = None) -> Iterator[None]:
+    """Put its place before the refusal of one of the table's rows, or of those at `positions`."""
+    try:
+        yield
+    except RowError as error:
+        place = table.place(error.row if positions is None else positions[error.row])
+        raise InputError(f"{place}: {error}") from None

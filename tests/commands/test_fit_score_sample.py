@@ -11,6 +11,8 @@ from scipy.stats import multivariate_normal, norm
 
 from tests.fits import SAMPLES
 
+GAUSSIAN = "--set models.fmog.kind=gaussian"
+
 
 def read(result):
     return pd.read_csv(StringIO(result.stdout))
@@ -38,8 +40,8 @@ def test_a_learnt_graph_feeds_a_fit_whose_scores_are_in_the_tables_units(fmog, f
 
 def test_a_graph_file_chooses_the_columns_unless_they_are_named(fmog, frame):
     fmog("learn-graph t.csv --columns b,a -o g.json")
-    fmog("fit t.csv --graph g.json -o both.json")
-    fmog("fit t.csv --graph g.json --columns A -o one.json")
+    fmog(f"fit t.csv --graph g.json -o both.json {GAUSSIAN}")
+    fmog(f"fit t.csv --graph g.json --columns A -o one.json {GAUSSIAN}")
     assert [[c["name"] for c in document(f"{name}.json")["columns"]] for name in ("both", "one")] == [
         ["b", "a"],
         ["a"],
@@ -48,7 +50,7 @@ def test_a_graph_file_chooses_the_columns_unless_they_are_named(fmog, frame):
 
 
 def test_each_column_can_have_its_own_levels(fmog, frame):
-    fmog("fit t.csv -o m.json --set 'models.fmog.k={a: 3, b: 1}'")
+    fmog("fit t.csv -o m.json --set 'models.fmog={k: {a: 3, b: 1}, margins: none, estimator: ml}'")
     assert [len(column["means"]) for column in document("m.json")["columns"]] == [3, 1, 2]
 
 
@@ -63,7 +65,7 @@ def test_samples_are_seeded_and_have_the_models_columns(fmog, n_rows):
 
 def test_a_formula_as_a_name_stays_text_and_scores_again(fmog, frame):
     frame.rename(columns={"a": "=1+1"}).to_csv("t.csv", index=False)
-    fmog("fit t.csv -o m.json")
+    fmog(f"fit t.csv -o m.json {GAUSSIAN}")
     fmog("sample m.json -n 5 -o drawn.csv")
     assert Path("drawn.csv").read_text().startswith("'=1+1,b,c\n")
     assert len(read(fmog("score m.json drawn.csv"))) == 5
@@ -71,11 +73,11 @@ def test_a_formula_as_a_name_stays_text_and_scores_again(fmog, frame):
 
 def test_a_config_fills_a_folder_and_no_name_escapes_it(fmog, frame, tmp_path):
     Path("c.yaml").write_text(
-        "datasets: {t: {path: t.csv}, ../x: {path: t.csv}}\nmodels: {lvm: {}, ../y: {k: 1}}"
+        "datasets: {t: {path: t.csv}, ../x: {path: t.csv}}\nmodels: {gaussian: {}, ../y: {kind: gaussian}}"
     )
     fmog("learn-graph --config c.yaml -o graphs")
     fmog("fit --config c.yaml -o fits")
-    names = ["graph.json", "models/lvm.json", "models/%2E.%2Fy.json"]
+    names = ["graph.json", "models/gaussian.json", "models/%2E.%2Fy.json"]
     expected = {f"fits/{dataset}/{name}" for dataset in ("t", "%2E.%2Fx") for name in names}
     expected |= {"graphs/t/graph.json", "graphs/%2E.%2Fx/graph.json"}
     assert {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.json")} == expected
@@ -136,6 +138,7 @@ def test_bad_input_is_refused_and_nothing_is_written(fmog, frame, tmp_path, line
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly():
     line = [sys.executable, "-m", "fmog_cli", "sample", SAMPLES / "model-v1.json", "-n", "50000"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

@@ -9,21 +9,24 @@ from fmog_cli import FactorialMixture, load
 PARENTS = {"m": ["x", "z"], "y": ["m"]}
 
 
-@pytest.fixture
-def table(tmp_path):
+@pytest.fixture(scope="module")
+def table():
     """x -> m -> y with slopes of 1, and a hidden cause that doubles the slope of y on x. z moves m alone."""
     rng = np.random.default_rng(0)
     (hidden, x, m, y), z = rng.normal(size=(4, 2000)), rng.choice(["off", "on"], 2000)
     m += x + hidden + 3 * (z == "on")
-    table = pd.DataFrame({"x": x + hidden, "m": m, "y": m + 2 * hidden + y, "z": z})
-    table.to_csv(tmp_path / "t.csv", index=False)
-    return table
+    return pd.DataFrame({"x": x + hidden, "m": m, "y": m + 2 * hidden + y, "z": z})
+
+
+@pytest.fixture(scope="module")
+def fitted(table):
+    return FactorialMixture(kind="gaussian", parents=PARENTS, exclude=["z"]).fit(table)
 
 
 @pytest.fixture
-def answer(fmog, table):
-    mixed = "--columns x,m,y --set 'datasets.t.parents={m: [x, z], y: [m]}'"
-    fmog(f"fit t.csv -o m.json {mixed} --set 'models={{fmog: {{kind: gaussian}}}}'")
+def answer(fmog, table, fitted):
+    table.head(50).to_csv("t.csv", index=False)
+    fitted.save("m.json")
     return lambda line: pd.read_csv(StringIO(fmog(line).stdout))
 
 
@@ -60,8 +63,8 @@ def test_a_setting_with_no_meaning_is_refused(fmog, answer, line, message):
     assert message in fmog(line, 2).stderr
 
 
-def test_python_sets_columns_and_refits_a_loaded_model(table, tmp_path):
-    FactorialMixture(kind="gaussian", parents=PARENTS, exclude=["z"]).fit(table).save(tmp_path / "m.json")
+def test_python_sets_columns_and_refits_a_loaded_model(table, fitted, tmp_path):
+    fitted.save(tmp_path / "m.json")
     model = load(tmp_path / "m.json")
     low, high = (model.predict_columns(table[["z"]], ["m", "y"], do={"x": x}).y_mean for x in (0, 1))
     np.testing.assert_allclose(high - low, 1, atol=0.1)

@@ -211,7 +211,7 @@ def test_a_fold_scores_as_a_fit_to_its_training_rows_and_warns_of_its_own_types(
     )
     train, test = (table[start::2].drop(columns="fold") for start in (1, 0))
     model = FactorialMixture(kind="gaussian", types="auto").fit(train)
-    with pytest.warns(UserWarning, match="rules out"):
+    with pytest.warns(UserWarning, match="unlike any"):
         assert pd.read_csv("run/scores.csv").test_loglik_raw[0] == pytest.approx(model.score(test))
 
     named = "--types rain=continuous,grade=integer"

@@ -7,12 +7,13 @@ import re
 import pytest
 
 from fmog_cli import FactorialMixture, learn_graph, load
+from fmog_cli.estimator.answering import AnswersMixin
 from fmog_cli.estimator.graphs import IndependenceGraph
 
 NAMES = [FactorialMixture, learn_graph, load, IndependenceGraph]
 METHODS = [
     method
-    for owner in (FactorialMixture, IndependenceGraph)
+    for owner in (FactorialMixture, AnswersMixin, IndependenceGraph)
     for name, method in vars(owner).items()
     if inspect.isfunction(method) and not name.startswith("_")
 ]

@@ -1,7 +1,5 @@
 """Frames of every kind are matched by name, and answered in kind."""
 
-import warnings
-
 import narwhals as nw
 import numpy as np
 import pandas as pd
@@ -9,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn import config_context
 
 from fmog_cli import FactorialMixture, load
 from tests import fits
@@ -23,6 +22,12 @@ def gaussian(**parameters):
 @pytest.fixture
 def holed(frame):
     return frame.assign(b=frame.b.mask(frame.index % 7 == 0))
+
+
+@pytest.fixture(scope="module")
+def imputer():
+    a, noise = np.random.default_rng(0).normal(size=(2, 50))
+    return gaussian(exclude=["id"]).fit(pd.DataFrame({"id": range(50), "a": a, "b": a + noise}))
 
 
 @pytest.mark.parametrize("convert", KINDS.values(), ids=KINDS)
@@ -63,19 +68,38 @@ def test_integer_labels_are_names(holed, labels, tmp_path):
         model.score(numbered.set_axis([7, 8, 9], axis=1))
 
 
-@pytest.mark.parametrize(
-    "labels", [[0, 1, 2, 3], [1, 2, 3, 4], [1990, 2000, 2010, 2020], [2, 0, 3, 1]], ids=str
-)
-def test_a_file_of_format_1_takes_integer_labels_by_position(labels, tmp_path):
+def test_a_file_of_format_1_takes_integer_labels_as_names_too(tmp_path):
     text, rows = (fits.SAMPLES / "model-v1.json").read_text(), np.array([[60.0, 130, 150, 1]])
     for at, name in enumerate(["age", "trestbps", "thalach", "oldpeak"]):
         text = text.replace(f'"{name}"', f'"x{at}"')
     (tmp_path / "m.json").write_text(text)
     model = load(tmp_path / "m.json")
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        assert model.score_samples(pd.DataFrame(rows, columns=labels)) == model.score_samples(rows)
-    found = [(own.filename, "in another order" in str(own.message)) for own in caught]
-    assert found == [(__file__, True)] * (labels != sorted(labels))
+    assert model.score(pd.DataFrame(rows)[[2, 0, 3, 1]]) == model.score(rows)
+    with pytest.raises(ValueError, match="has no column 'x0'"):
+        model.score(pd.DataFrame(rows, columns=[1990, 2000, 2010, 2020]))
+
+
+@pytest.mark.parametrize("output", ["default", "pandas", "polars"])
+@pytest.mark.parametrize("convert", [pd.DataFrame, *KINDS.values()], ids=["pandas", *KINDS])
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [("a b site", "a b site"), ("b a", "b a"), ("site b id a", "site b id a"), ("b id a", "id a b")],
+)
+def test_transform_gives_each_column_its_own_label(imputer, holed, columns, expected, convert, output):
+    table = holed.assign(id=holed.index, site="x")
+    filled = imputer.set_output(transform=output).transform(convert(table[columns.split()]))
+    assert type(filled) is {"pandas": pd.DataFrame, "polars": pl.DataFrame}.get(output, type(convert(table)))
+    assert_frame_equal(nw.from_native(filled).to_pandas(), imputer.impute(table)[expected.split()])
+
+
+def test_so_does_it_for_an_array_for_a_loaded_model_and_by_the_global_setting(imputer, holed, tmp_path):
+    imputer.save(tmp_path / "m.json")
+    expected = imputer.impute(holed[["a", "b"]])
+    assert_frame_equal(
+        imputer.set_output(transform="pandas").transform(holed[["a", "b"]].to_numpy()), expected
+    )
+    with config_context(transform_output="pandas"):
+        assert_frame_equal(load(tmp_path / "m.json").transform(holed[["b", "a"]]), expected)
 
 
 def test_a_frame_with_no_labels_of_its_own_goes_by_position(frame):

@@ -56,7 +56,7 @@ def test_a_wild_cell_is_named_by_its_label(frame):
 
 def test_blank_rows_count_in_no_fit_or_mean(frame):
     padded, model = frame.reindex(range(150)), gaussian(covariates=["c"])
-    with pytest.warns(UserWarning, match="30 of the 150 rows are blank"):
+    with pytest.warns(UserWarning, match="blank in every modelled column.*30"):
         score = model.fit(padded).score(padded)
     assert score == model.fit(frame).score(frame)
 

@@ -9,6 +9,7 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import kstest, norm
 
+from fmog_cli.inference.dense.engine import DenseEngine
 from fmog_cli.inference.engines import engine_for
 from fmog_cli.inference.truncated import log_mass
 from fmog_cli.model.cells import Cells
@@ -48,10 +49,13 @@ def mixture(request, rng):
 
 
 def built(name, mixture):
+    if name == "listed":
+        gaussians = mixture.pool.gaussians(mixture.pool.layout.all_levels())
+        return DenseEngine.of_gaussians(mixture.indicators.log_prior(), *gaussians)
     return engine_for(replace(mixture, inference=ALL[name](mixture.pool.layout)), FLOOR)
 
 
-@pytest.fixture(params=EXACT)
+@pytest.fixture(params=[*EXACT, "listed"])
 def engine(request, mixture):
     return built(request.param, mixture)
 
@@ -69,12 +73,13 @@ def summary(weights, means, sds):
     return np.stack([np.sum(weights * part, axis=0) for part in parts], axis=-1)
 
 
-def summaries(engine, rows, threads=1):
+def summaries(engine, rows):
     """The `summary` of every blank, row by row."""
-    found = []
-    engine.conditionals(
-        Cells.of(rows), lambda at, own: found.extend(zip(at, summary(*own), strict=True)), threads
-    )
+    found = [
+        pair
+        for at, part in engine.conditionals(Cells.of(rows))
+        for pair in zip(at, summary(*part), strict=True)
+    ]
     assert sorted(row for row, _ in found) == list(range(len(rows)))
     return np.concatenate([dict(found)[row] for row in range(len(rows))])
 
@@ -139,7 +144,6 @@ def test_a_row_has_the_same_answers_on_any_threads_and_in_any_company(name, mixt
     np.testing.assert_allclose(engine.log_density(Cells.of(rows[some])), scores[some], rtol=1e-13)
 
     blanks = summaries(engine, rows[100:])
-    np.testing.assert_array_equal(summaries(engine, rows[100:], 3), blanks)
     alone = np.concatenate([summaries(engine, row[None]) for row in rows[100:110]])
     np.testing.assert_allclose(alone, blanks[: len(alone)], atol=1e-12)
 
@@ -171,11 +175,11 @@ def test_several_intervals_have_about_the_answers_of_the_draws_that_fall_in_them
     kept = free[~((free < lower) | (free > upper)).any(axis=1)]
     assert engine.log_density(cells).item() == pytest.approx(np.log(len(kept) / len(free)), abs=0.03)
 
-    drawn, found = engine.sample(cells, 3000, rng), []
+    drawn = engine.sample(cells, 3000, rng)
     assert not ((drawn < lower) | (drawn > upper)).any()
     for direction in rng.normal(size=(4, N_VARS)):
         assert kstest(drawn @ direction, kept @ direction).pvalue > 1e-4
-    engine.conditionals(cells, lambda _, own: found.append(summary(*own)[0]))
+    found = summary(*next(engine.conditionals(cells))[1])
     blanks = kept[:, cells.is_blank[0]]
     np.testing.assert_allclose(found[0][:, 2:], np.mean(blanks[:, :, None] < [-1, 0, 1.5], axis=0), atol=0.04)
 

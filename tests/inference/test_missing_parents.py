@@ -8,9 +8,9 @@ import pytest
 from scipy.special import logsumexp, softmax
 from scipy.stats import kstest
 
-from fmog_cli.inference.missing_parents.audit import audited
+from fmog_cli.answers.notes import Notes
 from fmog_cli.inference.prediction import cell_p_values, impute, predict
-from fmog_cli.inference.queries import RowError, log_density, sample
+from fmog_cli.inference.queries import RowError, draw_blank_parents, log_density, sample
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.integer import Integer
 from fmog_cli.model.columns.nominal import Nominal
@@ -48,8 +48,7 @@ def line(centre, n_nodes):
 
 @pytest.fixture
 def audit():
-    with audited() as found:
-        yield found
+    return []
 
 
 @pytest.mark.parametrize("family", oracles.FAMILIES)
@@ -59,10 +58,10 @@ def test_answers_equal_integrals_or_are_within_their_error(family, margins, blan
     density, row = density_and_row(margins, family)
     score, grid, weights = summed(density, row, {at: line(row[0, at], 401) for at in blanks})
     given = blanked(row, blanks)
-    found = log_density(density, given)
-    predicted = predict(density, row, [density.columns[at] for at in blanks])
-    assert bool(audit.n_drawn) == predicted.is_simulated.all() == (margins == "acd")
-    error = np.clip(audit.error, 1e-8, 0.02)
+    found = log_density(density, given, audit=audit)
+    predicted = predict(density, row, [density.columns[at] for at in blanks], audit=audit)
+    assert bool(audit) == predicted.is_simulated.all() == (margins == "acd")
+    error = np.clip(np.concatenate([[np.inf], *audit]).min() ** -0.5, 1e-8, 0.02)
     assert found[0] == pytest.approx(score, abs=error)
     mean = weights @ grid[:, blanks]
     sd = np.sqrt(weights @ (grid[:, blanks] - mean) ** 2)
@@ -104,22 +103,35 @@ def test_p_values_are_uniform_and_do_not_depend_on_other_rows(margins):
     np.testing.assert_allclose(cell_p_values(density, rows[:9][::-1])[::-1], p_values[:9], atol=1e-9)
 
 
+@pytest.mark.parametrize("margins", ["", "acd"])
+def test_a_fit_gets_draws_of_only_the_blank_parents_of_known_cells(margins):
+    density, row = density_and_row(margins)
+    rows = np.vstack([row, blanked(row, [2]), *[blanked(row, [0, 1])] * 400])
+    drawn, scores = draw_blank_parents(density, rows, np.random.default_rng(0))
+    np.testing.assert_allclose(scores[:3], log_density(density, rows[:3]), atol=0.05)
+    np.testing.assert_array_equal(drawn[:2], rows[:2])
+    np.testing.assert_array_equal(drawn[:, 1:], rows[:, 1:])
+    assert np.mean(
+        drawn[2:, 0] < predict(density, rows[2:3], ["a"], [0.3]).quantiles.item()
+    ) == pytest.approx(0.3, abs=0.07)
+
+
 def test_a_parent_that_its_child_all_but_fixes_is_found(audit):
     density, row = density_and_row("acd")
     steep = replace(density.regression, coefficients=1000 * density.regression.coefficients)
     density = replace(density, regression=steep)
     rows = sample(density, 20, np.random.default_rng(0), blanked(row, range(4)))
-    filled = impute(density, blanked(rows, [0, 3]))
-    assert audit.least > 200
+    filled = impute(density, blanked(rows, [0, 3]), audit=audit)
+    assert np.concatenate(audit).min() > 200
     np.testing.assert_allclose(filled[:, 0], rows[:, 0], atol=0.05)
 
 
 def test_an_answer_that_rests_on_few_draws_draws_a_warning(audit):
     density, row = density_and_row("acd")
-    log_density(density, blanked(row, [0, 3]))
-    assert not audit.warnings()
-    log_density(density, blanked(row, [0, 3]) + np.array([0, 0, 1e6, 0, 0]))
-    assert "few draws (1 of 2" in audit.warnings()[0]
+    log_density(density, blanked(row, [0, 3]), audit=audit)
+    assert not Notes(audit=audit).warnings()
+    log_density(density, blanked(row, [0, 3]) + np.array([0, 0, 1e6, 0, 0]), audit=audit)
+    assert "few draws (1 of 2" in Notes(audit=audit).warnings()[0]
 
 
 def typed(kind):
@@ -134,14 +146,14 @@ def typed(kind):
 def test_a_blank_category_is_summed_exactly(audit):
     (density, row), codes = typed(Nominal(("u", "v", "w"))), (np.arange(3.0), np.ones(3))
     score, _, weights = summed(density, row, {0: codes})
-    assert log_density(density, blanked(row, [0]))[0] == pytest.approx(score, abs=1e-12)
-    np.testing.assert_allclose(predict(density, row, ["p"]).classes["p"][0], weights)
+    assert log_density(density, blanked(row, [0]), audit=audit)[0] == pytest.approx(score, abs=1e-12)
+    np.testing.assert_allclose(predict(density, row, ["p"], audit=audit).classes["p"][0], weights)
     _, grid, weights = summed(density, row, {0: codes, 1: line(1, 401)})
-    found = predict(density, blanked(row, [0]), ["y"], [0.3])
+    found = predict(density, blanked(row, [0]), ["y"], [0.3], audit=audit)
     assert found.mean.item() == pytest.approx(weights @ grid[:, 1], abs=1e-8)
     at_quantile = np.array([[NAN, found.quantiles.item()]])
     assert predict(density, at_quantile, ["y"]).cdf.item() == pytest.approx(0.3, abs=1e-8)
-    assert not audit.n_drawn
+    assert not audit
 
 
 @pytest.mark.parametrize(

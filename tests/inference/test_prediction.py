@@ -5,6 +5,7 @@ import pytest
 from scipy.integrate import cumulative_simpson, simpson
 from scipy.stats import kstest, norm
 
+from fmog_cli.inference import prediction
 from fmog_cli.inference.dense import budgeted
 from fmog_cli.inference.dense import engine as conditioning
 from fmog_cli.inference.prediction import impute, predict
@@ -209,6 +210,7 @@ def test_batches_and_threads_change_no_answer(rng, monkeypatch):
     density = oracles.random_density(rng, "coupled", "ab")
     values = oracles.with_blanks(drawn(density, 100, rng), 0.3, rng)
     whole = impute(density, values)
+    monkeypatch.setattr(prediction, "_MOST_ROWS", 30)
     monkeypatch.setattr(conditioning, "_CELLS_AT_ONCE", 500)
     monkeypatch.setattr(budgeted, "_CELLS_AT_ONCE", 9)
     np.testing.assert_allclose(impute(density, values), whole, rtol=1e-11)

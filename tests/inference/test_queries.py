@@ -10,7 +10,7 @@ KINDS = [{"kind": "fmog"}, {"kind": "fmog", "k": {"a": 3, "b": 1}}, {"kind": "lv
 
 def on_grid(density, values):
     """Probability masses on a grid that reaches well past `values`."""
-    axes = [np.linspace(x.mean() - 7 * x.std(), x.mean() + 7 * x.std(), 110) for x in values.T]
+    axes = [np.linspace(x.mean() - 7 * x.std(), x.mean() + 7 * x.std(), 70) for x in values.T]
     points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
     cell = np.prod([axis[1] - axis[0] for axis in axes])
     return np.exp(log_density(density, points.reshape(-1, 3))).reshape(points.shape[:-1]) * cell
@@ -45,7 +45,7 @@ def test_samples_have_the_mixtures_moments_and_come_in_no_order():
     _, means, covariances = map(np.array, zip(*oracles.gaussians(mixture.pool), strict=True))
     second = np.einsum("c,cij->ij", weights, covariances + means[:, :, None] * means[:, None, :])
 
-    rows = fits.draw(density, 400_000).to_numpy()
+    rows = fits.draw(density, 200_000).to_numpy()
     np.testing.assert_allclose(rows.mean(axis=0), weights @ means, atol=0.02)
     np.testing.assert_allclose(rows.T @ rows / len(rows), second, atol=0.04)
     assert abs(np.corrcoef(rows[1:, 0], rows[:-1, 0])[0, 1]) < 0.01

@@ -106,7 +106,7 @@ def test_a_truncated_model_is_refused(tmp_path):
 
 
 def test_opening_a_model_loads_no_machinery_of_fitting():
-    code = "import sys, fmog_cli.commands.model_input, fmog_cli.report.text.answers; print(*sys.modules)"
+    code = "import sys, fmog_cli.commands.model_input, fmog_cli.answers.questions; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     heavy = {
         "sklearn",

@@ -6,24 +6,27 @@ budgeted mixture's projected covariances.
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from fmog_cli._numba.simd import aligned_zeros
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
 from fmog_cli.inference import truncated
-from fmog_cli.inference.base import Gradient, Marginals, Visitor
+from fmog_cli.inference.base import Gradient, Marginals
 from fmog_cli.inference.dense import budgeted, sweep
 from fmog_cli.inference.dense.order import Sites, State
+from fmog_cli.model.arrowhead import Arrowhead
 from fmog_cli.model.cells import Cells
-from fmog_cli.model.indicators import choose
+from fmog_cli.model.indicators import Indicators, choose
+from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Budgeted, Mixture
+from fmog_cli.model.pool import Pool
 from fmog_cli.parallel import alike, consecutive, in_order
 
 _CELLS_AT_ONCE = 2**22
 _SHARE_ROWS = 512
-_VISIT_ROWS = 2048  # more, since a visitor makes calls for each column
+_CONDITIONAL_ROWS = 2048  # more, since their user makes calls for each column
 _KEPT_BATCHES = 8  # of configurations, at 32 MB each
 _NEGLIGIBLE = 1e-9  # a posterior weight that is not worth its gradient
 
@@ -42,22 +45,26 @@ class DenseEngine:
         self._batches = lru_cache(1)(lambda: budgeted.scored(mixture))
         self._batch = lru_cache(_KEPT_BATCHES)(lambda number: self._gaussians(self._batches()[number]))
 
+    @classmethod
+    def of_gaussians(cls, log_prior: Vector, means: Matrix, covariances: Stack) -> Self:
+        """For any list of Gaussians, which are then the levels of one indicator."""
+        n_levels, n_vars = means.shape
+        blocks = Arrowhead(covariances, np.empty((means.size, 0)), np.empty((0, 0)))
+        pool = Pool.of_blocks(Layout((n_vars,), (n_levels,)), means.ravel(), blocks)
+        return cls(Mixture(pool, Indicators.independent([log_prior])), np.zeros(n_vars))
+
     def log_density(self, cells: Cells, threads: int = 1) -> Vector:
         """It is a lower bound if `budgeted.is_bound`."""
         shares = consecutive(len(cells), self._share_rows(1))
         scores = in_order(lambda at: _normalise(self._sweep(cells[at])[0]), shares, threads)
         return np.where(cells.is_blank.all(axis=1), 0.0, np.concatenate([np.empty(0), *scores]))
 
-    def conditionals(self, cells: Cells, visit: Visitor, threads: int = 1) -> None:
-        def answer(at: Indices) -> None:
+    def conditionals(self, cells: Cells) -> Iterator[tuple[Indices, Marginals]]:
+        for at in alike(cells.lower, lambda m: self._share_rows(2 * m + 1, _CONDITIONAL_ROWS)):
             weights, (means, sds) = self._sweep(cells[at], keep_blanks=True)
             _normalise(weights)
             weights = np.broadcast_to(np.ascontiguousarray(weights.T)[:, None], means.shape)
-            visit(at, Marginals(*(np.moveaxis(part, 2, 0) for part in (weights, means, sds))))
-
-        list(
-            in_order(answer, alike(cells.lower, lambda m: self._share_rows(2 * m + 1, _VISIT_ROWS)), threads)
-        )
+            yield at, Marginals(*(np.moveaxis(part, 2, 0) for part in (weights, means, sds)))
 
     def sample(self, cells: Cells, n_draws: int, rng: np.random.Generator) -> Matrix:
         if cells.is_blank.all():
@@ -65,11 +72,9 @@ class DenseEngine:
         parts = (
             self._draw_configs(cells[at], n_draws, rng) for at in consecutive(len(cells), self._share_rows(1))
         )
-        levels, config = np.unique(np.concatenate(list(parts)), axis=0, return_inverse=True)
-        _, means, covariances = self._gaussians(levels)
-        return truncated.draw(
-            cells[np.arange(len(config)) // n_draws], means[config], covariances[config], rng
-        )
+        means, covariances, config = self._distinct(np.concatenate(list(parts)))
+        repeated = cells[np.arange(len(config)) // n_draws]
+        return truncated.draw(repeated, means[config], covariances[config], rng)
 
     def _draw_configs(self, cells: Cells, n_draws: int, rng: np.random.Generator) -> Indices:
         posterior, levels = self._sweep(cells)[0].T, np.concatenate(self._batches())
@@ -81,11 +86,15 @@ class DenseEngine:
 
     def _draw_afresh(self, n_rows: int, rng: np.random.Generator) -> Matrix:
         """c ~ Pi, then mu^c + chol(Sigma^c) e, which needs no list of the configurations."""
-        levels, config = np.unique(self._mixture.indicators.sample(n_rows, rng), axis=0, return_inverse=True)
-        _, means, covariances = self._gaussians(levels)
+        means, covariances, config = self._distinct(self._mixture.indicators.sample(n_rows, rng))
         noise = rng.standard_normal((n_rows, means.shape[1]))
         spread: Matrix = np.einsum("rij,rj->ri", np.linalg.cholesky(covariances)[config], noise)
         return means[config] + spread
+
+    def _distinct(self, levels: Indices) -> tuple[Matrix, Stack, Indices]:
+        """The means and covariances of the distinct rows of `levels`, and which of them each row has."""
+        distinct, config = np.unique(levels, axis=0, return_inverse=True)
+        return *self._gaussians(distinct)[1:], config.ravel()  # NumPy 2.0.0 gives it a second axis
 
     def _sweep(self, cells: Cells, *, keep_blanks: bool = False) -> tuple[Matrix, Stack]:
         order = Sites.of(cells, keep_blanks=keep_blanks)

@@ -10,8 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Mask, Matrix, Stack
-from fmog_cli.inference.density_engines import DensityEngines
+from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.density import Density
 
@@ -26,7 +25,8 @@ class Proposal:
     Those errors are taken with the numbers at zero, and only where they are `used`.
     """
 
-    solver: DensityEngines
+    density: Density
+    error_means: Vector
     values: Matrix  # (n_rows, n_inputs)
     tables: dict[int, Matrix]  # (n_rows, n_categories) for each categorical column
     numbers: Indices
@@ -37,33 +37,32 @@ class Proposal:
     spreads: Stack  # (n_rows, d, d) its covariance
 
     @classmethod
-    def of(cls, solver: DensityEngines, values: Matrix, columns: Indices) -> Self:
-        """The errors are linear in the numbers, so generalised least squares gives their Gaussian answer."""
-        density, tables = solver.density, dict[int, Matrix]()
+    def of(cls, density: Density, moments: tuple[Vector, Matrix], values: Matrix, columns: Indices) -> Self:
+        """The errors, which have these `moments`, are linear in the numbers, so least squares finds those."""
+        tables = dict[int, Matrix]()
         for column in columns.tolist():
             if isinstance(kind := density.types[density.columns[column]], Categorical):
-                tables[column] = _evened(np.tile(kind.counts, (len(values), 1)) / sum(kind.counts), kind)
+                counts = np.tile(kind.counts, (len(values), 1))
+                tables[column] = _evened(counts / sum(kind.counts), counts > 0)
         numbers = np.setdiff1d(columns, list(tables)).astype(np.int64)
-        own, cells = density.types.owners(density.columns).searchsorted(numbers), density.arrows.cells(values)
+        at, cells = density.types.owners(density.columns).searchsorted(numbers), density.arrows.cells(values)
         used = np.isfinite(cells.upper - cells.lower) & ~cells.is_category
-        used[:, own] = True
+        used[:, at] = True
 
         assert density.regression
         identity, terms = np.eye(used.shape[1]), density.arrows.sources.searchsorted(numbers)
-        slopes = used[:, :, None] * (identity[own] - density.regression.coefficients[terms]).T
-        covariances = np.where(used[:, :, None] & used[:, None], solver.error_moments[1], identity)
+        slopes = used[:, :, None] * (identity[at] - density.regression.coefficients[terms]).T
+        covariances = np.where(used[:, :, None] & used[:, None], _definite(moments[1]), identity)
         pulls = np.linalg.solve(covariances, slopes)
         left = np.linalg.inv(slopes.mT @ pulls)
         roots = np.asarray(np.linalg.cholesky(left), dtype=np.float64)
-        centres, spreads = np.zeros((len(values), 1, len(own))), np.eye(len(own)) + np.zeros_like(left)
-        return cls(solver, values, tables, numbers, used, pulls @ left, roots, centres, spreads)
+        centres, spreads = np.zeros((len(values), 1, len(at))), np.eye(len(at)) + np.zeros_like(left)
+        return cls(density, moments[0], values, tables, numbers, used, pulls @ left, roots, centres, spreads)
 
     def draw(self, uniforms: Stack) -> tuple[Stack, Matrix, Stack]:
         """Completed rows, their log chances and white noise, from `uniforms` (n_rows, n_draws, n_blank)."""
-        completed, log_chances = (
-            np.repeat(self.values[:, None], uniforms.shape[1], axis=1),
-            0 * uniforms[..., 0],
-        )
+        completed = np.repeat(self.values[:, None], uniforms.shape[1], axis=1)
+        log_chances = np.zeros(uniforms.shape[:2])
         for at, (column, table) in enumerate(self.tables.items(), len(self.numbers)):
             bounds = np.cumsum(table, axis=1)[:, None]
             codes = np.argmax(uniforms[..., [at]] * bounds[..., -1:] < bounds, axis=2)
@@ -71,31 +70,24 @@ class Proposal:
             log_chances += np.log(np.take_along_axis(table, codes, axis=1))
 
         noise, spread_roots = _quantile(uniforms[..., : len(self.numbers)]), np.linalg.cholesky(self.spreads)
-        white, widths = (
-            self.centres + noise @ spread_roots.mT,
-            np.einsum("rii->ir", self.roots @ spread_roots),
-        )
+        white = self.centres + noise @ spread_roots.mT
+        widths = np.einsum("rii->ir", self.roots @ spread_roots)
         completed[..., self.numbers] = 0
-        latent = (
-            white @ self.roots.mT - self._errors(completed if self.tables else completed[:, :1]) @ self.gains
-        )
+        errors = self._errors(completed if self.tables else completed[:, :1])
+        latent = white @ self.roots.mT - errors @ self.gains
         for at, column in enumerate(self.numbers.tolist()):
             completed[..., column], log_chance = _decoded(
-                self.solver.density, column, latent[..., at], noise[..., at], widths[at, :, None]
+                self.density, column, latent[..., at], noise[..., at], widths[at, :, None]
             )
             log_chances += log_chance
         return completed, log_chances, white
 
     def adapted(self, completed: Stack, white: Stack, weights: Matrix) -> Self:
         """Moved towards the draws of a round, whose `weights` (n_rows, n_draws) sum to 1 in each row."""
-        density, tables = self.solver.density, dict[int, Matrix]()
+        tables = dict[int, Matrix]()
         for column, table in self.tables.items():
-            kind, is_code = (
-                density.types[density.columns[column]],
-                completed[..., [column]] == range(table.shape[1]),
-            )
-            assert isinstance(kind, Categorical)
-            tables[column] = _evened((weights[:, None] @ is_code)[:, 0], kind)
+            is_code = completed[..., [column]] == range(table.shape[1])
+            tables[column] = _evened((weights[:, None] @ is_code)[:, 0], table > 0)
         centres = weights[:, None] @ white
         scatter = (white - centres).mT @ (weights[..., None] * (white - centres))
         kept = np.maximum(_KEPT_DRAWS / (_KEPT_DRAWS + 1 / np.vecdot(weights, weights)), _LEAST_KEPT)
@@ -103,14 +95,21 @@ class Proposal:
         return replace(self, tables=tables, centres=centres, spreads=spreads)
 
     def _errors(self, completed: Stack) -> Stack:
-        density, rows = self.solver.density, completed.reshape(-1, completed.shape[2])
+        density, rows = self.density, completed.reshape(-1, completed.shape[2])
         errors = rows[:, density.types.owners(density.columns)] - density.offsets(rows)
-        centred = errors.reshape(*completed.shape[:2], -1) - self.solver.error_moments[0]
+        centred = errors.reshape(*completed.shape[:2], -1) - self.error_means
         return np.where(self.used[:, None], centred, 0)
 
 
-def _evened(table: Matrix, kind: Categorical) -> Matrix:
-    return (1 - _EVEN_SHARE) * table + _EVEN_SHARE * (np.array(kind.counts) > 0) / len(kind.seen)
+def _evened(table: Matrix, is_seen: Mask) -> Matrix:
+    return (1 - _EVEN_SHARE) * table + _EVEN_SHARE * is_seen / int(is_seen[0].sum())
+
+
+def _definite(covariance: Matrix) -> Matrix:
+    """A budgeted mixture's need not be, and then its diagonal is raised."""
+    sds = np.sqrt(np.diag(covariance))
+    least = float(np.linalg.eigvalsh(covariance / np.outer(sds, sds))[0])
+    return covariance + max(-2 * least, 0) * np.diag(sds**2)
 
 
 def _decoded(

@@ -5,12 +5,13 @@ on the number of threads, and yet different rows have independent errors.
 """
 
 import zlib
+from collections.abc import Iterator
 
 import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
 from fmog_cli.inference import truncated
-from fmog_cli.inference.base import Marginals, Visitor
+from fmog_cli.inference.base import Marginals
 from fmog_cli.inference.particles.ancestry import Levels
 from fmog_cli.inference.particles.band import Band
 from fmog_cli.inference.particles.filter import Ensemble, Workspace, run_filter
@@ -63,15 +64,11 @@ class ParticleEngine:
         ]
         return np.where(cells.is_interval, np.concatenate(drawn), cells.lower)
 
-    def conditionals(self, cells: Cells, visit: Visitor, threads: int = 1) -> None:
-        def answer(at: Indices) -> None:
-            found = self._run(cells[at], _uniforms(cells[at], 0))
-            parts = map(
-                self._marginals, (cells[at[[row]]] for row in range(len(at))), found.weights, found.levels
-            )
-            visit(at, Marginals(*(np.stack(part, axis=1) for part in zip(*parts, strict=True))))
-
-        list(in_order(answer, alike(cells.lower, lambda _: _SHARE_ROWS), threads))
+    def conditionals(self, cells: Cells) -> Iterator[tuple[Indices, Marginals]]:
+        for at in alike(cells.lower, lambda _: _SHARE_ROWS):
+            _, weights, levels = self._run(cells[at], _uniforms(cells[at], 0))
+            parts = map(self._marginals, (cells[row : row + 1] for row in at), weights, levels)
+            yield at, Marginals(*(np.stack(part, axis=1) for part in zip(*parts, strict=True)))
 
     def sample(self, cells: Cells, n_draws: int, rng: np.random.Generator) -> Matrix:
         return np.concatenate([self._sample(cells[at], n_draws, rng) for at in consecutive(len(cells), 1)])

@@ -28,7 +28,13 @@ class ColumnType(Protocol):
         """Whether a draw could have each value."""
 
     def encode(self, values: Vector) -> Cells:
-        """Where the coordinates lie, for possible values and blanks."""
+        """Where the coordinates lie. A number that no draw could be has a place too, and a word has none."""
+
+    def share(self, values: Vector, n_rows: int) -> Vector:
+        """The part of that place's probability that each value gets.
+
+        It is 1 within the column's range. Beyond it, or for a new word, it is half a training row's part.
+        """
 
     def decode(self, latent: Matrix) -> Vector:
         """The value that each row of coordinates gives."""

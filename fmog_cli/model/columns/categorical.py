@@ -70,6 +70,13 @@ class Categorical(ABC):
     def is_possible(self, values: Vector) -> Mask:
         return np.isin(values, self.seen)
 
+    def places(self, values: Vector) -> Vector:
+        """Where each value stands among the positions of the categories, and NaN if nowhere."""
+        return np.where(self.is_possible(values), values, np.nan)
+
+    def share(self, values: Vector, n_rows: int) -> Vector:
+        return np.where(np.isnan(values) | self.is_possible(values), 1.0, 0.5 / n_rows)
+
     def classes(self, values: Vector) -> Indices:
         """(n_rows, n_coordinates), how many thresholds lie below each coordinate, and -1 if it is blank."""
         places = np.full(len(self.categories) + 1, -1)
@@ -79,12 +86,9 @@ class Categorical(ABC):
 
     def encode(self, values: Vector) -> Cells:
         classes = self.classes(values).T
-        lower = [
-            np.array([-np.inf, *own, np.nan])[at] for own, at in zip(self.thresholds, classes, strict=True)
-        ]
-        upper = [
-            np.array([*own, np.inf, np.nan])[at] for own, at in zip(self.thresholds, classes, strict=True)
-        ]
+        pairs = list(zip(self.thresholds, classes, strict=True))
+        lower = [np.array([-np.inf, *cuts, np.nan])[at] for cuts, at in pairs]
+        upper = [np.array([*cuts, np.inf, np.nan])[at] for cuts, at in pairs]
         return Cells(np.column_stack(lower), np.column_stack(upper), np.ones(len(classes), dtype=np.bool_))
 
     def decode(self, latent: Matrix) -> Vector:

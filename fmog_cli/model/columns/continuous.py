@@ -11,10 +11,13 @@ from fmog_cli.model.cells import Cells
 
 @dataclass(frozen=True)
 class Continuous:
-    """If it `is_declared`, a value that it rules out is a fault in the table. Otherwise it is a surprise.
+    """If it `is_declared`, a value that it rules out is a fault in the table.
+
+    Otherwise a value past a bound stands for the tail from there on, which shrinks as the value moves out.
 
     A `lower` bound that was only presumed, and that no training cell reached, may be no value of the column:
-    no animal weighs 0. Answers then stop at `least`, part of the way to the least training cell.
+    no animal weighs 0. A cell at or past it then stands only for itself, and answers stop at `least`, part
+    of the way to the least training cell.
     """
 
     lower: float = -np.inf
@@ -47,7 +50,7 @@ class Continuous:
 
     def fitted(self, values: Vector) -> Self:
         smallest = float(np.min(values, where=~np.isnan(values), initial=np.inf))
-        is_unreached = -np.inf < self.lower < smallest < np.inf and not (self.is_declared or self.half_width)
+        is_unreached = -np.inf < self.lower < smallest < np.inf and not self.is_declared
         # 1 / e makes it no round number, which a real cell might be.
         return replace(self, least=self.lower + (smallest - self.lower) / np.e if is_unreached else -np.inf)
 
@@ -61,9 +64,13 @@ class Continuous:
         column = values[:, None]
         if self.is_plain:
             return Cells.of(column)
-        lower = np.where((column == self.lower) | (column == self.least), -np.inf, column - self.half_width)
-        upper = np.where(column == self.upper, np.inf, column + self.half_width)
+        is_tail = column <= self.lower if self.least == -np.inf else column == self.least
+        lower = np.where(is_tail, -np.inf, column - self.half_width)
+        upper = np.where(column >= self.upper, np.inf, column + self.half_width)
         return Cells(lower, upper, np.zeros(1, dtype=np.bool_))
+
+    def share(self, values: Vector, n_rows: int) -> Vector:
+        return np.where((values < self.lower) | (values > self.upper), 0.5 / n_rows, 1.0)
 
     def decode(self, latent: Matrix) -> Vector:
         return np.clip(latent[:, 0], *self.reach)

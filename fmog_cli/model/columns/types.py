@@ -49,18 +49,21 @@ class Types:
 
     def is_unseen(self, names: Sequence[str], values: Matrix) -> Mask:
         """Where a known cell is one that no draw could be, such as a new category."""
-        surprise = np.zeros(values.shape, dtype=np.bool_)
+        is_unseen = np.zeros(values.shape, dtype=np.bool_)
         for at, name in enumerate(names):
             if name in self.by_name:
-                surprise[:, at] = ~np.isnan(values[:, at]) & ~self[name].is_possible(values[:, at])
-        return surprise
+                is_unseen[:, at] = ~np.isnan(values[:, at]) & ~self[name].is_possible(values[:, at])
+        return is_unseen
+
+    def shares(self, names: Sequence[str], values: Matrix) -> Matrix:
+        """Each cell's `ColumnType.share`."""
+        n_rows = max(self.n_rows, 1)
+        return np.column_stack([self[name].share(values[:, at], n_rows) for at, name in enumerate(names)])
 
     def encode(self, names: Sequence[str], values: Matrix) -> Cells:
-        """A surprise says nothing of the coordinates."""
         if not self.by_name:
             return Cells.of(values)
-        columns = np.where(self.is_unseen(names, values), np.nan, values).T
-        return Cells.side_by_side([self[name].encode(own) for name, own in zip(names, columns, strict=True)])
+        return Cells.side_by_side([self[name].encode(values[:, at]) for at, name in enumerate(names)])
 
     def terms(self, names: Iterable[str]) -> dict[str, str]:
         """The regressors that these columns give, each with the name of its column."""

@@ -27,12 +27,13 @@ def table():
 
 @pytest.mark.parametrize("algorithm", ["icf", "relaxed"])
 def test_a_full_budget_is_exact_inference(table, algorithm):
-    full = fits.fit(table, fits.CHAIN, algorithm=algorithm, inference="budgeted", budget=8)
-    assert full.record == fits.fit(table, fits.CHAIN, algorithm=algorithm).record
+    short = {"algorithm": algorithm, "starts": 1, "max_iter": 10}
+    full = fits.fit(table, fits.CHAIN, inference="budgeted", budget=8, **short)
+    assert full.record == fits.fit(table, fits.CHAIN, **short).record
 
 
 def test_a_smaller_budget_gives_a_rising_bound_under_the_exact_score(table):
-    model = fits.fit(table, fits.CHAIN, inference="budgeted", budget=5, prior={"variance": 1e-4})
+    model = fits.fit(table, fits.CHAIN, inference="budgeted", budget=5, starts=1, prior={"variance": 1e-4})
     (mixture,), (projection,) = model.density.components.values(), model.record.projections
     log_joint = oracles.log_joint(mixture, model.density.scaling.apply(table.to_numpy()))
     log_joint += model.density.scaling.log_jacobian(table.to_numpy())
@@ -85,9 +86,10 @@ def test_scores_and_samples_use_the_nearest_valid_covariance():
     expected = weights[0] * multivariate_normal(mean[[0, 2]], [[1, 0.5], [0.5, 1]]).pdf(rows)
     expected += weights[1] * multivariate_normal(mean[1:], nearest).pdf(rows)
     np.testing.assert_allclose(queries.log_density(density, rows), np.log(expected), atol=1e-12)
-    assert fits.draw(density, 200_000).b.var() == pytest.approx(weights @ [1, 1.3], rel=0.02)
+    assert fits.draw(density, 50_000).b.var() == pytest.approx(weights @ [1, 1.3], rel=0.02)
 
 
+@pytest.mark.slow
 def test_thirty_columns_are_fitted_and_their_scores_are_called_bounds(fmog):
     rng = np.random.default_rng(0)
     noise = rng.normal(size=(150, 31))

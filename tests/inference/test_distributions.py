@@ -5,7 +5,7 @@ import pytest
 from scipy.integrate import simpson
 from scipy.stats import norm
 
-from fmog_cli.inference.predictive import Predictive
+from fmog_cli.inference.distributions import Predictive
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.integer import Integer
 from fmog_cli.model.margin import Margin
@@ -21,7 +21,7 @@ def mixtures(margin, column, n_gaussians=5, sds=(0.05, 2), spread=1.5, centres=(
     rng, shape = np.random.default_rng(1), (len(centres), n_gaussians)
     weights = rng.dirichlet(np.ones(n_gaussians), len(centres))
     gaussians = rng.normal(0, spread, shape), np.exp(rng.uniform(*np.log(sds), shape))
-    return Predictive(weights, *gaussians, margin, np.array(centres), 2.0, column)
+    return Predictive(column, weights, *gaussians, margin, np.array(centres), 2.0)
 
 
 def integrated(given, row):
@@ -51,13 +51,13 @@ def test_moments_equal_integrals(margin, column, shape):
 def test_thousands_of_gaussians_have_the_moments_of_their_parts(centres):
     given = mixtures(ROUGH, BOUNDED, 2000, (1e-3, 2), centres=centres)
     parts = Predictive(
+        BOUNDED,
         np.ones((4000, 1)),
         given.means.reshape(-1, 1),
         given.sds.reshape(-1, 1),
         ROUGH,
         np.repeat(centres, 2000),
         2.0,
-        BOUNDED,
     )
     means, sds = np.reshape(parts.moments(), (2, 2, 2000))
     mean, sd = given.moments()
@@ -76,7 +76,7 @@ def test_a_quantile_has_its_probability_in_the_lesser_tail(n_gaussians, sds, pro
 
 
 def test_tails_keep_their_precision_far_out_and_a_blank_has_none():
-    given = Predictive(*np.ones((3, 4, 1)), None, np.zeros(4), 1.0, Continuous())
+    given = Predictive(Continuous(), *np.ones((3, 4, 1)), None, np.zeros(4), 1.0)
     values = np.array([-24, 26, 1e90, np.nan])
     np.testing.assert_allclose(given.tails(values), [norm.cdf(values, 1), norm.sf(values, 1)], rtol=1e-10)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
-from fmog_cli.inference import over_draws
+from fmog_cli.inference import average
 from fmog_cli.inference.prediction import cell_p_values, impute, predict
 from fmog_cli.inference.queries import log_density, sample
 from fmog_cli.model.draws import Draws, parameters_of
@@ -20,7 +20,7 @@ def with_draws(mode):
 
 @pytest.fixture(params=[None, {"b": ("a",), "d": ("c",)}])
 def case(request, monkeypatch):
-    monkeypatch.setattr(over_draws, "_CELLS_AT_ONCE", 400)
+    monkeypatch.setattr(average, "_CELLS_AT_ONCE", 400 if request.param is None else 50_000)
     rng = np.random.default_rng(0)
     density, parts = with_draws(oracles.random_density(rng, "coupled", "b", request.param))
     given = np.where(np.array(density.inputs) == "x", 1.0, np.nan)
@@ -52,6 +52,15 @@ def test_distributions_are_mixed_by_each_draws_density_of_the_known_cells(case):
 
     given[:, 3] = found.quantiles[:, 0, 0]
     np.testing.assert_allclose(predict(density, given, ["d"]).cdf, 0.1, atol=1e-6)
+
+
+def test_a_plain_list_of_densities_serves_as_draws(case):
+    density, parts, rows = case
+    rows[::2, 1], listed = np.nan, replace(density, draws=parts)
+    for query in log_density, impute, lambda *asked: predict(*asked, ["d"]).quantiles:
+        np.testing.assert_allclose(query(listed, rows[:4]), query(density, rows[:4]), atol=1e-5)
+    drawn = [impute(one, rows, fill="draw", rng=np.random.default_rng(0)) for one in (listed, density)]
+    np.testing.assert_allclose(*drawn, atol=1e-5)
 
 
 def test_samples_follow_the_predictions_in_any_order(case):

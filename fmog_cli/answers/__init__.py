@@ -1,0 +1,1 @@
+"""Scores, fills, predictions and draws for tables, with their notes. The commands and Python ask here."""

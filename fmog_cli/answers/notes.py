@@ -1,0 +1,89 @@
+"""What a user should be told of some answers, counted over all the tables that they were for."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fmog_cli.errors import listing
+from fmog_cli.inference.missing_parents.weighting import Audit
+from fmog_cli.tables.csv.tokens import shorten
+
+_FEW_DRAWS = 100
+
+
+@dataclass
+class Notes:
+    unseen: Counter[str] = field(default_factory=Counter)  # cells that no draw could be, by column
+    examples: dict[str, str] = field(default_factory=dict)  # one of them
+    unfilled: Counter[str] = field(default_factory=Counter)  # blanks in the columns that the model lacks
+    unused: list[str] = field(default_factory=list)  # columns of a table to draw from, that the model lacks
+    n_blank: int = 0  # scored rows with no modelled cell
+    n_simulated: int = 0  # rows whose predictions come from draws
+    audit: Audit = field(default_factory=list)
+    unsteady: set[str] = field(default_factory=set)  # columns whose means a far tail rules
+    idle: list[str] = field(default_factory=list)  # set columns that no arrow leaves
+    moved: set[str] = field(default_factory=set)  # descendants of the set columns that the table has
+
+    def remarks(self) -> list[str]:
+        """Those that ask for nothing but a look."""
+        remarks = []
+        if unseen := listing(
+            f"{name} ({count:,}, such as {shorten(self.examples[name])!r})"
+            for name, count in self.unseen.items()
+        ):
+            remarks.append(
+                f"Some cells are unlike any that the model was fitted to: {unseen}. A number acts by its "
+                "value: as the nearest whole number, by the categories beside it, or past the range as a far "
+                "tail. A new word has the probability of half a training row, and says nothing about the "
+                "rest of its row. Check them for slips, or fit again with such rows."
+            )
+        if unfilled := listing(f"{name} ({count:,})" for name, count in self.unfilled.items() if count):
+            remarks.append(
+                f"Blanks remain in columns that the model does not have: {unfilled}. To fill them, fit a "
+                "model that has them."
+            )
+        if self.unused:
+            remarks.append(f"The model does not have {listing(self.unused)}, so no draw depends on that.")
+        if self.n_blank:
+            remarks.append(
+                f"Rows that are blank in every modelled column score 0 (rows: {self.n_blank:,}). That says "
+                "nothing about the model, so they belong in no mean."
+            )
+        if self.n_simulated:
+            remarks.append(
+                f"Some answers come from seeded draws, since a parent is blank or a target (rows: "
+                f"{self.n_simulated:,}). They are approximate, but reruns agree."
+            )
+        return remarks
+
+    def warnings(self) -> list[str]:
+        """With n effective draws, an answer's error is up to 1 / sqrt(n) nats or standard deviations."""
+        warnings, sizes = [], np.concatenate([[], *self.audit])
+        if self.idle:
+            warnings.append(
+                f"No arrow leaves {listing(self.idle)}, so setting it moves no other column. To use its "
+                "edges, give it as a known value instead. If it is a cause, fit a model that has it under "
+                "parents."
+            )
+        if self.moved:
+            warnings.append(
+                f"The table has values of {listing(sorted(self.moved))}, which the columns that are set "
+                "would move. They are taken as seen afterwards, and so hide the effect through them. For the "
+                "total effect, blank them, or make them targets too."
+            )
+        if self.unsteady:
+            warnings.append(
+                f"The means and standard deviations of {listing(sorted(self.unsteady))} are ruled by a far "
+                "tail, such as an outlier in the training rows, and may lie far from any typical value. Use "
+                'medians: impute --fill median (in Python, fill="median"), or the quantiles from predict. Or '
+                "correct the outlier and refit."
+            )
+        if n_rough := np.count_nonzero(sizes < _FEW_DRAWS):
+            warnings.append(
+                f"Some answers with a blank parent rest on few draws ({n_rough:,} of {len(sizes):,}, with an "
+                f"effective sample size as low as {sizes.min():.0f}). Their error is up to "
+                f"{sizes.min() ** -0.5:.1g} standard deviations, or nats in a score. Give more of the "
+                "parents, or look for an extreme value."
+            )
+        return warnings

@@ -1,0 +1,229 @@
+"""A density's answers for tables, or for the chunks of one, as frames."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import compress, product
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from fmog_cli.answers.notes import Notes
+from fmog_cli.answers.requests import checked_fill, coded_cell, is_misspelling, quantile_names, spelled
+from fmog_cli.arrays import Mask, Matrix, Vector
+from fmog_cli.errors import InputError, listing, refusals_in
+from fmog_cli.inference import prediction, queries
+from fmog_cli.inference.average import one_draw
+from fmog_cli.model.columns.categorical import Categorical
+from fmog_cli.model.density import Density
+from fmog_cli.tables.coding import coded, decoded, decoded_frame, rows_named
+from fmog_cli.tables.table import Table
+
+COPY = "imputation"  # the column that numbers the completed copies of a table
+
+_QUANTILES, _INTERVAL = (0.05, 0.5, 0.95), (0.05, 0.95)
+_OFTEN = 0.25
+
+_Array = TypeVar("_Array", Vector, Matrix)
+_Table = TypeVar("_Table", bound=Table)
+
+
+class Answers:
+    """Every row has the cells that are `given`, and those that `do` sets. `notes` gathers what to tell.
+
+    A refusal starts with the name of its argument, or with what `flags` has for that.
+    """
+
+    def __init__(
+        self,
+        density: Density,
+        threads: int = 1,
+        *,
+        targets: Sequence[str] = (),
+        given: Mapping[str, object] = {},
+        do: Mapping[str, object] = {},
+        flags: Mapping[str, str] = {},
+    ) -> None:
+        self.notes, self._threads, self._given_flag = Notes(), threads, flags.get("given", "given")
+        self._inputs, self._cells, self._fixed = density.inputs, dict[str, object](), dict[str, float]()
+        with refusals_in(flags.get("targets", "targets")):
+            self.targets = spelled(targets, density.inputs)
+            for name in filter(density.arrows.covariates.__contains__, self.targets):
+                raise InputError(f"{name!r} is a covariate, which has no prediction. Remove it.")
+        with refusals_in(self._given_flag):
+            self._fix(given, density)
+        with refusals_in(flags.get("do", "do")):
+            self._set = self._fix(do, density)
+        self.density = density.intervened(self._set)
+        self.notes.idle = [name for name in self._set if not self.density.arrows.descendants([name])]
+
+    def values(self, table: Table, lacking: Sequence[str] = ()) -> Matrix:
+        """(n_rows, n_inputs). The table need not have the targets, the fixed columns, or those `lacking`."""
+        inputs, types, values = self.density.inputs, self.density.types, self._fixed_rows(table.n_rows)
+        names = [name for name in inputs if name not in (*self.targets, *self._fixed, *lacking)]
+        values[:, list(map(inputs.index, names))] = known = coded(table, names, types)
+        for name, is_unseen in zip(names, types.is_unseen(names, known).T, strict=True):
+            if is_unseen.any():
+                self._note_unseen(name, table.columns[table.resolve(name)].labels[is_unseen])
+        moved = set(self.density.arrows.descendants(self._set)).intersection(names)
+        self.notes.moved |= {name for name in moved if not np.isnan(known[:, names.index(name)]).all()}
+        return values
+
+    def score(self, table: Table, *, rows: bool = True, cells: bool = False) -> pd.DataFrame:
+        """The `log_density` of the `rows`, and the p-values `a_p` of the `cells` of each column `a`."""
+        values, names = self.values(table), self.density.columns
+        answers = {"log_density": self._scores(table, values)[0]} if rows else {}
+        if cells:
+            with _answering(table):
+                p_values = prediction.cell_p_values(self.density, values, self._threads, self.notes.audit)
+                _checked(np.where(np.isnan(values[:, : len(names)]), 1, p_values))
+            answers |= {f"{name}_p": p_values[:, at] for at, name in enumerate(names)}
+        return pd.DataFrame(answers)
+
+    def mean_score(self, table: Table, weights: Vector) -> float:
+        """Over the rows that have a modelled cell."""
+        scores, is_known = self._scores(table, self.values(table))
+        if not weights[is_known].any():
+            raise InputError(f"{table.source} is blank in every modelled column. Give rows with values.")
+        return float(np.average(scores[is_known], weights=weights[is_known]))
+
+    def impute(
+        self,
+        tables: Iterable[_Table],
+        fill: prediction.Fill | None,
+        draws: int | None,
+        rng: np.random.Generator,
+    ) -> Iterator[tuple[int, _Table, Matrix]]:
+        """The number of a copy, from 1, one of the `tables`, and its values with their blanks filled."""
+        fill, known = checked_fill(fill, draws), ((table, self.values(table)) for table in tables)
+        held = list(known) if (draws or 1) > 1 else known
+        numbers = [name for name in self.density.columns if not self.density.types[name].categories]
+        if fill == "mean" and numbers:  # only for its warning
+            errors = replace(self.density, regression=None)
+            self._predicted(errors, np.full((1, len(errors.inputs)), np.nan), numbers, ())
+        for copy in range(1, (draws or 1) + 1):
+            density = one_draw(self.density, rng) if fill == "draw" else self.density
+            for table, values in held:
+                for name in self._others(table) if copy == 1 else ():
+                    self.notes.unfilled[name] += int(table.columns[name].blanks.sum())
+                with _answering(table):
+                    filled = _checked(
+                        prediction.impute(density, values, self._threads, fill, rng, self.notes.audit)
+                    )
+                yield copy, table, filled
+
+    def predict(self, table: Table, quantiles: Sequence[float] = ()) -> pd.DataFrame:
+        """For each target, moments and quantiles of its numbers, and probabilities of its categories."""
+        quantiles, values, columns = quantiles or _QUANTILES, self.values(table), []
+        parts = ["mean", "sd", *quantile_names(quantiles)]
+        with _answering(table):
+            answer = self._predicted(self.density, values, self.targets, quantiles)
+            summaries = np.dstack([answer.mean, answer.sd, answer.quantiles[..., : len(quantiles)]])
+            for at, name in enumerate(self.targets):
+                kind = self.density.types[name]
+                if not isinstance(kind, Categorical) or kind.numbers is not None:
+                    columns.append(
+                        pd.DataFrame(_checked(summaries[:, at]), None, parts).add_prefix(f"{name}_")
+                    )
+                if isinstance(kind, Categorical):
+                    chances = _checked(answer.classes[name])
+                    columns.append(decoded(1.0 * chances.argmax(axis=1), kind).to_frame(f"{name}_mode"))
+                    columns.append(
+                        pd.DataFrame(chances, None, list(kind.categories)).add_prefix(f"{name}_p_")
+                    )
+        self.notes.n_simulated += int(answer.is_simulated.any(axis=1).sum())
+        return pd.concat(columns, axis=1)
+
+    def sample(self, n_draws: int, rng: np.random.Generator, table: Table | None = None) -> pd.DataFrame:
+        """`n_draws` rows, or so many for each row of `table`, with its known cells."""
+        names, types = self.density.inputs, self.density.types
+        given = self.values(table, self._lacking(table)) if table else self._fixed_rows(1)
+        with _answering(table) if table else refusals_in(self._given_flag):
+            values = _checked(queries.sample(self.density, n_draws, rng, given, self.notes.audit))
+        rows = decoded_frame(values, names, types)
+        for name, column in zip(names, values.T, strict=True):
+            if types[name].categories and (is_new := column <= Categorical.NEW).any():
+                labels = np.full(len(given), str(self._cells.get(name)), dtype=object)
+                if table and name not in self._cells:
+                    labels = table.columns[table.resolve(name)].labels
+                rows[name] = rows[name].astype(object).mask(is_new, np.repeat(labels, n_draws))
+        return rows
+
+    def _fix(self, cells: Mapping[str, object], density: Density) -> list[str]:
+        names = spelled(cells, density.inputs)
+        for name, cell in zip(names, cells.values(), strict=True):
+            if name in (*self._fixed, *self.targets):
+                raise InputError(f"{name!r} is set, so it cannot also be given or predicted. Name it once.")
+            self._cells[name], self._fixed[name] = cell, coded_cell(name, cell, density.types[name])
+            if density.types.is_unseen([name], np.array([[self._fixed[name]]])).item():
+                self._note_unseen(name, [str(cell)])
+        queries.check_declared(
+            density.arrows, np.array([[self._fixed.get(n, np.nan) for n in density.inputs]])
+        )
+        return names
+
+    def _fixed_rows(self, n_rows: int) -> Matrix:
+        return np.tile([self._fixed.get(name, np.nan) for name in self.density.inputs], (n_rows, 1))
+
+    def _note_unseen(self, name: str, labels: Sequence[str]) -> None:
+        self.notes.unseen[name] += len(labels)
+        self.notes.examples.setdefault(name, labels[0])
+
+    def _others(self, table: Table) -> list[str]:
+        """Its columns that the model does not have."""
+        matches = set(map(table.match, self._inputs))
+        return [name for name in table.names if name not in matches]
+
+    def _lacking(self, table: Table) -> list[str]:
+        """The inputs that a table to draw from leaves blank, unless it seems to have misspelt one."""
+        lacking = [name for name in self.density.inputs if not table.match(name) and name not in self._fixed]
+        for other, name in product(self._others(table), lacking):
+            if is_misspelling(other, name):
+                raise InputError(
+                    f"{table.source}: {other!r} is not a column of the model. Did you mean {name!r}? Correct "
+                    "its name, or remove the column if it is another."
+                )
+        if not any(map(table.match, self._inputs)):
+            raise InputError(f"{table.source} has no column of the model. Give some of {listing(lacking)}.")
+        self.notes.unused = self._others(table) if lacking else []
+        return lacking
+
+    def _scores(self, table: Table, values: Matrix) -> tuple[Vector, Mask]:
+        """And whether each row has a modelled cell."""
+        is_known = self.density.arrows.observed(values).any(axis=1)
+        self.notes.n_blank += int(np.count_nonzero(~is_known))
+        with _answering(table):
+            scores = queries.log_density(self.density, values, self._threads, self.notes.audit)
+            return _checked(scores), np.asarray(is_known)
+
+    def _predicted(
+        self, density: Density, values: Matrix, targets: Sequence[str], quantiles: Sequence[float]
+    ) -> prediction.Prediction:
+        """It notes the targets whose standard deviation is often wider than their whole 90% interval."""
+        chances = list(dict.fromkeys([*quantiles, *_INTERVAL]))
+        answer = prediction.predict(density, values, targets, chances, self._threads, self.notes.audit)
+        low, high = (answer.quantiles[..., chances.index(end)] for end in _INTERVAL)
+        # An interval of no width lies on an atom, and then it is the atom that makes it narrow.
+        is_often = np.mean((answer.sd > high - low) & (high > low), axis=0) > _OFTEN
+        self.notes.unsteady |= set(compress(targets, is_often)) - answer.classes.keys()
+        return answer
+
+
+@contextmanager
+def _answering(table: Table) -> Iterator[None]:
+    """With one thread for linear algebra, and with its place before the refusal of a row."""
+    with threadpool_limits(1), rows_named(table):
+        yield
+
+
+def _checked(answers: _Array) -> _Array:
+    """Refuse answers (n_rows, ...) with a NaN, which would be written as a blank and pass unnoticed."""
+    for row, *_ in np.argwhere(np.isnan(answers))[:1]:
+        raise queries.RowError(
+            "The model's answer is not a number, so none is given. Look for an extreme value in the row. "
+            "If there is none, this is a fault in fmog: fit the model again, and report it.",
+            int(row),
+        )
+    return answers
