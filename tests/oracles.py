@@ -94,6 +94,7 @@ def log_normal(mean, covariance, rows):
     """The log density of each row's known cells."""
     found = np.zeros(len(rows))
     patterns, pattern = np.unique(~np.isnan(rows), axis=0, return_inverse=True)
+    pattern = pattern.ravel()
     for index, known in enumerate(patterns):
         if known.any():
             marginal = multivariate_normal(mean[known], covariance[np.ix_(known, known)])

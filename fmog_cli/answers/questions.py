@@ -109,9 +109,8 @@ class Answers:
                 for name in self._others(table) if copy == 1 else ():
                     self.notes.unfilled[name] += int(table.columns[name].blanks.sum())
                 with _answering(table):
-                    filled = _checked(
-                        prediction.impute(density, values, self._threads, fill, rng, self.notes.audit)
-                    )
+                    filled = prediction.impute(density, values, self._threads, fill, rng, self.notes.audit)
+                    _checked(filled)
                 yield copy, table, filled
 
     def predict(self, table: Table, quantiles: Sequence[float] = ()) -> pd.DataFrame:
@@ -124,15 +123,11 @@ class Answers:
             for at, name in enumerate(self.targets):
                 kind = self.density.types[name]
                 if not isinstance(kind, Categorical) or kind.numbers is not None:
-                    columns.append(
-                        pd.DataFrame(_checked(summaries[:, at]), None, parts).add_prefix(f"{name}_")
-                    )
+                    columns.append(_frame(summaries[:, at], f"{name}_", parts))
                 if isinstance(kind, Categorical):
-                    chances = _checked(answer.classes[name])
+                    chances = answer.classes[name]
                     columns.append(decoded(1.0 * chances.argmax(axis=1), kind).to_frame(f"{name}_mode"))
-                    columns.append(
-                        pd.DataFrame(chances, None, list(kind.categories)).add_prefix(f"{name}_p_")
-                    )
+                    columns.append(_frame(chances, f"{name}_p_", kind.categories))
         self.notes.n_simulated += int(answer.is_simulated.any(axis=1).sum())
         return pd.concat(columns, axis=1)
 
@@ -216,6 +211,10 @@ def _answering(table: Table) -> Iterator[None]:
     """With one thread for linear algebra, and with its place before the refusal of a row."""
     with threadpool_limits(1), rows_named(table):
         yield
+
+
+def _frame(answers: Matrix, prefix: str, names: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame(_checked(answers), columns=[prefix + name for name in names])
 
 
 def _checked(answers: _Array) -> _Array:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fmog_cli
@@ -16,11 +17,41 @@ from fmog_cli.experiment.config import DatasetConfig
 from fmog_cli.spec.settings import ModelSettings
 from tests.fits import ROOT
 
+# One check has more columns than rows, so the graph is given.
+QUICK = {"graph": [], "k": 2, "indicators": "independent", "margins": "none", "starts": 1, "max_iter": 3}
+
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([FactorialMixture(kind="gaussian", graph=[])])  # one has more columns than rows
+@parametrize_with_checks([FactorialMixture(kind="gaussian", graph=[]), FactorialMixture(**QUICK)])
 def test_the_estimator_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_set_output_transform,
+        estimator_checks.check_set_output_transform_polars,
+    ],
+)
+def test_the_checks_of_set_output(check):
+    """Those for pandas take the default output for an array, so test_frames.py has their cases."""
+    check("FactorialMixture", FactorialMixture(kind="gaussian", graph=[]))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_fit_idempotent,
+        estimator_checks.check_estimators_pickle,
+        estimator_checks.check_methods_subset_invariance,
+    ],
+)
+def test_some_checks_of_the_default(check):
+    check("FactorialMixture", FactorialMixture())
 
 
 def test_the_parameters_are_the_keys_of_a_config():

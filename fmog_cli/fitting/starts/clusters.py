@@ -20,7 +20,7 @@ from fmog_cli.model.pool import Pool
 def labels(points: Matrix, k: int, rng: np.random.Generator) -> Indices:
     """k-means. A cluster may be empty."""
     if len(np.unique(points, axis=0)) <= k:
-        return np.unique(points, axis=0, return_inverse=True)[1]
+        return np.unique(points, axis=0, return_inverse=True)[1].ravel()  # NumPy 2.0.0 adds an axis
     with warnings.catch_warnings(action="ignore"):  # about empty clusters
         return np.asarray(kmeans2(points, k, minit="++", rng=rng)[1], dtype=np.int64)
 
