@@ -6,7 +6,7 @@ budgeted mixture's projected covariances.
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class DenseEngine:
         """For any list of Gaussians, which are then the levels of one indicator."""
         n_levels, n_vars = means.shape
         blocks = Arrowhead(covariances, np.empty((means.size, 0)), np.empty((0, 0)))
-        pool = Pool.of_blocks(Layout((n_vars,), (n_levels,)), means.ravel(), blocks)
+        pool = Pool(Layout((n_vars,), (n_levels,)), means.ravel(), cast(Matrix, blocks))
         return cls(Mixture(pool, Indicators.independent([log_prior])), np.zeros(n_vars))
 
     def log_density(self, cells: Cells, threads: int = 1) -> Vector:
