@@ -24,6 +24,11 @@ _LARGEST_WHOLE = 2**62
 
 def coded(table: Table, names: Sequence[str], types: Types) -> Matrix:
     """(n_rows, len(names)): numbers, or positions among a column's categories, with NaN at blanks."""
+    for name in names:  # a word is settled by being a category, or by a type of numbers that was named
+        kind, spelt = types[name], table.resolve(name)
+        is_discrete = kind.categories or (isinstance(kind, Integer) and not kind.is_declared)
+        if is_discrete and table.columns[spelt].doubtful_word not in kind.categories:
+            table.check_words(spelt)
     numeric = [at for at, name in enumerate(names) if not types[name].categories]
     if len(numeric) == len(names):
         return table.numbers(names)

@@ -182,3 +182,17 @@ def test_names_that_differ_only_in_case_get_files_of_their_own(fmog, frame):
     fmog("fit --config c.yaml -o out --jobs 1")
     assert len({str(path).casefold() for path in Path("out").glob("*/models/*")}) == 9
     assert Path("out/Wine/models/M.json").exists()
+
+
+def test_impute_never_overwrites_a_word_that_could_be_an_answer(fmog, frame):
+    frame.assign(pets=frame.index % 3 + 1).to_csv("t.csv", index=False)
+    frame.assign(pets=["None", 1, 2, 3] * 30).to_csv("u.csv", index=False)
+
+    def pets(line):
+        return {row.split(",")[-1] for row in fmog(line).stdout.split()[1::4]}
+
+    fmog(f"fit t.csv -o m.json {FIT}")
+    assert "line 2, column 'pets': None could be an answer" in fmog("impute m.json u.csv", 2).stderr
+    assert pets("impute m.json u.csv --missing None") <= {"1", "2", "3"}
+    fmog(f"fit u.csv --types pets=nominal -o named.json {FIT}")
+    assert pets("impute named.json u.csv") == {"None"}
