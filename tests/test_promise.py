@@ -120,7 +120,7 @@ def test_the_baselines_on_the_graph_keep_it(kind):
 def test_an_averaged_default_fit_keeps_it():
     table, edges = random_case("default")
     model = fits.auto(table, edges, max_iter=15)
-    assert model.record.searches[0].chosen.pooled
+    assert model.record.searches[0].chosen.members
     assert_keeps_the_promise(model.density, table, edges)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from fmog_cli.arrays import Indices
 from fmog_cli.fitting import gradient
 from fmog_cli.fitting.arrangement import Arrangement, arrange
-from fmog_cli.fitting.averaging import average_refits
 from fmog_cli.fitting.base import Attempt, ComponentFit, OneLevel, Problem, Solution, Start
 from fmog_cli.fitting.component import ComponentData
 from fmog_cli.fitting.recipes import recipe_for
@@ -50,8 +49,6 @@ class ComponentFitter:
             if self.runtime.tick():
                 break
         (best,) = solutions
-        if candidate.pooled:
-            best = average_refits(problem, best, candidate.pooled, np.random.default_rng(self.seed))
         return ComponentFit(self.data, candidate, problem, best)
 
     def problem(self, candidate: Candidate, arranged: Arrangement | None = None) -> Problem:
@@ -88,7 +85,7 @@ class ComponentFitter:
     def _one_level_fit(self, candidate: Candidate) -> ComponentFit:
         key = candidate.margins, candidate.straight, candidate.ridge
         if key not in self._one_level_fits:
-            single = candidate.replace(k={}, pooled=None, particles=None)
+            single = candidate.replace(k={}, members=None, particles=None)
             problem = self.problem(single)
             solution = gradient.fit(problem, Start(independent.gaussian(problem)))
             self._one_level_fits[key] = ComponentFit(self.data, single, problem, solution)

@@ -49,9 +49,8 @@ def fit(problem: Problem, start: Start, _: Attempt | None = None) -> Solution:
 def target_of(problem: Problem) -> Target:
     shape = problem.coupled, problem.n_classes, problem.encoder.origin.shape[1]
     parameters = Parameters(problem.layout, problem.graph.support(), *shape)
-    parameters.transforms_of(parameters.trainable)[problem.held_coefficients, problem.encoder.n_theta :] = (
-        False
-    )
+    trainable = parameters.transforms_of(parameters.trainable)
+    trainable[problem.held_coefficients, problem.encoder.n_theta :] = False
     if problem.leading_only:
         parameters.hold_all_but_the_leading_block()
     prior = _PRIORS[problem.prior.kind](problem.prior, parameters, problem.floor) if problem.prior else Flat()

@@ -56,7 +56,7 @@ def refit(
     else:
         return stochastic_em(model, rows, _ROUNDS, rng, runtime)[0]
     searches = [
-        search.model_copy(update={"chosen": search.chosen.replace(pooled=None, grown=None)})
+        search.model_copy(update={"chosen": search.chosen.replace(members=None)})
         for search in model.record.searches or ()
     ]
     return replace(model, density=density).recording(
@@ -112,9 +112,9 @@ def warm_fits(model: FittedModel, rows: Rows, runtime: Runtime) -> Iterator[Comp
         candidate = chosen.get(frozenset(names)) or first_candidate(
             plan, graph, Discrete.of(names, data.cells)
         )
-        if candidate.pooled:
+        if candidate.members:
             mixture = _first_levels(mixture, candidate.levels(*names[: mixture.pool.layout.sizes[0]]))
-        candidate = candidate.replace(pooled=None, grown=None)
+        candidate = candidate.replace(members=None)
         coupled = tuple(sorted(one.blocks for one in mixture.indicators.couplings if len(one.log_shares) > 1))
         fitter = ComponentFitter(data, plan, model.record.seed, runtime)
         problem = fitter.problem(candidate, Arrangement(graph, mixture.pool.layout, coupled))

@@ -94,10 +94,10 @@ def fit_with_blank_parents(rows: Rows, graph: Graph, plan: Plan, seed: int, runt
 
 
 def _warnings(fit: ComponentFit, trials: Sequence[Trial], n_rows: int) -> Iterator[str]:
-    data, n_fitted = fit.data, len(fit.problem.rows)
+    data, n_fitted = fit.data, len(fit.data.rows.values if fit.candidate.members else fit.problem.rows)
     yield from floor_warnings(fit.density().density, data.plain.batch.cells, data.floor(data.plain))
     columns = listing(columns_of(data.arrows, data.graph))
-    if n_fitted < n_rows and not fit.candidate.grown:
+    if n_fitted < n_rows:
         yield f"For lack of time, the model of {columns} was fitted to {n_fitted:,} of the {n_rows:,} rows."
     if n_rows >= _ENOUGH_TO_SEARCH and trials and all(trial.score is None for trial in trials):
         yield (

@@ -16,19 +16,19 @@ class EffortLimits:
     work: float  # for one iteration of one candidate
     cliques: int  # that have their levels chosen
     rivals: int  # cliques that may lead in place of the largest
-    members: int  # further fits to average
-    small_levels: int  # the same on a long table, where each is of many small levels
+    members: int  # of an ensemble, besides the first fit
+    levels: float  # that they may have in all on a short table, in multiples of the first fit's
 
 
 EFFORT_LIMITS: dict[Effort, EffortLimits] = {
     "low": EffortLimits(
-        held_out_rows=100, search_rows=1000, work=1e7, cliques=1, rivals=0, members=0, small_levels=4
+        held_out_rows=100, search_rows=1000, work=1e7, cliques=1, rivals=0, members=4, levels=0
     ),
     "normal": EffortLimits(
-        held_out_rows=600, search_rows=4000, work=1e8, cliques=4, rivals=2, members=8, small_levels=12
+        held_out_rows=600, search_rows=4000, work=1e8, cliques=4, rivals=2, members=12, levels=13.5
     ),
     "high": EffortLimits(
-        held_out_rows=5000, search_rows=20_000, work=2e9, cliques=20, rivals=5, members=24, small_levels=32
+        held_out_rows=5000, search_rows=20_000, work=2e9, cliques=20, rivals=5, members=32, levels=42
     ),
 }
 

@@ -14,6 +14,7 @@ from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.fitting.runtime import OutOfTimeError, Stage
 from fmog_cli.parallel import in_order
 from fmog_cli.selection.cost import EffortLimits, particle_work, work
+from fmog_cli.selection.ensemble import ensemble
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.record import Trial
 
@@ -127,6 +128,11 @@ class HoldoutRace:
             (fitter, held_out), near = self._folds[number], self._best_fits[number : number + 1]
             with np.errstate(all="ignore"):
                 fit = fitter.fit(candidate, *near)
+                if candidate.members:
+                    stage = Stage(deadline=self.stage.deadline, clock=replace(self.stage.clock))
+                    fit = ensemble(fit, self._limits, fitter.seed, fitter.runtime, stage)
+                    if stage.is_over:
+                        raise OutOfTimeError
                 return fit, fit.density().log_density(self._fitter.data.rows.values[held_out])
 
         scores, fits, to_beat = np.empty(0), list[ComponentFit](), self._scores.get(_key(self.best))

@@ -5,7 +5,6 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from fmog_cli.fitting.arrangement import arrange
-from fmog_cli.fitting.averaging import member_levels
 from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.candidates import (
     DEFAULT_CLASSES,
@@ -48,7 +47,6 @@ class Chosen(NamedTuple):
     candidate: Candidate
     trials: tuple[Trial, ...] = ()
     fold_fits: Sequence[ComponentFit] = ()
-    may_average: bool = False
 
 
 def choose(fitter: ComponentFitter, share: float) -> Chosen:
@@ -58,8 +56,7 @@ def choose(fitter: ComponentFitter, share: float) -> Chosen:
         return Chosen(search.first)
     stage = fitter.runtime.stage("search", _PARTS[0], share)
     race = HoldoutRace(fitter, search.first, EFFORT_LIMITS[fitter.plan.effort or "normal"], stage)
-    best = search.run(race)
-    return Chosen(best, race.trials(), race.fold_fits(), search.may_average(best))
+    return Chosen(search.run(race), race.trials(), race.fold_fits())
 
 
 class _Search:
@@ -85,19 +82,19 @@ class _Search:
         if not waits:
             self._tune_first()
         race.stage.wording = _PARTS[2]
-        unpooled, pooled = race.best, self._pooled(race.best)
+        alone, averaged = race.best, self._with_members(race.best)
         families: Sequence[Family] = ("independent", "coupled") if self._graph.edges else ()
         allowed = [family for family in families if self._plan.indicators in ("auto", family)]
         if allowed and self._needs_particles(simplest := self._in_family(allowed[0])):
             self._try_particles(simplest)
         elif allowed and self._is_worth_enumerating(simplest):
             self._try_families(allowed)
-        if waits and race.best is unpooled:
+        if waits and race.best is alone:
             self._tune_first()
             return race.best
-        if race.best is unpooled:  # pooling is dear to test, so it is tested only against a rival
-            return pooled
-        if not race.try_candidate(pooled):
+        if race.best is alone:  # an ensemble is dear to test, so it is tested only against a rival
+            return averaged
+        if not race.try_candidate(averaged):
             self._refine()
         return race.best
 
@@ -109,14 +106,11 @@ class _Search:
             self._race.stage.wording = _PARTS[1]
             self._refine()
 
-    def may_average(self, candidate: Candidate) -> bool:
-        """Over further fits of its leading clique, if its levels were ours to choose."""
-        return not against("an ensemble", features_of(self._plan, candidate=candidate))
-
-    def _pooled(self, candidate: Candidate) -> Candidate:
-        n_members = self._limits.members if self.may_average(candidate) else 0
-        levels = member_levels(arrange(self._graph, candidate).layout, n_members)
-        return candidate.replace(pooled=len(levels) or None)
+    def _with_members(self, candidate: Candidate) -> Candidate:
+        """If it is led by a clique, and nothing rules an ensemble out."""
+        has_clique = arrange(self._graph, candidate).layout.sizes[0] > 1
+        is_barred = against("an ensemble", features_of(self._plan, candidate=candidate))
+        return candidate.replace(members=self._limits.members if has_clique and not is_barred else None)
 
     def _try_families(self, families: Sequence[Family]) -> None:
         """Other margins are tried with classes only if they did better without."""

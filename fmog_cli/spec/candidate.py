@@ -14,9 +14,8 @@ Margins = Literal["none", "flexible"]
 class Candidate(Schema):
     """`k` has the columns with more than one level. `strength` and `ridge` are those of a shrinkage prior.
 
-    Flexible margins leave out the `straight` columns. `pooled` counts the further fits of the leading clique
+    Flexible margins leave out the `straight` columns. `members` counts the further fits of the leading clique
     that are averaged with the first. With a number of `particles`, the configurations are not enumerated.
-    If the further fits are of many small levels, `grown` counts all the levels that the clique ends with.
     `leading` is the first clique to share an indicator, if that is not the largest.
     """
 
@@ -27,9 +26,8 @@ class Candidate(Schema):
     straight: tuple[str, ...] | None = None
     strength: float | None = None
     ridge: float | None = None
-    pooled: int | None = None
+    members: int | None = None
     particles: int | None = None
-    grown: int | None = None
     leading: tuple[str, ...] | None = None
 
     @property

@@ -2,9 +2,17 @@
 
 from itertools import pairwise
 from math import isclose
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 
 from fmog_cli.inference.dense.gaussians import MAX_LISTED
 from fmog_cli.schema import Schema
@@ -146,3 +154,17 @@ class ModelEntries(Schema):
     particles: tuple[ParticlesEntry, ...] | None = None
     fit: FitRecord
     draws: DrawsEntry | None = None
+
+    @field_validator("fit", mode="before")
+    @classmethod
+    def _count_members(cls, entry: Any) -> Any:
+        """Formats 1 and 2 have a candidate's `members` as `pooled`, and may count their levels as `grown`."""
+        if isinstance(entry, list):
+            return [cls._count_members(item) for item in entry]
+        if not isinstance(entry, dict):
+            return entry
+        if "indicators" in entry:
+            return {
+                "members" if key == "pooled" else key: item for key, item in entry.items() if key != "grown"
+            }
+        return {key: cls._count_members(item) for key, item in entry.items()}

@@ -53,7 +53,7 @@ def charts_of(model: FittedModel, rows: Rows) -> Sequence[Chart]:
     is_whole = rows.blank_parents.any()
     fits = [] if is_whole or searches else list(warm_fits(model, rows, Runtime()))
     has: dict[Feature, object] = {
-        "an ensemble": any(search.chosen.pooled for search in searches),
+        "an ensemble": any(search.chosen.members for search in searches),
         "a search": searches,
         "drawn parents": is_whole and not is_exact(model.plan, density.arrows),
         "a column with many ties": any(fit.holds_coefficients for fit in fits),

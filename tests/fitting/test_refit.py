@@ -91,4 +91,4 @@ def test_a_model_of_an_earlier_release_is_refitted_from_its_file_alone(name):
     again = refit(model, rows, rng)
     gain = log_density(again.density, rows.values) - log_density(model.density, rows.values)
     assert -0.1 < gain.mean() < 1
-    assert not any(search.chosen.pooled for search in again.record.searches or ())
+    assert not any(search.chosen.members for search in again.record.searches or ())

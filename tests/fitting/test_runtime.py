@@ -63,7 +63,7 @@ def test_progress_names_each_stage_and_counts_its_steps(monkeypatch):
     wanted = [
         "search, part 1 of 3 (margins), candidate 1",
         "fitting the chosen model, iteration 2",
-        "averaging, fit 8 of 8",
+        "the ensemble, fit 5 of at most 12",
         "scoring the training rows, 0% done",
     ]
     assert sorted(map(said.index, wanted)) == list(map(said.index, wanted))
@@ -101,6 +101,12 @@ def test_a_log_names_the_component_and_the_flag_sets_the_limit(fmog, frame, monk
     assert "cut the work short" in fmog("fit t.csv -o m.json --time-limit 1e-9").stderr
     with pytest.warns(UserWarning, match="time limit"):
         FactorialMixture(time_limit=1e-9).fit(frame)
+
+
+@pytest.mark.parametrize("stage", ["serch1", "search", "search9"])
+def test_a_stage_that_the_fit_lacks_is_refused(stage):
+    with pytest.raises(ValueError, match=f"stage.*{stage}"):
+        FactorialMixture(kind="gaussian", stop_at={stage: 1}).fit(TABLE)
 
 
 def test_a_fit_to_only_some_of_the_rows_says_so(monkeypatch):

@@ -1,9 +1,12 @@
 """Laws that hold for every family of indicators, with margins or without, and for averaged fits."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from fmog_cli import FactorialMixture, load
 from fmog_cli.inference.queries import log_density
 from fmog_cli.model.graph import Graph
 from fmog_cli.storage.model_file import load_model, save_model
@@ -84,7 +87,7 @@ def test_the_trace_never_falls_and_a_far_outlier_has_its_true_score(model):
 def test_averaging_adds_levels_to_the_leading_clique_alone(table):
     model = fits.auto(table, fits.CHAIN, **MODELS[-1])
     (search,), (mixture,) = model.record.searches, model.density.components.values()
-    assert search.chosen.pooled == 8
+    assert search.chosen.members >= 4
     assert mixture.pool.layout.levels[0] > 9 * search.chosen.levels("a")
     assert mixture.pool.layout.levels[1] == search.chosen.levels("c")
 
@@ -102,3 +105,26 @@ def test_the_partition_takes_the_largest_clique_first_and_breaks_ties_by_name():
     edges = ["ab", "cd", "de", "ce", "ef", "fg", "eg", "bc"]
     for nodes in ("abcdefg", "gfedcba"):
         assert Graph.of(nodes, map(tuple, edges)).partition == (("c", "d", "e"), ("a", "b"), ("f", "g"))
+
+
+@pytest.mark.slow
+def test_a_long_table_is_grown_and_its_saved_model_gives_every_answer(tmp_path):
+    rng = np.random.default_rng(0)
+    x, a, noise = rng.normal(size=(3, 3500))
+    frame = pd.DataFrame({"a": a, "b": np.sin(3 * a) + 0.1 * noise + 2 * x, "x": x})
+    training, test = frame[:3000], frame[3000:]
+    FactorialMixture(covariates=["x"], effort="low").fit(training).save(tmp_path / "m.json")
+    saved = json.loads((tmp_path / "m.json").read_text())
+    assert max(len(indicator["weights"]) for indicator in saved["indicators"]) > 100
+    assert "reductions" not in saved["fit"]
+
+    model = load(tmp_path / "m.json")
+    assert model.score(test) > -np.log(2 * np.pi * np.e * 0.1) - 0.2
+    predicted = model.predict_columns(test, "b")
+    assert np.median(np.abs(predicted.b_q50 - test.b)) < 0.09
+    assert np.mean((predicted.b_q05 < test.b) & (test.b < predicted.b_q95)) == pytest.approx(0.9, abs=0.06)
+    assert np.median(np.abs(model.impute(test.assign(b=np.nan)).b - test.b)) < 0.1
+    drawn = model.sample(500, given={"x": 0})
+    assert np.median(np.abs(drawn.b - np.sin(3 * drawn.a))) < 0.1
+    slopes = model.estimates(training, resamples=10).query("kind == 'coefficient'").set_index("a")
+    assert abs(slopes.estimate["b"] - 2) < 4 * slopes.se["b"] < 0.1

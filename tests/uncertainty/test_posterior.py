@@ -89,10 +89,10 @@ def test_types_with_regressors_and_a_search():
 def test_an_average_of_fits_gives_way_to_the_draws():
     frame = fits.draw(fits.planted(), 150)[["a", "b"]]
     settings = {"indicators": "shared", "margins": "none", "prior": {"strength": 20, "ridge": 2}}
-    assert fits.auto(frame, **settings).record.searches[0].chosen.pooled
+    assert fits.auto(frame, **settings).record.searches[0].chosen.members
     model = fits.auto(frame, **settings, **BRIEF)
     chosen, (mixture,) = model.record.searches[0].chosen, model.density.components.values()
-    assert (chosen.pooled, mixture.pool.layout.levels) == (None, (chosen.levels("a"),))
+    assert (chosen.members, mixture.pool.layout.levels) == (None, (chosen.levels("a"),))
 
 
 @pytest.mark.parametrize(

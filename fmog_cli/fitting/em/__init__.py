@@ -1,1 +1,1 @@
-"""Capacity that grows with the rows: averages of fits that give the leading clique many small levels."""
+"""The fast EM that fits an ensemble's members: many small levels of the leading clique."""

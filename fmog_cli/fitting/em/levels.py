@@ -52,14 +52,20 @@ class Levels:
         return np.log(self.weights) + log_norms - widths[:, None], whiten.mT @ whiten
 
 
-def maximise(old: Levels, moments: Moments, strength: float, joined: Mask, floor: Vector) -> Levels:
-    """The M-step, with a prior worth `strength` rows. Slopes are zero where they are not `joined`."""
+def maximise(
+    old: Levels, moments: Moments, strength: float, ridge: float, joined: Mask, floor: Vector
+) -> Levels:
+    """The M-step, with a prior worth `strength` rows. Slopes are zero where they are not `joined`.
+
+    The rows' correlations lose the share `ridge`.
+    """
     alive, size = moments.mass.sum(axis=0) > _FEWEST_ROWS, len(floor)
     mass, products, slopes = moments.mass[:, alive], moments.products[alive], old.slopes[alive]
     precisions, n_rows = np.linalg.inv(old.covariances[alive]), mass.sum(axis=0)
     centres = products[:, :-1, -1] / products[:, -1:, -1]
     scatters = products[:, :-1, :-1] - centres[:, :, None] * products[:, None, -1, :-1]
 
+    scatters *= 1 - ridge * (1 - np.eye(scatters.shape[1]))
     shares = n_rows / n_rows.sum()
     of_x = np.vstack([np.tensordot(shares, slopes, 1), np.eye(slopes.shape[2])])
     typical = of_x @ of_x.T

@@ -23,7 +23,7 @@ def is_near(fitted: Candidate, candidate: Candidate) -> bool:
     if not fitted.k:
         free |= {"leading": None}
     is_exact = not (candidate.particles or candidate.is_the_papers)
-    return is_exact and fitted.replace(**free) == candidate.replace(**free, pooled=None)
+    return is_exact and fitted.replace(**free) == candidate.replace(**free, members=None)
 
 
 def start(near: ComponentFit, problem: Problem, attempt: Attempt) -> Start:

@@ -49,7 +49,7 @@ def _trials(search: Search, density: Density) -> Sheet:
     ]
     note = f"Chosen: {described(search.chosen, search, density)}"
     for names, mixture in density.components.items():
-        if search.chosen.pooled and set(names) == set(search.columns):
+        if search.chosen.members and set(names) == set(search.columns):
             note += f", with {mixture.pool.layout.levels[0]:,} levels in all"
     title = f"Search for {listing(columns_of(density, search.columns), 6)}"
     header = ("candidate", "ridge", "held-out lead", "rows")
@@ -67,8 +67,8 @@ def described(candidate: Candidate, search: Search, density: Density) -> str:
         parts.append(f"prior strength {candidate.strength:g}")
     if candidate.particles:
         parts.append(counted(candidate.particles, "particle"))
-    if candidate.pooled:
-        parts.append(f"{candidate.pooled + 1} fits averaged")
+    if candidate.members:
+        parts.append(f"{candidate.members + 1} fits averaged")
     return "; ".join(parts)
 
 

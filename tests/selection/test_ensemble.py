@@ -1,12 +1,14 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from fmog_cli.fitting import runtime
-from fmog_cli.fitting.base import Problem, Solution
-from fmog_cli.fitting.em import ensemble, member
-from fmog_cli.fitting.em.ensemble import grow
+from fmog_cli.fitting import members, runtime
+from fmog_cli.fitting.base import ComponentFit, Problem, Solution
 from fmog_cli.fitting.em.expectation import expect
 from fmog_cli.fitting.em.levels import SCALES, Levels
 from fmog_cli.fitting.runtime import Runtime, Stage
@@ -20,6 +22,10 @@ from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import Pool
 from fmog_cli.objective.batch import Batch
 from fmog_cli.objective.encoding import Encoder
+from fmog_cli.selection import ensemble
+from fmog_cli.selection.cost import EFFORT_LIMITS
+from fmog_cli.spec.candidate import Candidate
+from tests import fits
 
 FLOOR = np.full(4, 1e-4)
 COMPLETE = Graph.complete(tuple("abcd"))
@@ -39,18 +45,20 @@ def plain(layout):
     return Mixture(Pool(layout, np.zeros(layout.n_entries), covariance), Indicators.independent(weights))
 
 
-def grown(rows, graph=COMPLETE, layout=None, cells=None, n_members=5, threads=1, **options):
-    layout = layout or Layout((4,), (1,))
-    problem = Problem(graph, layout, Encoder(Batch.of(rows, cells)), FLOOR, None, 1, 1.0, Runtime(threads))
-    first = Solution(plain(layout), 0.0, "converged", ())
-    return grow(
-        problem,
-        first,
-        ensemble.split(np.arange(len(rows)), np.random.default_rng(1)),
-        n_members,
-        np.random.default_rng(0),
-        Stage(**options),
+def grown(rows, graph=COMPLETE, layout=None, cells=None, n_members=5, threads=1, weights=None, **options):
+    """The ensemble that follows the `plain` mixture, for rows that need no encoding."""
+    layout, table = layout or Layout((4,), (1,)), fits.observed(pd.DataFrame(rows, columns=graph.nodes))
+    table = table if weights is None else table.surveyed(weights)
+    encoder = Encoder(replace(Batch.of(rows, cells), weights=table.weights))
+    data = SimpleNamespace(rows=table, graph=graph, encoder=lambda _: encoder)
+    candidate = Candidate(indicators="shared", k={}, margins="none", strength=20, ridge=1e-3)
+    problem = Problem(graph, layout, encoder, FLOOR, None, 100, 1.0, Runtime())
+    first = ComponentFit(data, candidate, problem, Solution(plain(layout), 0.0, "converged", ()))
+    stage = Stage(**options)
+    fit = ensemble.ensemble(
+        first, replace(EFFORT_LIMITS["normal"], members=n_members), 0, Runtime(threads), stage
     )
+    return SimpleNamespace(solution=fit.solution, n_members=stage.n_steps)
 
 
 def score(mixture, rows):
@@ -103,16 +111,21 @@ def test_blanks_cost_little():
     assert score(grown(rows).solution.mixture, TEST).mean() > TRUTH - 0.7
 
 
-def test_a_column_known_only_by_its_sign_is_predicted_from_the_others():
+@pytest.mark.parametrize(
+    ("n_rows", "n_levels", "least"), [(3000, 1, -0.25), (500, 6, -0.4)], ids=["by EM", "by gradient"]
+)
+def test_a_column_known_only_by_its_sign_is_predicted_from_the_others(n_rows, n_levels, least):
     def signs(rows):
         lower, upper = rows.copy(), rows.copy()
         lower[:, 1], upper[:, 1] = np.where(rows[:, 1] > 0, [[0], [np.inf]], [[-np.inf], [0]])
         return Cells(lower, upper, np.arange(4) == 1)
 
-    rows = curved(3000)
-    engine = engine_for(grown(rows, cells=signs(rows)).solution.mixture, FLOOR)
+    rows = curved(n_rows)
+    engine = engine_for(
+        grown(rows, layout=Layout((4,), (n_levels,)), cells=signs(rows)).solution.mixture, FLOOR
+    )
     given = engine.log_density(signs(TEST)) - engine.log_density(signs(TEST).without(np.arange(4) == 1))
-    assert given.mean() > -0.25  # a coin has -0.69
+    assert given.mean() > least  # a coin has -0.69
 
 
 def test_a_right_plain_fit_loses_nothing():
@@ -125,12 +138,12 @@ def test_ties_and_outliers_leave_every_level_above_the_floor():
     rows = curved(2000)
     rows[:, 1], rows[:3, 2] = np.maximum(np.round(rows[:, 1]), 0), [500, -900, 2000]
     result = grown(rows)
-    assert result.gain > 3
+    assert np.median(score(result.solution.mixture, rows) - score(plain(Layout((4,), (1,))), rows)) > 3
     check_definite(result.solution.mixture.pool.minus_diagonal(FLOOR))
 
 
 def test_a_stopped_fit_is_repeated_by_its_number_of_members_on_any_threads():
-    rows = curved(1000)
+    rows = curved(2600)
     stopped = grown(rows, n_members=12, last_step=7)
     assert stopped.n_members == 7
     again = grown(rows, n_members=stopped.n_members, threads=2)
@@ -140,18 +153,25 @@ def test_a_stopped_fit_is_repeated_by_its_number_of_members_on_any_threads():
 def test_members_leave_time_to_score_all_the_rows(monkeypatch):
     """Each takes 2 seconds for the tenth of the rows that is held out, and so will take 20 for them all."""
     monkeypatch.setattr(runtime, "monotonic", lambda: 0)
-    monkeypatch.setattr(member, "timed", lambda work: (work(), 2))
-    assert grown(curved(1000), deadline=70).n_members == 3
+    monkeypatch.setattr(members, "timed", lambda work: (work(), 2))
+    assert grown(curved(2600), deadline=70).n_members == 3
 
 
-def test_no_time_or_few_rows_leave_the_plain_fit():
-    for result in grown(curved(1000), deadline=0), grown(curved(50)):
-        assert (result.n_members, result.solution.mixture.pool.layout.levels) == (0, (1,))
+def test_no_time_leaves_the_first_fit():
+    result = grown(curved(1000), deadline=0)
+    assert (result.n_members, result.solution.mixture.pool.layout.levels) == (0, (1,))
+
+
+def test_members_follow_the_weights():
+    rows = curved(2000)
+    mixture = grown(rows, weights=np.where(rows[:, 0] > 0, 4.0, 1.0)).solution.mixture
+    above = mixture.pool.mean[mixture.pool.layout.entries_of(0)] > 0
+    assert np.exp(mixture.indicators.log_weights[0]) @ above == pytest.approx(0.8, abs=0.05)
 
 
 def test_units_are_held_out_whole():
     units = np.random.default_rng(0).integers(200, size=3000) * 7
-    training, held_out, _ = ensemble.split(units, np.random.default_rng(0))
+    training, held_out = ensemble.split(units, np.random.default_rng(0))
     assert not set(units[training]) & set(units[held_out])
     assert len(training) + len(held_out) == 3000
     assert 300 <= len(held_out) < 340
@@ -161,13 +181,6 @@ def test_units_are_held_out_whole():
 def test_a_unit_with_most_of_the_rows_is_never_held_out(sizes):
     units = np.repeat(range(len(sizes)), sizes)
     for seed in range(30):
-        training, held_out, _ = ensemble.split(units, np.random.default_rng(seed))
+        training, held_out = ensemble.split(units, np.random.default_rng(seed))
         assert len(training) >= len(held_out)
         assert bool(len(held_out)) == (len(sizes) > 1)
-
-
-def test_rows_of_a_unit_that_gain_together_count_as_one():
-    gains = np.random.default_rng(0).normal(size=40)
-    alone = ensemble._standard_error(gains, np.arange(40))
-    assert alone == pytest.approx(gains.std() / np.sqrt(40))
-    assert ensemble._standard_error(gains.repeat(25), np.arange(40).repeat(25)) == pytest.approx(alone)
