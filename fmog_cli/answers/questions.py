@@ -18,6 +18,8 @@ from fmog_cli.inference import prediction, queries
 from fmog_cli.inference.average import one_draw
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.density import Density
+from fmog_cli.spec.roles import TrainingRoles
+from fmog_cli.tables.codes import refuse_new_codes
 from fmog_cli.tables.coding import coded, decoded, decoded_frame, rows_named
 from fmog_cli.tables.table import Table
 
@@ -45,6 +47,7 @@ class Answers:
         given: Mapping[str, object] = {},
         do: Mapping[str, object] = {},
         flags: Mapping[str, str] = {},
+        roles: TrainingRoles | None = None,
     ) -> None:
         self.notes, self._threads, self._given_flag = Notes(), threads, flags.get("given", "given")
         self._inputs, self._cells, self._fixed = density.inputs, dict[str, object](), dict[str, float]()
@@ -57,6 +60,7 @@ class Answers:
         with refusals_in(flags.get("do", "do")):
             self._set = self._fix(do, density)
         self.density = density.intervened(self._set)
+        self._plausible = roles.plausible if roles else {}
         self.notes.idle = [name for name in self._set if not self.density.arrows.descendants([name])]
 
     def values(self, table: Table, lacking: Sequence[str] = ()) -> Matrix:
@@ -97,7 +101,7 @@ class Answers:
         rng: np.random.Generator,
     ) -> Iterator[tuple[int, _Table, Matrix]]:
         """The number of a copy, from 1, one of the `tables`, and its values with their blanks filled."""
-        fill, known = checked_fill(fill, draws), ((table, self.values(table)) for table in tables)
+        fill, known = checked_fill(fill, draws), ((table, self._evidence(table)) for table in tables)
         held = list(known) if (draws or 1) > 1 else known
         numbers = [name for name in self.density.columns if not self.density.types[name].categories]
         if fill == "mean" and numbers:  # only for its warning
@@ -115,7 +119,7 @@ class Answers:
 
     def predict(self, table: Table, quantiles: Sequence[float] = ()) -> pd.DataFrame:
         """For each target, moments and quantiles of its numbers, and probabilities of its categories."""
-        quantiles, values, columns = quantiles or _QUANTILES, self.values(table), []
+        quantiles, values, columns = quantiles or _QUANTILES, self._evidence(table), []
         parts = ["mean", "sd", *quantile_names(quantiles)]
         with _answering(table):
             answer = self._predicted(self.density, values, self.targets, quantiles)
@@ -134,7 +138,7 @@ class Answers:
     def sample(self, n_draws: int, rng: np.random.Generator, table: Table | None = None) -> pd.DataFrame:
         """`n_draws` rows, or so many for each row of `table`, with its known cells."""
         names, types = self.density.inputs, self.density.types
-        given = self.values(table, self._lacking(table)) if table else self._fixed_rows(1)
+        given = self._evidence(table, self._lacking(table)) if table else self._fixed_rows(1)
         with _answering(table) if table else refusals_in(self._given_flag):
             values = _checked(queries.sample(self.density, n_draws, rng, given, self.notes.audit))
         rows = decoded_frame(values, names, types)
@@ -145,6 +149,12 @@ class Answers:
                     labels = table.columns[table.resolve(name)].labels
                 rows[name] = rows[name].astype(object).mask(is_new, np.repeat(labels, n_draws))
         return rows
+
+    def _evidence(self, table: Table, lacking: Sequence[str] = ()) -> Matrix:
+        """`values` for answers to follow. A code would mislead those unseen, whereas a score shows it."""
+        names = [name for name in self._plausible if name not in (*self.targets, *self._fixed)]
+        refuse_new_codes(table, {name: self._plausible[name] for name in names})
+        return self.values(table, lacking)
 
     def _fix(self, cells: Mapping[str, object], density: Density) -> list[str]:
         names = spelled(cells, density.inputs)

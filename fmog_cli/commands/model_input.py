@@ -54,6 +54,7 @@ def answer_table(
         given=_cells("--given", given, fitted.density.inputs),
         do=_cells("--do", do, fitted.density.inputs),
         flags=_FLAGS,
+        roles=fitted.roles,
     )
 
     def chunks(path: Path) -> Iterator[Chunk]:

@@ -222,7 +222,12 @@ class AnswersMixin:
         cells = {key: None if value is None else spelled(dict(value)) for key, value in cells.items()}
         asked = validated(Question, targets=spelled(targets), **cells)
         answers = Answers(
-            self._model.density, self._threads, targets=asked.targets, given=asked.given, do=asked.do
+            self._model.density,
+            self._threads,
+            targets=asked.targets,
+            given=asked.given,
+            do=asked.do,
+            roles=self._model.roles,
         )
         yield answers
         warn(answers.notes.warnings() + answers.notes.remarks(), depth=2)

@@ -103,11 +103,11 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         Seconds after which the best model so far is kept, with a warning.
     stop_at : dict, default=None
         The steps that each stage of a limited fit took, as its warning gives them. It repeats that fit.
-    types : "auto" or dict, default=None
+    types : "auto", "continuous" or dict, default="auto"
         "auto" gives each column the type that its cells show, and leaves out ids and free text. A dict
         names some types and leaves the rest "auto", as in `{"zip": "nominal", "rain": {"type":
         "continuous", "lower": 0}, "grade": {"type": "ordinal", "categories": ["low", "mid", "high"]}}`.
-        None takes numbers as continuous, and text and categoricals as categories.
+        "continuous" takes all numbers as continuous and unbounded, and leaves out text.
     covariates : list of str, default=None
         Columns that every modelled column is regressed on. They are not modelled, and may have no blanks.
     parents : dict of str to list of str, default=None
@@ -213,7 +213,7 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         ----------
         X : DataFrame or array-like of shape (n_rows, n_columns)
             Every column is modelled, unless a learnt `graph` lacks it or it is named in `covariates`,
-            `exclude` or `groups`. Free text and dates, and with `types` ids too, are left out with a warning.
+            `exclude` or `groups`. Ids, free text and dates are left out with a warning.
         y : None
             Ignored.
         sample_weight : array-like of shape (n_rows,), default=None
@@ -353,13 +353,15 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
     model = load_model(Path(path))
     graph, regression, types = model.density.graph, model.density.regression, model.density.types
     warn(model.record.caveats())
+    roles: dict[str, Any] = {"types": written(types, model.density.inputs)}
+    if model.roles:
+        roles = model.roles.model_dump(include={*Design.model_fields}, exclude_defaults=True)
     estimator = FactorialMixture(
         graph=IndependenceGraph(LearntGraph(graph)),
-        types=written(types, model.density.inputs) if types.by_name else None,
         covariates=regression.arrows.shared_covariates if regression else None,
         parents=regression.arrows.parents if regression else None,
         missing=model.missing or None,
-        **model.roles.model_dump(exclude={"times", "left_out"}, exclude_defaults=True) if model.roles else {},
+        **roles,
         random_state=model.record.seed,
         **model.plan.model_dump(),
     )

@@ -25,7 +25,7 @@ _WITHOUT: dict[Ability, str] = {
     "bayes": " Or remove estimator.",
     "lvm start": " Or remove init.",
     "extensions": " Or remove that.",
-    "types": " Or leave those columns out.",
+    "types": " Or add --types continuous (in a config, types: continuous).",
 }
 
 

@@ -73,6 +73,7 @@ class TrainingRoles(Schema):
     """The roles that a model's training table had, besides those that its density shows.
 
     `times` is the column of dates that ordered the rows, and `left_out` says why each other one had no part.
+    `types` are as they were asked for. Outside its `plausible` range, a column's -999 is taken for a code.
     """
 
     groups: str | None = None
@@ -80,5 +81,7 @@ class TrainingRoles(Schema):
     weights: str | None = None
     copies: Copies | None = None
     times: str | None = None
+    types: NamedTypes = Field(default_factory=dict)
     steps: dict[str, PositiveFloat] = Field(default_factory=dict)
     left_out: dict[str, str] = Field(default_factory=dict)
+    plausible: dict[str, tuple[float, float]] = Field(default_factory=dict)

@@ -1,7 +1,7 @@
 """Cells that are no measurements: codes for a missing value, a row of totals, and wild slips."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from fmog_cli.errors import InputError, listing
 from fmog_cli.tables.table import MIN_DISTINCT, Table
 
 _CODE = re.compile(r"-?(9+[678]?|[78]|9+\.9+|6{2,}|7{2,}|8{2,}|3276[78]|65535)|-(10*|[2-6])")
+_NINES = re.compile(r"-?9+([678]|\.9+)?")  # the codes that are seldom a new value
 _LONG = 66  # a smaller code is a common value too
 _FEWEST_REPEATS = 3  # of a code that might also be an honest value, such as 9 or 98
 _NEAREST = 5  # distinct values that show how closely a column's values lie
@@ -37,19 +38,42 @@ def refuse_codes(table: Table, columns: Mapping[str, Vector]) -> None:
         )
 
 
-def refuse_totals(table: Table, columns: Mapping[str, Vector]) -> None:
-    """Refuse a last row that is a spreadsheet's sums, which no model should see."""
+def plausible_range(column: Vector) -> tuple[float, float]:
+    """Well beyond the column's own, and rounded so that it gives no cell away."""
+    low, high = np.fmin.reduce(column).item(), np.fmax.reduce(column).item()
+    ends = np.nan_to_num([low - (high - low) / (5 if low >= 0 else 1), high + (high - low)]).clip(
+        -1e300, 1e300
+    )
+    return float(f"{ends[0] - abs(ends[0]) / 20:.2g}"), float(f"{ends[1] + abs(ends[1]) / 20:.2g}")
+
+
+def refuse_new_codes(table: Table, plausible: Mapping[str, tuple[float, float]]) -> None:
+    """Refuse a code that a model's training table had nothing near, since answers would follow it."""
+    for asked, (low, high) in plausible.items():
+        values = table.columns[name].values if (name := table.match(asked)) else np.empty(0)
+        for value in np.unique(values[(values < min(low, 0)) | (values > max(high, _LONG))]):
+            if _NINES.fullmatch(code := _spelt(value)):
+                raise InputError(
+                    f"{table.place(int(np.argmax(values == value)), name)}: {code} looks like a code for a "
+                    f"missing value. If so, add --missing={code} (in Python, make it NaN). If it is real, "
+                    "fit again with the column's type named."
+                )
+
+
+def refuse_totals(table: Table, columns: Iterable[Vector]) -> None:
+    """Refuse a last row that is a spreadsheet's sums, by two of them or by one and its label."""
     with np.errstate(all="ignore"):
-        n_totals = sum(
+        n_sums = sum(
             np.isclose(column[-1], np.nansum(column[:-1]), rtol=1e-6, atol=0) and column[-1] != 0
-            for column in columns.values()
+            for column in columns
             if np.count_nonzero(np.nan_to_num(column[:-1])) >= MIN_DISTINCT
         )
-    if n_totals >= 2:
+    last_texts = (text.casefold() for column in table.columns.values() for text in column.texts[-1:])
+    if n_sums + any(text.endswith("total") for text in last_texts) >= 2:
         raise InputError(f"{table.place(-1)} holds the columns' totals. Delete that row.")
 
 
-def wild_cell_warnings(table: Table, columns: Mapping[str, Vector]) -> list[str]:
+def wild_cell_warnings(table: Table, columns: Mapping[str, Vector]) -> tuple[str, ...]:
     warnings = []
     for name, column in columns.items():
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
@@ -60,7 +84,7 @@ def wild_cell_warnings(table: Table, columns: Mapping[str, Vector]) -> list[str]
             f"correct it, or blank it with --missing={_spelt(value)}."
             for value in values[is_wild]
         ]
-    return warnings
+    return tuple(warnings)
 
 
 def _spelt(value: float) -> str:

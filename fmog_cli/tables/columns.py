@@ -16,7 +16,7 @@ from fmog_cli.tables.table import MIN_DISTINCT, Column, Table
 
 MAX_COLUMNS = 2000
 SUBJECT_NAME = re.compile(  # in snake case
-    r"id|(subj|subject|patient|participant|respondent|person|individual|household|hh|family|animal|cluster)"
+    r"id|(subj|subject|patient|participant|respondent|person|individual|household|hh|family|firm|animal|cluster)"
     r"_?(id|no|nr|num|number)?"
 )
 
@@ -25,7 +25,8 @@ _ROWS_A_CATEGORY = 5
 _MANY_WORDS = 5
 _OPEN_ENDED = re.compile(r"[<>]=? ?\d+|\d+\+")
 _CODE_NAME = re.compile(
-    rf"(.*_)?(id|code|zip|zipcode|postcode|fips|phone|(user|case|p)id)|id_.*|{SUBJECT_NAME.pattern}"
+    rf"(.*_)?(id|code|zip|zipcode|postcode|fips|phone|(user|case|school|fam|p)id)|id_.*|.*[^aeiour]{{2}}id"
+    rf"|{SUBJECT_NAME.pattern}"
 )
 _ROW_NAMES = re.compile(r"row_?names?|unnamed_0")  # as R and pandas save an index
 _HOW_TO_MODEL = "To model one, name its type, as in --types a=nominal."
@@ -75,7 +76,8 @@ def choose_columns(
             raise InputError(f"{place} holds the folds, groups or weights, so it cannot be modelled too.")
         if name in roles.exclude:
             raise InputError(f"{place} is both asked for and excluded. Choose one.")
-    if unusable := {name: reasons[name] for name in names if reasons.get(name) in _UNUSABLE}:
+    numeric = [name for name in roles.covariates if not table.columns[name].texts.size]
+    if unusable := {name: reasons[name] for name in (*names, *numeric) if reasons.get(name) in _UNUSABLE}:
         raise InputError(f"{table.source}: cannot model {explained(unusable)}")
     return names
 
@@ -139,8 +141,8 @@ def _reason(name: str, column: Column) -> Reason | None:
     is_whole, is_unique = np.array_equal(distinct, np.round(distinct)), len(distinct) == len(numbers)
     is_many = len(distinct) >= MIN_DISTINCT
     is_counter = is_whole and is_unique and is_many and distinct.max() == distinct.min() + len(distinct) - 1
-    if is_time and is_unique and is_many and (is_counter or 1000 < distinct.min() < distinct.max() < 2200):
-        return Reason.TIME_INDEX
+    if is_time and is_counter:
+        return Reason.TIME_INDEX if distinct.min() <= 1 else None
     if is_counter or (is_whole and is_unique and name == "row"):
         return Reason.COUNTER
     return Reason.CODE if is_whole and (is_many or is_unique) and _CODE_NAME.fullmatch(name) else None

@@ -45,6 +45,14 @@ def holds_dates(column: Column, is_named_a_time: bool) -> bool:
     )
 
 
+def numbers_times(name: str, column: Column) -> bool:
+    """Whether it gives each row a time of its own: the next in turn, or a year such as 1984 or 1984.25."""
+    if not (TIME_NAME.fullmatch(name) and np.all(np.abs(column.values) < 1e15)):
+        return False
+    times = np.sort(column.values)
+    return bool(np.all(np.diff(times) == 1) or (1000 < times[0] <= times[-1] < 2200 and np.diff(times).all()))
+
+
 def times_of(column: Column, groups: Indices | None) -> Vector | None:
     """Ranks that rise with the dates, if some reading of them mostly moves one way from row to row."""
     codes, cells = pd.factorize(column.labels)

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.stats import f, rankdata
 
 from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.model.copies import copy_labels
 from fmog_cli.model.rows import Rows, individuals
 from fmog_cli.tables.columns import SUBJECT_NAME, Reason, snake_case
 from fmog_cli.tables.dates import TIME_NAME
@@ -37,17 +38,18 @@ def find_groups(table: Table, rows: Rows, names: Sequence[str], reasons: Mapping
     for name in names:
         column, is_subject = table.columns[name], bool(SUBJECT_NAME.fullmatch(snake_case(name)))
         is_id = is_subject or reasons.get(name) in _LABELS
-        if not (is_id or reasons.get(name) in (None, Reason.NOT_CONTINUOUS)):
-            continue
-        if np.any(np.floor(column.values) < column.values) and not is_id:
-            continue
-        if not _repeats(column, _FEWEST_SUBJECTS if is_subject else _FEWEST_UNITS):
+        is_label = reasons.get(name) in (None, Reason.NOT_CONTINUOUS) and not np.any(
+            np.floor(column.values) < column.values
+        )
+        if not (is_id or is_label) or not _repeats(column, _FEWEST_SUBJECTS if is_subject else _FEWEST_UNITS):
             continue
         others = [at for at, other in enumerate(rows.arrows.inputs) if other != name]
         n_modelled = len(rows.columns) - (name in rows.columns)
         if not n_modelled or not (is_id or _is_laid_out_as_id(table, name, reasons)):
             continue
         values, codes = rows.values[counted][:, others], group_codes(column)[counted]
+        if len(np.unique(copy_labels(values))) <= codes.max() + 1:  # it numbers the originals of copies
+            continue
         if is_ranked := not (is_id or column.texts.size):
             codes = pd.factorize(column.values[counted], sort=True)[0]
         views = zip(values.T[:n_modelled], _rank_residuals(values).T, strict=False)
@@ -58,11 +60,10 @@ def find_groups(table: Table, rows: Rows, names: Sequence[str], reasons: Mapping
 
 
 def _repeats(column: Column, fewest: int) -> bool:
-    """Whether many rows share their labels, among as many equal groups as `fewest`."""
+    """Whether nearly all rows have a label and many share theirs, among as many equal groups as `fewest`."""
     sizes = pd.Series(column.labels if column.texts.size else column.values).value_counts().to_numpy()
-    return bool(
-        sizes[sizes > 1].sum() > len(column.values) / 3 and sizes.sum() ** 2 >= fewest * sizes @ sizes
-    )
+    are_shared = sizes.sum() > 0.8 * len(column.values) and sizes[sizes > 1].sum() > sizes.sum() / 3
+    return bool(are_shared and sizes.sum() ** 2 >= fewest * sizes @ sizes)
 
 
 def _is_laid_out_as_id(table: Table, name: str, reasons: Mapping[str, Reason]) -> bool:

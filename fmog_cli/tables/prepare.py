@@ -4,8 +4,7 @@ Where a table could mean two things, the choice that is safe under both is taken
 none, the table is refused with the flag for each reading. No row or cell is dropped or changed on a guess.
 """
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -13,18 +12,18 @@ import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix
 from fmog_cli.errors import InputError
-from fmog_cli.inference.queries import RowError, check_declared, check_regressors, log_density
+from fmog_cli.inference.queries import check_declared, check_regressors, log_density
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.copies import MANY, copy_labels, kept_by_old_fit, repeats
 from fmog_cli.model.rows import Rows, individuals
 from fmog_cli.pipeline.checks import checked_arrows, redundant_covariates
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.spec.roles import Roles, TrainingRoles
-from fmog_cli.tables.codes import refuse_codes, refuse_totals, wild_cell_warnings
-from fmog_cli.tables.coding import coded
+from fmog_cli.tables.codes import plausible_range, refuse_codes, refuse_totals, wild_cell_warnings
+from fmog_cli.tables.coding import coded, rows_named
 from fmog_cli.tables.column_types import choose_types, spelling_notes
-from fmog_cli.tables.columns import Reason, choose_columns, explained, reasons_to_leave_out
-from fmog_cli.tables.dates import times_of
+from fmog_cli.tables.columns import Reason, choose_columns, explained, reasons_to_leave_out, snake_case
+from fmog_cli.tables.dates import numbers_times, times_of
 from fmog_cli.tables.groups import find_groups, group_codes
 from fmog_cli.tables.table import MIN_DISTINCT, Column, Table
 from fmog_cli.tables.weights import refuse_frequency_table, weights_of
@@ -58,48 +57,50 @@ def prepare(
     arrows = checked_arrows(choose_columns(table, roles, reasons, reserved), roles.covariates, roles.parents)
     arrows = replace(arrows, types=choose_types(expanded, arrows, roles))
     rows = Rows(arrows, coded(table, arrows.inputs, arrows.types), roles.steps, weights=weights)
-    # The columns that the user has said nothing about.
     named = {*reserved, *roles.types, *arrows.covariates, *roles.parents}.union(*roles.parents.values())
-    open_names = [name for name in table.names if name not in named]
-    if not (roles.frequencies or roles.weights or sample_weight):
-        # A table of one column's counts has each value once, as a counter or free text has.
-        lone = [name for name in open_names if reasons.get(name) in (Reason.COUNTER, Reason.FREE_TEXT)]
-        crossed = [*arrows.inputs, *(lone if len(arrows.inputs) == 1 else ())]
-        refuse_frequency_table(table, crossed, [name for name in open_names if name not in roles.exclude])
+    unnamed = [name for name in table.names if name not in named]
+    are_counted = bool(roles.frequencies or sample_weight)
+    if not (are_counted or roles.weights):
+        refuse_frequency_table(table, arrows.inputs, {*unnamed} - {*roles.exclude}, reasons)
 
     groups, notes = roles.groups or None, []
-    if roles.groups is None:
-        offered = [name for name in open_names if name not in (roles.columns or ())]
-        if groups := find_groups(table, replace(rows, is_survey=bool(roles.weights)), offered, reasons):
-            notes.append(
-                f"{table.source}: rows with the same {groups!r} are alike, so they are taken as repeated "
-                f"measures (--groups {groups}). If they are independent, add --no-groups."
-            )
+    offered = [name for name in unnamed if roles.groups is None and name not in (roles.columns or ())]
+    if subject := find_groups(table, replace(rows, is_survey=not are_counted), offered, reasons):
+        groups = subject
+        notes.append(
+            f"{table.source}: rows with the same {groups!r} are alike, so they are taken as repeated "
+            f"measures (--groups {groups}). If they are independent, add --no-groups."
+        )
     redundant = dict.fromkeys(redundant_covariates(rows), Reason.REDUNDANT)
     rows = without(rows, {*redundant, *filter(None, [groups])})
-    warnings = _screened(table, expanded, rows, roles)
+
+    numbers = {name: table.columns[name] for name in rows.arrows.inputs if not table.columns[name].texts.size}
+    untyped = {name: expanded.columns[name].values for name in numbers if name not in roles.types}
+    refuse_codes(expanded, untyped)
+    measured = {name: numbers[name].values for name in numbers if not rows.arrows.types[name].categories}
+    refuse_totals(table, [*measured.values(), weights])
 
     unused = [name for name in table.names if name not in {*rows.arrows.inputs, *roles.of_rows, groups}]
-    is_open = set() if roles.columns else {*open_names} - {*roles.exclude}
-    decided = {name: reasons[name] for name in unused if name in is_open} | redundant
+    unasked = [] if roles.columns else [name for name in unused if name not in {*named, *roles.exclude}]
+    decided = {name: reasons[name] for name in unasked} | redundant
     settled = TrainingRoles(
         groups=groups,
         left_out=dict.fromkeys(unused, Reason.ASKED) | decided,
-        **roles.model_dump(include={"frequencies", "weights", "copies", "steps"}),
+        plausible={name: plausible_range(values) for name, values in untyped.items()},
+        **roles.model_dump(include={"types", "steps", "frequencies", "weights", "copies"}),
     )
     rows, positions, row_notes = _kept(table, rows, settled, roles.groups or None)
-    if roles.copies is None and not (roles.frequencies or sample_weight):
-        _refuse_copies(table, rows, roles)
-    for name in (name for name in unused if reasons.get(name) in (Reason.DATES, Reason.TIME_INDEX)):
-        if (
-            rows.times is None
-            and (times := times_of(table.columns[name].take(positions), rows.groups)) is not None
-        ):
+    if not (roles.copies or roles.groups or are_counted):
+        _refuse_copies(table, rows)
+    for name, column in table.columns.items():
+        is_time = reasons.get(name) == Reason.DATES or numbers_times(snake_case(name), column)
+        if is_time and (times := times_of(column.take(positions), rows.groups)) is not None:
             rows, settled = replace(rows, times=times), settled.model_copy(update={"times": name})
+            break
     if decided:
         notes.insert(0, f"{table.source}: left out {explained(decided)}")
     notes += spelling_notes(table, rows.arrows.types) + row_notes
-    return Prepared(rows, counted[positions], settled, tuple(notes), tuple(warnings))
+    return Prepared(rows, counted[positions], settled, tuple(notes), wild_cell_warnings(table, measured))
 
 
 def training_rows(
@@ -107,12 +108,13 @@ def training_rows(
 ) -> Rows:
     """The table's rows as the model's fit took them, but in these `groups` if they are named."""
     roles, arrows = model.roles or TrainingRoles(), model.density.arrows
+    new_groups = None if groups == roles.groups else groups
     roles = roles.model_copy(update={"groups": groups or roles.groups})
     weights = weights_of(table, roles, sample_weight)
     table, weights = _part(table, np.flatnonzero(weights)), weights[weights > 0]
     rows = Rows(arrows, coded(table, arrows.inputs, arrows.types), roles.steps, weights=weights)
-    rows, positions, _ = _kept(table, rows, roles, groups)
-    with rows_named(table, positions):
+    rows, positions, _ = _kept(table, rows, roles, new_groups)
+    with rows_named(replace(table, lines=table.lines[positions])):
         log_density(model.density, rows.values)
     if model.roles is None and len(rows.values) > model.record.n_rows:
         return rows.take(kept_by_old_fit(rows.values, model.record.n_rows))
@@ -140,32 +142,8 @@ def labels_at(table: Table, name: str, positions: Indices) -> list[str]:
     return _part(replace(table, columns={name: table.columns[name]}), positions).labels(name)
 
 
-@contextmanager
-def rows_named(table: Table, positions: Indices | None = None) -> Iterator[None]:
-    """Put its place before the refusal of one of the table's rows, or of those at `positions`."""
-    try:
-        yield
-    except RowError as error:
-        place = table.place(error.row if positions is None else positions[error.row])
-        raise InputError(f"{place}: {error}") from None
-
-
 def _part(table: Table, positions: Indices) -> Table:
     return table if np.array_equal(positions, np.arange(table.n_rows)) else table.take(positions)
-
-
-def _screened(table: Table, expanded: Table, rows: Rows, roles: Roles) -> list[str]:
-    """Refuse cells that are no measurements, and warn of those that may be slips."""
-    types, numeric = (
-        rows.arrows.types,
-        [name for name in rows.arrows.inputs if not table.columns[name].texts.size],
-    )
-    refuse_codes(
-        expanded, {name: expanded.columns[name].values for name in numeric if name not in roles.types}
-    )
-    measured = {name: table.columns[name].values for name in numeric if not types[name].categories}
-    refuse_totals(table, measured)
-    return wild_cell_warnings(table, measured)
 
 
 def _kept(
@@ -188,7 +166,7 @@ def _kept(
         )
     if roles.groups:
         rows = replace(rows, groups=group_codes(table.columns[table.resolve(roles.groups)].take(positions)))
-    with rows_named(table, positions):
+    with rows_named(replace(table, lines=table.lines[positions])):
         check_declared(rows.arrows, rows.values)
         check_regressors(rows.arrows, rows.values)
     if roles.copies == "drop":
@@ -204,9 +182,9 @@ def _whole_rows(rows: Rows) -> Matrix:
     return np.column_stack([rows.values, *extras]) if extras else rows.values
 
 
-def _refuse_copies(table: Table, rows: Rows, roles: Roles) -> None:
+def _refuse_copies(table: Table, rows: Rows) -> None:
     """Groups allow for equal rows, so with them only a table that comes whole several times is in doubt."""
-    if roles.groups or (rows.groups is not None and repeats(_whole_rows(rows)) == 1):
+    if rows.groups is not None and repeats(_whole_rows(rows)) == 1:
         return
     labels = copy_labels(_whole_rows(rows))
     originals = labels[labels != np.arange(len(labels))]

@@ -1,7 +1,7 @@
 """How much each row of a table counts for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from math import prod
 
 import numpy as np
@@ -10,8 +10,9 @@ import pandas as pd
 from fmog_cli.arrays import Vector
 from fmog_cli.errors import InputError
 from fmog_cli.spec.roles import Roles, TrainingRoles
-from fmog_cli.tables.columns import snake_case
+from fmog_cli.tables.columns import Reason, snake_case
 from fmog_cli.tables.csv.tokens import shorten
+from fmog_cli.tables.dates import TIME_NAME
 from fmog_cli.tables.table import Column, Table
 
 _MOST_IN_ALL = 1e15  # beyond which a float no longer counts
@@ -47,9 +48,16 @@ def weights_of(table: Table, roles: Roles | TrainingRoles, sample_weight: Column
     return weights
 
 
-def refuse_frequency_table(table: Table, names: Sequence[str], suspects: Sequence[str]) -> None:
+def refuse_frequency_table(
+    table: Table, names: Sequence[str], suspects: Collection[str], reasons: Mapping[str, Reason]
+) -> None:
     """Refuse a table in which one of the `suspects` counts each combination of the other `names`."""
-    for name in suspects:
+    if len(names) == 1:  # The values whose counts these are come once each, as a counter's or free text's do.
+        names = [
+            *names,
+            *(name for name in suspects if reasons.get(name) in (Reason.COUNTER, Reason.FREE_TEXT)),
+        ]
+    for name in sorted(suspects):
         counts, is_frequency = table.columns[name].values, _FREQUENCY_NAME.fullmatch(snake_case(name))
         is_whole = np.array_equal(counts, np.round(counts))
         if not (
@@ -60,7 +68,11 @@ def refuse_frequency_table(table: Table, names: Sequence[str], suspects: Sequenc
         cells = pd.DataFrame({at: column.labels for at, column in enumerate(others)})
         sizes = cells.nunique(dropna=False).tolist()
         if len(others) < 2:
-            is_crossed = bool(others and is_frequency)
+            is_series = any(TIME_NAME.fullmatch(snake_case(other)) for other in names)
+            is_tally = name.lower() in ("count", "counts", "n") and not is_series
+            is_crossed = any(
+                is_frequency or (is_tally and not np.any(other.values % 1 > 0)) for other in others
+            )
         else:
             is_filled = is_frequency or max(sizes) <= _FEW_CLASSES or prod(sizes) <= 2 * len(cells)
             is_crossed = bool(is_filled) and max(sizes) <= len(cells) / 2

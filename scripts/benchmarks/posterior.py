@@ -31,7 +31,8 @@ import sys, time, pandas as pd
 from fmog_cli import FactorialMixture
 {spy}
 rows = pd.read_csv(sys.argv[1])[{columns}]
-FactorialMixture(**{settings}, prior=dict(strength=3, ridge=2)).fit(rows[rows.index % 5 > 0])
+model = FactorialMixture(**{settings}, types="continuous", prior=dict(strength=3, ridge=2))
+model.fit(rows[rows.index % 5 > 0])
 {gradient}
 for _ in sys.stdin:
     began = time.process_time()
@@ -99,7 +100,7 @@ def simulated(rng: np.random.Generator) -> pd.DataFrame:
 def covered(rows: pd.DataFrame, n_rows: int, **settings: object) -> float:
     """The share of the later rows' cells in their 90% intervals, each given the rest of its row."""
     edges = [(a, b) for a in rows for b in rows if a < b]
-    model = FactorialMixture(graph=edges, **PAPERS, **settings).fit(rows[:n_rows])
+    model = FactorialMixture(graph=edges, types="continuous", **PAPERS, **settings).fit(rows[:n_rows])
     return float(np.mean(model.score_cells(rows[n_rows:]) > 0.1))
 
 

@@ -163,3 +163,10 @@ def test_the_scores_of_frequencies_are_those_of_the_expanded_table(fmog, frame):
     frame.loc[frame.index.repeat(n)].to_csv("t.csv", index=False)
     fmog(f"crossval t.csv --copies keep -o expanded {line}")
     pd.testing.assert_frame_equal(scores("counted"), scores("expanded"))
+
+
+def test_the_papers_methods_take_positive_measurements_and_name_the_flag_for_counts(fmog, frame):
+    line = "fit t.csv -o m.json --set 'models.fmog={kind: lvm, starts: 1, tol: 1e-3}'"
+    fmog(line)
+    frame.round().to_csv("t.csv", index=False)
+    assert "--types continuous" in fmog(line, 2).stderr

@@ -85,7 +85,7 @@ def test_a_config_fills_a_folder_and_no_name_escapes_it(fmog, frame, tmp_path):
 
 def test_left_out_columns_are_named_unless_quiet(fmog, frame):
     frame.assign(flag=frame.a > 3, site="x").to_csv("t.csv", index=False)
-    assert "flag (fewer than 10 distinct values); site (text)" in fmog("learn-graph t.csv").stderr
+    assert "left out site (constant)" in fmog("learn-graph t.csv").stderr
     assert fmog("learn-graph t.csv --quiet").stderr == ""
 
 

@@ -34,16 +34,16 @@ def table(tmp_path, fitted):
 
 
 def test_fit_says_what_it_decided_and_gives_pythons_model(fmog, table, fitted):
-    notes = fmog(f"fit t.csv --types auto -o own.json {GAUSSIAN}").stderr
+    notes = fmog(f"fit t.csv -o own.json {GAUSSIAN}").stderr
     assert "continuous: size, rain (from 0); nominal: kind (3 categories), big (2 categories)" in notes
     assert "integer: visits (from 0)" in notes
     np.testing.assert_allclose(read(fmog("score own.json t.csv")).log_density, fitted.score_samples(table))
 
 
-def test_without_types_only_text_that_is_asked_for_is_categorical(fmog, table):
-    assert "add --types auto" in fmog(f"fit t.csv -o own.json {GAUSSIAN}").stderr
+def test_with_types_continuous_only_text_that_is_asked_for_is_categorical(fmog, table):
+    assert "left out kind (text" in fmog(f"fit t.csv --types continuous -o own.json {GAUSSIAN}").stderr
     assert not load_model(Path("own.json")).density.types.by_name
-    fmog(f"fit t.csv --columns kind,visits -o own.json {GAUSSIAN}")
+    fmog(f"fit t.csv --types continuous --columns kind,visits -o own.json {GAUSSIAN}")
     assert list(load_model(Path("own.json")).density.types.by_name) == ["kind"]
 
 
@@ -65,7 +65,7 @@ def test_class_probabilities_are_the_shares_of_the_rows_scores(fmog, table):
 
 def test_numbered_categories_also_have_the_five_summaries(fmog, table):
     table.assign(grade=table.visits.clip(1, 3) * 10).to_csv("t.csv", index=False)
-    fmog(f"fit t.csv --columns size,grade --types auto -o own.json {GAUSSIAN}")
+    fmog(f"fit t.csv --columns size,grade -o own.json {GAUSSIAN}")
     found = read(fmog("predict own.json t.csv --target grade"))
     assert " ".join(found).replace("grade_", "") == "mean sd q05 q50 q95 mode p_10 p_20 p_30"
     np.testing.assert_allclose(found.grade_mean, found.iloc[:, -3:] @ [10, 20, 30])
@@ -143,7 +143,7 @@ def test_samples_are_possible_and_follow_what_is_given(fmog, table):
             "learn-graph t.csv --set 'datasets.t.types.size={type: continuous, lower: 0}'",
             "outside its bounds",
         ),
-        ("crossval t.csv --types auto --set models.lvm.k=2 -o run", "model 'lvm': kind: lvm takes no categ"),
+        ("crossval t.csv --set models.lvm.k=2 -o run", "model 'lvm': kind: lvm takes no categ"),
         ("sample m.json -n 1 --given kind=cw", "no category 'cw' in 'kind'. Did you mean 'cow'"),
         ("sample m.json", "Missing option '-n'"),
         ("impute m.json t.csv --draws 2 --fill mean", "would all be the same"),
@@ -155,8 +155,8 @@ def test_bad_input_is_refused(fmog, table, line, message):
 
 
 def test_the_default_baselines_take_types(fmog, table):
-    result = fmog("crossval t.csv --types auto --folds 2 --dry-run")
-    assert "Left out the lvm" in result.stderr
+    result = fmog("crossval t.csv --folds 2 --dry-run")
+    assert "takes the place of the lvm" in result.stderr
     assert {line.split()[1] for line in result.stdout.splitlines()[1:9]} == {"fmog", "gaussian", "gmm", "lcm"}
 
 
@@ -167,7 +167,7 @@ def crossval(fmog, flags, folder):
 
 def test_only_points_are_z_scored_and_the_record_repeats_the_run(fmog, table):
     table.assign(fold=table.index % 2).to_csv("t.csv", index=False)
-    flags = "t.csv --types auto --set 'models={gaussian: {}}' --set folds.column=fold"
+    flags = "t.csv --set 'models={gaussian: {}}' --set folds.column=fold"
     scores = crossval(fmog, flags, "run")
     test, sd = table[::2], table[["size", "rain"]][1::2].std(ddof=0)
     shift = np.log(sd["size"]) + np.log(sd.rain) * (test.rain > 0).mean()
@@ -179,19 +179,19 @@ def test_only_points_are_z_scored_and_the_record_repeats_the_run(fmog, table):
 
 def test_a_category_that_one_fold_alone_has_scores_as_half_a_row(fmog, table):
     table.assign(rare=table.index == 0, fold=table.index % 2).to_csv("t.csv", index=False)
-    flags = "t.csv --types auto --set 'models={gaussian: {}}' --set folds.column=fold"
+    flags = "t.csv --set 'models={gaussian: {}}' --set folds.column=fold"
     plain, rare = (crossval(fmog, f"{flags} --columns {own}", own) for own in ("size", "size,rare"))
     assert rare.test_loglik[0] - plain.test_loglik[0] == pytest.approx(np.log(0.5 / 100) / 100, abs=1e-6)
 
 
 @pytest.mark.parametrize(
     ("name", "cell"),
-    [("rain", -1), ("visits", 2.5), ("visits", -3), ("size", 9), ("grade", 1.5), ("kind", "bat")],
+    [("rain", -1.5), ("visits", 2.5), ("visits", -3), ("size", 9), ("grade", 1.5), ("kind", "bat")],
 )
 def test_test_rows_have_no_say_in_a_folds_types(fmog, table, name, cell):
     table = table.assign(grade=table.visits.clip(0, 8), fold=table.index % 2).drop(columns="big")
     table.to_csv("t.csv", index=False)
-    flags = "t.csv --types auto --test pearson --set 'models={gaussian: {}}' --set folds.column=fold"
+    flags = "t.csv --test pearson --set 'models={gaussian: {}}' --set folds.column=fold"
     clean = crossval(fmog, flags, "clean")
     table.assign(**{name: table[name].mask(table.index % 20 == 0, cell)}).to_csv("t.csv", index=False)
     changed = crossval(fmog, flags, "changed")
@@ -202,9 +202,9 @@ def test_test_rows_have_no_say_in_a_folds_types(fmog, table, name, cell):
 
 def test_a_fold_scores_as_a_fit_to_its_training_rows_and_warns_of_its_own_types(fmog, table):
     table = table.assign(grade=table.visits.clip(0, 8), fold=table.index % 2)
-    table.loc[0, ["rain", "grade"]] = -1, 9
+    table.loc[0, ["rain", "grade"]] = -1.5, 9
     table.to_csv("t.csv", index=False)
-    flags = "t.csv --types auto --jobs 1 --set 'models={gaussian: {}}' --set folds.column=fold"
+    flags = "t.csv --jobs 1 --set 'models={gaussian: {}}' --set folds.column=fold"
     assert (
         "have rain as continuous (from 0), grade as ordinal (9 categories)"
         in fmog(f"crossval {flags} -o run").stderr
@@ -242,7 +242,7 @@ def test_a_new_number_in_an_ordinal_parent_acts_by_its_value(fmog, dose):
 
 
 def test_a_runs_config_repeats_it_when_a_parent_is_not_modelled(fmog, table):
-    flags = "t.csv --types auto --columns size,rain --set 'datasets.t.parents={size: [visits]}' --folds 2"
+    flags = "t.csv --columns size,rain --set 'datasets.t.parents={size: [visits]}' --folds 2"
     first = crossval(fmog, f"{flags} --set 'models={{gaussian: {{}}}}'", "run")
     Path("again.yaml").write_text(json.dumps(json.loads(Path("run/run.json").read_text())["config"]))
     pd.testing.assert_frame_equal(crossval(fmog, "--config again.yaml", "again"), first)
@@ -254,7 +254,7 @@ def test_the_lvm_stays_if_every_column_is_named_continuous(fmog, table):
 
 
 def test_the_graphs_options_reach_its_file(fmog, table):
-    fmog("learn-graph t.csv --test pearson --joint --stability 4 -o g.json")
+    fmog("learn-graph t.csv --columns size,visits,rain --test pearson --joint --stability 4 -o g.json")
     fmog("learn-graph t.csv --set graph.file=g.json -o again.json")
     saved = json.loads(Path("g.json").read_text())
     assert [test["stability"] for test in saved["tests"]] == [1, 1, 1]

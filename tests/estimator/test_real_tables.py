@@ -33,11 +33,24 @@ def test_a_clean_table_gives_no_warning(frame):
         model.score(frame), model.impute(frame), model.predict_columns(frame, "a")
 
 
-def test_a_code_is_warned_of_at_the_callers_line(coded):
+def test_a_code_is_refused(coded):
     for call in (gaussian().fit, learn_graph):
-        with pytest.warns(UserWarning, match=r"missing=\[-999\]") as caught:
+        with pytest.raises(ValueError, match=r"missing=\[-999\]"):
             call(coded)
-        assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_a_code_in_a_later_table_is_refused_where_answers_would_follow_it(frame, coded):
+    model = gaussian().fit(frame)
+    for ask in (
+        model.impute,
+        lambda rows: model.predict_columns(rows, "a"),
+        lambda rows: model.sample(given_table=rows),
+    ):
+        with pytest.raises(ValueError, match="row 0, column 'b': -999 looks like a code"):
+            ask(coded[:1])
+    assert model.predict_columns(coded, "b").equals(model.predict_columns(frame, "b"))
+    assert model.impute(frame[:2].assign(b=[99, 1000])).b.tolist() == [99, 1000]
+    assert gaussian(types={"b": "continuous"}).fit(frame).impute(coded).equals(coded)
 
 
 def test_missing_gives_the_clean_result_and_is_saved(coded, tmp_path):
@@ -66,9 +79,11 @@ def test_blanks_that_are_not_filled_are_warned_of(frame):
         gaussian().fit(frame).impute(frame.assign(d=np.nan))
 
 
-def test_repeated_measures_are_warned_of(visits):
-    with pytest.warns(UserWarning, match="'subject' repeats"):
-        learn_graph(visits, exclude=["subject"])
+def test_repeated_measures_are_groups_with_a_note_at_the_callers_line(visits):
+    with pytest.warns(UserWarning, match="same 'subject' are alike") as caught:
+        assert learn_graph(visits).tests.equals(learn_graph(visits, groups="subject").tests)
+    assert {warning.filename for warning in caught} == {__file__}
+    assert "subject" in learn_graph(visits, groups=False, types={"subject": "nominal"}).nodes
 
 
 def test_the_settings_give_the_files_of_the_commands(fmog, visits):

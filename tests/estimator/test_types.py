@@ -53,7 +53,7 @@ def test_fills_keep_each_dtype_and_every_known_cell(model, holed):
 def test_a_loaded_model_gives_the_same_cells(model, holed, tmp_path):
     model.save(tmp_path / "m.json")
     loaded = load(tmp_path / "m.json")
-    assert loaded.types == loaded.types_ == model.types_
+    assert loaded.types_ == model.types_
     assert loaded.sample(5).to_dict("list") == model.sample(5).to_dict("list")
     pd.testing.assert_frame_equal(loaded.impute(holed), model.impute(holed))
 

@@ -135,7 +135,7 @@ def test_a_typo_or_a_word_for_a_blank_is_refused(prepared, read, cells):
 
 
 @pytest.mark.parametrize(
-    "name", ["subject_id", "PatientID", "zip", "ZIP Code", "id_school", "userid", "Subject"]
+    "name", ["subject_id", "PatientID", "zip", "ZIP Code", "id_school", "userid", "distid", "Subject"]
 )
 def test_codes_that_repeat_are_left_out(prepared, read, name):
     assert f"{name} (an identifier or code)" in prepared(with_column(read, name, [*ROWS**2] * 3)).notes[0]
@@ -144,3 +144,10 @@ def test_codes_that_repeat_are_left_out(prepared, read, name):
 @pytest.mark.parametrize("name", ["lipid", "paid", "patient_age", "idle", "row"])
 def test_names_that_only_resemble_codes_are_kept(prepared, read, name):
     assert prepared(with_column(read, name, [*ROWS**2] * 3)).rows.columns == ("a", name)
+
+
+def test_a_column_may_be_named_inf(prepared, read):
+    assert prepared(read(FRAME[["a", "count"]].to_csv(index=False, header=["a", "inf"]))).rows.columns == (
+        "a",
+        "inf",
+    )

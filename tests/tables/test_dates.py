@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fmog_cli.errors import InputError
+
 RNG = np.random.default_rng(0)
 DAYS = pd.date_range("2019-11-20 08:30", periods=60, freq="17D")
 WALK = RNG.normal(size=60).cumsum()
@@ -49,8 +51,15 @@ def test_a_named_type_models_dates_in_digits(prepared, read):
     assert "x" in prepared(table_with(read, x=DAYS.strftime("%Y%m")), types="x=ordinal").rows.columns
 
 
+def test_dates_in_digits_are_no_covariate(prepared, read):
+    with pytest.raises(InputError, match=r"x \(dates or times\)"):
+        prepared(table_with(read, x=DAYS.strftime("%Y%m")), covariates=("x",))
+
+
 def test_a_year_for_each_row_gives_times_and_a_row_counter_does_not(prepared, read):
-    assert prepared(table_with(read, year=range(2009, 1949, -1))).rows.times.tolist() == [*range(60)][::-1]
+    rows = prepared(table_with(read, year=range(2009, 1949, -1))).rows
+    assert (rows.columns, rows.times.tolist()) == (("y", "year"), [*range(60)][::-1])
+    assert prepared(table_with(read, day=range(60))).roles.times == "day"
     assert prepared(table_with(read, number=range(60))).rows.times is None
 
 

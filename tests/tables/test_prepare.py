@@ -76,7 +76,10 @@ def test_a_repeated_table_is_refused_until_the_user_says_what_is_meant(prepared,
     with pytest.raises(InputError, match=r"240 of the 360 rows.*--copies drop.*--copies keep"):
         prepared(tripled)
     np.testing.assert_array_equal(prepared(tripled, copies="drop").rows.values, frame)
-    assert prepared(tripled, copies="keep").rows.size == 360
+    kept = prepared(tripled, copies="keep").rows
+    assert (kept.size, kept.groups) == (360, None)
+    with pytest.raises(InputError, match="60 of the 180 rows"):
+        prepared(tripled[:180])
 
 
 def test_a_few_copies_are_kept(prepared, frame):

@@ -122,12 +122,20 @@ def test_a_table_of_counts_is_refused_until_they_are_named(prepared, name):
     assert prepared(table, types={name: "integer"}).rows.columns == ("hair", "eyes", name)
 
 
-def test_the_counts_of_one_columns_values_are_refused_too(prepared):
-    with pytest.raises(InputError, match="--frequencies freq"):
-        prepared(pd.DataFrame({"boys": range(12), "freq": [3, 24, 104, 286, 670, 99] * 2}))
+def test_the_counts_of_one_columns_values_are_refused_too_unless_they_are_a_series(prepared):
+    counts = [3, 24, 104, 286, 670, 99] * 2
+    with pytest.raises(InputError, match="--frequencies count"):
+        prepared(pd.DataFrame({"boys": range(12), "count": counts}))
+    assert "count" in prepared(pd.DataFrame({"year": range(2001, 2013), "count": counts})).rows.columns
 
 
 def test_counts_that_are_measurements_are_modelled(prepared):
     replicated = pd.concat([CROSSED, CROSSED]).assign(count=range(3, 39, 3))
     assert "count" in prepared(replicated).rows.columns
     assert "harvest" in prepared(CROSSED.assign(harvest=[30, 2, 5, 4, 41, 9])).rows.columns
+
+
+def test_a_row_of_total_frequencies_is_refused(prepared):
+    table = pd.DataFrame({"trade": [*"abcdefghijkl", "Total"], "n": [*range(1, 13), 78]})
+    with pytest.raises(InputError, match="row 12 holds the columns' totals"):
+        prepared(table, frequencies="n")

@@ -33,7 +33,7 @@ def find_header(rows: Sequence[Row], length: int, missing: Sequence[str], source
     candidates = []
     for row in full:
         cells = [row.cells[at] for at in numeric if at < len(row.cells)]
-        numbers = list(filter(is_number, cells))
+        numbers = [cell for cell in cells if is_number(cell) and not cell.isalpha()]  # `inf` may be a name
         if any(map(_is_word, cells)) and all(number.isdecimal() for number in numbers):
             candidates.append(row)
         elif numbers and len(row.cells) == length:
