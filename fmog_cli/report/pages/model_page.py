@@ -1,13 +1,18 @@
 """A fitted model as one self-contained HTML page."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from math import comb
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
+from fmog_cli.answers.questions import Answers
+from fmog_cli.errors import InputError
 from fmog_cli.model.rows import Rows
 from fmog_cli.report.figures import frequencies, plots
 from fmog_cli.report.figures.drawing import house_style
@@ -18,41 +23,48 @@ from fmog_cli.report.text.parameters import has_regressors, parameter_sheets
 from fmog_cli.report.text.search import fit_details, search_sheets
 from fmog_cli.report.text.summary import evidence, modelled
 from fmog_cli.spec.record import FittedModel
-from fmog_cli.uncertainty.estimates import Estimates
+from fmog_cli.tables.coding import rows_named
+from fmog_cli.tables.prepare import training_rows
+from fmog_cli.tables.table import Table
+from fmog_cli.tables.weights import weights_of
+from fmog_cli.uncertainty.estimates import Estimates, Request, estimates
+
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]  # of some items, their number and a title
 
 _MOST_COLUMNS, _MOST_PAIRS, _MOST_LEVELS, _MOST_CATEGORIES = 60, 12, 6, 100
 _BUDGET = 3e9  # operations for predictions: a few seconds
-
-
-class _Column(NamedTuple):
-    """A picture, or bars, or for a number with an atom both."""
-
-    picture: str | None
-    bars: pd.DataFrame | None
-    n_outside: int = 0
-    is_error: bool = False
+_RESAMPLES = 40  # enough for a picture
 
 
 def model_page(
-    title: str, model: FittedModel, table: str | None, rows: Rows, estimates: Estimates | None
+    title: str, model: FittedModel, table: Table | None, note: Callable[..., None], progress: Progress
 ) -> str:
-    """The `rows` are those of the `table`, and there are none without one."""
-    density = replace(model.density, draws=None)
-    data = PlotData(density, rows.values, rows.weights)
-    names = data.density.columns[:_MOST_COLUMNS]
+    """The model is set against the rows of any `table`, which have weights if it has the model's column."""
+    density, answers = replace(model.density, draws=None), Answers(model.density)
+    rows, intervals = Rows(density.arrows, np.empty((0, len(density.inputs))), {}), None
+    if table:
+        roles, weights = model.roles, np.ones(table.n_rows)
+        if roles and (name := roles.frequencies or roles.weights) and table.match(name):
+            weights = weights_of(table, roles)
+        intervals = _intervals(model, table, progress)
+        table = table.take(np.flatnonzero(weights))
+        rows = replace(rows, values=answers.values(table), weights=weights[weights > 0])
+        note(*table.notes, *answers.notes.remarks())
     traces = model.record.posterior.traces if model.record.posterior else ()
-    with house_style():
+    with house_style(), threadpool_limits(1), rows_named(table) if table else nullcontext():
+        data = PlotData(density, rows.values, rows.weights)
+        names = data.density.columns[:_MOST_COLUMNS]
         return render(
             "model.html",
             title=title,
             model=model,
-            table=table,
+            table=table and Path(table.source).name,
             rows=rows,
             data=data,
             n_pairs=comb(len(density.columns), 2),
             summary=[*modelled(model), *evidence(model)],
-            estimates=estimates,
-            equations=_equations(rows, estimates).groupby("a", sort=False) if estimates else [],
+            estimates=intervals,
+            equations=_equations(rows, intervals).groupby("a", sort=False) if intervals else [],
             graph_picture=graphed(density.graph, density.arrows),
             columns={name: _column(data, name) for name in names},
             pairs={pair: _pair(data, *pair) for pair in data.pairs(_MOST_PAIRS)},
@@ -65,25 +77,37 @@ def model_page(
         )
 
 
-def _equations(rows: Rows, estimates: Estimates) -> pd.DataFrame:
+def _intervals(model: FittedModel, table: Table, progress: Progress) -> Estimates | None:
+    """None if there are no coefficients, if these are not the training rows, or if refits would be slow."""
+    if model.density.regression and not model.record.estimates:
+        with suppress(InputError):
+            rows, request = training_rows(model, table), Request(resamples=_RESAMPLES)
+            if model.plan.kind == "gaussian" or not rows.blank_parents.any():
+                return estimates(
+                    model, rows, request, 1, lambda done: progress(done, _RESAMPLES, "Resamples")
+                )
+    return None
+
+
+def _equations(rows: Rows, intervals: Estimates) -> pd.DataFrame:
     """The coefficients, with the places of their intervals and of zero from 0 to 1 on each equation's axis.
 
     Regressors have unlike units, so each is placed by the effect of its standard deviation.
     """
-    table = estimates.table.query("kind == 'coefficient'")
+    table = intervals.table.query("kind == 'coefficient'")
     sds = pd.Series(np.nanstd(rows.arrows.design(rows.values), axis=0), rows.arrows.terms)
     effects = table[["lower", "estimate", "upper"]].mul(table.b.map(sds), axis=0).assign(zero=0.0)
     low, high = (effects.agg(end, axis=1).groupby(table.a).transform(end) for end in ("min", "max"))
     return table.join(effects.sub(low, axis=0).div((high - low).replace(0, 1), axis=0).add_suffix("_at"))
 
 
-def _column(data: PlotData, name: str) -> _Column:
+def _column(data: PlotData, name: str) -> tuple[str | None, pd.DataFrame, int, bool]:
+    """Any picture, the bars, how many cells are off the picture's scale, and whether it is of an error."""
     if (bars := frequencies.bars(data, name)) is not None:
-        return _Column(None, bars)
+        return None, bars, 0, False
     curve = data.curve(name)
     picture = plotted(plots.draw_curve, curve, is_low=True) if len(curve.grid) > 1 else None
-    is_error = has_regressors(data.density, name)
-    return _Column(picture, frequencies.atoms(data, name), curve.n_outside, is_error)
+    return picture, frequencies.atoms(data, name), curve.n_outside, has_regressors(data.density, name)
 
 
 def _pair(data: PlotData, a: str, b: str) -> tuple[str, str, str, str | dict[str, pd.DataFrame]]:

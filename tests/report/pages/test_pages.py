@@ -130,6 +130,21 @@ def test_categories_are_bars_heat_maps_and_boxes_and_their_names_stay_text(fmog,
     assert ("only as the errors" in visit("p.html").inner_text("header")) == bool(covariates)
 
 
+@pytest.mark.parametrize("role", ["frequencies", "weights"])
+def test_a_table_is_weighted_if_it_has_the_models_column_of_weights(fmog, frame, visit, role):
+    table = frame.assign(big=frame.b > 80, w=np.where(frame.b > 80, 5, np.arange(120) % 2))
+    table.to_csv("t.csv", index=False)
+    table.drop(columns="w").to_csv("plain.csv", index=False)
+    fmog(f"fit t.csv -o m.json {GAUSSIAN} --columns a,big --{role} w")
+    for name, weights in (("t.csv", table.w), ("plain.csv", None)):
+        fmog(f"show m.json {name} -o p.html")
+        page = visit("p.html")
+        share = np.average(table.big, weights=weights)
+        assert page.locator(".bars .table").last.inner_text() == f"{share:.1%}"
+        assert ("by their weights" in page.inner_text("#columns")) == (weights is not None)
+        assert f"{role} in w" in page.inner_text("#summary")
+
+
 def test_a_dense_graph_is_a_grid_on_a_small_page(fmog, visit):
     names = [f"v{at}" for at in range(17)]
     pd.DataFrame(np.random.default_rng(0).normal(size=(60, 17)), columns=names).to_csv("t.csv", index=False)
