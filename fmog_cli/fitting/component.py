@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 from pandas import DataFrame, factorize
 from pandas.util import hash_pandas_object
+from scipy.special import ndtri
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.errors import InputError
-from fmog_cli.fitting.representative_points import representative_points
-from fmog_cli.fitting.ties import is_tied
 from fmog_cli.inference.queries import latent_log_density
+from fmog_cli.inference.truncated import log_mass
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
@@ -30,6 +30,9 @@ from fmog_cli.spec.candidate import Candidate
 _LINEAR = 2e-3  # of a column's variance
 _ALL_DIRECTIONS = 300  # of all the margins together, whose curvature is one dense matrix
 _LEAST_DIRECTIONS, _MOST_DIRECTIONS = 6, 16  # of each
+_NEAR_THE_BOUND = 0.2  # the share of the other rows whose spacing is carried on beyond it
+_FEWEST_TIES, _GAIN = 6, 0.02  # the gain is in nats a row
+_SURE = 4  # standard errors
 
 
 @dataclass(frozen=True)
@@ -245,3 +248,71 @@ def _plausible(values: Vector) -> tuple[float, float]:
     least, low, middle, high, most = np.quantile(np.unique(values[~np.isnan(values)]), np.linspace(0, 1, 5))
     below, above = (min(reach, reach / 10 + 10 * (high - low)) for reach in (middle - least, most - middle))
     return float(least - below), float(most + above)
+
+
+def representative_points(cells: Cells) -> Matrix:
+    """A typical point of each interval, for what needs plain numbers: scaling, starts and pilot margins.
+
+    A category's is the mean of a standard normal within its thresholds.
+    """
+    if not cells.has_intervals:
+        return cells.lower
+    ends = zip(cells.is_category, cells.lower.T, cells.upper.T, strict=True)
+    return np.column_stack(
+        [(_mean_within if is_category else _uncensored)(*own) for is_category, *own in ends]
+    )
+
+
+def _mean_within(lower: Vector, upper: Vector) -> Vector:
+    if np.isnan(lower).all():  # a fold can lack all the rare categories that the coordinate tells apart
+        return np.random.default_rng(0).normal(size=len(lower))
+    heights = np.exp(-(lower**2) / 2) - np.exp(-(upper**2) / 2)
+    means: Vector = heights / np.sqrt(2 * np.pi) / np.exp(log_mass(lower, upper))
+    return means
+
+
+def _uncensored(lower: Vector, upper: Vector) -> Vector:
+    """Midpoints, with the cells at a bound spread beyond it at random, as a normal tail would have them."""
+    points = (np.where(np.isinf(lower), upper, lower) + np.where(np.isinf(upper), lower, upper)) / 2
+    return -_spread_below(-_spread_below(points, np.isinf(lower)), np.isinf(upper))
+
+
+def _spread_below(points: Vector, is_censored: Mask) -> Vector:
+    others, n_censored = np.sort(points[~is_censored & ~np.isnan(points)]), int(is_censored.sum())
+    if not (n_censored and len(others)):
+        return points
+    n_known, n_near = n_censored + len(others), int(_NEAR_THE_BOUND * len(others))
+    bound = points[is_censored][0]
+    (at_bound, near) = ndtri(np.array([n_censored, n_censored + n_near + 0.5]) / n_known)
+    scores = ndtri((np.random.default_rng(0).permutation(n_censored) + 0.5) / n_known)
+    spread = points.copy()
+    spread[is_censored] = bound + (scores - at_bound) * (others[n_near] - bound) / (near - at_bound)
+    return spread
+
+
+def is_tied(cells: Cells, steps: Vector) -> Mask:
+    """(n_vars,), the columns with a pile of equal values, on which a mixture would put a narrow level.
+
+    Their ties line up only if their coefficients are zero, so a joint fit would pull those there. The
+    columns are recorded in these `steps` of their standard deviations.
+    """
+    columns = zip(cells.lower.T, cells.upper.T, np.sqrt(variance_floor(steps)), strict=True)
+    found = [_has_tie(lower, upper, width) or _has_heap(lower, upper) for lower, upper, width in columns]
+    return np.logical_and(found, ~cells.is_category)
+
+
+def _has_tie(lower: Vector, upper: Vector, width: float) -> bool:
+    """Whether a level of that `width` on the commonest point would gain more than chance gives."""
+    count = np.unique(lower[lower == upper], return_counts=True)[1].max(initial=1)
+    share = count / np.count_nonzero(~np.isnan(lower))
+    return bool(count >= _FEWEST_TIES and share * np.log(share / width) > _GAIN)
+
+
+def _has_heap(lower: Vector, upper: Vector) -> bool:
+    """Whether the commonest whole number inside the bounds is surely over twice as common as the next."""
+    ends, counts = np.unique(lower[(lower < upper) & np.isfinite(upper - lower)], return_counts=True)
+    if not len(ends):
+        return False
+    low, count = ends[counts.argmax()], counts.max()
+    nearby = max(np.count_nonzero(upper == low), np.count_nonzero(lower == upper[lower == low][0]))
+    return bool(count > 2 * nearby and count - nearby > _SURE * np.sqrt(count + nearby))

@@ -111,10 +111,8 @@ class GaussianLikelihood:
     def preconditioner(self, at: Height) -> Preconditioner:
         """The information that complete rows would have in B, and in Omega."""
         (tails, heads), (a, b), k = self._arrows, self._edges, at.precision
-        of_slopes, halves = (
-            at.moments[np.ix_(tails, tails)] * k[np.ix_(heads, heads)],
-            np.where(a == b, 0.5, 1),
-        )
+        of_slopes = at.moments[np.ix_(tails, tails)] * k[np.ix_(heads, heads)]
+        halves = np.where(a == b, 0.5, 1)
         of_omega = k[np.ix_(a, a)] * k[np.ix_(b, b)] + k[np.ix_(a, b)] * k[np.ix_(b, a)]
         return dense_solver(block_diag(of_slopes, self._weights.sum() * of_omega * np.outer(halves, halves)))
 

@@ -74,10 +74,8 @@ def ascend(
         return problem.runtime.tick()
 
     for surface in stages:
-        at, tol = (
-            _feasible(surface, point),
-            problem.tol if surface is stages[-1] else max(problem.tol, _STAGE_TOL),
-        )
+        at = _feasible(surface, point)
+        tol = problem.tol if surface is stages[-1] else max(problem.tol, _STAGE_TOL)
         trace[:1] = trace[:1] or [at.value]
         at, status = climb(surface, at, tol * problem.size, problem.max_iter + 1 - len(trace), report)
         point = at.point

@@ -13,7 +13,7 @@ from fmog_cli.fitting.baselines import gaussian, gmm, lvm
 from fmog_cli.fitting.limits import Limit
 from fmog_cli.fitting.paper import icf, relaxed, sequential
 from fmog_cli.fitting.particles import iteration
-from fmog_cli.fitting.starts import clusters, independent, whole_pool
+from fmog_cli.fitting.starts import clusters, independent
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.settings import AlgorithmName, Inference, Init, Kind
@@ -70,7 +70,7 @@ _em = partial(Recipe, independent.start, max_iter=200)
 RECIPES: dict[Method, Recipe] = {
     Method("fmog", "direct", "exact"): Recipe(_by_model, gradient.fit, {*_ALL, "bayes"}, _TREE),
     Method("fmog", "direct", "particles"): Recipe(
-        whole_pool.start, iteration.fit, _ALL - {"lvm start"}, _PARTICLES
+        iteration.start, iteration.fit, _ALL - {"lvm start"}, _PARTICLES
     ),
     Method("fmog", "icf", "exact"): _em(icf.fit, _MAP, _LIST),
     Method("fmog", "icf", "budgeted"): _em(icf.fit, _MAP),

@@ -158,10 +158,8 @@ class _WarmData(ComponentData):
 
     @cached_property
     def scaling(self) -> Scaling:
-        centre, scale = (
-            self.start.scaling.centre[self._coordinates],
-            self.start.scaling.scale[self._coordinates],
-        )
+        centre = self.start.scaling.centre[self._coordinates]
+        scale = self.start.scaling.scale[self._coordinates]
         for column, (at, of_regressors) in enumerate(self._regressor_scalings):
             centre[column] += self._departures[at, column] @ of_regressors.centre
         return Scaling(centre, scale)

@@ -57,17 +57,13 @@ class Arrowhead:
 
     def _locate(self, rows: Indices, columns: Indices) -> list[tuple[Any, Any, tuple[Indices, ...]]]:
         """For each stored part: itself, which of the cells it has, and where."""
-        (rows, columns), size, end = (
-            np.broadcast_arrays(rows, columns),
-            self.blocks.shape[1],
-            len(self.border),
-        )
+        (rows, columns) = np.broadcast_arrays(rows, columns)
+        size = self.blocks.shape[1]
+        end = len(self.border)
         low, high = np.minimum(rows, columns), np.maximum(rows, columns)
-        within, across, past = (
-            (high < end) & (low // size == high // size),
-            (low < end) & (high >= end),
-            low >= end,
-        )
+        within = (high < end) & (low // size == high // size)
+        across = (low < end) & (high >= end)
+        past = low >= end
         return [
             (self.blocks, within, (low[within] // size, rows[within] % size, columns[within] % size)),
             (self.border, across, (low[across], high[across] - end)),

@@ -144,10 +144,8 @@ class Encoded:
         own = np.zeros((len(self.encoder.moving), n_transform, n_transform))
         own[:, theta, theta] = 1
         if bends is not None:
-            directions, curved = (
-                self.encoder.stacked.directions,
-                self.encoder.moving.searchsorted(self.encoder.curved),
-            )
+            directions = self.encoder.stacked.directions
+            curved = self.encoder.moving.searchsorted(self.encoder.curved)
             own[curved, : len(theta), : len(theta)] += directions.mT * bends[:, None] @ directions
         return own
 

@@ -58,10 +58,8 @@ class Likelihood:
         curvature = self.curvature(transforms, precision, bends)
         places = np.arange(transforms.size).reshape(transforms.shape)[self.encoder.moving].ravel()
         kept = trainable[places] & (curvature.diagonal() > 0)
-        moves, solve_moving = (
-            places[kept],
-            dense_solver(curvature if kept.all() else curvature[kept][:, kept]),
-        )
+        moves = places[kept]
+        solve_moving = dense_solver(curvature if kept.all() else curvature[kept][:, kept])
 
         def solve(gradient: Vector) -> Vector:
             step = np.zeros(len(gradient))

@@ -36,10 +36,8 @@ class Parameters:
         self.first, self.second = np.nonzero(np.tril(free))  # the two entries of each covariance
         self.is_variance = self.first == self.second
         self.copies = np.where(self.is_variance, 1.0, 2.0)  # of each in the symmetric matrix
-        self._cells, self._mirrors = (
-            self.first * n_entries + self.second,
-            self.second * n_entries + self.first,
-        )
+        self._cells = self.first * n_entries + self.second
+        self._mirrors = self.second * n_entries + self.first
         self.pairs = np.argwhere(np.tril(support))  # the same, as columns
 
         sizes = 0, n_entries, len(self.first), self.logits.size, layout.n_vars * n_transform

@@ -40,7 +40,7 @@ _CONFIGS_A_ROW, _CONFIGS_ALLOWED = 3, 3000  # of the whole, so that it stays qui
 _MOST_CLIMBED = 2250  # distinct rows, past which only EM is fast enough
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.1, 3000
 _DOUBT = 45  # held-out rows, which have as much say as equal shares for the members do
-_SURE = 225  # held-out rows, from which they may turn down a size that gains little
+_SURE, _NATS_A_SHARE = 225, 2  # held-out rows, from which a size is turned down if it gains little
 _LEAST_SHARE = 0.02  # that a size must earn to be kept
 _WEIGHING_ITERATIONS = 200
 _OF_STRENGTH = 0.3  # an average can bear members that are shrunk less than a lone fit
@@ -106,10 +106,8 @@ def _pilots(fit: ComponentFit, training: Batch, limits: EffortLimits) -> tuple[l
     """
     layout, n_rows = fit.problem.layout, min(len(np.unique(training.patterns)), training.size)
     k, n_columns = layout.levels[0], layout.sizes[0]
-    n_features, configs_each = (
-        (layout.n_vars + 1) * (layout.n_vars + 2) // 2,
-        len(SCALES) * layout.led_by(1).n_configs,
-    )
+    n_features = (layout.n_vars + 1) * (layout.n_vars + 2) // 2
+    configs_each = len(SCALES) * layout.led_by(1).n_configs
     by_work = np.sqrt(_MOST_WORK / (ROWS_A_COLUMN * layout.n_vars * n_features))
     limit = min(by_work, _MOST_CONFIGS / configs_each, _MOST_LEVELS, n_rows)
     filled = min(n_rows / (_FEWEST_ROWS * max(layout.n_vars, 6)), limit)
@@ -157,7 +155,7 @@ def _shares(of_first: Vector, weights: Vector, members: Sequence[Member]) -> tup
             shares = counts / counts.sum()
         of_sizes = dict(zip(scores, shares[1:].tolist(), strict=True))
         gain = weights @ np.log(shares @ odds / np.maximum(odds[0], 1e-300))
-        is_earned = gain >= len(scores) or weights.sum() < _SURE  # Akaike's nat for each share
+        is_earned = gain >= _NATS_A_SHARE * len(shares) or weights.sum() < _SURE
         if not scores or (is_earned and min(of_sizes.values()) >= _LEAST_SHARE):
             return float(shares[0]), of_sizes
         del scores[min(of_sizes, key=of_sizes.__getitem__)]

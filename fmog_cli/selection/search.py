@@ -2,7 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple, TypeVar
+
+import networkx as nx
+import numpy as np
 
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.base import ComponentFit
@@ -15,8 +19,8 @@ from fmog_cli.fitting.candidates import (
     settled,
 )
 from fmog_cli.fitting.combinations import against, features_of
+from fmog_cli.fitting.component import ComponentData
 from fmog_cli.fitting.component_fitter import ComponentFitter
-from fmog_cli.selection.cliques import rival_cliques
 from fmog_cli.selection.cost import EFFORT_LIMITS
 from fmog_cli.selection.holdout import HoldoutRace
 from fmog_cli.selection.subgraph_trials import best_on_subgraphs
@@ -39,6 +43,7 @@ _CHEAP = 256  # configurations
 _WORTH_A_RUNG = 0.01  # nats a row
 
 Rung = TypeVar("Rung", int, float)
+_MOST_SEEN = 2000  # maximal cliques
 
 
 class Chosen(NamedTuple):
@@ -221,3 +226,24 @@ class _Search:
                     break
             if self._race.best is not before:
                 return
+
+
+def rival_cliques(data: ComponentData, most: int) -> list[tuple[str, ...]]:
+    """Maximal cliques that might lead in place of the largest, by their numbers and then their dependence.
+
+    Levels serve shapes, which a coordinate with one threshold has none of.
+    """
+    rows, cells = np.nan_to_num(data.plain.batch.rows), data.cells
+    ranks = np.argsort(np.argsort(rows, axis=0, kind="stable"), axis=0) / len(rows)
+    correlations = np.atleast_2d(np.corrcoef(np.where(cells.is_category, rows, ranks).T))
+    has_shape = np.asarray(np.isfinite(cells.upper - cells.lower).any(axis=0))
+
+    def promise(clique: list[int]) -> tuple[int, float]:
+        return has_shape[clique].sum(), np.nansum(correlations[np.ix_(clique, clique)] ** 2) - len(clique)
+
+    found = map(sorted, islice(nx.find_cliques(nx.from_numpy_array(data.graph.adjacency())), _MOST_SEEN))
+    best = [
+        tuple(data.graph.nodes[at] for at in clique)
+        for clique in sorted(found, key=promise, reverse=True)[:most]
+    ]
+    return [clique for clique in best if {*clique} != {*data.graph.partition[0]}]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from graphlib import CycleError
 from math import comb
 
 import numpy as np
@@ -11,6 +12,7 @@ from fmog_cli.errors import NotPositiveDefiniteError, listing
 from fmog_cli.inference.particles import engine as particles
 from fmog_cli.inference.tree import engine as tree
 from fmog_cli.model.arrowhead import Arrowhead
+from fmog_cli.model.columns.types import Types
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling, Indicators
@@ -18,7 +20,7 @@ from fmog_cli.model.layout import Layout
 from fmog_cli.model.margin import Margin
 from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
 from fmog_cli.model.pool import MAX_DENSE, Pool
-from fmog_cli.storage.model_regression import regression_of
+from fmog_cli.model.regression import Arrows, Regression
 from fmog_cli.storage.model_schema import IndicatorEntry, ModelEntries, ParticlesEntry
 from fmog_cli.storage.model_types import graph_of_columns, types_of
 
@@ -170,3 +172,32 @@ def _indicators(document: ModelEntries, blocks: list[IndicatorEntry]) -> Indicat
         log_weights = tuple(np.log(weights) for weights in entry.weights.values())
         couplings.append(Coupling(tuple(coupled), np.log(entry.shares), log_weights))
     return Indicators((*couplings, *alone.values()))
+
+
+def regression_of(document: ModelEntries, graph: Graph, types: Types) -> Regression | None:
+    given = {column.name: column.coefficients or {} for column in document.columns}
+    if not (document.covariates or any(given.values())):
+        return None
+    covariates = document.covariates or ()
+    sources = types.terms((*graph.nodes, *covariates))
+    regressors = {
+        child: dict.fromkeys(
+            sources[term] for term in given[types.coordinates([child])[0]] if term in sources
+        )
+        for child in graph.nodes
+    }
+    shared = {name for name in covariates if all(name in own for own in regressors.values())}
+    parents = {child: tuple(name for name in own if name not in shared) for child, own in regressors.items()}
+    arrows = Arrows(graph.nodes, covariates, {child: own for child, own in parents.items() if own}, types)
+    known = set(arrows.terms)
+    if len(set(arrows.inputs)) < len(arrows.inputs) or any(
+        not known.issuperset(own) for own in given.values()
+    ):
+        raise ValueError("each regressor must be either a column or a covariate")
+    try:
+        arrows.order()
+    except CycleError as error:
+        raise ValueError(f"the arrows {' -> '.join(error.args[1])} form a cycle") from None
+    return Regression(
+        arrows, np.array([[own.get(name, 0.0) for own in given.values()] for name in arrows.terms])
+    )

@@ -1,5 +1,7 @@
 """model.json: a fitted density under its columns' names, with its settings and how the fit went."""
 
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,14 +10,17 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
+from fmog_cli.errors import NotPositiveDefiniteError
+from fmog_cli.inference.tree.engine import check_definite
 from fmog_cli.model.density import Density
-from fmog_cli.model.mixture import Budgeted, Mixture, Particles
+from fmog_cli.model.draws import Draws, parameters_of
+from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.storage.model_decoding import decode
-from fmog_cli.storage.model_draws import draws_entry, draws_of
 from fmog_cli.storage.model_schema import (
     ColumnEntry,
     CouplingEntry,
+    DrawsEntry,
     EdgeEntry,
     IndicatorEntry,
     MarginEntry,
@@ -26,6 +31,7 @@ from fmog_cli.storage.model_types import type_entry
 from fmog_cli.storage.versioned import read_document, write_document
 
 FORMAT_VERSION = 3  # each only adds keys to the one before
+_SINGLE = np.dtype("<f4")
 
 
 class _ValidModel(ModelEntries):
@@ -121,3 +127,38 @@ def _edges(density: Density, names: tuple[str, ...], mixture: Mixture) -> Iterat
         i, j = names.index(a), names.index(b)
         rows = layout.entries_of(i).reshape((1, -1) if layout.block[i] == layout.block[j] else (-1, 1))
         yield EdgeEntry(a=a, b=b, covariances=mixture.pool.covariance[rows, layout.entries_of(j)].tolist())
+
+
+def draws_entry(draws: Draws) -> DrawsEntry:
+    packed = draws.deviations[:, :, draws.spread > 0].astype(_SINGLE).tobytes()
+    return DrawsEntry(
+        chains=draws.n_chains,
+        each=len(draws) // draws.n_chains,
+        centre=tuple(draws.centre),
+        spread=tuple(draws.spread),
+        checksum=zlib.crc32(packed),
+        deviations=b64encode(packed).decode(),
+    )
+
+
+def draws_of(entry: DrawsEntry, mode: Density) -> Draws:
+    """Whatever makes them no valid densities is a ValueError."""
+    if not all(isinstance(mixture.inference, Exact) for mixture in mode.components.values()):
+        raise ValueError("only a model with exact inference has draws")
+    centre, spread, packed = np.array(entry.centre), np.array(entry.spread), b64decode(entry.deviations)
+    if not (size := len(parameters_of(mode))) == len(centre) == len(spread):
+        raise ValueError(f"the draws need a centre and a spread for each of {size:,} parameters")
+    shape = entry.chains, entry.each, int(np.count_nonzero(spread))
+    if len(packed) != np.prod(shape) * _SINGLE.itemsize or zlib.crc32(packed) != entry.checksum:
+        raise ValueError("the draws' deviations are damaged")
+    deviations = np.zeros((entry.chains, entry.each, size), np.float32)
+    deviations[:, :, spread > 0] = np.frombuffer(packed, _SINGLE).reshape(shape)
+    draws = Draws(mode, centre, spread, deviations)
+    try:
+        with np.errstate(over="raise", invalid="raise", divide="raise"):
+            for draw in draws.averaged():
+                for mixture in draw.components.values():
+                    check_definite(mixture.pool)
+    except (NotPositiveDefiniteError, FloatingPointError):
+        raise ValueError("a draw is no valid density") from None
+    return draws

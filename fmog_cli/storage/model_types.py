@@ -49,10 +49,8 @@ def graph_of_columns(latent: Graph, types: Types, covariates: Sequence[str]) -> 
 
 def _column_type(name: str, entry: TypeEntry) -> ColumnType:
     if entry.type in _NUMBERS:
-        lower, upper = (
-            -inf if entry.lower is None else entry.lower,
-            inf if entry.upper is None else entry.upper,
-        )
+        lower = -inf if entry.lower is None else entry.lower
+        upper = inf if entry.upper is None else entry.upper
         least = -inf if entry.least is None else entry.least
         if max(lower, least) >= upper:
             raise ValueError(f"the bounds of {name!r} do not rise")

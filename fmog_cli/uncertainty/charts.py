@@ -110,19 +110,15 @@ class ComponentChart:
     def density(self, point: Vector) -> Density:
         """The other components stay as they are."""
         part, whole = self._fit.at(self._target, point[: self.n_fitted]).density(), self._density
-        at, centre, regression = (
-            whole.positions(part.density.columns),
-            whole.scaling.centre.copy(),
-            whole.regression,
-        )
+        at = whole.positions(part.density.columns)
+        centre = whole.scaling.centre.copy()
+        regression = whole.regression
         centre[at] = part.density.scaling.centre
         if regression:
             regression = replace(regression, coefficients=regression.coefficients.copy())
             regression.coefficients[:, at] = part.regression.coefficients[:, at]
-        components, scaling = (
-            whole.components | part.density.components,
-            replace(whole.scaling, centre=centre),
-        )
+        components = whole.components | part.density.components
+        scaling = replace(whole.scaling, centre=centre)
         return replace(whole, scaling=scaling, components=components, regression=regression).with_types(
             self._types(point)
         )

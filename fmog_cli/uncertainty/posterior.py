@@ -21,9 +21,8 @@ from fmog_cli.model.density import Density
 from fmog_cli.model.draws import Draws, evenly, parameters_of
 from fmog_cli.model.rows import Rows
 from fmog_cli.objective.target import Target
-from fmog_cli.spec.posterior import PosteriorRecord, Trace
 from fmog_cli.spec.priors import ExpertsPrior
-from fmog_cli.spec.record import FittedModel
+from fmog_cli.spec.record import FittedModel, PosteriorRecord, Trace
 from fmog_cli.uncertainty.nuts import run_chains
 from fmog_cli.uncertainty.summaries import r_hat_and_ess
 from fmog_cli.uncertainty.unconstrained import Unconstrained

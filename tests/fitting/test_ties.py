@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fmog_cli.fitting.ties import is_tied
+from fmog_cli.fitting.component import is_tied
 from fmog_cli.model.cells import Cells
 
 

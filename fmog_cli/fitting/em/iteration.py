@@ -7,10 +7,9 @@ iteration, by a Gibbs sweep given the row's level, which makes the EM a stochast
 import numpy as np
 
 from fmog_cli.fitting.base import Problem
-from fmog_cli.fitting.em.expectation import expect
+from fmog_cli.fitting.em.expectation import Unknown, expect, redraw
 from fmog_cli.fitting.em.fixed_cliques import FixedCliques
 from fmog_cli.fitting.em.levels import Levels, maximise
-from fmog_cli.fitting.em.redrawing import Unknown, redraw
 from fmog_cli.inference.engines import engine_for
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.objective.batch import Batch

@@ -30,10 +30,8 @@ def start(near: ComponentFit, problem: Problem, attempt: Attempt) -> Start:
     """A block that had one level is clustered. Others lose their lightest levels, or halve their heaviest."""
     mixture, layout = near.solution.mixture, problem.layout
     order = np.array(near.problem.graph.positions(problem.graph.nodes))
-    transforms, old_blocks = (
-        near.transforms[order],
-        mixture.pool.layout.block[order[np.cumsum(layout.sizes) - 1]],
-    )
+    transforms = near.transforms[order]
+    old_blocks = mixture.pool.layout.block[order[np.cumsum(layout.sizes) - 1]]
     if near.candidate.k == attempt.candidate.k:
         return Start(mixture, transforms=transforms)
 

@@ -19,11 +19,9 @@ _OF_LOG_VARIANCES = 10.0
 class Anchored:
     def __init__(self, prior: Prior, parameters: Parameters, cells: Cells) -> None:
         has_scale = np.isfinite(cells.upper - cells.lower).any(axis=0)
-        self.keeps_definite, self._prior, self._is_variance = (
-            prior.keeps_definite,
-            prior,
-            parameters.is_variance,
-        )
+        self.keeps_definite = prior.keeps_definite
+        self._prior = prior
+        self._is_variance = parameters.is_variance
         self._of_means = _OF_MEANS * cells.is_category[parameters.layout.column]
         self._of_variances = _OF_LOG_VARIANCES * (cells.is_category & ~has_scale)[parameters.layout.column]
 

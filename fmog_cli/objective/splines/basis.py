@@ -148,12 +148,10 @@ def _backward(
             if math.isnan(rows[row, column]):
                 continue
             at = _place(rows[row, column], knots[spline], slopes[spline], piece)
-            of_z, of_log, d_z, d_log = (
-                _z_rates(at),
-                _log_slope_rates(at),
-                d_rows[row, column],
-                counts[row, column],
-            )
+            of_z = _z_rates(at)
+            of_log = _log_slope_rates(at)
+            d_z = d_rows[row, column]
+            d_log = counts[row, column]
             d_heights[spline, piece] += d_z
             d_slopes[spline, piece] += d_z * of_z[0] + d_log * of_log[0]
             d_slopes[spline, piece + 1] += d_z * of_z[1] + d_log * of_log[1]
@@ -179,11 +177,9 @@ def _forward(
                 continue
             at = _place(rows[row, column], knots[spline], slopes[spline], piece)
             of_z, of_log = _z_rates(at), _log_slope_rates(at)
-            first, last, height = (
-                d_slopes[spline, piece],
-                d_slopes[spline, piece + 1],
-                d_heights[spline, piece],
-            )
+            first = d_slopes[spline, piece]
+            last = d_slopes[spline, piece + 1]
+            height = d_heights[spline, piece]
             for change in range(len(first)):
                 d_z[row, spline, change] = height[change] + of_z[0] * first[change] + of_z[1] * last[change]
                 d_log_slope[row, spline, change] = of_log[0] * first[change] + of_log[1] * last[change]

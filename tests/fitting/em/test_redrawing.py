@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import kstest, truncnorm
 
+from fmog_cli.fitting.em.expectation import Unknown, redraw
 from fmog_cli.fitting.em.levels import SCALES, Levels
-from fmog_cli.fitting.em.redrawing import Unknown, redraw
 from fmog_cli.model.cells import Cells
 
 
