@@ -8,23 +8,30 @@ graphs can agree with their own residuals, and the one with the fewest dependent
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.thresholds import fitted_arrows
+from fmog_cli.inference.density_engines import DensityEngines
 from fmog_cli.model.columns.nominal import Nominal
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.identification import unidentified
 from fmog_cli.model.rows import Rows
 from fmog_cli.objective.least_squares import FirstStage, two_stage
 from fmog_cli.pipeline.checks import named_edges
-from fmog_cli.pipeline.residuals import residuals
+from fmog_cli.pipeline.fit import fit_model
+from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.structure import learning
-from fmog_cli.structure.columns import Progress, silent
+from fmog_cli.structure.columns import Progress, centred, silent
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.structure.settings import IndependenceSettings
 
 _MOST_ROUNDS = 4  # of testing and refitting, from one start
 _MOST_PRUNED = 4  # edges that are tried for removal
+_ROUNDING = 1e-9  # of a column's standard deviation
 
 
 def learn_graph(
@@ -49,11 +56,9 @@ def _tested(
     rows: Rows, basis: Graph, settings: IndependenceSettings, progress: Progress, seed: int
 ) -> LearntGraph:
     """The tests of the residuals under the graph `basis`."""
+    rows, errors = _residuals(rows, basis, seed) if rows.is_mixed else (rows, {})
     arrows, values = rows.arrows, rows.values[:, : len(rows.columns)].copy()
-    errors = residuals(rows, basis, seed)
-    nominal = [
-        name for name in arrows.columns if isinstance(arrows.types[name], Nominal) and name not in errors
-    ]
+    nominal = {name for name in arrows.columns if isinstance(arrows.types[name], Nominal)} - errors.keys()
     for at, name in enumerate(arrows.columns):
         if name in errors and errors[name].shape[1] == 1:
             values[:, at] = errors.pop(name)[:, 0]
@@ -70,6 +75,62 @@ def _tested(
         residuals=errors,
         seed=seed,
     )
+
+
+def _residuals(rows: Rows, graph: Graph, seed: int) -> tuple[Rows, dict[str, Matrix]]:
+    """The errors (n_rows, n_coordinates) of each column with regressors, and NaN where it or one is blank.
+
+    Where errors are drawn, a draw can stand for only one individual, so the rows come back spelt out.
+    """
+    arrows = fitted_arrows(rows)
+    regression, stages = two_stage(arrows, rows.values, graph, rows.weights)
+    cells, owners = regression.errors(rows.values), arrows.types.owners(arrows.columns)
+    errors = cells.lower
+    if cells.has_intervals:
+        density = fit_model(rows, graph, resolve(ModelSettings(kind="gaussian")), seed, Runtime()).density
+        rows = rows.expanded()
+        rows = replace(rows, weights=rows.weights / max(rows.weights.max(), 1))
+        errors = _drawn_errors(DensityEngines.of(density), rows, np.random.default_rng(seed))
+    errors[np.isnan(rows.values[:, owners] + regression.offsets(rows.values))] = np.nan
+    if rows.groups is not None:
+        design, is_confounded = arrows.design(rows.values), np.isin(arrows.columns, [x.child for x in stages])
+        for at in np.flatnonzero(~is_confounded[owners]):
+            known = ~np.isnan(errors[:, at])
+            table = np.column_stack([design[:, arrows.term_mask()[:, at]], errors[:, at]])[known]
+            errors[known, at] = _within_groups(table, rows.groups[known], rows.weights[known])
+    regressed = np.flatnonzero(arrows.mask().any(axis=0))
+    return rows, {arrows.columns[at]: errors[:, owners == at] for at in regressed}
+
+
+def _drawn_errors(solver: DensityEngines, rows: Rows, rng: np.random.Generator) -> Matrix:
+    """Of probit, Tobit or linear regressions, with each error drawn within its cell, and given no other.
+
+    Plain residuals of a discrete column keep a trace of its regressors, which would pass for an edge.
+    """
+    latent, owners = solver.latent(rows.values)[0], solver.density.types.owners(rows.columns)
+    drawn = np.empty(latent.lower.shape)
+    for part, engine in solver.engines:
+        for column in np.unique(owners[part]):
+            alone = latent.without(owners != column).columns(part)
+            drawn[:, part] = np.where(owners[part] == column, engine.sample(alone, 1, rng), drawn[:, part])
+    return np.where(latent.is_point, latent.lower, drawn)
+
+
+def _within_groups(table: Matrix, groups: Indices, weights: Vector) -> Vector:
+    """The errors, which are the last column, with their regression on the rest taken out within groups too.
+
+    Otherwise the error of a slope, which is as uncertain as the groups are few, would leave a trace of the
+    regressor inside every group, and columns would seem to move together there.
+    """
+    units, roots = np.unique(groups, return_inverse=True)[1], np.sqrt(weights / weights.sum())
+    means = np.column_stack([np.bincount(units, weights * x) / np.bincount(units, weights) for x in table.T])
+    sds = np.maximum(np.linalg.norm(centred(table.T, weights) * roots, axis=1), 1e-300)
+    within = (table - means[units]) / sds * roots[:, None]
+    varying = within[:, :-1][:, np.linalg.norm(within[:, :-1], axis=0) > _ROUNDING]
+    if not varying.size:
+        return table[:, -1]
+    left = within[:, -1] - varying @ np.linalg.lstsq(varying, within[:, -1])[0]
+    return np.asarray(means[units, -1] + sds[-1] * left / roots * (np.linalg.norm(left) > _ROUNDING))
 
 
 @dataclass(frozen=True)
@@ -128,7 +189,7 @@ class _Search:
         return len(self.tested(outcome[0]).graph.edges)
 
     def _stages(self, graph: Graph) -> list[FirstStage]:
-        return two_stage(fitted_arrows(self.rows), self.rows.values, graph)[1]
+        return two_stage(fitted_arrows(self.rows), self.rows.values, graph, self.rows.weights)[1]
 
     def _graph(self, edges: Iterable[Edge]) -> Graph:
         return Graph.of(self.rows.columns, edges)

@@ -10,7 +10,7 @@ import numpy as np
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.model.graph import Graph
-from fmog_cli.structure import hyppo_hsic, joint, lowrank, pearson
+from fmog_cli.structure import joint, lowrank, pairwise
 from fmog_cli.structure.columns import MIN_ROWS, Column, Evidence, Progress, Sample, indicators, silent
 from fmog_cli.structure.embedding import Embedding, Finding
 from fmog_cli.structure.learnt import Allowance, LearntGraph, PairTest, adjust
@@ -28,8 +28,8 @@ class _Test(NamedTuple):
 
 _TESTS: dict[TestName, _Test] = {
     "lowrank": _Test(lowrank.lowrank_tests, lowrank.kernel_features, prepare=lowrank.ranked),
-    "hyppo": _Test(hyppo_hsic.hyppo_tests, lowrank.kernel_features, hyppo_hsic.MIN_ROWS),
-    "pearson": _Test(pearson.pearson_tests, pearson.features),
+    "hyppo": _Test(pairwise.hyppo_tests, lowrank.kernel_features, pairwise.HYPPO_MIN_ROWS),
+    "pearson": _Test(pairwise.pearson_tests, pairwise.linear_features),
 }
 _USE_LOWRANK = "Use test: lowrank (--test lowrank)."
 
@@ -41,8 +41,8 @@ def check_size(n_rows: int, n_vars: int, settings: IndependenceSettings) -> None
     if n_rows < MIN_ROWS:
         remedy = "Use more rows, or give the graph by its edges."
         raise InputError(f"Learning a graph needs at least {MIN_ROWS} rows, and has {n_rows}. {remedy}")
-    if settings.test == "hyppo" and not hyppo_hsic.MIN_ROWS <= n_rows <= hyppo_hsic.MAX_ROWS:
-        limits = f"{hyppo_hsic.MIN_ROWS} to {hyppo_hsic.MAX_ROWS}"
+    if settings.test == "hyppo" and not pairwise.HYPPO_MIN_ROWS <= n_rows <= pairwise.HYPPO_MAX_ROWS:
+        limits = f"{pairwise.HYPPO_MIN_ROWS} to {pairwise.HYPPO_MAX_ROWS}"
         raise InputError(f"The hyppo test takes {limits} rows, and has {n_rows}. {_USE_LOWRANK}")
     too_wide = f"columns, and there are {n_vars}. Choose fewer with --columns"
     if settings.test == "lowrank" and n_vars > lowrank.MAX_COLUMNS:

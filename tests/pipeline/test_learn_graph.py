@@ -1,11 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 
+from fmog_cli import learn_graph as learn_from_frame
 from fmog_cli.model.regression import Arrows
 from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
 from fmog_cli.structure.settings import IndependenceSettings
-from tests.structure.cases import repeated_measures
+from tests.structure.cases import repeated_measures, selected
 
 DEFAULT = IndependenceSettings()
 
@@ -59,3 +63,33 @@ def test_the_level_holds_with_groups_and_a_covariate_that_varies_within_them(des
     values = values + 10 * rng.normal(size=(30, 20))[groups]
     learnt = learn_graph(observed(values, 1, groups), DEFAULT)
     assert len(learnt.graph.edges) < 0.09 * len(learnt.tests)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(90) // 6])
+def test_a_frequency_equals_repeated_rows_with_a_covariate(groups):
+    rng = np.random.default_rng(4)
+    rows = observed(rng.normal(size=(90, 4)) + rng.normal(size=(90, 1)), 1, groups)
+    counts = rng.integers(1, 4, 90)
+    weighted = learn_graph(replace(rows, weights=1.0 * counts), DEFAULT)
+    expanded = learn_graph(rows.take(np.repeat(np.arange(90), counts)), DEFAULT)
+    for one, other in zip(weighted.tests, expanded.tests, strict=True):
+        assert (one.statistic, one.p_value) == pytest.approx(
+            (other.statistic, other.p_value), rel=1e-6, abs=0
+        )
+
+
+def test_each_individual_of_a_cross_table_gets_an_error_of_its_own():
+    cells = pd.MultiIndex.from_product([[0, 1]] * 4, names=list("abcx")).to_frame(index=False)
+    odds = [cells.a == cells.x, cells.b == cells.x, cells.c == cells.b]
+    table = cells.assign(n=20 * np.prod(1 + 2 * np.array(odds), axis=0))
+    learnt = learn_from_frame(table, frequencies="n", covariates=["x"], alpha=0.001)
+    assert learnt.edges == (("b", "c"),)
+
+
+def test_sampling_weights_reach_the_tests_and_their_scale_changes_no_bit():
+    values, weights = selected(np.random.default_rng(5), 1000)
+    rows = observed(np.column_stack([values, np.random.default_rng(6).normal(size=len(values))]), 1)
+    learnt = learn_graph(rows.surveyed(weights), DEFAULT)
+    assert learn_graph(rows, DEFAULT).verdicts == ["edge"]
+    assert learnt.verdicts == ["no evidence"]
+    assert learnt == learn_graph(rows.surveyed(1000 * weights), DEFAULT)

@@ -7,9 +7,9 @@ from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
 from fmog_cli.structure.columns import silent
-from fmog_cli.structure.hyppo_hsic import hyppo_tests
 from fmog_cli.structure.learning import learn_graph
 from fmog_cli.structure.lowrank import lowrank_tests
+from fmog_cli.structure.pairwise import hyppo_tests
 from fmog_cli.structure.settings import IndependenceSettings
 from tests.structure.cases import (
     DESIGNS,

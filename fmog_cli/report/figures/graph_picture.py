@@ -1,4 +1,4 @@
-"""A picture of the bi-directed graph, with any arrows of a mixed one."""
+"""Pictures of a graph and of any arrows: a ring, or a grid of pairs where a ring would be a tangle."""
 
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
@@ -15,7 +15,7 @@ from matplotlib.transforms import Bbox
 from fmog_cli.arrays import Matrix
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.regression import Arrows
-from fmog_cli.report.figures.drawing import COLOURS, GREY, house_style, saved
+from fmog_cli.report.figures.drawing import BLUE, COLOURS, GREY, ORANGE, PALE, house_style, saved
 from fmog_cli.report.figures.graph_layout import NODE_RADIUS, Ring, ring_layout
 from fmog_cli.report.text.wording import counted, printable, provenance
 from fmog_cli.structure.learnt import LearntGraph
@@ -24,6 +24,7 @@ _FONT_SIZE, _LINE_HEIGHT = 11, 14.0
 _NAME_WIDTH = 28  # characters on a line
 _HEAD_LENGTH, _HEAD_WIDTH = 7.0, 4.6
 _FAINTEST = 0.3  # an opacity, and a share of the greatest width
+_CELL, _MOST_NAMED = 0.13, 100  # inches, and rows of a grid
 
 
 def graph_picture(learnt: LearntGraph, kind: str) -> bytes:
@@ -141,3 +142,33 @@ def _draw_name(axes: Axes, ring: Ring, node: str, name: str) -> None:
         label.set(ha="center", va="top")
     else:
         label.set_y(y + outwards[1] * name.count("\n") * _LINE_HEIGHT / 2)
+
+
+def grid_figure(graph: Graph, arrows: Arrows, opacity: Mapping[Edge, float]) -> Figure:
+    """A row for each input and a column for each node, with connected ones together. Save it as a ring's."""
+    parts = sorted(graph.components(), key=lambda part: -len(part.nodes))
+    home = {name: at for at, part in enumerate(parts) for name in part.nodes}
+    columns = sorted(graph.nodes, key=home.__getitem__)
+    rows = [*columns, *arrows.covariates]
+    place = {name: at for at, name in enumerate(rows)}
+
+    cells = np.zeros((len(rows), len(columns), 4))
+    cells[np.diag_indices(len(columns))] = to_rgba(PALE)
+    for a, b in graph.edges:
+        cells[place[a], place[b]] = cells[place[b], place[a]] = to_rgba(BLUE, opacity.get((a, b), 1))
+    for tail, head in np.argwhere(arrows.mask()):
+        cells[place[arrows.inputs[tail]], place[arrows.columns[head]]] = to_rgba(ORANGE)
+
+    cell = _CELL * min(_MOST_NAMED / len(rows), 1)
+    figure = Figure(figsize=(cell * len(columns), cell * len(rows)))
+    axes = figure.add_axes((0, 0, 1, 1), xticks=[], yticks=[])
+    axes.imshow(cells, interpolation="none")
+    axes.spines[:].set(visible=True, color=PALE)
+    if len(rows) <= _MOST_NAMED:
+        names = [printable(name[:_NAME_WIDTH]) + "…" * (len(name) > _NAME_WIDTH) for name in rows]
+        axes.set_xticks(range(len(columns)), names[: len(columns)], rotation=90)
+        axes.set_yticks(range(len(rows)), names)
+        axes.tick_params(length=0, labelsize=8, labeltop=True, labelbottom=False)
+        axes.hlines(np.arange(1, len(rows)) - 0.5, -0.5, len(columns) - 0.5, colors="white", linewidth=0.6)
+        axes.vlines(np.arange(1, len(columns)) - 0.5, -0.5, len(rows) - 0.5, colors="white", linewidth=0.6)
+    return figure

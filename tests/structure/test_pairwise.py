@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fmog_cli.structure.columns import silent
-from fmog_cli.structure.hyppo_hsic import hyppo_tests
+from fmog_cli.structure.pairwise import hyppo_tests
 from tests.structure.cases import in_bandwidths
 
 
