@@ -16,6 +16,7 @@ _BUDGET, _A_CANDIDATE = 1e8, 2e7  # operations for predictions, which may grow w
 _N_BEST = 2  # columns, and as many of the worst
 _ROLES = {
     "groups": "Rows in groups by",
+    "times": "Rows in order of",
     "frequencies": "Rows counted by the frequencies in",
     "weights": "Rows weighted by the sampling weights in",
 }
@@ -41,7 +42,7 @@ def modelled(model: FittedModel) -> Iterator[str]:
     if arrows.covariates:
         yield f"Covariates: {listing(arrows.covariates, _MOST_NAMES)}"
     if arrows.parents:
-        yield f"Regressed on parents: {listing(arrows.parents, _MOST_NAMES)}"
+        yield f"Columns with parents: {listing(arrows.parents, _MOST_NAMES)}"
     elif alone and len(density.columns) > 1:
         given = ", given the covariates" if arrows.covariates else ""
         yield f"Taken as independent of all others{given}: {listing(alone, _MOST_NAMES)}"
