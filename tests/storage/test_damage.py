@@ -16,8 +16,9 @@ from tests.fits import ROOT, SAMPLES
 TABLES = ("heart", "penguins", "fire", "wine")
 VALUES = [None, True, 0, -1, 1, 3, 0.5, 1e-320, 1e308, -1e308, 10**30, "", "age", "x", [], [[]], [1], {}]
 VALUES += ["a\0b", "~nobody-at-all/t.csv", "x" * 300, "\ud800", "²"]
-MODELS = sorted(path.name for path in SAMPLES.glob("*.json") if not path.name.startswith("graph"))
+MODELS = sorted(path.name for path in SAMPLES.glob("*-v?.json") if not path.name.startswith("graph"))
 READERS = dict.fromkeys(MODELS, "score run.json t.csv; show run.json") | {
+    "graph-v3.json": "learn-graph t.csv --set graph.file=run.json",
     "graph-v2.json": "learn-graph t.csv --set graph.file=run.json",
     "graph-v1.json": "learn-graph t.csv --set graph.file=run.json",
     "run-v1/run.json": "report .",
@@ -60,7 +61,8 @@ def read(tmp_path, monkeypatch):
     tables = [pd.read_csv(ROOT / "data" / f"{name}.csv").dropna(ignore_index=True) for name in TABLES]
     table = pd.concat(tables, axis=1)[:40]
     table = table.loc[:, ~table.columns.duplicated()]
-    table.assign(a=table.oldpeak, b=table.ISI, c=table.wind).to_csv("t.csv", index=False)
+    made_up = {"a": table.oldpeak, "b": table.ISI, "c": table.wind, "d": table.ash, "k": "u", "n": 1}
+    table.assign(**made_up).to_csv("t.csv", index=False)
 
     def statuses(name, document):
         Path("run.json").write_text(json.dumps(document))
