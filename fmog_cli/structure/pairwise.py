@@ -74,7 +74,8 @@ def pearson_tests(columns: Sequence[Column], weights: Vector, progress: Progress
     """
     bases, n_rows = [linear_features(column, weights) for column in columns], weights.sum()
     embedding = cache(lambda at: Shuffled(bases[at], weights))
-    weighted, even = lru_cache(maxsize=1)(lambda at: bases[at] * weights), resampled(weights)
+    weighted = lru_cache(maxsize=1)(lambda at: bases[at] * weights)
+    even = resampled(weights) if np.any(weights != 1) else slice(None)
     is_sparse = [x.ndim == 1 and weights @ (x == np.median(x[even])) > _MOSTLY * n_rows for x in columns]
     results = []
     for a, b in combinations(range(len(columns)), 2):
