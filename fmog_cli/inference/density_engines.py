@@ -15,10 +15,13 @@ from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.inference.base import Engine, Marginals
 from fmog_cli.inference.distributions import Classes, Conditional, Predictive
 from fmog_cli.inference.engines import engine_for
+from fmog_cli.inference.error_moments import error_moments
+from fmog_cli.inference.missing_parents.patterns import by_pattern
 from fmog_cli.inference.truncated import log_mass
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.continuous import Continuous
+from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.density import Density
 from fmog_cli.parallel import consecutive
 
@@ -75,7 +78,7 @@ class DensityEngines:
 
     def sample(self, values: Matrix, n_draws: int, rng: np.random.Generator) -> Matrix:
         """(n_rows * n_draws, n_inputs): for each row in turn, draws that agree with its known cells."""
-        latent = self.latent(values)[0]
+        latent, shifts = self._extrapolated(values)
         drawn = np.zeros((len(latent), n_draws, len(self.density.floor)))
         for columns, engine in self.engines:
             cells, most = latent.columns(columns), _CELLS_AT_ONCE // len(columns) ** 2
@@ -85,6 +88,7 @@ class DensityEngines:
                     block = engine.sample(cells[rows], len(draws), rng).reshape(len(rows), len(draws), -1)
                     drawn[rows[:, None, None], draws[:, None], columns] = block
         errors = self.density.to_errors(drawn.reshape(-1, len(self.density.floor)))
+        errors += np.repeat(shifts, n_draws, axis=0)
         return self.density.completed(np.repeat(values, n_draws, axis=0), errors)
 
     def marginals(self, latent: Cells, wanted: Mask) -> Iterator[tuple[Indices, int, Marginals]]:
@@ -101,7 +105,8 @@ class DensityEngines:
 
     def conditionals(self, values: Matrix, wanted: Mask) -> Iterator[Conditional]:
         """A few rows of one column at a time."""
-        latent, offsets = self.latent(values)[0], self.density.offsets(values)
+        latent, shifts = self._extrapolated(values)
+        offsets = self.density.offsets(values) + shifts
         yield from self._numbers(latent, offsets, wanted)
         for column in np.unique(self.owners[latent.is_category]).tolist():
             if len(rows := np.flatnonzero(wanted[:, column])):
@@ -114,6 +119,26 @@ class DensityEngines:
         for rows, column, distribution, _ in self._numbers(latent, errors.copy(), latent.is_blank):
             errors[rows, column] = distribution.moments()[0]
         return self.density.completed(values, errors)
+
+    def _extrapolated(self, values: Matrix) -> tuple[Cells, Matrix]:
+        """z, after some shifts (n_rows, n_coordinates) are taken from the errors, and those shifts.
+
+        The mixture's own tails end where the training rows did. So a number beyond an ordinal column's
+        categories is shifted back to the last of them, and the other errors by their regression on its own.
+        """
+        density, owners = self.density, self.owners
+        shifts = np.zeros((len(values), len(owners)))
+        for at, column in enumerate(owners):
+            if isinstance(kind := density.types[density.columns[column]], Ordinal):
+                shifts[:, at] = kind.moves(values[:, column])
+        if not shifts.any():
+            return self.latent(values)[0], shifts
+        errors, covariance = density.errors(values), error_moments(density)[1]
+        shifts[errors.is_blank] = 0
+        for is_moved, rows in by_pattern(shifts != 0):
+            slopes = np.linalg.solve(covariance[np.ix_(is_moved, is_moved)], covariance[is_moved])
+            shifts[rows] = shifts[rows][:, is_moved] @ slopes
+        return density.to_latent(errors.map(lambda ends: ends - shifts))[0], shifts
 
     def _numbers(self, latent: Cells, offsets: Matrix, wanted: Mask) -> Iterator[Conditional]:
         density, owners = self.density, self.owners

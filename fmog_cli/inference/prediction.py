@@ -123,7 +123,7 @@ def cell_p_values(density: Density, values: Matrix, threads: int = 1, audit: Aud
                 p_values[share[at], column] = distribution.p_values(values[share[at], column])
             if len(at := np.flatnonzero(is_tail[share, column])):
                 log_chances = average.log_density(values[share[at]]) - average.log_density(others[at])
-                np.minimum.at(p_values, (share[at], column), np.exp(log_chances.clip(max=0)))
+                np.minimum.at(p_values[:, column], share[at], np.exp(log_chances.clip(max=0)))
 
     _in_shares(judge, density, values, threads, audit)
     return p_values

@@ -46,6 +46,19 @@ def test_one_more_room_than_any_row_had_adds_about_as_much_area_as_the_others(as
     assert "rooms (1, such as '6')" in notes
 
 
+@pytest.mark.parametrize(
+    "settings", [{"k": 1, "margins": "flexible"}, {"k": 4, "indicators": "shared"}], ids=str
+)
+def test_the_trend_goes_on_where_a_flexible_fit_has_learnt_that_the_rows_end(settings):
+    rng = np.random.default_rng(0)
+    floors = rng.integers(4, size=300)
+    table = pd.DataFrame({"floors": floors, "noise": 60 - 10 * floors + rng.normal(0, 2, 300)})
+    model = FactorialMixture(starts=1, **{"margins": "none"} | settings).fit(table)
+    with pytest.warns(UserWarning, match="acts by its value"):
+        predicted = model.predict_columns(pd.DataFrame({"floors": [-1, 4]}), "noise")
+    np.testing.assert_allclose(predicted.noise_mean, [70, 20], atol=4)
+
+
 def test_python_gives_a_new_number_back_as_a_number(model):
     for asked in {"given": {"rooms": 6}}, {"do": {"rooms": 6}}, {"given_table": pd.DataFrame({"rooms": [6]})}:
         with pytest.warns(UserWarning, match="acts by its value|No arrow leaves"):

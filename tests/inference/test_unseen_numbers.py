@@ -22,6 +22,7 @@ from fmog_cli.model.mixture import Mixture, Particles
 from fmog_cli.model.pool import Pool
 from tests import oracles, typed
 
+NAN = np.nan
 NAMES = tuple(typed.KINDS)
 ENDS = {"ordinal": (1, 5), "integer": (0, 4), "bounded": (0, 3)}
 STEPS = np.append(0, np.geomspace(1e-3, 1e12, 46))
@@ -56,7 +57,7 @@ def correlated(kinds, training, correlation=0.95, centre=0.0, scale=1.0):
 @given(seed=st.integers(0, 10**6), blanks=st.sampled_from([0, 0.5, 1]), by_particles=st.booleans())
 def test_a_score_never_rises_as_a_number_moves_beyond_its_range(name, seed, blanks, by_particles):
     density, rng = typed.density(NAMES, seed, covariate=True), np.random.default_rng(seed)
-    row = sample(density, 1, rng, np.append(np.full(6, np.nan), rng.normal()))[0]
+    row = sample(density, 1, rng, np.append(np.full(6, NAN), rng.normal()))[0]
     row[3] += rng.choice([0, 0, 9])  # a second cell may be beyond its range
     row[:6] = oracles.with_blanks(row[:6], blanks, rng)
     if by_particles:
@@ -86,6 +87,16 @@ def test_nor_on_its_way_through_a_bound_that_no_row_reached(kind, scale):
     assert np.diff(log_density(density, masses[:, None])).max() < 0
 
 
+def test_two_numbers_beyond_their_ranges_move_a_third_column_no_further_than_the_trend():
+    kinds = {"a": Ordinal(("1", "2", "3")), "b": Ordinal(("1", "2", "3")), "c": Continuous()}
+    density = correlated(kinds, np.tile(np.arange(30)[:, None] % 3, 3))
+    last, beyond = coded(kinds["a"], [3, 4])
+    rows = np.array([[last, NAN, NAN], [beyond, NAN, NAN], [last, last, NAN], [beyond, beyond, NAN]])
+    of_one, of_both = np.diff(predict(density, rows, ["c"]).mean[:, 0])[::2]
+    assert of_both == pytest.approx(of_one, rel=0.05)
+    assert of_one > 0.5
+
+
 def test_a_fraction_is_its_nearest_whole_number():
     density = typed.density(NAMES, covariate=True)
     wholes, fractions = (
@@ -109,7 +120,7 @@ def test_a_number_past_a_bound_says_what_the_tail_from_there_would():
 def test_a_new_number_among_ordinal_ones_acts_by_its_neighbours(labels):
     kinds = {"a": Ordinal(tuple(labels.split())), "b": Continuous()}
     density = correlated(kinds, np.column_stack([np.repeat(range(4), [10, 40, 30, 20]), np.zeros(100)]))
-    rows = moved(density, [0, np.nan], "a", [-5, 0, 1, 1.5, 2, 2.0000001, 2.9, 3, 4, 5, 6, 9])
+    rows = moved(density, [0, NAN], "a", [-5, 0, 1, 1.5, 2, 2.0000001, 2.9, 3, 4, 5, 6, 9])
     means = predict(density, rows, ["b"]).mean[:, 0] * (1 if labels[0] == "1" else -1)
     assert np.diff(means).min() > 0
     for answers in np.exp(log_density(density, rows)), cell_p_values(density, rows)[:, 0]:

@@ -102,7 +102,7 @@ class Proposal:
 
 
 def _evened(table: Matrix, is_seen: Mask) -> Matrix:
-    return (1 - _EVEN_SHARE) * table + _EVEN_SHARE * is_seen / int(is_seen[0].sum())
+    return np.asarray((1 - _EVEN_SHARE) * table + _EVEN_SHARE * is_seen / is_seen[0].sum())
 
 
 def _definite(covariance: Matrix) -> Matrix:

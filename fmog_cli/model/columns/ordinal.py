@@ -42,19 +42,31 @@ class Ordinal(Categorical):
             return super().places(values)
         return np.interp(self._heights(values), self._rungs, self.seen, -1, len(self.categories))
 
+    def moves(self, values: Vector) -> Vector:
+        """How far beyond the end category's interval a number's lies, which is 0 within the range.
+
+        A standard deviation of the numbers is one of the coordinate. Regressors or rare categories can upset
+        that, so the slope stays near the thresholds' own. Like a margin's tail, a move grows as a logarithm.
+        """
+        if (rungs := self._rungs) is None:
+            return np.zeros(len(values))
+        heights, span, (cuts,) = self._heights(values), np.ptp(rungs), self.thresholds
+        slope = np.ptp(cuts) / np.ptp(rungs[1:] + rungs[:-1]) * 2 if len(cuts) > 1 else 2 / span
+        sd = np.sqrt(np.cov(rungs, aweights=np.take(self.counts, self.seen), bias=True))
+        excess = np.nan_to_num(heights - np.clip(heights, rungs[0], rungs[-1]))
+        return np.asarray(np.clip(1 / sd, slope, 1.5 * slope) * span * np.arcsinh(excess / span))
+
     def encode(self, values: Vector) -> Cells:
         cells = super().encode(values)
         if self._rungs is None or not (is_new := ~np.isnan(values) & cells.is_blank[:, 0]).any():
             return cells
-        rungs, heights, (cuts,) = self._rungs, self._heights(values[is_new]), np.array(self.thresholds)
-        excess, span = heights - np.clip(heights, rungs[0], rungs[-1]), np.ptp(rungs)
-        # The slope is that of the thresholds. Like a margin's tail, the move grows only as a logarithm.
-        slope = np.ptp(cuts) / np.ptp(rungs[1:] + rungs[:-1]) * 2 if len(cuts) > 1 else 2 / span
-        move = slope * span * np.arcsinh(excess / span)
+        new, cuts = values[is_new], np.array(self.thresholds[0])
         unit = max(np.abs(cuts).max() / 3, 1)  # so that no chance rounds to 1
         chances = np.r_[0, ndtr(cuts / unit), 1]
         for ends, of_seen in (cells.lower, chances[:-1]), (cells.upper, chances[1:]):
-            ends[is_new, 0] = unit * ndtri(np.interp(heights, rungs, of_seen)) + move
+            ends[is_new, 0] = unit * ndtri(np.interp(self._heights(new), self._rungs, of_seen)) + self.moves(
+                new
+            )
         return cells
 
     def share(self, values: Vector, n_rows: int) -> Vector:
