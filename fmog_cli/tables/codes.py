@@ -48,10 +48,16 @@ def plausible_range(column: Vector) -> tuple[float, float]:
 
 
 def refuse_new_codes(table: Table, plausible: Mapping[str, tuple[float, float]]) -> None:
-    """Refuse a code that a model's training table had nothing near, since answers would follow it."""
+    """Refuse a code that a model's training table had nothing near, since answers would follow it.
+
+    A positive one must come again, as one large cell may be just that, and then acts by its value.
+    """
     for asked, (low, high) in plausible.items():
         values = table.columns[name].values if (name := table.match(asked)) else np.empty(0)
-        for value in np.unique(values[(values < min(low, 0)) | (values > max(high, _LONG))]):
+        far, counts = np.unique(
+            values[(values < min(low, 0)) | (values > max(high, _LONG))], return_counts=True
+        )
+        for value in far[(far < 0) | (counts > 1)]:
             if _NINES.fullmatch(code := _spelt(value)):
                 raise InputError(
                     f"{table.place(int(np.argmax(values == value)), name)}: {code} looks like a code for a "

@@ -76,6 +76,12 @@ def test_a_negative_price_scores_as_a_far_tail_and_a_fraction_as_a_whole_number(
     assert (np.diff(filled.area[1:]) < 0).all()
 
 
+def test_one_cell_of_nines_acts_by_its_value_and_several_are_refused_as_a_code(ask):
+    line, rows = "predict m.json t.csv --target area", {"rooms": None, "style": "flat"}
+    assert (np.diff(ask(line, rows | {"price": [4000, 99998, 99999, 100_000]})[0].area_mean) > 0).all()
+    assert "99999 looks like a code" in ask(line, rows | {"price": [4000, 99999, 99999]}, 2)
+
+
 @pytest.mark.parametrize(
     ("flag", "style"),
     [

@@ -109,7 +109,7 @@ def _definite(covariance: Matrix) -> Matrix:
     """A budgeted mixture's need not be, and then its diagonal is raised."""
     sds = np.sqrt(np.diag(covariance))
     least = float(np.linalg.eigvalsh(covariance / np.outer(sds, sds))[0])
-    return covariance + max(-2 * least, 0) * np.diag(sds**2)
+    return np.asarray(covariance + max(-2 * least, 0) * np.diag(sds**2))
 
 
 def _decoded(

@@ -24,9 +24,8 @@ class Integer(Continuous):
         return self.lower, self.upper
 
     def fitted(self, values: Vector) -> Self:
-        return (
-            replace(self, least=-np.inf) if (values <= self.lower + _NEAR).any() else super().fitted(values)
-        )
+        is_near = (values <= self.lower + _NEAR).any()
+        return replace(self, least=-np.inf) if is_near else super().fitted(values)
 
     def is_possible(self, values: Vector) -> Mask:
         return super().is_possible(values) & np.equal(values, np.round(values))
