@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.arrays import Mask, Matrix, Vector
+from fmog_cli.fitting.combinations import Feature
 from fmog_cli.fitting.component import ComponentData, ComponentDensity, joined
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.model.graph import Graph
@@ -102,9 +103,20 @@ class ComponentFit:
         return self.data.density(self.candidate, self.problem.graph.nodes, self.solution.mixture, transforms)
 
     @property
-    def holds_coefficients(self) -> bool:
-        """Whether some column keeps those of least squares, for its ties."""
-        return bool(self.problem.encoder.batch.regressors[:, list(self.problem.held_coefficients)].any())
+    def holds(self) -> set[Feature]:
+        """Why some columns keep the coefficients of least squares, if any do."""
+        data, problem = self.data, self.problem
+        regressed = [
+            problem.graph.nodes[at]
+            for at in problem.held_coefficients
+            if problem.encoder.batch.regressors[:, at].any()
+        ]
+        is_held = np.isin(data.graph.nodes, regressed)
+        causes: dict[Feature, Mask] = {
+            "a column with many ties": data.is_tied,
+            "an instrument": data.is_instrumented,
+        }
+        return {cause for cause, applies in causes.items() if (applies & is_held).any()}
 
     def at(self, target: Target, point: Vector) -> Self:
         """With the parameters of another `point` of its problem's target."""

@@ -26,6 +26,7 @@ Feature = Literal[
     "flexible margins",
     "covariates or parents",
     "a column with many ties",
+    "an instrument",
     "blank parents",
     "drawn parents",
     "groups",
@@ -78,6 +79,7 @@ RULES = (
             "inference: budgeted": "the model's likelihood is only approximated",
             "kind: lvm": "the latent variable model constrains its covariances",
             "a column with many ties": "a column with many ties keeps its least squares coefficients",
+            "an instrument": "a column with a confounded parent keeps its two-stage coefficients",
         },
     ),
     *_rules(
@@ -98,11 +100,14 @@ RULES = (
         "Particles hold the {} where a fit with one level put them.",
         {"covariates or parents": "coefficients", "flexible margins": "margins"},
     ),
-    Rule(
+    *_rules(
         "covariates or parents",
-        "a column with many ties",
         "reduced",
-        "A column with many ties keeps its least squares coefficients.",
+        "A column with {} least squares coefficients.",
+        {
+            "a column with many ties": "many ties keeps its",
+            "an instrument": "a confounded parent keeps its two-stage",
+        },
     ),
     Rule(
         "AIC, BIC and chi-square",

@@ -17,6 +17,7 @@ from fmog_cli.inference.truncated import log_mass
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
+from fmog_cli.model.identification import confounded
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.regression import Arrows, Regression
 from fmog_cli.model.rows import Rows
@@ -114,6 +115,17 @@ class ComponentData:
     @cached_property
     def is_tied(self) -> Mask:
         return is_tied(self.cells, self._steps)
+
+    @cached_property
+    def is_instrumented(self) -> Mask:
+        """The numbers with a confounded parent, whose slope a shape that is a little wrong would bias."""
+        children = [child for _, child in confounded(self.arrows, self.whole)] if self.arrows.parents else []
+        return np.isin(self.graph.nodes, children) & ~self.cells.is_category
+
+    @property
+    def is_held(self) -> Mask:
+        """Those whose coefficients a fit with levels or margins leaves as least squares finds them."""
+        return self.is_tied | self.is_instrumented
 
     def encoder(self, candidate: Candidate) -> Encoder:
         if not (curved := self._curved(candidate)):

@@ -58,7 +58,7 @@ class ComponentFitter:
             encoder = replace(encoder, batch=encoder.batch.take(self.sample))
         order = self.data.graph.positions(arranged.graph.nodes)
         shrinkage = candidate.strength and ShrinkagePrior(strength=candidate.strength, ridge=candidate.ridge)
-        is_gaussian = not candidate.k and not encoder.splines  # and so gains nothing from ties
+        is_gaussian = not candidate.k and not encoder.splines
         return Problem(
             graph=Graph(arranged.graph.nodes, ())
             if recipe_for(plan, candidate).is_diagonal
@@ -73,7 +73,7 @@ class ComponentFitter:
             n_kept=plan.budget if plan.inference == "budgeted" else None,
             coupled=arranged.coupled,
             n_classes=candidate.classes or 1,
-            held_coefficients=() if is_gaussian else tuple(np.flatnonzero(self.data.is_tied[order]).tolist()),
+            held_coefficients=() if is_gaussian else tuple(np.flatnonzero(self.data.is_held[order]).tolist()),
         )
 
     def one_level(self, candidate: Candidate, problem: Problem) -> OneLevel:

@@ -181,7 +181,7 @@ class _WarmData(ComponentData):
         coefficients = self._coefficients.copy()
         coefficients[:, np.array(self._coordinates)[self.cells.is_category]] = 0
         has_levels = self.start.components[self.graph.nodes].pool.layout.n_configs > 1
-        is_held = self.is_tied & (has_levels or not self.start.margins.keys().isdisjoint(self.graph.nodes))
+        is_held = self.is_held & (has_levels or not self.start.margins.keys().isdisjoint(self.graph.nodes))
         if (held := np.array(self._coordinates)[is_held]).size and self.start.regression:
             afresh = two_stage(self.arrows, self.rows.values, self.whole, self.rows.weights)[0]
             coefficients[:, held] = afresh.coefficients[:, held]

@@ -108,9 +108,7 @@ def _warnings(fit: ComponentFit, trials: Sequence[Trial], n_rows: int) -> Iterat
 
 def _reductions(fit: ComponentFit, plan: Plan) -> list[str]:
     """An ensemble is missed only on a long table, and by a recipe that could have had one."""
-    features = features_of(plan, fit.data.rows, fit.candidate)
-    if fit.holds_coefficients:
-        features.add("a column with many ties")
+    features = features_of(plan, fit.data.rows, fit.candidate) | fit.holds
     if plan.effort and fit.data.rows.size >= _LONG and fit.data.graph.edges:
         features.add("an ensemble")
     return reductions(features)

@@ -1,11 +1,11 @@
-"""Warnings of where a table of estimates would mislead, whichever standard errors it has."""
+"""Why a table of estimates has blank cells, and where it would mislead."""
 
 from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
 
-from fmog_cli.arrays import Mask
+from fmog_cli.arrays import Mask, Matrix
 from fmog_cli.errors import listing
 from fmog_cli.inference.quantities import Label
 from fmog_cli.model.density import Density
@@ -28,6 +28,9 @@ def shape_warnings(density: Density) -> list[str]:
         ]
     has_levels = any(mixture.pool.layout.n_configs > 1 for mixture in density.components.values())
     pairs = confounded(density.arrows, density.graph) if has_levels or density.margins else []
+    pairs = [
+        pair for pair in pairs if density.draws or density.types[pair[1]].categories
+    ]  # the rest are held
     warning = (
         f"The model lets a hidden cause confound {_arrows(pairs)}, and its estimate leans on the fitted "
         "shape of the errors. If that shape is a little wrong, the estimate is biased and its interval too "
@@ -62,12 +65,14 @@ def nominal_warnings(equations: Equations) -> list[str]:
     return [warning] if names else []
 
 
-def separation_warnings(equations: Equations) -> list[str]:
+def separation_warnings(equations: Equations, moves: Matrix) -> list[str]:
+    arrows = equations.density.arrows
     return [
-        f"Some rows of {child!r} are predicted perfectly by {listing(regressors, _MOST_NAMES)}, so the best "
-        "coefficients are infinite. Their estimates, standard errors and p-values mean nothing. Remove a "
-        "regressor, or merge its categories."
-        for child, regressors in equations.separated().items()
+        f"Some rows of {child!r} are predicted perfectly by "
+        f"{listing(compress(arrows.terms, moving), _MOST_NAMES)}, so the best coefficients are infinite, and "
+        "their cells are blank. Remove a regressor, or merge its categories."
+        for child, moving in zip(arrows.coordinates, moves[:-1].T, strict=True)
+        if moving.any()
     ]
 
 
@@ -81,10 +86,15 @@ def undetermined_warnings(labels: Sequence[Label], is_undetermined: Mask) -> lis
 
 def sparse_warnings(labels: Sequence[Label], is_sparse: Mask) -> list[str]:
     warning = (
-        f"Some resamples have no row that bears on {_named(labels, is_sparse)}. A standard error from so few "
-        "rows may be far too small. Merge rare categories."
+        f"Only one row or group bears on {_named(labels, is_sparse)}, which shows nothing of how it varies, "
+        "so it has no standard error. Merge rare categories."
     )
     return [warning] if is_sparse.any() else []
+
+
+def unmixed_warnings(labels: Sequence[Label], is_unmixed: Mask) -> list[str]:
+    warning = f"The chains disagree about {_named(labels, is_unmixed)}, so it has no interval. Raise draws."
+    return [warning] if is_unmixed.any() else []
 
 
 def _arrows(pairs: Sequence[tuple[str, str]]) -> str:

@@ -56,10 +56,9 @@ def charts_of(model: FittedModel, rows: Rows) -> Sequence[Chart]:
         "an ensemble": any(search.chosen.members for search in searches),
         "a search": searches,
         "drawn parents": is_whole and not is_exact(model.plan, density.arrows),
-        "a column with many ties": any(fit.holds_coefficients for fit in fits),
     }
     features = {feature for feature, is_there in has.items() if is_there}
-    features.update(*(features_of(model.plan, candidate=fit.candidate) for fit in fits))
+    features.update(*(features_of(model.plan, candidate=fit.candidate) | fit.holds for fit in fits))
     for reason in against("observed or sandwich errors", features):
         raise NoCurvatureError(reason)
     if names := _on_the_floor(density):

@@ -1,17 +1,19 @@
-"""Coefficients that some rows do not settle: those that change no row's mean, and those with no best value.
+"""Coefficients that the rows do not settle: with no bearing on any row, no best value, or very few rows.
 
 A fit gives each a number all the same, as it must for a fold or a resample that lacks a category.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.linalg import null_space
 from scipy.optimize import linprog
+from scipy.sparse import csr_array
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
-from fmog_cli.inference.quantities import Quantities
+from fmog_cli.inference.quantities import Label, Quantities
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.rows import Rows
@@ -39,12 +41,17 @@ class Equations:
 
     def undetermined(self, quantities: Quantities, rows: Indices) -> Mask:
         """The quantities that move when the coefficients do, in a way that changes none of these rows."""
-        density, moves = self.density, np.zeros((self.design.shape[1], len(self.density.coordinates)))
+        moves = np.zeros((self.design.shape[1], len(self.density.coordinates)))
         anywhere, is_known = np.random.default_rng(0).normal(size=len(moves)), ~self.cells.is_blank[rows]
         for coordinate, terms in self._terms().items():
             root = np.linalg.qr(self.design[np.ix_(rows[is_known[:, coordinate]], terms)], mode="r")
             free = null_space(np.vstack([root, np.zeros(len(terms))]), _SINGULAR)
             moves[terms, coordinate] = free @ free.T @ anywhere[terms]
+        return self.moved_by(moves, quantities)
+
+    def moved_by(self, moves: Matrix, quantities: Quantities) -> Mask:
+        """Which quantities change with these `moves` (n_terms + 1, n_coordinates) in the design's units."""
+        density = self.density
         if not (density.regression and moves.any()):
             return np.zeros(len(quantities.labels), dtype=np.bool_)
         moves = np.where(np.abs(moves) > _ZERO, moves, 0) * density.scaling.scale
@@ -59,16 +66,53 @@ class Equations:
         before, after = quantities(density), quantities(moved)
         return ~np.isclose(after, before, rtol=_SINGULAR, atol=0)
 
-    def separated(self) -> dict[str, list[str]]:
-        """The coordinates whose likelihood rises for ever along some regressors, and those regressors."""
-        found, arrows, cells = {}, self.density.arrows, self.cells
+    def endless_moves(self) -> Matrix:
+        """Moves along which the likelihood rises for ever, as where a regressor separates a category."""
+        moves, cells = np.zeros((self.design.shape[1], len(self.density.coordinates))), self.cells
         for coordinate, terms in self._terms().items():
             has_lower, has_upper = np.isfinite([cells.lower[:, coordinate], cells.upper[:, coordinate]])
             if (has_lower != has_upper).any():
                 direction = _endless_direction(self.design[:, terms], has_lower, has_upper)
-                if names := [arrows.terms[at] for at in terms[:-1][np.abs(direction[:-1]) > _ZERO]]:
-                    found[arrows.coordinates[coordinate]] = names
-        return found
+                moves[terms, coordinate] = direction * (np.abs(direction[:-1]).max() > _ZERO)
+        return moves * (np.abs(moves) > _ZERO)
+
+    def support(self, labels: Sequence[Label], rows: Rows, groups: Indices) -> Matrix:
+        """(2, n_labels): how many groups bear on each, and what share of its variance their residuals show.
+
+        Least squares gives a coefficient as sum_g a_g' y_g. With v_g the variance of each term, if half of an
+        error is its group's, they are (sum v_g)^2 / sum v_g^2 (Carter, Schnepel and Steigerwald, 2017), and
+        1 - sum a_g' H_gg a_g / a' a for the hat matrix H. A total effect is its regressor's weakest.
+        """
+        sizes, names = np.bincount(groups, rows.weight_sds**2), self.density.arrows.terms
+        individuals = (
+            np.bincount(groups, rows.weights**2) / sizes
+        )  # over 1 for a frequency that is not spelt out
+        members = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+        overall = sizes.sum() ** 2 / np.sum(sizes**2 / individuals)
+        support: dict[tuple[str, str] | None, tuple[float, float]] = {}
+        for coordinate, terms in self._terms().items():
+            design = np.where(self.cells.is_blank[:, [coordinate]], 0, self.design[:, terms])
+            inverse = np.linalg.pinv(design.T * rows.weights @ design, _SINGULAR, hermitian=True)
+            contrasts = np.eye(len(terms))
+            contrasts[-1, :-1] = -(self.units.centre / self.units.scale)[terms[:-1]]
+            for name, effects in zip(
+                [*(names[at] for at in terms[:-1]), ""], contrasts @ inverse @ design.T, strict=True
+            ):
+                spreads = rows.weight_sds * effects
+                shares = members @ spreads**2 + (members @ spreads) ** 2 + np.finfo(float).tiny
+                shares /= shares.sum()
+                pulls = members @ (design * (rows.weights * effects)[:, None])
+                hidden = np.sum(pulls @ inverse * pulls / individuals[:, None]) / max(
+                    rows.weights @ effects**2, np.finfo(float).tiny
+                )
+                pair = 1 / np.sum(shares**2 / individuals), 1 - hidden
+                support[self.density.coordinates[coordinate], name] = pair
+                support["", name] = min(support.get(("", name), pair), pair)
+        keys = [
+            {"coefficient": (a, b), "intercept": (a, ""), "total_effect": ("", b)}.get(kind)
+            for kind, a, b in labels
+        ]
+        return np.array([support.get(key, (overall, 1 - 1 / overall)) for key in keys]).T
 
     def later_coordinates(self) -> dict[str, bool]:
         """Those of nominal columns after the first, and whether each has regressors.

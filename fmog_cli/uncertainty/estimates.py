@@ -18,7 +18,7 @@ from fmog_cli.model.density import Density
 from fmog_cli.model.draws import Draws
 from fmog_cli.model.rows import Rows
 from fmog_cli.schema import Schema
-from fmog_cli.spec.record import FittedModel
+from fmog_cli.spec.record import MOST_R_HAT, FittedModel
 from fmog_cli.uncertainty import caveats
 from fmog_cli.uncertainty.bootstrap import Bootstrap
 from fmog_cli.uncertainty.charts import NoCurvatureError, charts_of
@@ -34,7 +34,9 @@ from fmog_cli.uncertainty.summaries import summary_table
 Method = Literal["observed", "sandwich", "bootstrap"]
 Replicates = Iterable[Vector | None]
 
-_FEWEST_GROUPS = 30
+_FEWEST_SUPPORT, _AMPLE_SUPPORT = 1.5, 30  # rows or groups that bear on a quantity
+_SLACK = 1.25  # so that nearly equal groups keep all their degrees of freedom
+_UNCERTAINTY = ["se", "lower", "upper", "p_value"]
 _SAME, _DRAWN = 1e-6, 1e-3  # nats a row. A blank parent may be integrated out by draws.
 _ROWS_EACH = 4  # for each column and regressor of a component
 
@@ -71,22 +73,23 @@ def estimates(
         rows, quantities = _checked_rows(model, given), Quantities(model.density)
         equations = Equations.of(model.density, rows)
         is_undetermined = equations.undetermined(quantities, np.arange(len(rows.values)))
-        found = (
+        result = (
             _of_posterior(model.density.draws, request, rows.groups is not None)
             if model.density.draws
             else _of_maximum(model, rows, equations, is_undetermined, request, jobs, progress)
         )
-        warnings = (
-            *caveats.undetermined_warnings(quantities.labels, is_undetermined),
-            *caveats.separation_warnings(equations),
-            *caveats.nominal_warnings(equations),
-            *caveats.shape_warnings(model.density),
-            *found.warnings,
-        )
+        table, endless = result.table, equations.endless_moves()
+        table.loc[equations.moved_by(endless, quantities), ["estimate", *_UNCERTAINTY]] = np.nan
+    warnings = (
+        *caveats.undetermined_warnings(quantities.labels, is_undetermined),
+        *caveats.separation_warnings(equations, endless),
+        *caveats.nominal_warnings(equations),
+        *caveats.shape_warnings(model.density),
+        *result.warnings,
+    )
     bare = [name for name, has_regressors in equations.later_coordinates().items() if not has_regressors]
-    table = found.table
-    is_left_out = table.se.isna() | is_undetermined | (table.kind == "intercept") & table.a.isin(bare)
-    return replace(found, table=table[~is_left_out].reset_index(drop=True), warnings=warnings)
+    is_left_out = is_undetermined | (table.kind == "intercept") & table.a.isin(bare)
+    return replace(result, table=table[~is_left_out].reset_index(drop=True), warnings=warnings)
 
 
 def _checked_rows(model: FittedModel, given: Rows) -> Rows:
@@ -121,7 +124,9 @@ def _of_maximum(
     method, reason, curvatures = _method(model, rows, quantities, request.se)
     groups = np.arange(len(rows.values)) if rows.groups is None else pd.factorize(rows.groups)[0]
     n_groups, warnings = groups.max() + 1, caveats.small_level_warnings(model)
-    df = np.full(len(quantities.labels), n_groups - 1 if has_groups else np.inf)
+    support, shown = equations.support(quantities.labels, rows, groups)
+    is_few = (support < _AMPLE_SUPPORT) & (method != "observed") | has_groups
+    df = np.where(is_few, np.minimum(n_groups - 1, _SLACK * (support - 1)), np.inf)
     if method == "observed":
         variances, source = observed_variances(curvatures), "the observed information"
     elif method == "sandwich":
@@ -132,16 +137,16 @@ def _of_maximum(
         variances, counts = replicates.var().to_numpy(), replicates.count().to_numpy()
         df, source = np.minimum(df, counts - 1), f"{len(replicates):,} bootstrap resamples"
         warnings += failures + _few_rows_warnings(model.density, len(rows.values))
-        warnings += caveats.sparse_warnings(quantities.labels, (counts < len(replicates)) & ~is_undetermined)
 
+    is_sparse = is_few & (support < _FEWEST_SUPPORT)
+    warnings += caveats.sparse_warnings(quantities.labels, is_sparse & ~is_undetermined)
+    se = np.sqrt(np.where(is_sparse, np.nan, variances))
+    widened = se / np.sqrt(np.where(is_few & ~is_sparse, np.maximum(shown, 1 / support), 1))
+    table = _wald_table(quantities.labels, quantities(model.density), widened, request.level, df)
     if has_groups:
         source += f", over {n_groups:,} groups"
-    if has_groups and n_groups < _FEWEST_GROUPS:
-        warnings.append(
-            f"With only {n_groups} groups the standard errors are rough, and tend to be too small. Take the "
-            "intervals as the least that they could be."
-        )
-    table = _wald_table(quantities.labels, quantities(model.density), np.sqrt(variances), request.level, df)
+    else:  # Huber and White's own, as other programs report them
+        table["se"] = se
     note = f"Standard errors are from {source}{f', since {reason}' * bool(reason)}."
     return Estimates(table, request.level, method, note, tuple(warnings))
 
@@ -154,7 +159,11 @@ def _of_posterior(draws: Draws, request: Request, has_groups: bool) -> Estimates
             "the model without estimator: bayes."
         )
     note = f"Each estimate and se is the mean and standard deviation of {len(draws):,} posterior draws."
-    return Estimates(summary_table(draws, request.level), request.level, "posterior", note, ())
+    table = summary_table(draws, request.level)
+    is_unmixed = (table.r_hat > MOST_R_HAT).to_numpy()
+    table.loc[is_unmixed, _UNCERTAINTY] = np.nan
+    warnings = caveats.unmixed_warnings(Quantities(draws.mode).labels, is_unmixed)
+    return Estimates(table, request.level, "posterior", note, tuple(warnings))
 
 
 def _method(
@@ -189,18 +198,18 @@ def _method(
 
 def _fitted(replicates: Sequence[Vector | None]) -> tuple[pd.DataFrame, list[str]]:
     """Those that there are, and a warning of the rest."""
-    found = [replicate for replicate in replicates if replicate is not None]
-    failed = f"{len(replicates) - len(found):,} of the {len(replicates):,} resamples could not be fitted"
-    if 2 * len(found) < len(replicates):
+    fitted = [replicate for replicate in replicates if replicate is not None]
+    failed = f"{len(replicates) - len(fitted):,} of the {len(replicates):,} resamples could not be fitted"
+    if 2 * len(fitted) < len(replicates):
         raise InputError(f"{failed}: too few rows differ. Use fewer regressors or levels, or more rows.")
     warning = f"{failed}, so the standard errors may be too small. Use fewer regressors or levels."
-    return pd.DataFrame(found), [warning] if len(found) < len(replicates) else []
+    return pd.DataFrame(fitted), [warning] if len(fitted) < len(replicates) else []
 
 
 def _few_rows_warnings(density: Density, n_rows: int) -> list[str]:
     """A resample holds about 63% of the rows, and with too few its errors can be made linearly dependent."""
     mask = density.arrows.term_mask()
-    most = max(len(own) + mask[:, density.positions(own)].any(axis=1).sum() for own in density.components)
+    most = max(len(part) + mask[:, density.positions(part)].any(axis=1).sum() for part in density.components)
     warning = (
         f"{n_rows} rows are too few to resample for {most} columns and regressors, so the standard errors "
         "may be far too large. Use a smaller model, or kind: gaussian with observed standard errors."

@@ -5,6 +5,7 @@ The components share no parameter and no term of the likelihood, so each is samp
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -111,12 +112,8 @@ def _record(draws: Draws, values: Matrix, divergences: int, iterations: int) -> 
 
 
 def _tie_warnings(fits: Sequence[ComponentFit]) -> list[str]:
-    tied = [
-        fit.problem.graph.nodes[at]
-        for fit in fits
-        if fit.holds_coefficients
-        for at in fit.problem.held_coefficients
-    ]
+    parts = [fit.data for fit in fits if "a column with many ties" in fit.holds]
+    tied = [name for data in parts for name in compress(data.graph.nodes, data.is_tied)]
     warning = (
         f"{listing(tied)} has many ties, which line up only if its coefficients are zero, so the posterior "
         "may draw them there. If it is a count or has a bound, say so with --types, or use kind: gaussian."

@@ -49,6 +49,8 @@ def fitted(features):
         frame.loc[:5, "x"] = np.nan
     if "a column with many ties" in features:
         frame.y = frame.y.clip(0)
+    if "an instrument" in features:
+        parents = {"y": ["x"], "z": ["y"]}
     rows = fits.observed(frame, checked_arrows("xyz", [], parents))
     rows = replace(rows, groups=np.arange(80) % 20) if "groups" in features else rows
     rows = rows.surveyed(rng.uniform(1, 2, 80)) if "sampling weights" in features else rows

@@ -1,5 +1,7 @@
 """Estimates that the rows do not settle, or that lean on the errors' shape."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,8 +35,8 @@ def test_a_category_with_no_outcome_has_no_coefficient_and_no_total_effect(frame
     assert "leaves out the coefficient of g=c for y, the total effect of g=c on y, the total" in warning
 
 
-@pytest.mark.parametrize(("rare", "named"), [(2, "coefficient of g=c for y, the total"), (0, "intercept")])
-def test_a_resample_that_lacks_a_category_says_nothing_of_its_coefficient(frame, rare, named):
+@pytest.mark.parametrize("rare", [2, 0])
+def test_a_resample_that_lacks_a_category_says_nothing_of_its_coefficient(frame, rare):
     frame.g += rare == 0
     frame.loc[:1, "g"], frame.loc[:1, "y"] = rare, frame.x[:2] + np.array([-1, 1])
     found = estimates(*fitted(frame, {"y": ["x", "g"]}, types={"g": THREE}), Request(se="bootstrap"))
@@ -42,7 +44,7 @@ def test_a_resample_that_lacks_a_category_says_nothing_of_its_coefficient(frame,
     first, second = draws[:, draws.any(axis=0)]
     assert found.table.se[2] == pytest.approx(np.std((first - second) / (first + second)), rel=0.1)
     assert "200 bootstrap resamples" in found.note
-    assert named in found.warnings[0]
+    assert found.table.upper[2] - found.table.estimate[2] > 8 * found.table.se[2]  # two rows say little
 
 
 @pytest.mark.parametrize(
@@ -57,7 +59,12 @@ def test_a_regressor_that_settles_some_rows_outright_is_named(frame, kind, cut):
     frame.y, parents = cut(frame.y), {"y": ["x", "g"]}
     assert not warnings_of(frame, parents, types={"y": kind})
     frame.g = 1 * ((frame.index < 40) & (frame.y == 0))
-    assert "'y' are predicted perfectly by g, so" in warnings_of(frame, parents, types={"y": kind})
+    result = estimates(*fitted(frame, parents, types={"y": kind}), Request(resamples=10))
+    assert "'y' are predicted perfectly by g, so" in result.warnings[0]
+    slopes = result.table.query("kind == 'coefficient'").set_index("b")[
+        ["estimate", "se", "lower", "p_value"]
+    ]
+    assert slopes.isna().sum(axis=1).to_dict() == {"x": 0, "g": 4}
 
 
 def test_one_row_on_the_wrong_side_ends_a_separation(frame):
@@ -74,8 +81,18 @@ def test_a_nominal_columns_later_coordinates_are_warned_of_or_left_out(frame):
     assert found.se["intercept"].index.get_level_values("a").tolist() == ["y=a", "z"]
 
 
-def test_a_confounded_coefficient_of_a_mixture_draws_a_warning(frame):
+@pytest.mark.parametrize("se", ["sandwich", "bootstrap"])
+def test_a_category_of_one_group_has_no_standard_error(frame, se):
+    frame.loc[:9, "g"] = 2
+    model, rows = fitted(frame, {"y": ["x", "g"]}, types={"g": THREE})
+    result = estimates(model, replace(rows, groups=np.arange(200) // 10), Request(se=se, resamples=20))
+    assert result.table.p_value[:3].isna().tolist() == [False, False, True]
+    assert "Only one row or group bears on the coefficient of g=c for y" in result.warnings[0]
+
+
+def test_a_mixture_takes_a_confounded_coefficient_from_its_instrument(frame):
     chain, bow, settings = {"y": ["x"], "z": ["y"]}, [("y", "z")], PAPERS | {"starts": 1, "tol": 1e-4}
-    assert "confound y -> z, and" in warnings_of(frame, chain, bow, **settings)
-    assert "confound" not in warnings_of(frame, chain, **settings) + warnings_of(frame, chain, bow)
+    result = estimates(*fitted(frame, chain, bow, **settings), Request(resamples=10))
+    assert result.table.estimate[1] == pytest.approx(frame.z.cov(frame.x) / frame.y.cov(frame.x))
+    assert "confound" not in " ".join(result.warnings)
     assert "shape of the errors identifies y -> z" in warnings_of(frame, {"y": [], "z": ["y"]}, kind="gmm")

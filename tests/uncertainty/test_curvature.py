@@ -64,7 +64,7 @@ def test_intervals_and_p_values_are_walds(frame):
 def test_groups_give_the_cluster_sandwich(frame):
     groups, (model, rows) = np.arange(500) % 40, fitted(frame, ONE)
     oracle = sm.OLS(frame.y, sm.add_constant(frame[["x", "z"]])).fit(
-        cov_type="cluster", cov_kwds={"groups": groups, "use_correction": False}
+        cov_type="cluster", cov_kwds={"groups": groups, "use_correction": True}
     )
     agrees(table(model, replace(rows, groups=groups)).loc[[INTERCEPT, *SLOPES]], oracle.params, oracle.bse)
 

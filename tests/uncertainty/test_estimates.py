@@ -129,7 +129,6 @@ def test_whole_groups_are_resampled(frame):
     grouped = replace(rows, groups=np.arange(180) % 20)
     found = estimates(model, grouped, Request(se="bootstrap", resamples=80))
     assert found.table.se[0] / table(model, rows, se="sandwich").se[SLOPE] == pytest.approx(3, rel=0.3)
-    assert "only 20 groups" in found.warnings[0]
     with pytest.raises(InputError, match="rows of a group are not"):
         table(model, grouped, se="observed")
 
