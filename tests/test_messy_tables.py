@@ -84,7 +84,9 @@ def test_ties_leave_a_slope_near_that_of_least_squares(outcome, settings, seed):
     x = rng.normal(size=250)
     y = OUTCOMES[outcome](0.5 + x * (0.4 + 0.6 * seed) + rng.normal(size=250), rng)
     (slope, _), covariance = np.polyfit(x, y, 1, cov=True)
-    model = FactorialMixture(covariates=["x"], **settings).fit(pd.DataFrame({"x": x, "y": y}))
+    model = FactorialMixture(covariates=["x"], types="continuous", **settings).fit(
+        pd.DataFrame({"x": x, "y": y})
+    )
     low, high = model.predict_columns(pd.DataFrame({"x": [0.0, 1.0]}), "y").y_mean
     assert abs(high - low - slope) < 3 * np.sqrt(covariance[0, 0])
 
@@ -107,7 +109,7 @@ def test_with_one_wild_cell_no_draw_or_fill_is_far_beyond_the_range(wild, seed):
     rows = table(seed, 150)
     rows.loc[7, "b"] = wild
     model, holed = (
-        FactorialMixture(effort="low").fit(rows),
+        FactorialMixture(effort="low", types={"b": "continuous"}).fit(rows),
         rows.mask(np.arange(150)[:, None] % 3 == [0, 1, 2]),
     )
     reach = 1.01 * (rows.max() - rows.min())

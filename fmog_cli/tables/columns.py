@@ -15,6 +15,7 @@ from fmog_cli.tables.dates import TIME_NAME, holds_dates
 from fmog_cli.tables.table import MIN_DISTINCT, Column, Table
 
 MAX_COLUMNS = 2000
+LONGEST_EXACT = 2**53  # beyond which distinct ids can have one value
 SUBJECT_NAME = re.compile(  # in snake case
     r"id|(subj|subject|patient|participant|respondent|person|individual|household|hh|family|firm|animal|cluster)"
     r"_?(id|no|nr|num|number)?"
@@ -134,6 +135,8 @@ def _reason(name: str, column: Column) -> Reason | None:
         return Reason.CODE if column.texts.size and _CODE_NAME.fullmatch(name) else None
     numbers = column.numbers[~np.isnan(column.numbers)]
     distinct, is_time = pd.unique(numbers), bool(TIME_NAME.fullmatch(name))
+    if np.any(np.abs(distinct) > LONGEST_EXACT) and _CODE_NAME.fullmatch(name):
+        return Reason.CODE
     if len(distinct) <= 1:
         return Reason.CONSTANT if len(distinct) else Reason.EMPTY
     if holds_dates(column, is_time):

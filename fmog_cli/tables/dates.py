@@ -1,7 +1,6 @@
 """Dates, in words or digits, and whether they order a table's rows."""
 
 import re
-from calendar import month_abbr
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,8 @@ TIME_NAME = re.compile(  # in snake case
     r"t|(.*_)?(date|datetime|timestamp|time|period|wave|visit|year|yr|quarter|month|week|day|hour)s?(_.*)?"
 )
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"({'|'.join(_MONTHS)})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _YEAR, _MM, _DD = r"(1[89]|20)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
 _IN_WORDS = re.compile(
     rf"\d{{1,4}}([-/.])\w{{1,3}}\1\d{{1,4}}(?![-/.\d])|\d{{1,2}}:\d\d|\d+年"
@@ -60,7 +60,8 @@ def times_of(column: Column, groups: Indices | None) -> Vector | None:
         return None
     groups = np.zeros(len(codes), np.int64) if groups is None else groups
     rows = np.flatnonzero(codes >= 0)[np.argsort(groups[codes >= 0], kind="stable")]
-    fields = pd.DataFrame(map(_fields, cells)).fillna(0)
+    is_iso = pd.Series(cells).str.match(r"\d{4}-\d\d-\d\d").all()  # which sort as text, far quicker
+    fields = pd.DataFrame(cells if is_iso else map(_fields, cells)).fillna(0)
     best, best_share = None, _MOSTLY
     for order in _ORDERS:
         keys = [*(at for at in order if at in fields), *fields.columns[3:]]
@@ -78,6 +79,5 @@ def _fields(cell: str) -> list[float]:
         return [float(field or 0) for field in digits.groupdict().values()]
     if re.fullmatch(r"-?\d+(\.\d+)?", cell):
         return [float(cell)]
-    months = [name.lower() for name in month_abbr]
     fields = re.findall(rf"(\d+)|{_MONTH}", cell.lower())
-    return [float(number) if number else months.index(month) for number, month, _ in fields] or [0.0]
+    return [float(number) if number else _MONTHS.index(month) for number, month, _ in fields] or [0.0]

@@ -10,7 +10,7 @@ from scipy.stats import f, rankdata
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.model.copies import copy_labels
 from fmog_cli.model.rows import Rows, individuals
-from fmog_cli.tables.columns import SUBJECT_NAME, Reason, snake_case
+from fmog_cli.tables.columns import LONGEST_EXACT, SUBJECT_NAME, Reason, snake_case
 from fmog_cli.tables.dates import TIME_NAME
 from fmog_cli.tables.table import Column, Table
 
@@ -38,9 +38,8 @@ def find_groups(table: Table, rows: Rows, names: Sequence[str], reasons: Mapping
     for name in names:
         column, is_subject = table.columns[name], bool(SUBJECT_NAME.fullmatch(snake_case(name)))
         is_id = is_subject or reasons.get(name) in _LABELS
-        is_label = reasons.get(name) in (None, Reason.NOT_CONTINUOUS) and not np.any(
-            np.floor(column.values) < column.values
-        )
+        has_fractions = np.any(np.floor(column.values) < column.values)
+        is_label = reasons.get(name) in (None, Reason.NOT_CONTINUOUS) and not has_fractions
         if not (is_id or is_label) or not _repeats(column, _FEWEST_SUBJECTS if is_subject else _FEWEST_UNITS):
             continue
         others = [at for at, other in enumerate(rows.arrows.inputs) if other != name]
@@ -59,9 +58,15 @@ def find_groups(table: Table, rows: Rows, names: Sequence[str], reasons: Mapping
     return max(ranking, key=ranking.__getitem__, default=None)
 
 
+def _codes(column: Column) -> Indices:
+    """Like `group_codes`, but -1 at blanks, and by value where that will do, since spellings are slow."""
+    is_spelt = column.texts.size or np.any(np.abs(column.values) > LONGEST_EXACT)
+    return pd.factorize(column.labels if is_spelt else column.values)[0]
+
+
 def _repeats(column: Column, fewest: int) -> bool:
     """Whether nearly all rows have a label and many share theirs, among as many equal groups as `fewest`."""
-    sizes = pd.Series(column.labels if column.texts.size else column.values).value_counts().to_numpy()
+    sizes = np.bincount(_codes(column) + 1)[1:]
     are_shared = sizes.sum() > 0.8 * len(column.values) and sizes[sizes > 1].sum() > sizes.sum() / 3
     return bool(are_shared and sizes.sum() ** 2 >= fewest * sizes @ sizes)
 
@@ -73,9 +78,9 @@ def _is_laid_out_as_id(table: Table, name: str, reasons: Mapping[str, Reason]) -
     ]
     if name in times:
         return False
-    codes = group_codes(table.columns[name])
-    sizes = np.bincount(codes)
-    for time in (group_codes(table.columns[key]) for key in times):
+    codes = _codes(table.columns[name])
+    sizes = np.bincount(codes[codes >= 0])
+    for time in (_codes(table.columns[key]) for key in times):
         if time.max() < len(codes) / 2 and pd.Index(codes * len(codes) + time).is_unique:
             return True
     are_runs = np.all(np.diff(codes) >= 0) and np.bincount(sizes).max() >= 0.8 * len(sizes)

@@ -66,8 +66,9 @@ def test_growth_does_not_hide_that_a_subjects_rows_are_alike(prepared):
 
 def test_labels_of_groups_keep_their_spelling_and_are_never_codes(prepared, read):
     ids = [str(10**18 + unit) for unit in range(19)] + ["9"]
-    table = read(visits(20, 3)[0].assign(who=np.repeat(ids, 3)).to_csv(index=False), missing="9")
-    assert np.bincount(prepared(table, groups="who").rows.groups).tolist() == [3] * 20
+    table = read(visits(20, 3)[0].assign(subject=np.repeat(ids, 3)).to_csv(index=False), missing="9")
+    for roles in ({}, {"groups": "subject"}):
+        assert np.bincount(prepared(table, **roles).rows.groups).tolist() == [3] * 20
 
 
 @pytest.mark.parametrize("extra", ["row", "subject"])
