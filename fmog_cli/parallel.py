@@ -1,4 +1,4 @@
-"""Cutting rows into shares that do not depend on the number of threads, and running them."""
+"""Cutting rows into groups and shares that do not depend on the number of threads, and running them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Matrix
+from fmog_cli.arrays import Indices, Mask, Matrix
 
 Share = TypeVar("Share")
 Result = TypeVar("Result")
@@ -34,3 +34,11 @@ def in_order(task: Callable[[Share], Result], shares: Iterable[Share], threads: 
     with ThreadPoolExecutor(threads) as executor:
         for first in range(0, len(shares), 4 * threads):
             yield from executor.map(task, shares[first : first + 4 * threads])
+
+
+def by_pattern(flags: Mask) -> Iterator[tuple[Mask, Indices]]:
+    """Each distinct row of `flags`, and the positions of its copies."""
+    _, firsts, labels = np.unique(np.packbits(flags, axis=1), axis=0, return_index=True, return_inverse=True)
+    labels = labels.ravel()  # NumPy 2.0.0 gives them a second axis
+    groups = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+    yield from zip(flags[firsts], groups, strict=False)

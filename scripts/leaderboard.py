@@ -23,7 +23,7 @@ from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.spec.settings import Effort, ModelSettings
 from fmog_cli.structure.learning import learn_graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 
 ROOT = Path(__file__).parents[1]
 

@@ -19,7 +19,7 @@ from fmog_cli.report.figures.graph_picture import ring_figure
 from fmog_cli.report.figures.plot_data import PlotData
 from fmog_cli.report.figures.plots import draw_surface
 from fmog_cli.spec.settings import ModelSettings
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 
 ROOT = Path(__file__).parents[1]
 COLUMNS = ("flavanoids", "color_intensity", "hue", "proline", "magnesium")

@@ -6,10 +6,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.integer import Integer
-from fmog_cli.model.columns.nominal import Nominal
-from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.model.columns.categorical import Nominal, Ordinal
+from fmog_cli.model.columns.continuous import Continuous, Integer
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph

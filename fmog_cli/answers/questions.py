@@ -1,8 +1,11 @@
-"""A density's answers for tables, or for the chunks of one, as frames."""
+"""A density's answers for tables, or for the chunks of one, as frames, and the checks of what is asked."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from decimal import Decimal
+from difflib import SequenceMatcher
 from itertools import compress, product
 from typing import TypeVar
 
@@ -11,16 +14,16 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from fmog_cli.answers.notes import Notes
-from fmog_cli.answers.requests import checked_fill, coded_cell, is_misspelling, quantile_names, spelled
 from fmog_cli.arrays import Mask, Matrix, Vector
-from fmog_cli.errors import InputError, listing, refusals_in
+from fmog_cli.errors import InputError, listing, refusals_in, suggest
 from fmog_cli.inference import prediction, queries
 from fmog_cli.inference.average import one_draw
 from fmog_cli.model.columns.categorical import Categorical
+from fmog_cli.model.columns.types import ColumnType
 from fmog_cli.model.density import Density
 from fmog_cli.spec.roles import TrainingRoles
 from fmog_cli.tables.codes import refuse_new_codes
-from fmog_cli.tables.coding import coded, decoded, decoded_frame, rows_named
+from fmog_cli.tables.coding import coded, coded_labels, decoded, decoded_frame, meaning, rows_named
 from fmog_cli.tables.table import Table
 
 COPY = "imputation"  # the column that numbers the completed copies of a table
@@ -30,6 +33,7 @@ _OFTEN = 0.25
 
 _Array = TypeVar("_Array", Vector, Matrix)
 _Table = TypeVar("_Table", bound=Table)
+_MOST_COPIES = 1000
 
 
 class Answers:
@@ -52,7 +56,7 @@ class Answers:
         self.notes, self._threads, self._given_flag = Notes(), threads, flags.get("given", "given")
         self._inputs, self._cells, self._fixed = density.inputs, dict[str, object](), dict[str, float]()
         with refusals_in(flags.get("targets", "targets")):
-            self.targets = spelled(targets, density.inputs)
+            self.targets = _spelled(targets, density.inputs)
             for name in filter(density.arrows.covariates.__contains__, self.targets):
                 raise InputError(f"{name!r} is a covariate, which has no prediction. Remove it.")
         with refusals_in(self._given_flag):
@@ -101,7 +105,7 @@ class Answers:
         rng: np.random.Generator,
     ) -> Iterator[tuple[int, _Table, Matrix]]:
         """The number of a copy, from 1, one of the `tables`, and its values with their blanks filled."""
-        fill, known = checked_fill(fill, draws), ((table, self._evidence(table)) for table in tables)
+        fill, known = _checked_fill(fill, draws), ((table, self._evidence(table)) for table in tables)
         held = list(known) if (draws or 1) > 1 else known
         numbers = [name for name in self.density.columns if not self.density.types[name].categories]
         if fill == "mean" and numbers:  # only for its warning
@@ -120,7 +124,7 @@ class Answers:
     def predict(self, table: Table, quantiles: Sequence[float] = ()) -> pd.DataFrame:
         """For each target, moments and quantiles of its numbers, and probabilities of its categories."""
         quantiles, values, columns = quantiles or _QUANTILES, self._evidence(table), []
-        parts = ["mean", "sd", *quantile_names(quantiles)]
+        parts = ["mean", "sd", *_quantile_names(quantiles)]
         with _answering(table):
             answer = self._predicted(self.density, values, self.targets, quantiles)
             summaries = np.dstack([answer.mean, answer.sd, answer.quantiles[..., : len(quantiles)]])
@@ -157,11 +161,11 @@ class Answers:
         return self.values(table, lacking)
 
     def _fix(self, cells: Mapping[str, object], density: Density) -> list[str]:
-        names = spelled(cells, density.inputs)
+        names = _spelled(cells, density.inputs)
         for name, cell in zip(names, cells.values(), strict=True):
             if name in (*self._fixed, *self.targets):
                 raise InputError(f"{name!r} is set, so it cannot also be given or predicted. Name it once.")
-            self._cells[name], self._fixed[name] = cell, coded_cell(name, cell, density.types[name])
+            self._cells[name], self._fixed[name] = cell, _coded_cell(name, cell, density.types[name])
             if density.types.is_unseen([name], np.array([[self._fixed[name]]])).item():
                 self._note_unseen(name, [str(cell)])
         queries.check_declared(
@@ -236,3 +240,61 @@ def _checked(answers: _Array) -> _Array:
             int(row),
         )
     return answers
+
+
+def _spelled(names: Iterable[str], known: Sequence[str]) -> list[str]:
+    """The model's spellings of the `names`, which may differ in case."""
+    spellings: list[str] = []
+    for name in names:
+        matches = [name] if name in known else [one for one in known if one.casefold() == name.casefold()]
+        if len(matches) != 1:
+            raise InputError(f"{name!r} is not a column of the model. {suggest(name, known)}")
+        if matches[0] in spellings:
+            raise InputError(f"it names {name!r} twice. Name it once.")
+        spellings += matches
+    return spellings
+
+
+def is_misspelling(name: str, of: str) -> bool:
+    """Whether the names differ by a slip of the hand. Digits or a first letter tell real names apart."""
+    a, b = (re.sub(r"[\W_]", "", text.casefold()) for text in (name, of))
+    likeness = SequenceMatcher(None, a, b).ratio()
+    n_slips = round((1 - likeness) * len(a + b))  # letters that are in only one of them
+    is_alike = likeness >= 0.9 or (likeness > 0.65 and n_slips <= 3 and a[0] == b[0])
+    return is_alike and re.findall(r"\d+", a) == re.findall(r"\d+", b)
+
+
+def _coded_cell(name: str, cell: object, kind: ColumnType) -> float:
+    if isinstance(kind, Categorical):
+        values = coded_labels(np.array([str(cell)], dtype=object), kind)
+        if np.isnan(kind.places(values)).any():
+            hint = suggest(str(cell), (kind.categories[code] for code in kind.seen))
+            raise InputError(f"the model has seen no category {str(cell)!r} in {name!r}. {hint}")
+        return float(values[0])
+    if not (isinstance(number := meaning(str(cell)), float) and np.isfinite(number)):
+        raise InputError(f"'{name}={cell}' does not give a column a finite number. Write it as in a=1.5.")
+    return number
+
+
+def _checked_fill(fill: prediction.Fill | None, draws: int | None) -> prediction.Fill:
+    """How to fill the blanks, of one copy of a table or of `draws` copies."""
+    if draws is None:
+        return fill or "mean"
+    if not 1 <= draws <= _MOST_COPIES:
+        raise InputError(f"draws takes 1 to {_MOST_COPIES} copies, and has {draws}. From 5 to 100 is usual.")
+    if fill not in (None, "draw"):
+        raise InputError(f"Copies filled with the {fill} would all be the same. Leave out fill, or draws.")
+    return "draw"
+
+
+def _quantile_names(quantiles: Sequence[float]) -> list[str]:
+    """Percentages with two digits before the point, so that they sort: q02.5, q50."""
+    names = []
+    for quantile in quantiles:
+        if not 0 < quantile < 1:
+            raise InputError(f"The quantile {quantile:g} is not between 0 and 1. Write 2.5% as 0.025.")
+        percent = Decimal(f"{quantile:.15g}").scaleb(2)
+        if (name := f"q{'0' * (percent < 10)}{percent:f}") in names:
+            raise InputError(f"The quantile {quantile:g} is asked for twice. Name it once.")
+        names.append(name)
+    return names

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
 import narwhals as nw
@@ -114,10 +115,8 @@ class AnswersMixin:
         if sorted(names) == sorted(fitted) and not isinstance(filled, np.ndarray):
             frame, names = frame.select(nw.nth(*map(names.index, fitted))), fitted
             filled = frame.to_native()
-        output = getattr(self, "_sklearn_output_config", {}).get(
-            "transform", get_config()["transform_output"]
-        )
-        if output == "default":
+        chosen = getattr(self, "_sklearn_output_config", {})
+        if (output := chosen.get("transform", get_config()["transform_output"])) == "default":
             return filled
         labelled = frame.to_pandas().set_axis(list(names), axis=1)
         return Container(nw.Implementation.from_string(output), {}).holding(labelled)
@@ -160,7 +159,7 @@ class AnswersMixin:
         do : dict, default=None
             Numbers or categories to set, by column, so that they move only their descendants.
         """
-        asked = [targets] if isinstance(targets, str | int) else list(targets) or [""]
+        asked = [targets] if isinstance(targets, str | Integral) else list(targets) or [""]
         with self._answers(targets=list(dict.fromkeys(asked)), do=do) as answers:
             given = self._given(X)
             table = answers.predict(given.table, validated(Question, quantiles=quantiles).quantiles)

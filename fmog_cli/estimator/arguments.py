@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pydantic import PositiveInt, ValidationError
 from sklearn.utils import check_random_state
 
-from fmog_cli.errors import InputError, suggest
+from fmog_cli.errors import InputError
 from fmog_cli.estimator.frames import Given
 from fmog_cli.experiment.dataset import with_graph_columns
 from fmog_cli.inference.prediction import Fill
@@ -71,17 +71,8 @@ def validated(schema: type[_Settings], **arguments: object) -> _Settings:
         return schema.model_validate({key: value for key, value in arguments.items() if value is not None})
     except ValidationError as error:
         fault = error.errors()[0]
-        raise InputError(
-            ": ".join(filter(None, (".".join(map(str, keys_of(fault))), cause_of(fault))))
-        ) from None
-
-
-def check_names(argument: str, names: Iterable[str], known: Sequence[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise InputError(
-                f"{argument}: {name!r} is not a column of the model. {suggest(str(name), known)}"
-            )
+        place = ".".join(map(str, keys_of(fault)))
+        raise InputError(f"{place}: {cause_of(fault)}" if place else cause_of(fault)) from None
 
 
 def seed_of(random_state: Seed) -> int:

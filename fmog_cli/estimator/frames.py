@@ -1,6 +1,7 @@
-"""Callers' frames and arrays as tables, and answers in the same kind of frame."""
+"""Callers' frames and arrays as tables, and answers in the same kinds of frame and cell."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -14,14 +15,13 @@ from narwhals.typing import IntoFrame
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from fmog_cli.arrays import Matrix
+from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.errors import InputError, listing
-from fmog_cli.estimator.labels import as_examples, examples_in, with_fills
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.types import Types
 from fmog_cli.tables.coding import coded, decoded
 from fmog_cli.tables.file_types import frame_chunk
-from fmog_cli.tables.table import Table
+from fmog_cli.tables.table import TRUTHS, Table
 
 TableLike = IntoFrame | ArrayLike
 
@@ -35,16 +35,15 @@ class Container:
     examples: Mapping[str, pd.Series] = field(default_factory=dict)  # the caller's cell for each category
 
     def cells(self, name: str, labels: pd.Series) -> pd.Series:
-        return as_examples(labels, self.examples[name]) if name in self.examples else labels
+        return _as_examples(labels, self.examples[name]) if name in self.examples else labels
 
     def holding(self, answer: pd.DataFrame) -> Any:
         if self.library is None:
             return answer.to_numpy(copy=True)
         if self.library.is_pandas():
             return answer
-        return nw.from_arrow(
-            pa.table(answer.reset_index(drop=True)), backend=cast(Any, self.library)
-        ).to_native()
+        table = pa.table(answer.reset_index(drop=True))
+        return nw.from_arrow(table, backend=cast(Any, self.library)).to_native()
 
     def spelled(self, argument: Any) -> Any:
         """An argument that names columns, with their names in place of any integer labels."""
@@ -122,7 +121,7 @@ class Given:
     def examples(self, types: Types) -> dict[str, pd.Series]:
         """A cell of each category that these rows have."""
         return {
-            name: examples_in(self._cells(name), coded(self.table, [name], types)[:, 0], kind)
+            name: _examples_in(self._cells(name), coded(self.table, [name], types)[:, 0], kind)
             for name, kind in types.by_name.items()
             if isinstance(kind, Categorical)
         }
@@ -130,27 +129,24 @@ class Given:
     def filled(self, names: Sequence[str], values: Matrix, types: Types, training: Container) -> Any:
         """A copy whose blanks are from `values`, with categories as these rows or the `training` had them."""
         changed, examples = {}, self.examples(types)
-        for name, own in zip(names, values.T, strict=True):
-            blanks = self.table.columns[self.table.resolve(name)].blanks
-            if not blanks.any():
+        for name, column in zip(names, values.T, strict=True):
+            spelt = self.table.resolve(name)
+            if not (blanks := self.table.columns[spelt].blanks).any():
                 continue
-            fills = decoded(own, types[name])
+            fills = decoded(column, types[name])
             if name in examples:
                 known = examples[name].astype(object).combine_first(training.examples[name].astype(object))
-                fills = as_examples(fills, known)
+                fills = _as_examples(fills, known)
             is_real = types[name].word == "continuous"
-            changed[self.table.resolve(name)] = (
-                own if is_real else with_fills(self._cells(name), blanks, fills)
-            )
+            changed[spelt] = column if is_real else _with_fills(self._cells(name), blanks, fills)
         if self.library and not self.library.is_pandas():
             copy = nw.from_native(self.native).clone()
-            series = [self._series(name, own, copy.schema[name]) for name, own in changed.items()]
+            series = [self._series(name, cells, copy.schema[name]) for name, cells in changed.items()]
             return (copy.with_columns(*series) if series else copy).to_native()
         frame = self.frame.copy()
         for name, cells in changed.items():
-            frame.isetitem(
-                self.table.names.index(name), cells.array if isinstance(cells, pd.Series) else cells
-            )
+            at = self.table.names.index(name)
+            frame.isetitem(at, cells.array if isinstance(cells, pd.Series) else cells)
         return self.container.holding(frame)
 
     def stacked(self, copies: Sequence[Any], label: str) -> Any:
@@ -180,12 +176,58 @@ def _frames(rows: Any) -> tuple[nw.Implementation | None, Any, pd.DataFrame]:
     """The library of a frame, the rows in that library, and the rows in pandas."""
     if isinstance(rows, pd.DataFrame):
         return nw.Implementation.PANDAS, rows, rows
-    found = nw.from_native(pa.table(rows) if isinstance(rows, pa.RecordBatch) else rows, pass_through=True)
-    if isinstance(found, nw.DataFrame | nw.LazyFrame):
-        native = found.collect() if isinstance(found, nw.LazyFrame) else found
+    wrapped = nw.from_native(pa.table(rows) if isinstance(rows, pa.RecordBatch) else rows, pass_through=True)
+    if isinstance(wrapped, nw.DataFrame | nw.LazyFrame):
+        native = wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped
         return native.implementation, native.to_native(), native.to_pandas()
     if isinstance(rows, np.ma.MaskedArray):
         rows = np.ma.filled(rows.astype(np.float64), np.nan)
     if isinstance(rows, np.ndarray) and rows.dtype == object:
         rows = np.where(pd.isna(rows), np.nan, rows)
     return None, rows, pd.DataFrame(check_array(rows, dtype=np.float64, ensure_all_finite=False))
+
+
+def _examples_in(cells: pd.Series, values: Vector, kind: Categorical) -> pd.Series:
+    """One of the `cells` for each category among their coded `values`, under its label."""
+    codes, rows = np.unique(values, return_index=True)
+    labels = [kind.categories[int(code)] for code in codes[codes >= 0]]
+    return cells.iloc[rows[codes >= 0]].set_axis(labels).infer_objects()
+
+
+def examples_of(types: Types) -> dict[str, pd.Series]:
+    """The same for each column, from the labels alone, which are all that a model file has."""
+    return {name: _from_labels(kind) for name, kind in types.by_name.items() if isinstance(kind, Categorical)}
+
+
+def _from_labels(kind: Categorical) -> pd.Series:
+    labels = list(kind.categories)
+    if all(label in TRUTHS for label in labels):
+        return pd.Series([bool(TRUTHS[label]) for label in labels], labels)
+    if kind.numbers is not None and labels == [repr(x).removesuffix(".0") for x in kind.numbers.tolist()]:
+        return pd.Series(pd.to_numeric(labels), labels)
+    return pd.Series(pd.Categorical(labels, labels, ordered=kind.word == "ordinal"), labels)
+
+
+def _as_examples(labels: pd.Series, examples: pd.Series) -> pd.Series:
+    """A label that has no example stays as it is, or among numbers is its number."""
+    at = examples.index.get_indexer(pd.Index(labels.astype(object)))
+    cells = examples.iloc[at].set_axis(labels.index)
+    if (at >= 0).all():
+        return cells
+    cells = cells.astype(object).where(at >= 0, labels.astype(object))
+    with suppress(ValueError):
+        return pd.to_numeric(cells) if examples.dtype.kind in "iuf" else cells
+    return cells
+
+
+def _with_fills(cells: pd.Series, blanks: Mask, fills: pd.Series) -> pd.Series:
+    """In the dtype of `cells`, if that can hold the `fills`."""
+    merged = np.where(blanks, fills.to_numpy(object), cells.to_numpy(object))
+    filled, dtype = pd.Series(merged, cells.index).infer_objects(), cells.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        new = [cell for cell in filled.unique() if cell not in dtype.categories]
+        return filled.astype(cells.cat.add_categories(new).dtype)
+    if not (blanks.all() or pd.api.types.is_object_dtype(dtype)):
+        with suppress(TypeError, ValueError, OverflowError):
+            return filled.astype(dtype)
+    return filled

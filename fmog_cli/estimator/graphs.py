@@ -26,8 +26,7 @@ from fmog_cli.report.graph_formats import export_graph
 from fmog_cli.report.text.graph_pairs import pair_listing
 from fmog_cli.report.text.wording import counted
 from fmog_cli.spec.roles import Copies
-from fmog_cli.structure.learnt import LearntGraph, PairTest
-from fmog_cli.structure.settings import Correction, IndependenceSettings, TestName
+from fmog_cli.structure.learnt import Correction, IndependenceSettings, LearntGraph, PairTest, TestName
 
 
 @dataclass(frozen=True, repr=False)
@@ -135,28 +134,8 @@ def learn_graph(
     stability : int, default=None
         Learn the graph again from this many random half-samples. `tests.stability` is the share of them
         that have each edge.
-    types : "auto", "continuous" or dict, default="auto"
-        "auto" gives each column the type that its cells show, and leaves out ids and free text. A dict
-        names some types and leaves the rest "auto", as in `{"zip": "nominal", "rain": {"type":
-        "continuous", "lower": 0}, "grade": {"type": "ordinal", "categories": ["low", "mid", "high"]}}`.
-        "continuous" takes all numbers as continuous and unbounded, and leaves out text.
-    covariates : list of str, default=None
-        Columns to regress every other column on. The residuals are tested.
-    parents : dict of str to list of str, default=None
-        For some columns, the modelled columns to regress them on.
-    exclude : list of str, default=None
-        Columns to leave out.
-    missing : list of str or float, default=None
-        More values that stand for a blank, such as `[-999, "n.d."]`.
-    groups : str or False, default=None
-        The column that says which rows belong together, such as the visits of one subject. None looks for
-        a subject's id, and False takes the rows as independent.
-    frequencies : str, default=None
-        The column that says how many rows each stands for.
-    weights : str, default=None
-        A column of sampling weights, as in a survey. Their scale does not matter.
-    copies : {"keep", "drop"}, default=None
-        Whether the rows of a repeated table each count, or only the first of each.
+    types, covariates, parents, exclude, missing, groups, frequencies, weights, copies : optional
+        What the columns are, as for `FactorialMixture`. With regressors, the residuals are tested.
     sample_weight : array-like of shape (n_rows,), default=None
         Frequencies: how many rows each stands for.
     random_state : int, NumPy generator or None, default=0

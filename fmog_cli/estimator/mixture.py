@@ -14,23 +14,21 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fmog_cli.arrays import Matrix
-from fmog_cli.errors import InputError, refusals_in
+from fmog_cli.errors import InputError, refusals_in, suggest
 from fmog_cli.estimator.answering import AnswersMixin
 from fmog_cli.estimator.arguments import (
     Design,
     GivenTypes,
     Missing,
     Seed,
-    check_names,
     seed_of,
     spellings,
     validated,
     warn,
     weight_column,
 )
-from fmog_cli.estimator.frames import Container, Given, TableLike
+from fmog_cli.estimator.frames import Container, Given, TableLike, examples_of
 from fmog_cli.estimator.graphs import IndependenceGraph
-from fmog_cli.estimator.labels import examples_of
 from fmog_cli.experiment.dataset import given_graph
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.fitting.runtime import Runtime
@@ -42,8 +40,7 @@ from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.spec.types import written
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.storage.model_file import load_model, save_model
-from fmog_cli.structure.learnt import LearntGraph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings, LearntGraph
 from fmog_cli.tables.prepare import training_rows
 from fmog_cli.uncertainty.estimates import Request, estimates
 from fmog_cli.uncertainty.summaries import named_traces
@@ -230,7 +227,9 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
             given = given.by_position(nodes + design.covariates)
         prepared = design.prepared(given.table, learnt, sample_weight)
         rows = prepared.rows
-        check_names("k", plan.k if isinstance(plan.k, dict) else (), rows.columns)
+        for name in plan.k if isinstance(plan.k, dict) else ():
+            if name not in rows.columns:
+                raise InputError(f"k: {name!r} is not a column of the model. {suggest(name, rows.columns)}")
         if (learnt := given_graph(learnt, design.graph, given.table, rows.columns)) is None:
             learnt = learn_graph(rows, IndependenceSettings(), seed=seed)
             warn(graph_warnings(rows, learnt))
@@ -240,7 +239,10 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         names = [inputs.get(name, name) for name in given.names if name in inputs or not given.has_names]
         model = replace(model, missing=given.missing, roles=prepared.roles)
         container = replace(given.container, examples=given.examples(model.density.types))
-        return self._holding(model, learnt, names, container, is_named=given.has_names)
+        self._hold(model, learnt, names, container)
+        if not given.has_names:
+            del self.feature_names_in_
+        return self
 
     def estimates(
         self,
@@ -309,15 +311,7 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
             return load_graph(Path(self.graph))
         return self.graph._learnt if isinstance(self.graph, IndependenceGraph) else None
 
-    def _holding(
-        self,
-        model: FittedModel,
-        learnt: LearntGraph,
-        names: list[str],
-        container: Container,
-        *,
-        is_named: bool,
-    ) -> Self:
+    def _hold(self, model: FittedModel, learnt: LearntGraph, names: list[str], container: Container) -> Self:
         graph = model.density.graph
         self._model, self._names, self._container = model, names, container
         self.graph_ = IndependenceGraph(learnt if learnt.graph == graph else LearntGraph(graph))
@@ -325,8 +319,6 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         self.status_, self.n_iter_ = model.record.status, len(model.record.trace) - 1
         self.n_features_in_ = len(names)
         self.feature_names_in_ = np.array(names, dtype=object)
-        if not is_named:
-            del self.feature_names_in_
         return self
 
 
@@ -365,6 +357,5 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
         random_state=model.record.seed,
         **model.plan.model_dump(),
     )
-    examples = examples_of(types)
-    names, container = list(model.density.inputs), Container(nw.Implementation.PANDAS, {}, examples)
-    return estimator._holding(model, LearntGraph(graph), names, container, is_named=True)
+    container = Container(nw.Implementation.PANDAS, {}, examples_of(types))
+    return estimator._hold(model, LearntGraph(graph), list(model.density.inputs), container)

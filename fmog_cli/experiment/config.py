@@ -10,7 +10,7 @@ from fmog_cli.model.graph import Edge
 from fmog_cli.schema import Schema
 from fmog_cli.spec.roles import Roles
 from fmog_cli.spec.settings import Kind, ModelSettings
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]

@@ -12,9 +12,8 @@ from fmog_cli.arrays import Indices
 from fmog_cli.errors import InputError
 from fmog_cli.experiment.config import FoldsConfig
 from fmog_cli.experiment.dataset import Dataset
-from fmog_cli.model.columns.base import ColumnType
-from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.integer import Integer
+from fmog_cli.model.columns.continuous import Continuous, Integer
+from fmog_cli.model.columns.types import ColumnType
 from fmog_cli.model.graph import Edge, Graph
 
 MAX_FOLDS = 2000

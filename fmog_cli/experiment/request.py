@@ -18,7 +18,7 @@ from fmog_cli.experiment.grid import expand_grids
 from fmog_cli.experiment.yaml_source import Source, read_source
 from fmog_cli.schema import cause_of, keys_of
 from fmog_cli.spec.roles import Roles
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 from fmog_cli.tables.csv.decoding import STDIN
 from fmog_cli.tables.format import AUTOMATIC, TableFormat
 

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.errors import InputError
-from fmog_cli.inference.queries import latent_log_density
+from fmog_cli.inference.density_engines import DensityEngines
 from fmog_cli.inference.truncated import log_mass
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.density import Density, Scaling
@@ -46,7 +46,7 @@ class ComponentDensity:
     def log_density(self, values: Matrix) -> Vector:
         at = list(map(self.regression.arrows.coordinates.index, self.density.columns))
         errors = self.regression.errors(values).columns(at)
-        return latent_log_density(self.density, *self.density.to_latent(errors))
+        return DensityEngines.of(self.density).latent_log_density(*self.density.to_latent(errors))
 
 
 def joined(graph: Graph, fitted: Sequence[ComponentDensity]) -> Density:

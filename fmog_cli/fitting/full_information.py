@@ -13,7 +13,6 @@ from scipy.linalg import block_diag
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.fitting.runtime import Runtime
-from fmog_cli.inference.missing_parents.patterns import by_pattern
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.pool import Pool
@@ -22,6 +21,7 @@ from fmog_cli.model.rows import Rows
 from fmog_cli.optimize.lbfgs import climb
 from fmog_cli.optimize.linear_solvers import Preconditioner, dense_solver
 from fmog_cli.optimize.status import Status
+from fmog_cli.parallel import by_pattern
 from fmog_cli.spec.plan import Plan
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from fmog_cli.errors import InputError
 from fmog_cli.fitting.arrangement import MAX_COVARIANCES, Arrangement, covariances_at_once
-from fmog_cli.inference.dense.gaussians import MAX_LISTED
 from fmog_cli.inference.particles.engine import MAX_CELLS
 from fmog_cli.inference.tree.engine import MAX_CONFIGS
+from fmog_cli.model.mixture import MAX_LISTED
 from fmog_cli.spec.candidate import Candidate
 
 MAX_FITTED_ENTRIES = 600

@@ -16,7 +16,7 @@ from fmog_cli.fitting.base import ComponentFit, Start
 from fmog_cli.fitting.em.iteration import FastEM
 from fmog_cli.fitting.runtime import timed
 from fmog_cli.fitting.starts import clusters
-from fmog_cli.inference.engines import engine_for
+from fmog_cli.inference.density_engines import engine_for
 from fmog_cli.model.arrowhead import Arrowhead
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import Indicators

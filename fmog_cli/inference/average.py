@@ -27,11 +27,9 @@ class Average:
     """Over the density's draws, of which it needs only a sequence. Without any, it is its own one member."""
 
     def __init__(self, density: Density, threads: int = 1, audit: Audit | None = None) -> None:
-        draws = density.draws or [density]
         self._density = density
-        self._members = [
-            Router(draws[at], threads, audit) for at in evenly(len(draws), MOST_AVERAGED).tolist()
-        ]
+        draws = density.draws or [density]
+        self._members = [Router(draws[at], threads, audit) for at in evenly(len(draws), MOST_AVERAGED)]
 
     def log_density(self, values: Matrix) -> Vector:
         total: Vector = reduce(np.logaddexp, (member.log_density(values) for member in self._members))
@@ -82,9 +80,8 @@ class Average:
     ) -> Iterator[tuple[Indices, Matrix]]:
         """So few `rows` at a time that all the members' answers can be held, and (n_rows, n_members)."""
         members = self._members
-        for at in (
-            rows[run] for run in consecutive(len(rows), _CELLS_AT_ONCE // (cells_each * len(members)))
-        ):
+        for run in consecutive(len(rows), _CELLS_AT_ONCE // (cells_each * len(members))):
+            at = rows[run]
             scores = [one.log_density(values[at]) for one in members] if members[1:] else [0.0 * at]
             yield at, softmax(np.column_stack(scores), axis=1)
 

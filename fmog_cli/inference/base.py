@@ -1,4 +1,4 @@
-"""What every inference engine answers. `engines.engine_for` chooses among them."""
+"""What every inference engine answers. `density_engines.engine_for` chooses among them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

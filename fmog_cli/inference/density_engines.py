@@ -13,20 +13,32 @@ from scipy.special import logsumexp, softmax
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.inference.base import Engine, Marginals
+from fmog_cli.inference.dense.engine import DenseEngine
 from fmog_cli.inference.distributions import Classes, Conditional, Predictive
-from fmog_cli.inference.engines import engine_for
 from fmog_cli.inference.error_moments import error_moments
-from fmog_cli.inference.missing_parents.patterns import by_pattern
+from fmog_cli.inference.particles.engine import ParticleEngine
+from fmog_cli.inference.tree.engine import TreeEngine
 from fmog_cli.inference.truncated import log_mass
 from fmog_cli.model.cells import Cells
-from fmog_cli.model.columns.categorical import Categorical
+from fmog_cli.model.columns.categorical import Categorical, Ordinal
 from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.model.density import Density
-from fmog_cli.parallel import consecutive
+from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
+from fmog_cli.parallel import by_pattern, consecutive
 
 _CELLS_AT_ONCE = 2**22  # bounds the stack of covariances that sampling factorises
 _NEGLIGIBLE = 1e-14  # a posterior weight that is not worth its integrals
+
+
+def engine_for(mixture: Mixture, floor: Vector) -> Engine:
+    """The one place that chooses a mixture's engine. `floor` (n_vars,) is its variance floor."""
+    match mixture.inference:
+        case Exact():
+            return TreeEngine(mixture, DenseEngine(mixture, floor))
+        case Budgeted():
+            return DenseEngine(mixture, floor)
+        case Particles(n_particles):
+            return ParticleEngine(mixture, n_particles)
 
 
 @dataclass(frozen=True)
@@ -144,10 +156,8 @@ class DensityEngines:
         density, owners = self.density, self.owners
         centres, scales = offsets + density.scaling.centre, density.scaling.scale
         for rows, at, marginals in self.marginals(latent, wanted[:, owners] & ~latent.is_category):
-            kind, margin = (
-                density.types[density.coordinates[at]],
-                density.margins.get(density.coordinates[at]),
-            )
+            name = density.coordinates[at]
+            kind, margin = density.types[name], density.margins.get(name)
             assert isinstance(kind, Continuous)
             marginals.weights[marginals.weights < _NEGLIGIBLE] = 0.0
             predictive = Predictive(kind, *marginals, margin, centres[rows, at], scales[at])

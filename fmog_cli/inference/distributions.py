@@ -11,10 +11,9 @@ import numpy as np
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.inference.univariate.chances import Gaussians, chances, quantiles
 from fmog_cli.inference.univariate.moments import plain_moments, undone_moments
-from fmog_cli.model.columns.base import ColumnType
-from fmog_cli.model.columns.categorical import Categorical
+from fmog_cli.model.columns.categorical import Categorical, Ordinal
 from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.model.columns.types import ColumnType
 from fmog_cli.model.margin import Margin
 
 _MOST_SUMMED, _LEFT_OUT = 100, 1e-7  # whole numbers, and the probability beyond them at each end

@@ -38,10 +38,10 @@ def error_moments(density: Density) -> tuple[Vector, Matrix]:
     n_vars, graph = len(density.coordinates), density.types.latent_graph(density.graph)
     mean, covariance = np.zeros(n_vars), np.zeros((n_vars, n_vars))
     for names, mixture in density.components.items():
-        own = density.positions(names)
+        at = density.positions(names)
         levels = [_levels(density, name, mixture, column) for column, name in enumerate(names)]
         edges = [(names.index(a), names.index(b)) for a, b in graph.edges if a in names]
-        mean[own], covariance[np.ix_(own, own)] = _over_levels(mixture, levels, edges)
+        mean[at], covariance[np.ix_(at, at)] = _over_levels(mixture, levels, edges)
     scale = density.scaling.scale
     return density.scaling.undo(mean), covariance * np.outer(scale, scale)
 
@@ -61,7 +61,7 @@ def _over_levels(
     mixture: Mixture, columns: list[_Levels], edges: list[tuple[int, int]]
 ) -> tuple[Vector, Matrix]:
     """By the law of total covariance."""
-    weights = [np.exp(own) for own in mixture.indicators.log_weights]
+    weights = list(map(np.exp, mixture.indicators.log_weights))
 
     @cache
     def together(a: int, b: int) -> tuple[Indices, Indices, Vector]:
@@ -71,10 +71,10 @@ def _over_levels(
         pairs = np.indices((len(weights[a]), len(weights[b]))).reshape(2, -1)
         return pairs[0], pairs[1], np.exp(mixture.indicators.marginal([a, b]).log_prior_of(pairs.T))
 
-    mean = np.array([weights[own.block] @ own.means for own in columns])
-    offsets = [own.means - centre for own, centre in zip(columns, mean, strict=True)]
+    mean = np.array([weights[one.block] @ one.means for one in columns])
+    offsets = [one.means - centre for one, centre in zip(columns, mean, strict=True)]
     covariance = np.diag(
-        [weights[own.block] @ (own.variances + off**2) for own, off in zip(columns, offsets, strict=True)]
+        [weights[one.block] @ (one.variances + off**2) for one, off in zip(columns, offsets, strict=True)]
     )
     for i, j in edges:
         first, second = columns[i], columns[j]

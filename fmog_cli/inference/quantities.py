@@ -17,12 +17,11 @@ class Label(NamedTuple):
 
     @property
     def wording(self) -> str:
+        moment = f"variance of {self.a}" if self.a == self.b else f"covariance of {self.a} and {self.b}"
         return {
             "coefficient": f"coefficient of {self.b} for {self.a}",
             "intercept": f"intercept of {self.a}",
-            "covariance": f"variance of {self.a}"
-            if self.a == self.b
-            else f"covariance of {self.a} and {self.b}",
+            "covariance": moment,
             "total_effect": f"total effect of {self.b} on {self.a}",
         }[self.kind]
 
@@ -83,4 +82,4 @@ def _first_thresholds(density: Density) -> Vector:
     """For each coordinate, with 0 for a number."""
     kinds = (density.types[name] for name in density.columns)
     by_column = (kind.thresholds if isinstance(kind, Categorical) else [[0.0]] for kind in kinds)
-    return np.array([own[0] for thresholds in by_column for own in thresholds])
+    return np.array([cuts[0] for thresholds in by_column for cuts in thresholds])

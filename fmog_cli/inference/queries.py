@@ -8,7 +8,6 @@ import numpy as np
 from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.inference.average import Average
-from fmog_cli.inference.density_engines import DensityEngines
 from fmog_cli.inference.missing_parents.routes import Router
 from fmog_cli.inference.missing_parents.weighting import Audit
 from fmog_cli.model.cells import Cells
@@ -35,10 +34,6 @@ def log_density(density: Density, values: Matrix, threads: int = 1, audit: Audit
     return Average(density, threads, audit).log_density(values)
 
 
-def latent_log_density(density: Density, latent: Cells, log_jacobian: Vector, threads: int = 1) -> Vector:
-    return DensityEngines.of(density, threads).latent_log_density(latent, log_jacobian)
-
-
 def sample(
     density: Density,
     n_rows: int,
@@ -61,12 +56,6 @@ def draw_blank_parents(
     rows = np.flatnonzero(is_needed.any(axis=1))
     drawn[rows] = router.sample(values[rows], 1, rng)[:, 0]
     return np.where(is_needed, drawn, values), router.log_density(values)
-
-
-def checked_latent(density: Density, values: Matrix) -> tuple[Cells, Vector]:
-    """z and the log Jacobian, or a `RowError`. A cell whose parent is blank has no z."""
-    check_rows(density, values)
-    return density.to_latent(density.errors(values))
 
 
 def check_rows(density: Density, values: Matrix, wanted: Mask | None = None) -> None:

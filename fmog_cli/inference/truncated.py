@@ -7,8 +7,7 @@ from fmog_cli.arrays import Matrix, Stack
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import choose
 
-N_PROPOSALS = 32
-
+_PROPOSALS = 32
 _FAR = 1e5  # standard deviations, which stand for infinity
 
 
@@ -20,7 +19,7 @@ def log_mass(low: Matrix, high: Matrix) -> Matrix:
 
 
 def draw(
-    cells: Cells, means: Matrix, covariances: Stack, rng: np.random.Generator, n_proposals: int = N_PROPOSALS
+    cells: Cells, means: Matrix, covariances: Stack, rng: np.random.Generator, n_proposals: int = _PROPOSALS
 ) -> Matrix:
     """For each row, a draw from its own Gaussian, given its points and its intervals.
 
@@ -81,6 +80,5 @@ def _truncated(low: Matrix, high: Matrix, rng: np.random.Generator) -> tuple[Mat
     """Standard normal draws between the ends, and the log probability of being there."""
     log_chance, sign = log_mass(low, high), np.where(low > -high, -1, 1)
     inside = np.log1p(-rng.random(low.shape)) + log_chance
-    return sign * ndtri_exp(
-        np.minimum(np.logaddexp(log_ndtr(np.minimum(low, -high)), inside), -1e-17)
-    ), log_chance
+    below = np.logaddexp(log_ndtr(np.minimum(low, -high)), inside)
+    return sign * ndtri_exp(np.minimum(below, -1e-17)), log_chance

@@ -10,6 +10,8 @@ from fmog_cli.arrays import Indices
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.pool import Pool
 
+MAX_LISTED = 2**14  # configurations that are factorised one by one
+
 
 @dataclass(frozen=True)
 class Exact:

@@ -16,7 +16,7 @@ from fmog_cli.fitting.planning import resolve
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.thresholds import fitted_arrows
 from fmog_cli.inference.density_engines import DensityEngines
-from fmog_cli.model.columns.nominal import Nominal
+from fmog_cli.model.columns.categorical import Nominal
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.identification import unidentified
 from fmog_cli.model.rows import Rows
@@ -26,8 +26,7 @@ from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.structure import learning
 from fmog_cli.structure.columns import Progress, centred, silent
-from fmog_cli.structure.learnt import LearntGraph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings, LearntGraph
 
 _MOST_ROUNDS = 4  # of testing and refitting, from one start
 _MOST_PRUNED = 4  # edges that are tried for removal

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, NonNegativeInt, Tag, field_validator
 
-from fmog_cli.inference.dense.gaussians import MAX_LISTED
+from fmog_cli.model.mixture import MAX_LISTED
 from fmog_cli.schema import Schema
 from fmog_cli.spec.candidate import Family, Margins
 from fmog_cli.spec.priors import Auto, ExpertsPrior, PriorSettings, ShrinkagePrior

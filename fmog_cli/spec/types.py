@@ -8,9 +8,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, field_validator, model_validator
 
 from fmog_cli.errors import suggest
-from fmog_cli.model.columns.base import ColumnType
 from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.types import Types
+from fmog_cli.model.columns.types import ColumnType, Types
 from fmog_cli.schema import Schema
 
 TypeName = Literal["continuous", "integer", "ordinal", "nominal"]

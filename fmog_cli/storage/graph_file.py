@@ -9,8 +9,14 @@ from pydantic import Field, model_validator
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.schema import Schema
 from fmog_cli.storage.versioned import read_document, write_document
-from fmog_cli.structure.learnt import Allowance, JointTest, LearntGraph, PairTest, Verdict
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import (
+    Allowance,
+    IndependenceSettings,
+    JointTest,
+    LearntGraph,
+    PairTest,
+    Verdict,
+)
 
 FORMAT_VERSION = 3
 

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from fmog_cli.inference.dense.gaussians import MAX_LISTED
+from fmog_cli.model.mixture import MAX_LISTED
 from fmog_cli.schema import Schema
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import FitRecord

@@ -4,13 +4,9 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from math import inf, isfinite
 
-from fmog_cli.model.columns.base import ColumnType
-from fmog_cli.model.columns.categorical import Categorical
-from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.integer import Integer
-from fmog_cli.model.columns.nominal import Nominal
-from fmog_cli.model.columns.ordinal import Ordinal
-from fmog_cli.model.columns.types import Types
+from fmog_cli.model.columns.categorical import Categorical, Nominal, Ordinal
+from fmog_cli.model.columns.continuous import Continuous, Integer
+from fmog_cli.model.columns.types import ColumnType, Types
 from fmog_cli.model.graph import Graph
 from fmog_cli.storage.model_schema import TypeEntry
 

@@ -92,12 +92,9 @@ class _SetTester:
 
     def _embed(self, members: _Members, row_bytes: bytes) -> tuple[Shuffled, Embedding] | None:
         rows = np.frombuffer(row_bytes, bool)
-        sample, factors = (
-            self._sample.complete([]).rows(rows),
-            [self._features[at][:, rows] for at in members],
-        )
-        if not sample.has():
+        if not (sample := self._sample.complete([]).rows(rows)).has():
             return None
+        factors = [self._features[at][:, rows] for at in members]
         product = _product(factors, self._priority[rows], sample.weights) if len(factors) > 1 else factors[0]
         return Shuffled(product, sample.weights), Embedding(product.T, lowrank.kernel_features, sample)
 

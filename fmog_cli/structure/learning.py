@@ -13,8 +13,7 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.structure import joint, lowrank, pairwise
 from fmog_cli.structure.columns import MIN_ROWS, Column, Evidence, Progress, Sample, indicators, silent
 from fmog_cli.structure.embedding import Embedding, Finding
-from fmog_cli.structure.learnt import Allowance, LearntGraph, PairTest, adjust
-from fmog_cli.structure.settings import IndependenceSettings, TestName
+from fmog_cli.structure.learnt import Allowance, IndependenceSettings, LearntGraph, PairTest, TestName, adjust
 
 
 class _Test(NamedTuple):

@@ -1,4 +1,4 @@
-"""A graph together with the evidence for it."""
+"""How a graph is to be learnt, and a graph together with the evidence for it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,13 +10,29 @@ from pydantic import Field
 from fmog_cli.arrays import Vector
 from fmog_cli.errors import listing
 from fmog_cli.model.graph import Edge, Graph
-from fmog_cli.structure.settings import Correction, IndependenceSettings
+from fmog_cli.schema import Schema
 
 Allowance = Literal["frequencies", "weights", "groups", "series"]
 Verdict = Literal[
     "edge", "edge (weak)", "edge (joint)", "edge (untested)", "dropped", "no evidence", "untested"
 ]
 _Share = Annotated[float, Field(ge=0, le=1)]
+Correction = Literal["none", "holm", "bh"]
+TestName = Literal["lowrank", "hyppo", "pearson"]
+
+
+class IndependenceSettings(Schema):
+    """A pair gets an edge when the p-value of `test`, adjusted by `correction`, is at most `alpha`.
+
+    `joint` also tests each column against sets of its non-neighbours. `stability` is a number of
+    half-samples in which the graph is learnt again.
+    """
+
+    test: TestName = "lowrank"
+    alpha: float = Field(default=0.05, gt=0, lt=1)
+    correction: Correction = "none"
+    joint: bool = False
+    stability: int | None = Field(default=None, ge=1, le=10_000)
 
 
 @dataclass(frozen=True)

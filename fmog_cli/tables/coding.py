@@ -10,11 +10,9 @@ import pandas as pd
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.inference.queries import RowError
-from fmog_cli.model.columns.base import ColumnType
-from fmog_cli.model.columns.categorical import Categorical
-from fmog_cli.model.columns.integer import Integer
-from fmog_cli.model.columns.ordinal import Ordinal
-from fmog_cli.model.columns.types import Types
+from fmog_cli.model.columns.categorical import Categorical, Ordinal
+from fmog_cli.model.columns.continuous import Integer
+from fmog_cli.model.columns.types import ColumnType, Types
 from fmog_cli.tables.csv.tokens import Marks
 from fmog_cli.tables.table import TRUTHS, Table, TextCells
 from fmog_cli.tables.writing import unguard

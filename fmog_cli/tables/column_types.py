@@ -10,13 +10,9 @@ import pandas as pd
 
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.errors import InputError, listing
-from fmog_cli.model.columns.base import ColumnType
-from fmog_cli.model.columns.categorical import Categorical
-from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.integer import Integer
-from fmog_cli.model.columns.nominal import Nominal
-from fmog_cli.model.columns.ordinal import Ordinal
-from fmog_cli.model.columns.types import Types
+from fmog_cli.model.columns.categorical import Categorical, Nominal, Ordinal
+from fmog_cli.model.columns.continuous import Continuous, Integer
+from fmog_cli.model.columns.types import ColumnType, Types
 from fmog_cli.model.regression import Arrows
 from fmog_cli.spec.roles import Roles
 from fmog_cli.spec.types import TypeSettings

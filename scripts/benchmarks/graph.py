@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.results import Figure
 from benchmarks.timing import cpu_seconds, peak_megabytes
 from fmog_cli.structure.learning import learn_graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 
 
 def learning(n_rows: int, n_vars: int, test: str = "lowrank") -> Callable[[], object]:

@@ -31,7 +31,7 @@ from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.spec.plan import DEFAULT_PARTICLES
 from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.structure.learning import learn_graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 
 WDBC = Path(__file__).parents[2] / "data" / "leaderboard" / "wdbc.csv"
 N_ROWS, THREADS = 2000, 2

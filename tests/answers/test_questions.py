@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fmog_cli import FactorialMixture
-from fmog_cli.answers.requests import is_misspelling
+from fmog_cli.answers.questions import is_misspelling
 
 STYLES = ["flat", "house, detached", 'loft "A"', "x=1,y=2"]
 

@@ -32,4 +32,5 @@ def test_the_example_gives_what_it_shows(public, tmp_path, monkeypatch):
 def test_every_parameter_is_described_in_order(public):
     section = inspect.getdoc(public).partition("Parameters\n----------\n")[2].split("\n\n")[0]
     parameters = [name for name in inspect.signature(public).parameters if name != "self"]
-    assert re.findall(r"^(\w+) : ", section, re.MULTILINE) == parameters
+    entries = re.findall(r"^(\w[\w, ]*) : ", section, re.MULTILINE)
+    assert [name for entry in entries for name in entry.split(", ")] == parameters

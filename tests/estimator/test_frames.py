@@ -60,6 +60,7 @@ def test_integer_labels_are_names(holed, labels, tmp_path):
     assert model.score(other) == load(tmp_path / "m.json").score(other) == pytest.approx(named.score(holed))
     assert_frame_equal(model.impute(other), named.impute(holed).set_axis(labels, axis=1)[labels[::-1]])
     predicted = model.predict_columns(other, labels[0])
+    assert_frame_equal(model.predict_columns(other, np.int64(labels[0])), predicted)
     np.testing.assert_allclose(
         predicted, named.predict_columns(holed, "a"), atol=1e-4
     )  # both fits stop at tol

@@ -9,7 +9,7 @@ from fmog_cli.fitting.gradient import target_of
 from fmog_cli.fitting.refit import refit, warm_fits
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.inference.queries import log_density, sample
-from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.model.columns.categorical import Ordinal
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.checks import checked_arrows

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from scipy.stats import kstest, norm
 
 from fmog_cli.inference.dense.engine import DenseEngine
-from fmog_cli.inference.engines import engine_for
+from fmog_cli.inference.density_engines import engine_for
 from fmog_cli.inference.truncated import log_mass
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import Indicators

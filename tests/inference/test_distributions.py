@@ -6,8 +6,7 @@ from scipy.integrate import simpson
 from scipy.stats import norm
 
 from fmog_cli.inference.distributions import Predictive
-from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.integer import Integer
+from fmog_cli.model.columns.continuous import Continuous, Integer
 from fmog_cli.model.margin import Margin
 
 KNOTS = np.linspace(-2, 2, 40)

@@ -11,9 +11,8 @@ from scipy.stats import kstest
 from fmog_cli.answers.notes import Notes
 from fmog_cli.inference.prediction import cell_p_values, impute, predict
 from fmog_cli.inference.queries import RowError, draw_blank_parents, log_density, sample
-from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.integer import Integer
-from fmog_cli.model.columns.nominal import Nominal
+from fmog_cli.model.columns.categorical import Nominal
+from fmog_cli.model.columns.continuous import Continuous, Integer
 from fmog_cli.model.columns.types import Types
 from fmog_cli.pipeline.checks import checked_arrows
 from tests import fits, oracles

@@ -10,7 +10,7 @@ from scipy.stats import chisquare
 from fmog_cli.inference.prediction import cell_p_values, impute, predict
 from fmog_cli.inference.queries import RowError, log_density, sample
 from fmog_cli.model.columns.categorical import Categorical
-from fmog_cli.model.columns.integer import Integer
+from fmog_cli.model.columns.continuous import Integer
 from fmog_cli.model.mixture import Particles
 from tests import oracles, typed
 

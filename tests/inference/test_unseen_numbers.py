@@ -10,9 +10,8 @@ from scipy.special import logsumexp
 
 from fmog_cli.inference.prediction import cell_p_values, predict
 from fmog_cli.inference.queries import log_density, sample
-from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.integer import Integer
-from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.model.columns.categorical import Ordinal
+from fmog_cli.model.columns.continuous import Continuous, Integer
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph

@@ -5,7 +5,7 @@ import pytest
 
 from fmog_cli.errors import NotPositiveDefiniteError
 from fmog_cli.inference.dense.engine import DenseEngine
-from fmog_cli.inference.engines import engine_for
+from fmog_cli.inference.density_engines import engine_for
 from fmog_cli.inference.tree.engine import check_definite
 from fmog_cli.model.arrowhead import Arrowhead
 from fmog_cli.model.cells import Cells

@@ -2,11 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from fmog_cli.model.columns.categorical import Categorical
-from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.integer import Integer
-from fmog_cli.model.columns.nominal import Nominal
-from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.model.columns.categorical import Categorical, Nominal, Ordinal
+from fmog_cli.model.columns.continuous import Continuous, Integer
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.graph import Graph
 

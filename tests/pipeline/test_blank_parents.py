@@ -11,7 +11,7 @@ from fmog_cli.fitting import runtime
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.inference.queries import log_density
-from fmog_cli.model.columns.nominal import Nominal
+from fmog_cli.model.columns.categorical import Nominal
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.checks import checked_arrows

@@ -4,7 +4,7 @@ import pytest
 
 from fmog_cli.pipeline.checks import checked_arrows
 from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 from tests import fits
 
 

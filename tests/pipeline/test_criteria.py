@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fmog_cli.model.columns.nominal import Nominal
-from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.model.columns.categorical import Nominal, Ordinal
 from tests.fits import ROOT
 from tests.uncertainty.models import PAPERS, fitted
 

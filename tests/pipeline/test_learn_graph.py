@@ -8,7 +8,7 @@ from fmog_cli import learn_graph as learn_from_frame
 from fmog_cli.model.regression import Arrows
 from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 from tests.structure.cases import repeated_measures, selected
 
 DEFAULT = IndependenceSettings()

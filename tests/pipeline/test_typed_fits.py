@@ -9,14 +9,12 @@ from scipy.stats import norm
 from fmog_cli.inference.prediction import predict
 from fmog_cli.inference.queries import log_density
 from fmog_cli.inference.truncated import log_mass
-from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.integer import Integer
-from fmog_cli.model.columns.nominal import Nominal
-from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.model.columns.categorical import Nominal, Ordinal
+from fmog_cli.model.columns.continuous import Continuous, Integer
 from fmog_cli.model.mixture import Particles
 from fmog_cli.objective.target import Target
 from fmog_cli.pipeline.learn_graph import learn_graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 from tests import fits, oracles, typed
 
 SHARED = {"k": 2, "indicators": "shared", "prior": {"strength": 5, "ridge": 0.3}, "starts": 1}

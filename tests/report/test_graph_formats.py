@@ -15,8 +15,7 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.report.graph_formats import GRAPH_SUFFIXES, check_graph_path, export_graph
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.structure.learning import learn_graph
-from fmog_cli.structure.learnt import LearntGraph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings, LearntGraph
 from fmog_cli.tables.writing import unguard
 
 NAMES = ("=1+1", "$x$", 'a"b', "<b>", "a_b%", "\\N\\", "&lt;", "größe, kg")

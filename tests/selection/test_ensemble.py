@@ -12,7 +12,7 @@ from fmog_cli.fitting.base import ComponentFit, Problem, Solution
 from fmog_cli.fitting.em.expectation import expect
 from fmog_cli.fitting.em.levels import SCALES, Levels
 from fmog_cli.fitting.runtime import Runtime, Stage
-from fmog_cli.inference.engines import engine_for
+from fmog_cli.inference.density_engines import engine_for
 from fmog_cli.inference.tree.engine import check_definite
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.graph import Graph

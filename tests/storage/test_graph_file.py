@@ -6,8 +6,7 @@ import pytest
 from fmog_cli.errors import InputError
 from fmog_cli.model.graph import Graph
 from fmog_cli.storage.graph_file import load_graph, save_graph
-from fmog_cli.structure.learnt import JointTest, LearntGraph, PairTest
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings, JointTest, LearntGraph, PairTest
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "graph-v1.json"
 SAMPLE_2 = SAMPLE.with_name("graph-v2.json")

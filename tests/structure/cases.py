@@ -8,8 +8,8 @@ from scipy.signal import lfilter
 from fmog_cli.structure.columns import tally
 from fmog_cli.structure.kernel import in_median_distances
 from fmog_cli.structure.learning import learn_graph
+from fmog_cli.structure.learnt import IndependenceSettings
 from fmog_cli.structure.lowrank import gaussian, hsic_tests
-from fmog_cli.structure.settings import IndependenceSettings
 
 # Each draws independent values of a given shape.
 NULLS = {

@@ -8,9 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from fmog_cli.structure.columns import silent
 from fmog_cli.structure.learning import learn_graph
+from fmog_cli.structure.learnt import IndependenceSettings
 from fmog_cli.structure.lowrank import lowrank_tests
 from fmog_cli.structure.pairwise import hyppo_tests
-from fmog_cli.structure.settings import IndependenceSettings
 from tests.structure.cases import (
     DESIGNS,
     NULLS,

@@ -4,7 +4,7 @@ import pytest
 from fmog_cli.errors import InputError
 from fmog_cli.structure.columns import Sample
 from fmog_cli.structure.learning import learn_graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 from tests.structure.cases import p_values, p_values_by_types
 
 TESTS = ["lowrank", "hyppo", "pearson"]

@@ -6,7 +6,7 @@ from scipy.stats import pearson3, skew
 
 from fmog_cli.structure.embedding import _split
 from fmog_cli.structure.learning import learn_graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 from tests.structure.cases import DESIGNS, dependent_visits, p_values, repeated_measures
 
 

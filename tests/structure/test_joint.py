@@ -3,7 +3,7 @@ import pytest
 
 from fmog_cli.errors import InputError
 from fmog_cli.structure.learning import check_size, learn_graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 from tests import oracles
 from tests.structure.cases import repeated_measures, three_way
 

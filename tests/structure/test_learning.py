@@ -7,8 +7,7 @@ from scipy.stats import norm
 
 from fmog_cli.errors import InputError
 from fmog_cli.structure.learning import check_size, learn_graph
-from fmog_cli.structure.learnt import adjust
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings, adjust
 from tests import oracles
 from tests.structure.cases import NULLS, dependent_pairs, repeated_measures
 

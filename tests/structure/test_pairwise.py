@@ -30,7 +30,7 @@ def test_hyppo_is_imported_only_when_used_and_leaves_the_compiler_on():
     program = """
 import sys, numpy
 from fmog_cli.structure.learning import learn_graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 values = numpy.random.default_rng(0).normal(size=(30, 2))
 learn_graph(values, "xy", IndependenceSettings())
 assert "hyppo" not in sys.modules

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fmog_cli.structure.learning import learn_graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 from tests.structure.cases import p_values, series
 
 DAYS = np.arange(200.0)

@@ -4,7 +4,7 @@ from scipy.stats import chi2_contingency
 
 from fmog_cli.errors import InputError
 from fmog_cli.structure.learning import learn_graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 from tests.structure.cases import p_values, selected, series, three_way, typed_table
 
 DEFAULT = IndependenceSettings()

@@ -8,10 +8,8 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from fmog_cli.errors import InputError
-from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.integer import Integer
-from fmog_cli.model.columns.nominal import Nominal
-from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.model.columns.categorical import Nominal, Ordinal
+from fmog_cli.model.columns.continuous import Continuous, Integer
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.regression import Arrows
 from fmog_cli.spec.roles import Roles

@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 
 from fmog_cli.errors import InputError
-from fmog_cli.model.columns.nominal import Nominal
-from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.model.columns.categorical import Nominal, Ordinal
 from fmog_cli.model.columns.types import Types
 from fmog_cli.spec.roles import Roles
 from fmog_cli.tables.coding import coded

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fmog_cli.model.columns.categorical import Nominal, Ordinal
 from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.nominal import Nominal
-from fmog_cli.model.columns.ordinal import Ordinal
 from fmog_cli.uncertainty.estimates import Request, estimates
 from tests.uncertainty.models import PAPERS, fitted, table
 

@@ -12,9 +12,8 @@ from scipy import optimize, stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
+from fmog_cli.model.columns.categorical import Nominal, Ordinal
 from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.nominal import Nominal
-from fmog_cli.model.columns.ordinal import Ordinal
 from tests.fits import ROOT
 from tests.uncertainty.models import PAPERS, fitted, table
 

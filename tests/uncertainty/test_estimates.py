@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from fmog_cli.errors import InputError
-from fmog_cli.model.columns.nominal import Nominal
+from fmog_cli.model.columns.categorical import Nominal
 from fmog_cli.uncertainty.estimates import Request, estimates
 from tests.uncertainty.models import PAPERS, fitted, table
 

@@ -6,7 +6,7 @@ import pytest
 
 from fmog_cli.inference.error_moments import error_moments
 from fmog_cli.inference.quantities import Quantities
-from fmog_cli.model.columns.nominal import Nominal
+from fmog_cli.model.columns.categorical import Nominal
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling, Indicators

@@ -14,7 +14,7 @@ from scipy.special import softmax
 
 from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.fitting.em.levels import SCALES, Levels
-from fmog_cli.inference.dense.gaussians import DenseGaussians
+from fmog_cli.inference.dense.budgeted import DenseGaussians
 from fmog_cli.model.arrowhead import Arrowhead
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.mixture import Mixture

@@ -10,7 +10,7 @@ from fmog_cli.fitting.base import Problem
 from fmog_cli.fitting.em.expectation import Unknown, expect, redraw
 from fmog_cli.fitting.em.fixed_cliques import FixedCliques
 from fmog_cli.fitting.em.levels import Levels, maximise
-from fmog_cli.inference.engines import engine_for
+from fmog_cli.inference.density_engines import engine_for
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.objective.batch import Batch
 from fmog_cli.parallel import consecutive

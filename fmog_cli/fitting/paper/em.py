@@ -11,7 +11,7 @@ from fmog_cli.fitting.base import Problem, Solution, Tally
 from fmog_cli.fitting.paper.conditional import FLOOR_SLACK, SLACK_DECAY, Conditional, clearances, conditionals
 from fmog_cli.fitting.paper.convergence import gain_to_come
 from fmog_cli.inference.dense import budgeted
-from fmog_cli.inference.dense.gaussians import DenseGaussians
+from fmog_cli.inference.dense.budgeted import DenseGaussians
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.mixture import Budgeted, Exact, Mixture
 from fmog_cli.model.pool import Pool

@@ -8,17 +8,20 @@ Fitting holds only the kept covariances above the floor, so prediction projects 
 """
 
 import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import logsumexp
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
-from fmog_cli.inference.dense.gaussians import MAX_LISTED, DenseGaussians
-from fmog_cli.model.mixture import Budgeted, Mixture
+from fmog_cli.model.mixture import MAX_LISTED, Budgeted, Mixture
 from fmog_cli.parallel import consecutive
 
 _UNCOVERED = 100.0  # nats under its best configuration, at which a row that none yet covers is counted
-_CELLS_AT_ONCE = 2**22
+_CELLS_AT_ONCE = 2**22  # of covariances
+_BATCH_CELLS = 2**21  # of whitened rows
 
 
 def first_choice(mixture: Mixture, rows: Matrix, n_kept: int) -> Indices:
@@ -115,3 +118,48 @@ def _cover(log_joint: Matrix, n_kept: int) -> list[int]:
             chosen.append(config)
             covered = with_it
     return chosen
+
+
+@dataclass(frozen=True)
+class DenseGaussians:
+    """Pi(c) N(y; mu^c, Sigma^c) = exp(log_heights[c] - |whiten[c] (y, 1)|^2 / 2) for each listed c.
+
+    The tree is faster, but it visits every configuration and never forms their moments. EM needs the moments,
+    and a budget needs to leave most configurations out.
+    """
+
+    whiten: Stack  # (n_configs, n_vars, n_vars + 1)
+    log_heights: Vector  # (n_configs,)
+
+    @classmethod
+    def of(cls, mixture: Mixture, levels: Indices) -> Self:
+        """The configurations in the rows of `levels`."""
+        means, covariances = mixture.pool.gaussians(levels)
+        inverse = np.linalg.inv(np.linalg.cholesky(covariances))
+        log_norms = np.log(np.einsum("cii->ci", inverse) / np.sqrt(2 * np.pi)).sum(axis=1)
+        whiten = np.concatenate([inverse, -inverse @ means[:, :, None]], axis=2)
+        return cls(whiten, mixture.indicators.log_prior_of(levels) + log_norms)
+
+    def log_joint(self, rows: Matrix) -> Matrix:
+        """(n_configs, n_rows)."""
+        return np.concatenate([log_joint for _, log_joint in self._batches(rows)], axis=1)
+
+    def expect(self, rows: Matrix) -> tuple[float, Stack]:
+        """The E-step: the log-likelihood, and the moments sum_y q(c | y) (y, 1)(y, 1)' of each c."""
+        n_configs, _, size = self.whiten.shape
+        total, moments = 0.0, np.zeros((n_configs, size * size))
+        for batch, log_joint in self._batches(rows):
+            peak = log_joint.max(axis=0)
+            resp = np.exp(np.maximum(log_joint - peak, -200))  # clear of the slow subnormal numbers
+            sums = resp.sum(axis=0)
+            total += float(np.sum(peak + np.log(sums)))
+            moments += resp / sums @ (batch[:, :, None] * batch[:, None, :]).reshape(len(batch), -1)
+        return total, moments.reshape(n_configs, size, size)
+
+    def _batches(self, rows: Matrix) -> Iterator[tuple[Matrix, Matrix]]:
+        """Some rows with a 1 appended, and their log joint densities (n_configs, n_rows)."""
+        n_configs, n_vars, size = self.whiten.shape
+        for at in consecutive(len(rows), _BATCH_CELLS // (size * max(n_configs, size))):
+            batch = np.pad(rows[at], ((0, 0), (0, 1)), constant_values=1)
+            white = (self.whiten.reshape(-1, size) @ batch.T).reshape(n_configs, n_vars, -1)
+            yield batch, self.log_heights[:, None] - np.einsum("cir,cir->cr", white, white) / 2

@@ -9,10 +9,10 @@ from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.inference.density_engines import DensityEngines
 from fmog_cli.inference.distributions import Conditional
 from fmog_cli.inference.error_moments import error_moments
-from fmog_cli.inference.missing_parents.patterns import by_pattern
 from fmog_cli.inference.missing_parents.reduced_form import reduced_form
 from fmog_cli.inference.missing_parents.weighting import Audit, Weighting
 from fmog_cli.model.density import Density
+from fmog_cli.parallel import by_pattern
 
 
 class Router:

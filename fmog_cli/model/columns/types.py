@@ -3,17 +3,56 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, product
-from typing import Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Mask, Matrix
+from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.model.cells import Cells
-from fmog_cli.model.columns.base import ColumnType
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.graph import Graph
 
 _PLAIN = Continuous()
+
+
+class ColumnType(Protocol):
+    """A column is a function of latent coordinates of its own, so it keeps their independences.
+
+    Values are (n_rows,), with NaN at blanks. They are numbers, or positions among the `categories`.
+    """
+
+    word: ClassVar[str]  # as a config spells the type
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        """Empty for a column of numbers."""
+
+    def fitted(self, values: Vector) -> Self:
+        """With whatever it takes from the training rows."""
+
+    def coordinates(self, name: str) -> tuple[str, ...]:
+        """The names of the latent coordinates of the column `name`."""
+
+    def is_possible(self, values: Vector) -> Mask:
+        """Whether a draw could have each value."""
+
+    def encode(self, values: Vector) -> Cells:
+        """Where the coordinates lie. A number that no draw could be has a place too, and a word has none."""
+
+    def share(self, values: Vector, n_rows: int) -> Vector:
+        """The part of that place's probability that each value gets.
+
+        It is 1 within the column's range. Beyond it, or for a new word, it is half a training row's part.
+        """
+
+    def decode(self, latent: Matrix) -> Vector:
+        """The value that each row of coordinates gives."""
+
+    def terms(self, name: str) -> tuple[str, ...]:
+        """The names of the regressors that the column gives, as a covariate or a parent."""
+
+    def design(self, values: Vector) -> Matrix:
+        """Those regressors, (n_rows, n_terms)."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +81,9 @@ class Types:
 
     def latent_graph(self, graph: Graph) -> Graph:
         """A column's coordinates are a clique, and have its neighbours."""
-        own = {name: self[name].coordinates(name) for name in graph.nodes}
-        within = [edge for coordinates in own.values() for edge in combinations(coordinates, 2)]
-        between = [edge for a, b in graph.edges for edge in product(own[a], own[b])]
+        by_column = {name: self[name].coordinates(name) for name in graph.nodes}
+        within = [edge for coordinates in by_column.values() for edge in combinations(coordinates, 2)]
+        between = [edge for a, b in graph.edges for edge in product(by_column[a], by_column[b])]
         return Graph.of(self.coordinates(graph.nodes), within + between)
 
     def is_unseen(self, names: Sequence[str], values: Matrix) -> Mask:
@@ -73,4 +112,4 @@ class Types:
         """Those regressors, (n_rows, n_terms)."""
         if not (self.by_name and names):
             return values
-        return np.hstack([self[name].design(own) for name, own in zip(names, values.T, strict=True)])
+        return np.hstack([self[name].design(values[:, at]) for at, name in enumerate(names)])

@@ -8,8 +8,7 @@ import pandas as pd
 
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.inference.prediction import predict
-from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.integer import Integer
+from fmog_cli.model.columns.continuous import Continuous, Integer
 from fmog_cli.objective.floor import recording_step
 from fmog_cli.report.figures.plot_data import PlotData
 from fmog_cli.report.predictions import checkable

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from fmog_cli.arrays import Matrix, Vector
-from fmog_cli.inference.queries import check_declared, checked_latent, log_density, sample
+from fmog_cli.inference.queries import check_declared, check_rows, log_density, sample
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Edge
@@ -58,7 +58,7 @@ class PlotData:
         # What a score would refuse is refused. But a blank regressor only hides the errors that need it.
         check_declared(density.arrows, values)
         errors = values[:, density.types.owners(density.columns)] - density.offsets(values)
-        checked_latent(density.of_errors(), errors)
+        check_rows(density.of_errors(), errors)
         weights, n_columns = np.ones(len(values)) if weights is None else weights, len(density.columns)
         is_usable = ~np.isnan(values[:, n_columns:]).any(axis=1)
         if density.arrows.covariates and not is_usable.any():

@@ -9,10 +9,9 @@ import numpy as np
 from fmog_cli.arrays import Matrix, Stack, Vector
 from fmog_cli.errors import listing
 from fmog_cli.inference.queries import log_density
-from fmog_cli.model.columns.base import ColumnType
-from fmog_cli.model.columns.categorical import Categorical
+from fmog_cli.model.columns.categorical import Categorical, Ordinal
 from fmog_cli.model.columns.continuous import Continuous
-from fmog_cli.model.columns.ordinal import Ordinal
+from fmog_cli.model.columns.types import ColumnType
 from fmog_cli.model.density import Density
 from fmog_cli.report.text.sheet import Sheet
 from fmog_cli.report.text.wording import counted, figure

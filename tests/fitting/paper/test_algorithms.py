@@ -12,12 +12,12 @@ from scipy.special import softmax
 
 from fmog_cli.fitting.paper import em, icf, relaxed
 from fmog_cli.fitting.paper.conditional import Conditional, conditionals
-from fmog_cli.inference.dense.gaussians import DenseGaussians
+from fmog_cli.inference.dense.budgeted import DenseGaussians
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.layout import Layout
 from fmog_cli.spec.priors import ExpertsPrior
 from fmog_cli.structure.learning import learn_graph
-from fmog_cli.structure.settings import IndependenceSettings
+from fmog_cli.structure.learnt import IndependenceSettings
 from tests import fits, oracles
 
 DATASETS = yaml.safe_load((fits.ROOT / "configs" / "algorithms.yaml").read_text())["datasets"]

@@ -11,7 +11,7 @@ from scipy.stats import multivariate_normal
 
 from fmog_cli.inference import queries
 from fmog_cli.inference.dense import budgeted
-from fmog_cli.inference.dense.gaussians import DenseGaussians
+from fmog_cli.inference.dense.budgeted import DenseGaussians
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Budgeted
 from fmog_cli.objective.parameters import Parameters
