@@ -14,7 +14,6 @@ from time import monotonic
 from typing import Any, TextIO
 
 import click
-from tqdm import tqdm
 
 from fmog_cli.report.text.wording import printable
 from fmog_cli.storage.atomic import write_atomically, write_refusal
@@ -41,9 +40,11 @@ class Console:
             yield
         self.note(*(f"{place}: {warning.message}" for warning in caught or ()))
 
-    def progress(self, items: Iterable[Any] | None, total: int | None, title: str) -> "tqdm[Any]":
-        """A bar, on a terminal only."""
-        return tqdm(items, title, total, leave=False, disable=self.quiet or None)
+    def progress(self, items: Iterable[Any] | None, total: int | None, title: str, **options: Any) -> Any:
+        """A tqdm bar, on a terminal only."""
+        from tqdm import tqdm
+
+        return tqdm(items, title, total, leave=False, disable=self.quiet or None, **options)
 
     @contextmanager
     def status(self, title: str) -> Iterator[Callable[[str], None]]:
@@ -52,13 +53,13 @@ class Console:
         A thread does the showing, so that the time runs on through a long step.
         """
         began, latest, ended = monotonic(), deque(["preparing"], maxlen=1), Event()
-        line = tqdm(desc=title, bar_format="{desc} [{elapsed}]", leave=False, disable=self.quiet or None)
+        line = self.progress(None, None, title, bar_format="{desc} [{elapsed}]")
 
         def report() -> None:
             while not ended.wait(_LOG_SECONDS if line.disable else _REDRAW_SECONDS):
                 text = printable(f"{title}: {latest[0]}")
                 if line.disable:
-                    self.note(f"{text} [{tqdm.format_interval(monotonic() - began)}]")
+                    self.note(f"{text} [{line.format_interval(monotonic() - began)}]")
                 else:
                     line.set_description_str(text)
 

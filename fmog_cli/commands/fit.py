@@ -1,38 +1,91 @@
-"""fmog fit"""
+"""The commands that learn from whole tables: learn-graph and fit."""
 
 from dataclasses import replace
+from itertools import chain
+from math import comb
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fmog_cli.commands import options
+from fmog_cli.commands.console import Console, show
 from fmog_cli.errors import InputError
+from fmog_cli.report.text.wording import printable
+from fmog_cli.storage.atomic import check_writable
+
+if TYPE_CHECKING:
+    from fmog_cli.experiment.dataset import Dataset
+    from fmog_cli.structure.learnt import LearntGraph
 
 
-@click.command("fit")
+@click.command
 @options.request
-@options.models
-@click.option("-o", "--output", type=options.PATH, help="The model file, or with --config a folder.")
+@click.option("--stability", metavar="N", type=int, help="Count each edge in N random half-samples.")
+@options.output(
+    "outputs",
+    multiple=True,
+    help="A .json, .csv, .dot, .graphml, .png, .svg or .pdf file, or with --config a folder. Repeatable.",
+)
 @options.jobs
 @options.quiet
-def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
+def learn_graph(outputs: tuple[Path, ...], jobs: int, console: Console, **flags: Any) -> None:
+    """Test every pair of columns for independence, and list the pairs."""
+    from fmog_cli.experiment.folder import graph_path
+    from fmog_cli.experiment.request import Request
+    from fmog_cli.experiment.study import open_study
+    from fmog_cli.report.graph_formats import check_graph_path, export_graph
+    from fmog_cli.report.text.graph_pairs import pair_listing
+
+    study = open_study(Request(**flags), jobs, console.note, console.warn)
+    outputs = outputs or tuple(filter(None, [study.config.output]))
+    paths = {
+        dataset.name: [
+            graph_path(output, study.config, dataset.name) if flags["config"] else output
+            for output in outputs
+        ]
+        for dataset in study.datasets
+    }
+    for path in chain(*paths.values()):
+        check_graph_path(path)
+        check_writable(path, study.inputs)
+
+    listings = []
+    for dataset in study.datasets:
+        learnt = _find_graph(dataset, console)
+        for path in paths[dataset.name]:
+            with console.noting_warnings(str(path)):
+                export_graph(path, learnt)
+            console.note(f"Wrote {path}")
+        heading = f"{printable(dataset.name)}\n" if flags["config"] else ""
+        listings.append(heading + pair_listing(learnt))
+    show("\n\n".join(listings))
+
+
+@click.command
+@options.request
+@options.models
+@options.output(help="The model file, or with --config a folder.")
+@options.jobs
+@options.quiet
+def fit(output: Path | None, jobs: int, console: Console, **flags: Any) -> None:
     """Fit a density that keeps the graph's independences, and save it."""
-    from fmog_cli.commands import setup
-    from fmog_cli.commands.console import Console, show
     from fmog_cli.experiment.folder import graph_path, model_path
     from fmog_cli.experiment.request import Request
+    from fmog_cli.experiment.study import open_study
     from fmog_cli.fitting.runtime import Runtime
     from fmog_cli.pipeline.fit import fit_model
     from fmog_cli.report.text.summary import fit_summary
-    from fmog_cli.storage.atomic import check_writable
     from fmog_cli.storage.graph_file import save_graph
     from fmog_cli.storage.model_file import save_model
 
-    console, began = Console(quiet), monotonic()
-    study, to_folder = setup.begin(Request(**flags), console, jobs), flags["config"] is not None
-    output = setup.destination(output, study, "DIR" if to_folder else "model.json")
+    began = monotonic()
+    study, to_folder = (
+        open_study(Request(**flags), jobs, console.note, console.warn),
+        flags["config"] is not None,
+    )
+    output = study.destination(output, "DIR" if to_folder else "model.json")
     config = study.config
     fits = [(dataset, name) for dataset in study.datasets for name in study.plans]
     if len(fits) > 1 and not to_folder:
@@ -47,10 +100,10 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
         != (dataset.graph.file or Path()).resolve()
     }
     for path in (*paths, *graph_paths.values()):
-        check_writable(path, study.tables + study.graph_files)
+        check_writable(path, study.inputs)
 
     study.check_needs()
-    graphs = {dataset.name: setup.find_graph(dataset, console) for dataset in study.datasets}
+    graphs = {dataset.name: _find_graph(dataset, console) for dataset in study.datasets}
     for dataset in study.datasets:
         study.check_plans(dataset, graphs[dataset.name].graph)
     for name, path in graph_paths.items():
@@ -69,3 +122,10 @@ def command(output: Path | None, jobs: int, quiet: bool, **flags: Any) -> None:
         summaries.append(fit_summary(title, model, dataset))
         began = monotonic()
     show("\n".join(summaries))
+
+
+def _find_graph(dataset: "Dataset", console: Console) -> "LearntGraph":
+    with console.progress(None, comb(len(dataset.columns), 2), f"{dataset.name} pairs") as bar:
+        learnt, warnings = dataset.find_graph(bar.update)
+    console.warn(dataset.name, warnings)
+    return learnt

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from fmog_cli.answers.questions import Answers
 from fmog_cli.commands.console import Console, deliver
@@ -13,15 +16,10 @@ from fmog_cli.storage.model_file import load_model
 from fmog_cli.tables.chunk import Chunk
 from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.reading import read_chunks
+from fmog_cli.tables.writing import csv_text
 
 _FLAGS = {"targets": "--target", "given": "--given", "do": "--do"}
 _ITEM = re.compile(r'(?:(?<![^\s,=])"(?:[^"]|"")*"|[^,\n])+')  # up to a comma that no quotes enclose
-
-
-def open_model(model: Path, console: Console) -> FittedModel:
-    fitted = load_model(model)
-    console.warn(str(model), fitted.record.caveats())
-    return fitted
 
 
 def format_for(model: FittedModel, given: TableFormat) -> TableFormat:
@@ -36,7 +34,7 @@ def answer_table(
     table: Path | None,
     table_format: TableFormat,
     output: Path | None,
-    quiet: bool,
+    console: Console,
     jobs: int = 1,
     target: Sequence[str] = (),
     given: Sequence[str] = (),
@@ -45,8 +43,8 @@ def answer_table(
     """Deliver what `write` makes of the model's answers and the table's chunks, and then the notes."""
     if output:
         check_writable(output, filter(None, [model, table]))
-    console = Console(quiet)
-    fitted = open_model(model, console)
+    fitted = load_model(model)
+    console.warn(str(model), fitted.record.caveats())
     answers = Answers(
         fitted.density,
         jobs,
@@ -67,6 +65,13 @@ def answer_table(
     deliver(write(answers, chunks(table) if table else iter(())), output)
     console.warn(str(model), answers.notes.warnings())
     console.note(*answers.notes.remarks())
+
+
+def answer_rows(ask: Callable[[Answers, Chunk], pd.DataFrame], **flags: Any) -> None:
+    """Deliver as one CSV what `ask` gives for each chunk."""
+    answer_table(
+        lambda answers, chunks: (csv_text(ask(answers, one), header=one.is_first) for one in chunks), **flags
+    )
 
 
 def _cells(flag: str, texts: Iterable[str], inputs: Sequence[str]) -> dict[str, str]:

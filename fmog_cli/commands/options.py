@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from fmog_cli.commands.console import Console
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 PATH = click.Path(path_type=Path)
@@ -28,23 +30,18 @@ def _together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def _names(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[str, ...] | None:
-    return (
-        None if text is None else tuple(name.strip() for row in csv.reader(text.splitlines()) for name in row)
-    )
+def _names(text: str | None) -> tuple[str, ...] | None:
+    if text is None:
+        return None
+    return tuple(name.strip() for row in csv.reader(text.splitlines()) for name in row)
 
 
-def _all_names(
-    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
-) -> tuple[str, ...] | None:
-    return _names(context, option, ",".join(texts) or None)
+def parsed_by(parse: Callable[[Any], object]) -> Callable[[click.Context, click.Parameter, Any], object]:
+    """A click callback that needs only the flag's value."""
+    return lambda _context, _option, value: parse(value)
 
 
-def _joined(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> str | None:
-    return ",".join(texts) if texts else None
-
-
-def _cores(_context: click.Context, _option: click.Parameter, jobs: int | None) -> int:
+def _cores(jobs: int | None) -> int:
     from joblib import cpu_count
 
     return jobs or int(cpu_count())
@@ -69,6 +66,8 @@ def _table_format(
         raise click.BadParameter(f"{cause}, but found {value!r}.") from error
 
 
+output = partial(click.option, "-o", "--output", type=PATH)
+repeatable = partial(click.option, multiple=True)
 _format_option = partial(click.option, expose_value=False, callback=_table_format)
 
 # Together these give a command one argument, `table_format: TableFormat`, to read its table with.
@@ -93,20 +92,21 @@ request = _together(
     click.argument("table", required=False, type=PATH),
     click.option("--config", type=PATH, help="A YAML config, in place of TABLE."),
     click.option(
-        "--columns", metavar="A,B,C", callback=_names, help="Default: every column that has a type."
+        "--columns",
+        metavar="A,B,C",
+        callback=parsed_by(_names),
+        help="Default: every column that has a type.",
     ),
-    click.option(
+    repeatable(
         "--exclude",
         metavar="A,B",
-        multiple=True,
-        callback=_all_names,
+        callback=parsed_by(lambda texts: _names(",".join(texts) or None)),
         help="Leave these out of the default columns.",
     ),
-    click.option(
+    repeatable(
         "--types",
         metavar="continuous|A=TYPE",
-        multiple=True,
-        callback=_joined,
+        callback=parsed_by(lambda texts: ",".join(texts) if texts else None),
         help="A TYPE is continuous, integer, ordinal or nominal. Default: auto, from the cells.",
     ),
     click.option(
@@ -120,7 +120,9 @@ request = _together(
     click.option("--frequencies", metavar="COLUMN", help="Each row stands for that many."),
     click.option("--weights", metavar="COLUMN", help="Sampling weights, as in a survey."),
     click.option("--copies", type=click.Choice(["keep", "drop"]), help="What to do with repeated rows."),
-    click.option("--covariates", metavar="A,B", callback=_names, help="Regressors of every column."),
+    click.option(
+        "--covariates", metavar="A,B", callback=parsed_by(_names), help="Regressors of every column."
+    ),
     click.option(
         "--test",
         type=click.Choice(["lowrank", "hyppo", "pearson"]),
@@ -137,9 +139,7 @@ request = _together(
         help="Also test each column against its non-neighbours together.",
     ),
     click.option("--seed", type=int, help="Seeds the folds, starts and half-samples. Default: 0."),
-    click.option(
-        "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Set any dotted config key."
-    ),
+    repeatable("--set", "assignments", metavar="KEY=VALUE", help="Set any dotted config key."),
     table_format,
 )
 models = _together(
@@ -151,29 +151,30 @@ models = _together(
 )
 
 jobs = click.option(
-    "--jobs", type=click.IntRange(min=1), callback=_cores, help="Most cores to use. Default: all."
+    "--jobs", type=click.IntRange(min=1), callback=parsed_by(_cores), help="Most cores to use. Default: all."
 )
 seed = click.option(
     "--seed", type=click.IntRange(min=0), default=0, help="The same seed gives the same draws. Default: 0."
 )
-do = click.option(
-    "--do",
-    metavar="A=1.5,B=yes",
-    multiple=True,
-    help="Set these columns, cutting their incoming arrows and edges.",
+do = repeatable(
+    "--do", metavar="A=1.5,B=yes", help="Set these columns, cutting their incoming arrows and edges."
 )
-quiet = click.option("--quiet", is_flag=True, help="No progress or notes. Warnings still show.")
+quiet = click.option(
+    "--quiet",
+    "console",
+    is_flag=True,
+    callback=parsed_by(Console),
+    help="No progress or notes. Warnings still show.",
+)
 
 
-def _csv_path(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+def _csv_path(path: Path | None) -> Path | None:
     if path and _NOT_CSV.fullmatch(path.suffix):
         raise click.BadParameter(f"the result is plain CSV, which {path} would misname. Use .csv.")
     return path
 
 
-csv_output = click.option(
-    "-o", "--output", type=PATH, callback=_csv_path, help="Write the CSV here. Default: standard output."
-)
+csv_output = output(callback=parsed_by(_csv_path), help="Write the CSV here. Default: standard output.")
 
 # For the commands that answer each row of a table from a saved model.
 model_and_table = _together(

@@ -17,7 +17,7 @@ from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.checks import check_graph, check_values
-from fmog_cli.pipeline.learn_graph import learn_graph
+from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
 from fmog_cli.spec.roles import Roles, TrainingRoles
 from fmog_cli.spec.types import written
 from fmog_cli.storage.graph_file import load_graph
@@ -97,8 +97,10 @@ class Dataset(Rows):
             else:
                 learning.check_size(max(len(self.values), round(self.size)), len(self.columns), self.graph)
 
-    def find_graph(self, progress: Callable[[int], object] | None = None) -> LearntGraph:
-        return self.given_graph or learn_graph(self, self.graph.independence, progress, self.seed)
+    def find_graph(self, progress: Callable[[int], object] | None = None) -> tuple[LearntGraph, list[str]]:
+        """The graph, and any warnings about it."""
+        learnt = self.given_graph or learn_graph(self, self.graph.independence, progress, self.seed)
+        return learnt, graph_warnings(self, learnt)
 
 
 def open_dataset(name: str, config: Config, cores: int) -> Dataset:

@@ -1,6 +1,7 @@
 """A config with its tables read and its models planned."""
 
 import hashlib
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -8,6 +9,7 @@ from typing import Any, Self
 from fmog_cli.errors import InputError, refusals_in, suggest
 from fmog_cli.experiment.config import Config
 from fmog_cli.experiment.dataset import Dataset, open_dataset
+from fmog_cli.experiment.request import Request, load_config
 from fmog_cli.fitting.planning import for_table, needs_of, resolve
 from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.fit import checked_plan
@@ -36,12 +38,15 @@ class Study:
         return cls(config, datasets, plans)
 
     @property
-    def tables(self) -> list[Path]:
-        return [dataset.path for dataset in self.config.datasets.values()]
+    def inputs(self) -> list[Path]:
+        """The tables and graph files, which no output may replace."""
+        graphs = [dataset.graph.file for dataset in self.datasets if dataset.graph.file]
+        return [entry.path for entry in self.config.datasets.values()] + graphs
 
-    @property
-    def graph_files(self) -> list[Path]:
-        return [dataset.graph.file for dataset in self.datasets if dataset.graph.file]
+    def destination(self, output: Path | None, example: str) -> Path:
+        if path := output or self.config.output:
+            return path
+        raise InputError(f"Say where the results go: -o {example}, or `output:` in a config.")
 
     def file_hashes(self) -> dict[str, str]:
         """The SHA-256 of each dataset's file or folder. A pipe has none, since it cannot be read again."""
@@ -85,9 +90,21 @@ class Study:
                 checked_plan(dataset, plan, graph)
 
 
-def open_study(config: Config, cores: int = 1) -> Study:
-    """Read every table, and refuse whatever in the config does not match them."""
-    return Study.of(config, tuple(open_dataset(name, config, cores) for name in config.datasets))
+def open_study(
+    request: Request,
+    cores: int,
+    note: Callable[..., None],
+    warn: Callable[[str, Iterable[str]], None],
+    default_models: Sequence[str] = ("fmog",),
+) -> Study:
+    """Read every table, tell what was decided about it, and refuse whatever in the config does not match."""
+    config = load_config(request, default_models)
+    study = Study.of(config, tuple(open_dataset(name, config, cores) for name in config.datasets))
+    for dataset in study.datasets:
+        note(*dataset.notes)
+        dataset.check()
+        warn(dataset.name, dataset.warnings)
+    return study
 
 
 def _sha256(path: Path) -> str:

@@ -21,7 +21,6 @@ from fmog_cli.inference.queries import log_density
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.fit import fit_model
-from fmog_cli.pipeline.learn_graph import graph_warnings
 from fmog_cli.spec.plan import Plan
 from fmog_cli.tables.column_types import worded
 
@@ -75,26 +74,24 @@ def _log_jacobian(training: Rows, rows: Rows) -> float:
 
 def find_graph(fold: Fold) -> FoldGraph:
     """The graph of the fold's training rows, which its tasks share."""
-    began, training = perf_counter(), fold.training()
-    learnt = training.find_graph()
-    constant = (
-        f"The training rows have only one category of {listing(fold.one_category)}. Every model takes such "
-        "a column as constant, and gives any other category the probability of half a row, so the "
-        "comparison is fair. To avoid this, leave the column out."
-    )
-    own_types = [worded(name, kind) for name, kind in fold.otherwise_typed().items()]
-    otherwise = (
-        f"Unlike the whole table, the training rows have {listing(own_types)}. A test cell that this rules "
-        "out has the probability of half a row. The fold's models are compared fairly, but its scores may be "
-        "on another scale than other folds'. To give every fold the same type, name it with --types, or with "
-        "its bounds in a config."
-    )
-    warnings = (
-        *[constant] * bool(fold.one_category),
-        *[otherwise] * bool(own_types),
-        *graph_warnings(training, learnt),
-    )
-    return FoldGraph(edges=learnt.graph.edges, warnings=warnings, seconds=perf_counter() - began)
+    began = perf_counter()
+    learnt, of_graph = fold.training().find_graph()
+    warnings = []
+    if fold.one_category:
+        warnings.append(
+            f"The training rows have only one category of {listing(fold.one_category)}. Every model takes "
+            "such a column as constant, and gives any other category the probability of half a row, so the "
+            "comparison is fair. To avoid this, leave the column out."
+        )
+    if retyped := [worded(name, kind) for name, kind in fold.otherwise_typed().items()]:
+        warnings.append(
+            f"Unlike the whole table, the training rows have {listing(retyped)}. A test cell that this rules "
+            "out has the probability of half a row. The fold's models are compared fairly, but its scores "
+            "may be on another scale than other folds'. To give every fold the same type, name it with "
+            "--types, or with its bounds in a config."
+        )
+    warnings += of_graph
+    return FoldGraph(edges=learnt.graph.edges, warnings=tuple(warnings), seconds=perf_counter() - began)
 
 
 @cache

@@ -17,7 +17,8 @@ from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.regression import Arrows
 from fmog_cli.report.figures.drawing import BLUE, COLOURS, GREY, ORANGE, PALE, house_style, saved
 from fmog_cli.report.figures.graph_layout import NODE_RADIUS, Ring, ring_layout
-from fmog_cli.report.text.wording import counted, printable, provenance
+from fmog_cli.report.text.graph_pairs import provenance
+from fmog_cli.report.text.wording import counted, printable
 from fmog_cli.structure.learnt import LearntGraph
 
 _FONT_SIZE, _LINE_HEIGHT = 11, 14.0

@@ -4,9 +4,10 @@ from math import comb
 from typing import get_args
 
 from fmog_cli.report.text.sheet import aligned
-from fmog_cli.report.text.wording import counted, printable, provenance
+from fmog_cli.report.text.wording import counted, printable
 from fmog_cli.structure.learnt import LearntGraph, Verdict
 
+_CORRECTIONS = {"none": "no correction", "holm": "Holm correction", "bh": "Benjamini-Hochberg correction"}
 _LINES = {  # that explain a verdict, or something that the tests allowed for
     "edge": "An edge joins related columns. Strength runs from 0 to 1, and a small p speaks against chance.",
     "edge (weak)": "A weak edge could be chance, among so many pairs. The model keeps it to be safe.",
@@ -59,3 +60,11 @@ def _summary(learnt: LearntGraph) -> list[str]:
         lines.append(f"Edges that chance alone would give among independent columns: {chance}.")
     parts = ["{" + ", ".join(map(printable, part.nodes)) + "}" for part in graph.components()]
     return [*lines, f"{counted(len(parts), 'set')} of connected columns: {' '.join(parts)}"]
+
+
+def provenance(learnt: LearntGraph) -> str:
+    """Where the edges came from."""
+    if (settings := learnt.settings) is None:
+        return "given, not tested"
+    joint = ", with joint tests" if settings.joint else ""
+    return f"{settings.test} test, level {settings.alpha:g}, {_CORRECTIONS[settings.correction]}{joint}"

@@ -2,10 +2,7 @@
 
 import re
 
-from fmog_cli.structure.learnt import LearntGraph
-
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
-_CORRECTIONS = {"none": "no correction", "holm": "Holm correction", "bh": "Benjamini-Hochberg correction"}
 
 
 def printable(name: str) -> str:
@@ -20,11 +17,3 @@ def counted(number: int, noun: str) -> str:
 def figure(number: float, digits: int = 4) -> str:
     """So many significant digits, but all of those before the point, as in 52310 for a price."""
     return format(number, ".0f" if 10 ** (digits - 1) <= abs(number) < 1e9 else f"z.{digits}g")
-
-
-def provenance(learnt: LearntGraph) -> str:
-    """Where the edges came from."""
-    if (settings := learnt.settings) is None:
-        return "given, not tested"
-    joint = ", with joint tests" if settings.joint else ""
-    return f"{settings.test} test, level {settings.alpha:g}, {_CORRECTIONS[settings.correction]}{joint}"
