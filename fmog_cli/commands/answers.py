@@ -41,8 +41,8 @@ def impute(fill: "Fill | None", draws: int | None, seed: int, **flags: Any) -> N
 
     from fmog_cli.answers.questions import COPY, Answers
     from fmog_cli.commands.model_input import answer_table
-    from fmog_cli.tables.chunk import Chunk
     from fmog_cli.tables.coding import decoded_frame
+    from fmog_cli.tables.table import Chunk
 
     def write(answers: Answers, chunks: Iterator[Chunk]) -> Iterator[str]:
         names, types = answers.density.inputs, answers.density.types
@@ -94,7 +94,7 @@ def sample(n_rows: int | None, seed: int, given_table: Path | None, **flags: Any
 
     from fmog_cli.answers.questions import Answers
     from fmog_cli.commands.model_input import answer_table
-    from fmog_cli.tables.chunk import Chunk
+    from fmog_cli.tables.table import Chunk
     from fmog_cli.tables.writing import csv_text
 
     if n_rows is None and not given_table:

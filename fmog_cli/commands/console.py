@@ -15,7 +15,7 @@ from typing import Any, TextIO
 
 import click
 
-from fmog_cli.report.text.wording import printable
+from fmog_cli.report.text.formatting import printable
 from fmog_cli.storage.atomic import write_atomically, write_refusal
 
 _LOG_SECONDS, _REDRAW_SECONDS = 10.0, 0.1

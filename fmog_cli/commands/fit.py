@@ -12,7 +12,7 @@ import click
 from fmog_cli.commands import options
 from fmog_cli.commands.console import Console, show
 from fmog_cli.errors import InputError
-from fmog_cli.report.text.wording import printable
+from fmog_cli.report.text.formatting import printable
 from fmog_cli.storage.atomic import check_writable
 
 if TYPE_CHECKING:
@@ -81,10 +81,8 @@ def fit(output: Path | None, jobs: int, console: Console, **flags: Any) -> None:
     from fmog_cli.storage.model_file import save_model
 
     began = monotonic()
-    study, to_folder = (
-        open_study(Request(**flags), jobs, console.note, console.warn),
-        flags["config"] is not None,
-    )
+    study = open_study(Request(**flags), jobs, console.note, console.warn)
+    to_folder = flags["config"] is not None
     output = study.destination(output, "DIR" if to_folder else "model.json")
     config = study.config
     fits = [(dataset, name) for dataset in study.datasets for name in study.plans]

@@ -13,9 +13,9 @@ from fmog_cli.errors import InputError
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.storage.atomic import check_writable
 from fmog_cli.storage.model_file import load_model
-from fmog_cli.tables.chunk import Chunk
 from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.reading import read_chunks
+from fmog_cli.tables.table import Chunk
 from fmog_cli.tables.writing import csv_text
 
 _FLAGS = {"targets": "--target", "given": "--given", "do": "--do"}

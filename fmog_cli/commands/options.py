@@ -87,7 +87,7 @@ table_format = _together(
     ),
 )
 
-# These fill a `Request`, field for field.
+# These fill a `Request`. Most are named after the config key that they set.
 request = _together(
     click.argument("table", required=False, type=PATH),
     click.option("--config", type=PATH, help="A YAML config, in place of TABLE."),

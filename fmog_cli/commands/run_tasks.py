@@ -25,11 +25,11 @@ from fmog_cli.experiment.record import FoldGraph, RunRecord
 from fmog_cli.experiment.request import Request, load_config
 from fmog_cli.experiment.study import Study, open_study
 from fmog_cli.experiment.tasks import Task
-from fmog_cli.experiment.workers import ThisProcess, Workers, local_workers
+from fmog_cli.experiment.workers import Workers, local_workers
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.candidates import first_candidates
 from fmog_cli.fitting.planning import needs_of
-from fmog_cli.report.text.wording import counted, printable
+from fmog_cli.report.text.formatting import counted, printable
 
 _DEFAULT_MODELS = ("fmog", "lvm", "gaussian", "gmm")
 _TYPED_MODELS = ("fmog", "gaussian", "gmm", "lcm")
@@ -58,7 +58,7 @@ def cross_validate(
     if dry_run:
         folder = output or study.config.output
         so_far = with_saved_tasks(folder, outline) if folder else outline
-        show(_listing(tasks, _find_graphs(validation, tasks, so_far, ThisProcess(1), console), so_far.done))
+        show(_listing(tasks, _find_graphs(validation, tasks, so_far, Workers(), console), so_far.done))
         return
     folder = study.destination(output, "DIR")
     check_run_folder(folder, study.inputs)
@@ -85,7 +85,7 @@ def _planned(request: Request, jobs: int, console: Console) -> CrossValidation:
         if (lvm := study.plans.get("lvm")) and prod(map(lvm.levels, dataset.columns)) > _MOST_LVM_CONFIGS:
             console.warn(dataset.name, [_NO_LVM])
             study = replace(study, plans={name: plan for name, plan in study.plans.items() if name != "lvm"})
-    validation = CrossValidation.of(study, folds)
+    validation = CrossValidation(study, folds)
     for name, of_dataset in by_dataset.items():
         console.warn(name, leak_warnings(of_dataset))
     return validation

@@ -23,8 +23,8 @@ from fmog_cli.estimator.frames import Given, TableLike
 from fmog_cli.model.graph import Edge
 from fmog_cli.pipeline import learn_graph as graphs
 from fmog_cli.report.graph_formats import export_graph
+from fmog_cli.report.text.formatting import counted
 from fmog_cli.report.text.graph_pairs import pair_listing
-from fmog_cli.report.text.wording import counted
 from fmog_cli.spec.roles import Copies
 from fmog_cli.structure.learnt import Correction, IndependenceSettings, LearntGraph, PairTest, TestName
 

@@ -17,14 +17,12 @@ from fmog_cli.experiment.workers import Key, Result, Workers, attempt
 _CONNECT_SECONDS = 15
 
 
-class Cluster:
+class Cluster(Workers):
     """Dask runs again, on another worker, whatever a lost worker held."""
 
     def __init__(self, client: Any) -> None:
+        super().__init__()
         self._client = client
-
-    def threads(self, n_pieces: int) -> int:
-        return 1
 
     def run(self, work: Mapping[Key, Callable[[], Result]]) -> Iterator[tuple[Key, Result | Exception]]:
         from distributed import as_completed
@@ -69,7 +67,7 @@ def cluster_workers(address: str, note: Callable[[str], None]) -> Iterator[Worke
         ) from error
     try:
         n_workers = len(client.nthreads())
-        note(f"The cluster has {n_workers} worker(s)." + " Waiting for one." * (n_workers == 0))
+        note(f"The cluster has {n_workers} worker(s)." + ("" if n_workers else " Waiting for one."))
         yield Cluster(client)
     except (OSError, CancelledError) as error:
         raise InputError(

@@ -2,10 +2,8 @@
 
 import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.metadata import version
-from typing import Self
 
 from fmog_cli.errors import InputError, refusals_in
 from fmog_cli.experiment.folds import Fold
@@ -21,14 +19,10 @@ _PACKAGES = ("fmog-cli", "hyppo", "numba", "numpy", "pandas", "scikit-learn", "s
 Graphs = Mapping[Fold, FoldGraph | Exception]
 
 
-@dataclass(frozen=True)
 class CrossValidation:
-    study: Study
-    folds: tuple[Fold, ...]
-    tasks: dict[tuple[str, Fold], Task]  # by model and fold
+    """A task for each of a study's models on each of the `folds`."""
 
-    @classmethod
-    def of(cls, study: Study, folds: Sequence[Fold]) -> Self:
+    def __init__(self, study: Study, folds: Sequence[Fold]) -> None:
         if (n_tasks := len(folds) * len(study.plans)) > MAX_TASKS:
             raise InputError(
                 f"{len(folds):,} folds and {len(study.plans):,} models make {n_tasks:,} tasks, and the limit "
@@ -36,12 +30,12 @@ class CrossValidation:
             )
         for fold in folds:
             fold.training().check()
-        tasks = {
+        self.study, self.folds = study, folds
+        self.tasks = {
             (name, fold): Task(fold, name, plan, study.config.seed)
             for name, plan in study.plans.items()
             for fold in folds
         }
-        return cls(study, tuple(folds), tasks)
 
     def shard(self, number: int, n_shards: int) -> list[Task]:
         """Every `n_shards`-th task, from the `number`-th. Tasks that differ only in name count as one."""
@@ -81,10 +75,9 @@ class CrossValidation:
         """The graphs of these tasks' folds. A model that is past a limit on one of them is refused."""
         saved = {fold: record.graph for fold, record in zip(self.folds, so_far.folds, strict=True)}
         needed = dict.fromkeys(task.fold for task in tasks)
-        graphs: dict[Fold, FoldGraph | Exception] = {fold: own for fold in needed if (own := saved[fold])}
-        for fold, graph in workers.run(
-            {fold: partial(find_graph, fold) for fold in needed if not saved[fold]}
-        ):
+        graphs: dict[Fold, FoldGraph | Exception] = {fold: old for fold in needed if (old := saved[fold])}
+        work = {fold: partial(find_graph, fold) for fold in needed if fold not in graphs}
+        for fold, graph in workers.run(work):
             graphs[fold] = graph
             progress()
         for fold in needed:
@@ -114,5 +107,5 @@ def _record(task: Task, graph: FoldGraph | Exception, result: Outcome | Exceptio
         cause = str(result) or type(result).__name__
         warning = f"The task failed. {cause.rstrip('.')}. Its model has no mean until a rerun finishes it."
         result = Outcome(task=task.key, status="failed", warnings=(warning,))
-    found = graph if isinstance(graph, FoldGraph) else None
-    return TaskRecord(format_version=FORMAT_VERSION, graph=found, outcome=result)
+    learnt = graph if isinstance(graph, FoldGraph) else None
+    return TaskRecord(format_version=FORMAT_VERSION, graph=learnt, outcome=result)

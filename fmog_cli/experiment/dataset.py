@@ -24,7 +24,7 @@ from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.structure import learning
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.tables.column_types import retyped, types_note
-from fmog_cli.tables.prepare import labels_at, prepare, without
+from fmog_cli.tables.prepare import prepare, without
 from fmog_cli.tables.reading import read_table
 from fmog_cli.tables.table import Table
 
@@ -47,11 +47,10 @@ class Dataset(Rows):
     @cached_property
     def settings(self) -> dict[str, Any]:
         """All that a result depends on besides the rows, as a config would give it."""
-        graph = (
-            {"edges": [list(edge) for edge in self.given_graph.graph.edges]}
-            if self.given_graph
-            else self.graph.independence.model_dump(exclude=self._unused_graph_keys)
-        )
+        unused = {key for key in ("joint", "stability") if not getattr(self.graph, key)}
+        graph = self.graph.independence.model_dump(exclude=unused)
+        if self.given_graph:
+            graph = {"edges": [list(edge) for edge in self.given_graph.graph.edges]}
         return {
             "columns": list(self.columns),
             "covariates": list(self.arrows.shared_covariates),
@@ -60,10 +59,6 @@ class Dataset(Rows):
             "graph": graph,
             "types": self.asked.model_dump(mode="json", exclude_none=True)["types"] or "auto",
         }
-
-    @property
-    def _unused_graph_keys(self) -> set[str]:
-        return {key for key in ("joint", "stability") if not getattr(self.graph, key)}
 
     @cached_property
     def fingerprint(self) -> bytes:
@@ -123,7 +118,7 @@ def open_dataset(name: str, config: Config, cores: int) -> Dataset:
         graph=graph,
         given_graph=given,
         seed=config.seed,
-        fold_labels=np.array(labels_at(table, fold_column, prepared.positions)) if fold_column else None,
+        fold_labels=np.array(table.labels(fold_column, prepared.positions)) if fold_column else None,
         notes=(*table.notes, *prepared.notes, *([types_note(table.source, rows.arrows)] if is_typed else [])),
         warnings=prepared.warnings,
     )

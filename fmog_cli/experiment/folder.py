@@ -15,13 +15,7 @@ from fmog_cli.storage.atomic import check_writable, write_atomically
 from fmog_cli.storage.versioned import read_document, write_document
 from fmog_cli.tables.writing import csv_text
 
-RUN, SCORES, MARKDOWN, LATEX, PAGE = RUN_FILES = (
-    "run.json",
-    "scores.csv",
-    "table.md",
-    "table.tex",
-    "report.html",
-)
+RUN, SCORES, MARKDOWN, LATEX, PAGE = "run.json", "scores.csv", "table.md", "table.tex", "report.html"
 
 _TASKS = "tasks"
 _UNSAFE = re.compile(r'^\.|[\x00-\x1f/\\:*?"<>|%]')
@@ -38,9 +32,10 @@ def model_path(folder: Path, config: Config, dataset: str, model: str) -> Path:
 
 def check_run_folder(folder: Path, inputs: Sequence[Path]) -> None:
     """Refuse a folder that cannot take a run, or in which one would replace a file that no run wrote."""
-    for path in (*(folder / name for name in RUN_FILES), _task_path(folder, "any")):
+    files = [folder / name for name in (RUN, SCORES, MARKDOWN, LATEX, PAGE)]
+    for path in (*files, _task_path(folder, "any")):
         check_writable(path, inputs)
-    taken = [folder / name for name in RUN_FILES if os.path.lexists(folder / name)]
+    taken = [*filter(os.path.lexists, files)]
     if taken and not any(folder.glob(f"{_TASKS}/{'[0-9a-f]' * KEY_DIGITS}.json")):
         try:
             load_run(folder)
@@ -59,13 +54,13 @@ def check_same_columns(folder: Path, run: RunRecord) -> None:
         return
     for name in saved.by_dataset().keys() & run.by_dataset().keys():
         old, new = saved.dataset_config(name), run.dataset_config(name)
-        is_plain, columns = "types" not in old, old.get("columns", new["columns"])
+        is_plain, columns = "types" not in old, saved.columns(name) or new["columns"]
         is_same = columns == new["columns"] and not (is_plain and new["types"] == "auto")
         if not is_same and saved.versions.get("build") != run.versions["build"]:
             raise InputError(
                 f"{folder} holds a run of another version of fmog, whose dataset {name!r} had other columns "
                 f"or types. To run that again, add {'--types continuous ' if is_plain else ''}--columns "
-                f"{','.join(map(str, columns))} (in a config, those keys). Or choose another folder with -o."
+                f"{','.join(columns)} (in a config, those keys). Or choose another folder with -o."
             )
 
 
@@ -86,7 +81,7 @@ def with_saved_tasks(folder: Path, run: RunRecord) -> RunRecord:
     """The run with the outcome of each of its tasks that the folder holds."""
     folds = []
     for fold in run.folds:
-        saved = {name: task for name, own in fold.models.items() if (task := _load_task(folder, own.task))}
+        saved = {name: task for name, old in fold.models.items() if (task := _load_task(folder, old.task))}
         graph = next((task.graph for task in saved.values() if task.graph), fold.graph)
         models = fold.models | {name: task.outcome for name, task in saved.items()}
         folds.append(fold.model_copy(update={"graph": graph, "models": models}))
@@ -109,10 +104,9 @@ def _task_path(folder: Path, key: str) -> Path:
 
 def _load_task(folder: Path, key: str) -> TaskRecord | None:
     """A task whose file is absent, damaged or another task's has not been run."""
+    path = _task_path(folder, key)
     try:
-        task = read_document(
-            _task_path(folder, key), TaskRecord, version=FORMAT_VERSION, noun="task", remedy=""
-        )
+        task = read_document(path, TaskRecord, version=FORMAT_VERSION, noun="task", remedy="")
     except InputError:
         return None
     return task if task.outcome.task == key else None

@@ -55,14 +55,13 @@ class Fold:
     @cached_property
     def one_category(self) -> dict[str, float]:
         """The categorical columns that vary only in the test rows, each with its training rows' category."""
-        typed = self._typed()
-        arrows, found = typed.arrows, {}
-        for name, column in zip(arrows.inputs, typed.values.T, strict=True):
-            if arrows.types[name].categories:
+        typed, constants = self._typed(), {}
+        for name, column in zip(typed.arrows.inputs, typed.values.T, strict=True):
+            if typed.arrows.types[name].categories:
                 seen = np.unique(np.delete(column, self.test_rows))
                 if len(seen := seen[~np.isnan(seen)]) < 2:
-                    found[name] = float(seen[0]) if len(seen) else np.nan
-        return {} if found.keys() >= {*arrows.columns} else found
+                    constants[name] = float(seen[0]) if len(seen) else np.nan
+        return {} if constants.keys() >= {*typed.columns} else constants
 
     def graph_of(self, edges: Iterable[Edge]) -> Graph:
         return Graph.of([name for name in self.dataset.columns if name not in self.one_category], edges)
@@ -82,14 +81,14 @@ class Fold:
 
     def otherwise_typed(self) -> dict[str, ColumnType]:
         """The columns of numbers that are scored as another kind of quantity than in the whole table."""
-        types, found = self._typed().arrows.types, {}
+        types, differing = self._typed().arrows.types, {}
         for name, column in zip(self.dataset.columns, self.dataset.values.T, strict=False):
-            whole, own = self.dataset.arrows.types[name], types[name]
+            whole, trained = self.dataset.arrows.types[name], types[name]
             # A whole number has a probability whether or not it is at a bound.
-            is_alike = isinstance(own, Integer) and own.is_possible(column[~np.isnan(column)]).all()
-            if isinstance(whole, Continuous) and own != whole and not is_alike:
-                found[name] = own
-        return found
+            is_alike = isinstance(trained, Integer) and trained.is_possible(column[~np.isnan(column)]).all()
+            if isinstance(whole, Continuous) and trained != whole and not is_alike:
+                differing[name] = trained
+        return differing
 
 
 def make_folds(dataset: Dataset, config: FoldsConfig, seed: int) -> list[Fold]:
@@ -120,7 +119,7 @@ def leak_warnings(folds: Sequence[Fold]) -> list[str]:
     if dataset.given_graph and dataset.given_graph.tests:
         warnings.append(
             "Its graph was learnt beforehand. If that was from these rows, the held-out scores are "
-            "optimistic. Leave the graph out, and each fold will learn its own."
+            "optimistic. Leave the graph out, and each fold will learn its trained."
         )
     noun, n_excused = ("sets of copied rows", _STRAY_COPIES) if dataset.groups is None else ("groups", 0)
     if (n_split := _n_split(dataset.units, folds)) > n_excused:

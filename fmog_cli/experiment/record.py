@@ -83,6 +83,10 @@ class RunRecord(Schema):
         entry = datasets.get(name) if isinstance(datasets, dict) else None
         return entry if isinstance(entry, dict) else {}
 
+    def columns(self, name: str) -> list[str]:
+        columns = self.dataset_config(name).get("columns")
+        return list(map(str, columns)) if isinstance(columns, list) else []
+
     def by_dataset(self) -> dict[str, list[FoldRecord]]:
         groups: dict[str, list[FoldRecord]] = {}
         for fold in self.folds:

@@ -14,9 +14,7 @@ from fmog_cli.fitting.planning import for_table, needs_of, resolve
 from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.fit import checked_plan
 from fmog_cli.spec.plan import Plan
-from fmog_cli.tables.csv.decoding import STDIN
-
-_ROW_KEYS = {"exclude", "groups", "frequencies", "weights", "copies"}
+from fmog_cli.tables.format import STDIN
 
 
 @dataclass(frozen=True)
@@ -62,9 +60,8 @@ class Study:
         datasets = {
             dataset.name: {
                 "path": str(entry.path if entry.path == STDIN else entry.path.resolve()),
-                "format": entry.format.model_dump(mode="json", exclude_none=True),
+                **entry.model_dump(mode="json", exclude={"path"}, exclude_defaults=True),
                 **({} if dataset.roles.groups else {"groups": False}),
-                **entry.model_dump(mode="json", include=_ROW_KEYS, exclude_defaults=True),
                 **dataset.settings,
             }
             for dataset, entry in zip(self.datasets, self.config.datasets.values(), strict=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
@@ -19,32 +19,28 @@ _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", 
 _DIED = "Its process died, perhaps for lack of memory. Try fewer --jobs."
 
 
-class Workers(Protocol):
-    def threads(self, n_pieces: int) -> int:
-        """How many threads each of that many pieces of work may use."""
+class Workers:
+    """Work runs in this process, unless a subclass sends it elsewhere."""
 
-    def run(self, work: Mapping[Key, Callable[[], Result]]) -> Iterator[tuple[Key, Result | Exception]]:
-        """Each piece's result as it ends, or else what it raised."""
-
-
-class ThisProcess:
-    def __init__(self, cores: int) -> None:
+    def __init__(self, cores: int = 1) -> None:
         self._cores = cores
 
     def threads(self, n_pieces: int) -> int:
+        """How many threads each of that many pieces of work may use."""
         return self._cores
 
     def run(self, work: Mapping[Key, Callable[[], Result]]) -> Iterator[tuple[Key, Result | Exception]]:
+        """Each piece's result as it ends, or else what it raised."""
         for key, piece in work.items():
             yield key, attempt(piece)
 
 
-class Processes:
+class Processes(Workers):
     """Each process is a pool of its own, so that one that dies takes only its own piece of work with it."""
 
     def __init__(self, n_processes: int, cores: int) -> None:
+        super().__init__(cores)
         self._pools = [_new_pool() for _ in range(n_processes)]
-        self._cores = cores
 
     def threads(self, n_pieces: int) -> int:
         return self._cores // min(len(self._pools), max(n_pieces, 1))
@@ -81,7 +77,7 @@ class Processes:
 @contextmanager
 def local_workers(cores: int, n_tasks: int) -> Iterator[Workers]:
     if min(cores, n_tasks) <= 1:
-        yield ThisProcess(cores)
+        yield Workers(cores)
         return
     processes = Processes(min(cores, n_tasks), cores)
     try:

@@ -31,8 +31,8 @@ class Source:
 
     def place(self, keys: Keys) -> str:
         """Where the value at `keys` was written, or else the nearest thing that holds it."""
-        found = (self.places[keys[:n]] for n in range(len(keys), -1, -1) if keys[:n] in self.places)
-        return next(found, "The command line")
+        nearest = (self.places[keys[:n]] for n in range(len(keys), -1, -1) if keys[:n] in self.places)
+        return next(nearest, "The command line")
 
     def set(self, keys: tuple[str, ...], value: Any, place: str) -> None:
         holder = self.data

@@ -8,7 +8,7 @@ import networkx as nx
 import pandas as pd
 
 from fmog_cli.errors import InputError, listing
-from fmog_cli.report.text.wording import printable
+from fmog_cli.report.text.formatting import printable
 from fmog_cli.storage.atomic import write_atomically
 from fmog_cli.storage.graph_file import save_graph
 from fmog_cli.structure.learnt import LearntGraph

@@ -41,9 +41,8 @@ def refuse_codes(table: Table, columns: Mapping[str, Vector]) -> None:
 def plausible_range(column: Vector) -> tuple[float, float]:
     """Well beyond the column's own, and rounded so that it gives no cell away."""
     low, high = np.fmin.reduce(column).item(), np.fmax.reduce(column).item()
-    ends = np.nan_to_num([low - (high - low) / (5 if low >= 0 else 1), high + (high - low)]).clip(
-        -1e300, 1e300
-    )
+    ends = np.nan_to_num([low - (high - low) / (5 if low >= 0 else 1), high + (high - low)])
+    ends = ends.clip(-1e300, 1e300)
     return float(f"{ends[0] - abs(ends[0]) / 20:.2g}"), float(f"{ends[1] + abs(ends[1]) / 20:.2g}")
 
 

@@ -34,9 +34,8 @@ def coded(table: Table, names: Sequence[str], types: Types) -> Matrix:
     values[:, numeric] = table.numbers([names[at] for at in numeric])
     for at, name in enumerate(names):
         if isinstance(kind := types[name], Categorical):
-            values[:, at] = coded_labels(
-                table.columns[table.resolve(name)].labels_among(kind.categories), kind
-            )
+            column = table.columns[table.resolve(name)]
+            values[:, at] = coded_labels(column.labels_among(kind.categories), kind)
     return values
 
 
@@ -45,17 +44,17 @@ def coded_labels(labels: TextCells, kind: Categorical) -> Vector:
     if isinstance(kind, Ordinal):
         is_new = values == kind.NEW
         meanings = map(meaning, labels[is_new])
-        values[is_new] = kind.new(np.array([nan if isinstance(own, str) else own for own in meanings]))
+        values[is_new] = kind.new(np.array([nan if isinstance(x, str) else x for x in meanings]))
     return values
 
 
 def positions(labels: TextCells | Sequence[str], categories: Sequence[str]) -> Vector:
     """Where each label is among the categories, as it is spelt or else by its `meaning`. None gives NaN."""
-    known = {meaning(own): at for at, own in enumerate(categories)}
-    known |= {own: at for at, own in enumerate(categories)}
+    known = {meaning(category): at for at, category in enumerate(categories)}
+    known |= {category: at for at, category in enumerate(categories)}
     codes, distinct = pd.factorize(np.asarray(labels, dtype=object))
-    found = [known.get(label, known.get(meaning(label), Categorical.NEW)) for label in distinct]
-    return np.array([*found, np.nan])[codes]
+    places = [known.get(label, known.get(meaning(label), Categorical.NEW)) for label in distinct]
+    return np.array([*places, np.nan])[codes]
 
 
 def meaning(label: str) -> float | str:
@@ -77,7 +76,7 @@ def decoded(values: Vector, kind: ColumnType) -> pd.Series:
 
 
 def decoded_frame(values: Matrix, names: Sequence[str], types: Types) -> pd.DataFrame:
-    return pd.DataFrame({name: decoded(own, types[name]) for name, own in zip(names, values.T, strict=True)})
+    return pd.DataFrame({name: decoded(values[:, at], types[name]) for at, name in enumerate(names)})
 
 
 @contextmanager

@@ -50,6 +50,7 @@ class Reason(StrEnum):
 
 
 _UNUSABLE = (Reason.DATES, Reason.CONSTANT, Reason.EMPTY)  # even if asked for by name
+_NO_LOSS = {Reason.CONSTANT, Reason.EMPTY, Reason.INDEX, Reason.COUNTER, Reason.REDUNDANT}
 
 
 def choose_columns(
@@ -98,14 +99,7 @@ def explained(reasons: Mapping[str, Reason]) -> str:
     """As in `a, b (constant); c (dates or times).`, and how to model those that can be."""
     groups = {reason: [name for name in reasons if reasons[name] == reason] for reason in reasons.values()}
     text = "; ".join(f"{listing(names)} ({reason})" for reason, names in groups.items())
-    is_final = groups.keys() <= {
-        Reason.CONSTANT,
-        Reason.EMPTY,
-        Reason.INDEX,
-        Reason.COUNTER,
-        Reason.REDUNDANT,
-    }
-    return f"{text}." if is_final else f"{text}. {_HOW_TO_MODEL}"
+    return f"{text}." if groups.keys() <= _NO_LOSS else f"{text}. {_HOW_TO_MODEL}"
 
 
 def holds_text(column: Column) -> bool:

@@ -12,13 +12,12 @@ import pandas as pd
 from openpyxl import load_workbook
 
 from fmog_cli.errors import InputError, suggest
-from fmog_cli.tables.chunk import Chunk
 from fmog_cli.tables.conversion import mixed_column, typed_column
 from fmog_cli.tables.csv.dialect import find_dialect
 from fmog_cli.tables.csv.rows import SAMPLE_ROWS, Row
 from fmog_cli.tables.csv.tokens import Marks, find_marks, is_text
 from fmog_cli.tables.format import TableFormat
-from fmog_cli.tables.table import Column
+from fmog_cli.tables.table import Chunk, Column
 
 _FEWEST_NUMBERS = 10  # more than a cover sheet has
 

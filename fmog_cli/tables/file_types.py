@@ -14,11 +14,10 @@ import pandas as pd
 import pyarrow as pa
 
 from fmog_cli.errors import InputError
-from fmog_cli.tables.chunk import Chunk
 from fmog_cli.tables.conversion import typed_column
 from fmog_cli.tables.csv.dialect import checked_names
 from fmog_cli.tables.format import TableFormat
-from fmog_cli.tables.table import MIN_DISTINCT, missing_codes
+from fmog_cli.tables.table import MIN_DISTINCT, Chunk, missing_codes
 
 _CELLS_IN_A_CHUNK = 2**19
 _NO_ANSWER = re.compile(

@@ -1,10 +1,13 @@
 """What a user says about how a table is saved. The reader works out the rest."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import NonNegativeInt, ValidationInfo, field_validator
 
 from fmog_cli.schema import Schema
+
+STDIN = Path("-")
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _HEADERS = {"yes": 1, "true": 1, "no": 0, "false": 0, "none": 0}

@@ -48,9 +48,9 @@ def prepare(
     """The rows to model, or a refusal. Only blank rows, and those that the user asks to, are left out."""
     roles, weights = roles.spelt(table.resolve), weights_of(table, roles, sample_weight)
     counted = np.flatnonzero(weights)
-    table, weights = _part(table, counted), weights[counted]
+    table, weights = table.take(counted), weights[counted]
     # What a column holds is judged as if each row came as often as its frequency says.
-    expanded = table if roles.weights else _part(table, individuals(weights))
+    expanded = table if roles.weights else table.take(individuals(weights))
     reserved = [*roles.of_rows, *([table.resolve(fold_column)] if fold_column else [])]
 
     reasons = reasons_to_leave_out(expanded, roles)
@@ -111,10 +111,10 @@ def training_rows(
     new_groups = None if groups == roles.groups else groups
     roles = roles.model_copy(update={"groups": groups or roles.groups})
     weights = weights_of(table, roles, sample_weight)
-    table, weights = _part(table, np.flatnonzero(weights)), weights[weights > 0]
+    table, weights = table.take(np.flatnonzero(weights)), weights[weights > 0]
     rows = Rows(arrows, coded(table, arrows.inputs, arrows.types), roles.steps, weights=weights)
     rows, positions, _ = _kept(table, rows, roles, new_groups)
-    with rows_named(replace(table, lines=table.lines[positions])):
+    with rows_named(table, positions):
         log_density(model.density, rows.values)
     if model.roles is None and len(rows.values) > model.record.n_rows:
         return rows.take(kept_by_old_fit(rows.values, model.record.n_rows))
@@ -136,16 +136,6 @@ def without(rows: _Rows, names: Collection[str]) -> _Rows:
     return replace(rows, arrows=arrows, values=rows.values[:, [*map(old.inputs.index, arrows.inputs)]])
 
 
-def labels_at(table: Table, name: str, positions: Indices) -> list[str]:
-    """The labels that those rows have in a column of groups or folds. The other rows need have none."""
-    name = table.resolve(name)
-    return _part(replace(table, columns={name: table.columns[name]}), positions).labels(name)
-
-
-def _part(table: Table, positions: Indices) -> Table:
-    return table if np.array_equal(positions, np.arange(table.n_rows)) else table.take(positions)
-
-
 def _kept(
     table: Table, rows: Rows, roles: TrainingRoles, named_groups: str | None
 ) -> tuple[Rows, Indices, list[str]]:
@@ -159,14 +149,14 @@ def _kept(
             f"({n_blank:,} of {table.n_rows:,}). They count in no fit, fold or mean."
         )
     rows = rows.take(positions)
-    if named_groups and len({*labels_at(table, named_groups, positions)}) < 2:
+    if named_groups and len({*table.labels(named_groups, positions)}) < 2:
         raise InputError(
             f"{table.source}: column {named_groups!r} puts every row in one group, which leaves nothing to "
             "compare. Name the column that tells the subjects apart with --groups, or none."
         )
     if roles.groups:
         rows = replace(rows, groups=group_codes(table.columns[table.resolve(roles.groups)].take(positions)))
-    with rows_named(replace(table, lines=table.lines[positions])):
+    with rows_named(table, positions):
         check_declared(rows.arrows, rows.values)
         check_regressors(rows.arrows, rows.values)
     if roles.copies == "drop":

@@ -18,12 +18,10 @@ from typing import IO, Any
 import numpy as np
 
 from fmog_cli.errors import InputError, listing
-from fmog_cli.tables.chunk import Chunk
-from fmog_cli.tables.csv import decoding
-from fmog_cli.tables.csv.parsing import text_chunks
+from fmog_cli.tables.csv import parsing
 from fmog_cli.tables.file_types import FILE_TYPES, PARQUET, typed_chunks
-from fmog_cli.tables.format import AUTOMATIC, TableFormat
-from fmog_cli.tables.table import Column, Table
+from fmog_cli.tables.format import AUTOMATIC, STDIN, TableFormat
+from fmog_cli.tables.table import Chunk, Column, Table
 
 _MOST_THREADS = 8
 _DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d(?:1AY|\x17r)": bz2, rb"\xfd7zXZ": lzma}
@@ -57,7 +55,7 @@ class _Reading:
 
     @property
     def source(self) -> str:
-        return "Standard input" if self.path == decoding.STDIN else str(self.path)
+        return "Standard input" if self.path == STDIN else str(self.path)
 
     def chunks(self) -> Iterator[Chunk]:
         is_first = True
@@ -79,9 +77,7 @@ class _Reading:
                 f"fit or crossval --config {self.source} in place of the table."
             )
         if not self.path.is_dir():
-            with (
-                nullcontext(sys.stdin.buffer) if self.path == decoding.STDIN else self.path.open("rb") as file
-            ):
+            with nullcontext(sys.stdin.buffer) if self.path == STDIN else self.path.open("rb") as file:
                 yield from self._of_file(file, can_seek=file.seekable())
         elif any(self.path.glob("*=*")) or any(self.path.glob("*.p*q*")):
             yield from typed_chunks(self.path, PARQUET, self.source, self.given)
@@ -90,7 +86,7 @@ class _Reading:
 
     def _of_file(self, file: Any, *, can_seek: bool = False) -> Iterator[Chunk]:
         """The file's kind is told by its first bytes, since a pipe has no extension."""
-        stream = io.BufferedReader(file, decoding.BLOCK_SIZE)
+        stream = io.BufferedReader(file, parsing.BLOCK_SIZE)
         head = stream.peek()
         for start, library in _DECOMPRESSORS.items():
             if re.match(start, head):
@@ -98,10 +94,10 @@ class _Reading:
         file_type = next((kind for kind in FILE_TYPES if re.match(kind.start, head)), None)
         if file_type or head.startswith(b"PK\x03\x04"):
             whole = stream if can_seek else io.BytesIO(stream.read())
-            return (
-                typed_chunks(whole, file_type, self.source, self.given) if file_type else self._of_zip(whole)
-            )
-        return text_chunks(stream, self.given, self.source, self.threads, self.keep_blank_rows)
+            if file_type:
+                return typed_chunks(whole, file_type, self.source, self.given)
+            return self._of_zip(whole)
+        return parsing.text_chunks(stream, self.given, self.source, self.threads, self.keep_blank_rows)
 
     def _of_zip(self, file: IO[bytes]) -> Iterator[Chunk]:
         """A workbook, or an archive of one table."""

@@ -1,5 +1,7 @@
 """A table that has been read, and its columns as numbers or labels."""
 
+import csv
+import io
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -13,7 +15,8 @@ from numpy.typing import NDArray
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.errors import InputError, suggest
-from fmog_cli.tables.csv.tokens import AmountStyle, Marks, is_number, shorten
+from fmog_cli.tables.csv.tokens import QUOTABLE, AmountStyle, Marks, is_number, shorten
+from fmog_cli.tables.writing import guard
 
 TextCells = NDArray[np.object_]
 
@@ -25,6 +28,7 @@ _REGIONS = {"EMEA", "APAC", "LATAM", "EU", "ROW"}  # beside which NA may be Nort
 _WORD = re.compile(r"(?![a-z][A-Z])(?i:(?!(?:(\w)\1++\W?)+$).*(?:[^\W\d_]{3}|\b(?:no|ja|s[ií]|да)\b))")
 _BOOLEAN = {"true": True, "1": True, "false": False, "0": False}
 _PAIRS = (_BOOLEAN, *({key: key in pair[:2] for key in pair} for pair in ("MmFf", "YyNn", "TtFf")))
+_QUOTE_ME = "\0\n"  # the csv module quotes only the cells that it must
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +175,8 @@ class Table:
 
     def take(self, rows: Indices) -> "Table":
         """Those rows, which may repeat. Messages still name them by their lines."""
+        if np.array_equal(rows, np.arange(self.n_rows)):
+            return self
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return Table(self.source, columns, self.lines[rows], self.notes, self.unit)
 
@@ -211,14 +217,14 @@ class Table:
             matrix[:, position] = self.columns[name].numbers
         return matrix
 
-    def labels(self, name: str) -> list[str]:
-        """A column as labels of groups, which no row may lack. No code in it stands for a blank."""
-        name = self.resolve(name)
-        column = self.columns[name].as_read or self.columns[name]
-        if (rows := np.flatnonzero(column.blanks)).size:
+    def labels(self, name: str, positions: Indices | None = None) -> list[str]:
+        """A column as labels of groups, which no row at `positions` may lack. No code stands for a blank."""
+        name, rows = self.resolve(name), np.arange(self.n_rows) if positions is None else positions
+        column = (self.columns[name].as_read or self.columns[name]).take(rows)
+        if (blanks := rows[column.blanks]).size:
             raise InputError(
-                f"{self.place(rows[0], name)}: the cell is blank "
-                f"(blanks in this column: {rows.size} of {self.n_rows}). Give every row a label."
+                f"{self.place(blanks[0], name)}: the cell is blank "
+                f"(blanks in this column: {blanks.size} of {rows.size}). Give every row a label."
             )
         return list(column.labels)
 
@@ -279,3 +285,53 @@ def _respelt(labels: TextCells, preferred: Iterable[str], kept: Collection[str] 
 def _folded(name: str) -> str:
     """Without `# ` too, which a model may have in its first name if its table came from NumPy."""
     return unicodedata.normalize("NFC", name).removeprefix("# ").strip().casefold()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Chunk(Table):
+    """Some rows of a table, which can be written back with their blanks filled."""
+
+    index: Sequence[Callable[[], TextCells]] = ()  # each gives the cells of a leading column with no name
+    has_header: bool = True
+    is_first: bool = False
+
+    def filled(
+        self, names: Sequence[str], values: NDArray[Any], lead: Mapping[str, int] | None = None
+    ) -> str:
+        """These rows as CSV, with the blanks in the columns `names` taken from `values` (n_rows, len(names)).
+
+        `values` may hold text, as objects. Other cells stay as they are, except that numbers get plain marks
+        and formulas are kept as text. The first chunk starts with the header, if the file has one. `lead` has
+        constant columns to put before the others.
+        """
+        lead = lead or {}
+        for name in lead.keys() & self.columns.keys():
+            raise InputError(f"{self.source} already has a column {name!r}. Rename it.")
+        fills = {self.resolve(name): column for name, column in zip(names, values.T, strict=True)}
+        # What a text file already had, such as a telephone number or an @name, must come back as it was.
+        passed_on = _guard_equals if self.unit == "line" else guard
+        grid = [[*map(passed_on, spell())] for spell in self.index]
+        for name, column in self.columns.items():
+            cells, rows = column.cells(), column.text_rows
+            cells[rows] = [*map(guard if name in fills else passed_on, cells[rows])]
+            if name in fills:
+                cells[column.blanks] = [_fill(fill, column) for fill in fills[name][column.blanks].tolist()]
+            if words := QUOTABLE.intersection(column.texts):
+                rows = np.arange(self.n_rows) if name in fills else rows
+                cells[rows] = [cell + _QUOTE_ME if cell in words else cell for cell in cells[rows]]
+            grid.append(cells.tolist())
+
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        if self.is_first and self.has_header:
+            writer.writerow([*lead, *[""] * len(self.index), *map(guard, self.names)])
+        writer.writerows((*lead.values(), *row) for row in zip(*grid, strict=True))
+        return text.getvalue().replace(_QUOTE_ME, "")
+
+
+def _fill(fill: Any, column: Column) -> object:
+    return column.style.spelt(fill) if column.style and Marks().plain(str(fill)) else guard(fill)
+
+
+def _guard_equals(cell: str) -> object:
+    return guard(cell) if cell.lstrip().startswith("=") else cell

@@ -136,6 +136,15 @@ def test_a_wide_table_is_compared_without_the_lvm_unless_it_is_asked_for(fmog):
     assert "model 'lvm'" in fmog("crossval w.csv --folds 2 --dry-run --set models.lvm.k=2", 2).stderr
 
 
+def test_set_can_add_a_second_table(fmog, frame):
+    assert (
+        "16 tasks"
+        in fmog(
+            "crossval t.csv --folds 2 --dry-run --set datasets.u.path=t.csv --set datasets.u.exclude=[c]"
+        ).stdout
+    )
+
+
 def test_the_lvm_is_a_baseline_unless_the_table_has_counts_or_categories(fmog, frame):
     assert " lvm " in fmog("crossval t.csv --folds 2 --dry-run").stdout  # though a and b are never negative
     frame.round().to_csv("t.csv", index=False)

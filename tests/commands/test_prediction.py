@@ -9,7 +9,7 @@ import pytest
 from fmog_cli.inference.prediction import impute, predict
 from fmog_cli.inference.queries import log_density, sample
 from fmog_cli.storage.model_file import load_model, save_model
-from fmog_cli.tables.csv import decoding
+from fmog_cli.tables.csv import parsing
 from tests import oracles
 from tests.fits import SAMPLES
 
@@ -59,9 +59,9 @@ def test_impute_notes_the_blanks_that_it_cannot_fill(fmog, table):
     assert "does not have: extra (7)." in fmog("impute m.json t.csv").stderr
 
 
-@pytest.mark.parametrize("block_size", [decoding.BLOCK_SIZE, 2000])
+@pytest.mark.parametrize("block_size", [parsing.BLOCK_SIZE, 2000])
 def test_draws_are_seeded_and_spread_as_predicted_about_the_median(fmog, table, monkeypatch, block_size):
-    monkeypatch.setattr(decoding, "BLOCK_SIZE", block_size)
+    monkeypatch.setattr(parsing, "BLOCK_SIZE", block_size)
     row = table.dropna().head(1).assign(a=np.nan)
     pd.concat([row] * 400).to_csv("t.csv", index=False)
     predicted = read(fmog("predict m.json t.csv --target a")).iloc[0]
@@ -135,7 +135,7 @@ def test_predict_says_when_it_simulates(fmog, table):
 )
 def test_chunks_change_no_answer_and_a_late_refusal_names_its_line(fmog, monkeypatch, line):
     whole = read(fmog(line))
-    monkeypatch.setattr(decoding, "BLOCK_SIZE", 2000)
+    monkeypatch.setattr(parsing, "BLOCK_SIZE", 2000)
     pd.testing.assert_frame_equal(read(fmog(line)), whole, rtol=1e-9)
 
     Path("t.csv").write_text(Path("t.csv").read_text() + ",1,1,1,1,007\n")

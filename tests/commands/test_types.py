@@ -102,7 +102,7 @@ def test_fills_are_written_as_the_columns_own_cells(fmog, table):
 
 
 def test_draws_make_numbered_copies_that_differ_only_at_blanks(fmog, table, monkeypatch):
-    monkeypatch.setattr("fmog_cli.tables.csv.decoding.BLOCK_SIZE", 2000)
+    monkeypatch.setattr("fmog_cli.tables.csv.parsing.BLOCK_SIZE", 2000)
     table.assign(rain=table.rain.mask(table.index % 2 == 0)).to_csv("t.csv", index=False)
     found = read(fmog("impute m.json t.csv --draws 3"))
     assert list(found) == ["imputation", *table]

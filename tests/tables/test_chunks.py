@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from fmog_cli.errors import InputError
-from fmog_cli.tables.csv import decoding
+from fmog_cli.tables.csv import parsing
 from fmog_cli.tables.reading import read_chunks, read_table
 
 
 @pytest.fixture
 def path(tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "BLOCK_SIZE", 200)
+    monkeypatch.setattr(parsing, "BLOCK_SIZE", 200)
     return tmp_path / "t.csv"
 
 

@@ -13,7 +13,7 @@ from fmog_cli.model.columns.categorical import Nominal, Ordinal
 from fmog_cli.model.columns.types import Types
 from fmog_cli.spec.roles import Roles
 from fmog_cli.tables.coding import coded
-from fmog_cli.tables.csv import decoding
+from fmog_cli.tables.csv import parsing
 from fmog_cli.tables.prepare import prepare
 
 IDS = [str(876543210987654321 + step) for step in range(4)]
@@ -53,7 +53,7 @@ def test_labels_keep_their_spelling(read, kind, cells):
 
 
 def test_a_spelling_far_down_a_file_is_kept(read, monkeypatch):
-    monkeypatch.setattr(decoding, "BLOCK_SIZE", 500)
+    monkeypatch.setattr(parsing, "BLOCK_SIZE", 500)
     cells = ["1.5"] * 300 + CODES + IDS
     assert read(as_csv(cells)).take(np.arange(299, 310)).labels("c") == cells[299:]
 

@@ -13,7 +13,7 @@ import pyreadstat
 import pytest
 
 from fmog_cli.tables import file_types
-from fmog_cli.tables.csv import decoding
+from fmog_cli.tables.csv import parsing
 from fmog_cli.tables.reading import read_chunks, read_table
 from fmog_cli.tables.writing import unguard
 
@@ -69,7 +69,7 @@ WRITERS = {
 
 @pytest.fixture(autouse=True)
 def _small_chunks(monkeypatch):
-    monkeypatch.setattr(decoding, "BLOCK_SIZE", 600)
+    monkeypatch.setattr(parsing, "BLOCK_SIZE", 600)
     monkeypatch.setattr(file_types, "_CELLS_IN_A_CHUNK", 60)
 
 

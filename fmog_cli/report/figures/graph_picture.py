@@ -1,9 +1,14 @@
-"""Pictures of a graph and of any arrows: a ring, or a grid of pairs where a ring would be a tangle."""
+"""Pictures of a graph and of any arrows: a ring, or a grid of pairs where a ring would be a tangle.
+
+On a ring, edges are inside and names outside, so that no edge can cross a name. Lengths are in points.
+"""
 
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import cycle
 
+import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
@@ -11,21 +16,56 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, RegularPolygon
 from matplotlib.transforms import Bbox
+from scipy.optimize import quadratic_assignment
+from scipy.spatial import distance_matrix
 
-from fmog_cli.arrays import Matrix
+from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.regression import Arrows
 from fmog_cli.report.figures.drawing import BLUE, COLOURS, GREY, ORANGE, PALE, house_style, saved
-from fmog_cli.report.figures.graph_layout import NODE_RADIUS, Ring, ring_layout
+from fmog_cli.report.text.formatting import counted, printable
 from fmog_cli.report.text.graph_pairs import provenance
-from fmog_cli.report.text.wording import counted, printable
 from fmog_cli.structure.learnt import LearntGraph
+
+NODE_RADIUS = 6.0
 
 _FONT_SIZE, _LINE_HEIGHT = 11, 14.0
 _NAME_WIDTH = 28  # characters on a line
 _HEAD_LENGTH, _HEAD_WIDTH = 7.0, 4.6
 _FAINTEST = 0.3  # an opacity, and a share of the greatest width
 _CELL, _MOST_NAMED = 0.13, 100  # inches, and rows of a grid
+_MOST_LEVEL_NAMES = 20  # beyond this, names point outwards like spokes
+_MOST_STRAIGHT = 10  # on a larger ring, a straight edge would graze the nodes that it passes
+_MOST_REORDERED = 40  # the search for a good order grows with the fourth power of the nodes
+_BEND = 0.3  # the share by which an edge turns from the straight line towards the centre
+
+
+@dataclass(frozen=True)
+class Ring:
+    """Each node's centre (2,), on a circle about the origin, and its number of edges."""
+
+    radius: float
+    places: dict[str, Vector]
+    degrees: dict[str, int]
+
+    @property
+    def has_level_names(self) -> bool:
+        return len(self.places) <= _MOST_LEVEL_NAMES
+
+    def route(self, a: str, b: str) -> Matrix:
+        """Points (n_points, 2) along an edge: a quadratic Bezier curve that stops short of both nodes."""
+        start, end, n_nodes = self.places[a], self.places[b], len(self.places)
+        middle, half = (start + end) / 2, float(np.linalg.norm(end - start)) / 2
+        depth = float(np.linalg.norm(middle))
+        neighbours = half < 1.5 * self.radius * np.sin(np.pi / n_nodes)
+        control = middle
+        if n_nodes > _MOST_STRAIGHT and not neighbours and depth > 1:
+            control = middle * (1 - half * np.tan(_BEND * np.arctan2(depth, half)) / depth)
+        # The more edges meet at a node, the further back their heads stand, so as to stay apart.
+        crowding = np.zeros(2) if neighbours else np.minimum([self.degrees[a], self.degrees[b]], 12)
+        first, last = (NODE_RADIUS + 2 + crowding) / (2 * np.linalg.norm(control - start))
+        t = np.linspace(first, 1 - last, 25)[:, None]
+        return np.asarray((1 - t) ** 2 * start + 2 * t * (1 - t) * control + t**2 * end)
 
 
 def graph_picture(learnt: LearntGraph, kind: str) -> bytes:
@@ -173,3 +213,34 @@ def grid_figure(graph: Graph, arrows: Arrows, opacity: Mapping[Edge, float]) -> 
         axes.hlines(np.arange(1, len(rows)) - 0.5, -0.5, len(columns) - 0.5, colors="white", linewidth=0.6)
         axes.vlines(np.arange(1, len(columns)) - 0.5, -0.5, len(rows) - 0.5, colors="white", linewidth=0.6)
     return figure
+
+
+def ring_layout(graph: Graph, name_height: float) -> Ring:
+    """Give each connected component an arc, the largest first, on a ring with room for every name."""
+    n_nodes = len(graph.nodes)
+    step = 2 * np.pi / n_nodes
+    radius = max(40.0 + 9 * n_nodes, (name_height + 4) / step)
+    if 4 <= n_nodes <= _MOST_LEVEL_NAMES:  # level names are closest at the top of the ring
+        radius = max(radius, (name_height + 4) / (np.cos(step / 2) - np.cos(3 * step / 2)))
+    angles = step * (np.arange(n_nodes) + 0.5)  # clockwise from the top
+    slots = radius * np.column_stack([np.sin(angles), np.cos(angles)])
+    order: list[str] = []
+    for part in sorted(graph.components(), key=lambda part: -len(part.nodes)):
+        order += _short_order(part, slots[len(order) : len(order) + len(part.nodes)])
+    return Ring(radius, dict(zip(order, slots, strict=True)), dict(graph.to_networkx().degree))
+
+
+def _short_order(part: Graph, slots: Matrix) -> list[str]:
+    """An order of a component's nodes on `slots` (n_nodes, 2) that keeps edges short, and so uncrossed."""
+    order = list(nx.dfs_preorder_nodes(part.to_networkx()))
+    if len(order) > _MOST_REORDERED:
+        return order
+    lengths = np.round(distance_matrix(slots, slots))  # whole numbers, so that ties are exact
+    start = np.column_stack([np.arange(len(order))] * 2)
+    best = quadratic_assignment(
+        lengths,
+        part.subgraph(order).adjacency().astype(np.float64),
+        method="2opt",
+        options={"partial_guess": start, "rng": np.random.default_rng(0)},
+    )
+    return [order[index] for index in best.col_ind]

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from fmog_cli.arrays import Vector
 from fmog_cli.report.figures.drawing import BLUE, COLOURS, GREY, ORANGE, PALE
 from fmog_cli.report.figures.plot_data import Curve, Surface
-from fmog_cli.report.text.wording import printable
+from fmog_cli.report.text.formatting import printable
 
 _SHADES = ("#e3edf7", "#bdd5ec", "#8db7de")
 _MOST_FOLD_TICKS, _LONGEST_LABEL = 10, 28

@@ -13,7 +13,7 @@ from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.regression import Arrows
 from fmog_cli.report.figures.drawing import saved
 from fmog_cli.report.figures.graph_picture import grid_figure, ring_figure
-from fmog_cli.report.text.wording import counted, figure, printable
+from fmog_cli.report.text.formatting import counted, figure, printable
 
 _Subject = TypeVar("_Subject")
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import yaml
@@ -16,7 +16,7 @@ from fmog_cli.report.figures.drawing import house_style
 from fmog_cli.report.figures.plots import draw_differences
 from fmog_cli.report.pages.page import Picture, graphed, plotted, render
 from fmog_cli.report.text.comparison import Comparison, run_warnings
-from fmog_cli.report.text.sheet import Sheet
+from fmog_cli.report.text.formatting import Sheet
 
 _MOST_RIVALS = 12  # that get a plot
 
@@ -63,18 +63,10 @@ def _dataset(run: RunRecord, name: str, folds: Sequence[FoldRecord], leads: Matr
     ]
     graphs = [fold.graph.edges for fold in folds if fold.graph]
     edges = Counter(chain(*graphs))
-    nodes = list(dict.fromkeys(chain(_columns(run, name), *edges)))
+    nodes = list(dict.fromkeys(chain(run.columns(name), *edges)))
     opacity = {edge: 0.1 + 0.9 * (count / len(graphs)) ** 2 for edge, count in edges.items()}
     picture = graphed(Graph.of(nodes, edges), opacity=opacity) if graphs and nodes else None
     return _Dataset(name, differences, rivals, len(graphs), edges, picture)
-
-
-def _columns(run: RunRecord, dataset: str) -> list[str]:
-    """Nothing else needs the record's config, so one that was edited only loses the columns with no edge."""
-    try:
-        return list(map(str, cast(Any, run.config)["datasets"][dataset]["columns"]))
-    except (KeyError, TypeError):
-        return []
 
 
 def _unfinished(run: RunRecord) -> Sheet:

@@ -10,8 +10,7 @@ import numpy as np
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.experiment.record import FoldRecord, RunRecord
-from fmog_cli.report.text.sheet import latex_table, latex_text, markdown_table, markdown_text
-from fmog_cli.report.text.wording import printable
+from fmog_cli.report.text.formatting import latex_table, latex_text, markdown_table, markdown_text, printable
 
 _MISSING = (
     "Missing. Until it has run, its model has no mean. Wait for the other shards, or run the same "

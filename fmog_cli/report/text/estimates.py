@@ -4,8 +4,14 @@ import math
 import re
 from collections.abc import Callable
 
-from fmog_cli.report.text.sheet import Sheet, latex_table, latex_text, markdown_table, markdown_text
-from fmog_cli.report.text.wording import figure
+from fmog_cli.report.text.formatting import (
+    Sheet,
+    figure,
+    latex_table,
+    latex_text,
+    markdown_table,
+    markdown_text,
+)
 from fmog_cli.tables.writing import csv_text
 from fmog_cli.uncertainty.estimates import Estimates
 

@@ -3,8 +3,7 @@
 from math import comb
 from typing import get_args
 
-from fmog_cli.report.text.sheet import aligned
-from fmog_cli.report.text.wording import counted, printable
+from fmog_cli.report.text.formatting import aligned, counted, printable
 from fmog_cli.structure.learnt import LearntGraph, Verdict
 
 _CORRECTIONS = {"none": "no correction", "holm": "Holm correction", "bh": "Benjamini-Hochberg correction"}

@@ -13,8 +13,7 @@ from fmog_cli.model.columns.categorical import Categorical, Ordinal
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.types import ColumnType
 from fmog_cli.model.density import Density
-from fmog_cli.report.text.sheet import Sheet
-from fmog_cli.report.text.wording import counted, figure
+from fmog_cli.report.text.formatting import Sheet, counted, figure
 
 LEAST_ATOM = 0.001  # the probability at which a bound is worth showing
 
@@ -105,13 +104,9 @@ def _coefficients(density: Density) -> Sheet:
 
 
 def _scale(kind: ColumnType) -> str:
-    return (
-        "latent (probit)"
-        if kind.categories
-        else "own units, before bounds"
-        if len(bounds(kind))
-        else "own units"
-    )
+    if kind.categories:
+        return "latent (probit)"
+    return "own units, before bounds" if len(bounds(kind)) else "own units"
 
 
 def _thresholds(density: Density) -> Sheet:

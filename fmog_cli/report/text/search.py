@@ -4,9 +4,8 @@ import math
 
 from fmog_cli.errors import listing
 from fmog_cli.model.density import Density
+from fmog_cli.report.text.formatting import Sheet, counted
 from fmog_cli.report.text.parameters import columns_of
-from fmog_cli.report.text.sheet import Sheet
-from fmog_cli.report.text.wording import counted
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.record import FittedModel, Search
 

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from fmog_cli.errors import listing
 from fmog_cli.model.rows import Rows
 from fmog_cli.report.predictions import outcomes, sampled, skills
-from fmog_cli.report.text.sheet import aligned
-from fmog_cli.report.text.wording import counted, printable
+from fmog_cli.report.text.formatting import aligned, counted, printable
 from fmog_cli.spec.record import FitRecord, FittedModel
 
 _MOST_NAMES, _MOST_ROWS = 6, 300

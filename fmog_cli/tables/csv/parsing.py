@@ -6,37 +6,40 @@ is split and checked row by row.
 
 import io
 import re
-from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from fmog_cli.tables.chunk import Chunk
+from fmog_cli.errors import InputError
 from fmog_cli.tables.conversion import parsed_column, plain_cells
-from fmog_cli.tables.csv.decoding import find_encoding, text_blocks
 from fmog_cli.tables.csv.dialect import Dialect, find_dialect
 from fmog_cli.tables.csv.rows import SPACES, find_separator, sample_rows, split_rows
 from fmog_cli.tables.csv.tokens import BLANKS, QUOTABLE, Marks, find_marks, is_text
 from fmog_cli.tables.format import TableFormat
-from fmog_cli.tables.table import Column, TextCells
+from fmog_cli.tables.table import Chunk, Column, TextCells
 
 _QUOTED = "\0"  # which is in no text file
+BLOCK_SIZE = 2**22
+
+_LONGEST_LINE = 4_000_000
+_MOST_LINES_IN_A_CELL = 1000
 
 
 def text_chunks(
     stream: io.BufferedReader, given: TableFormat, source: str, threads: int, keep_blank_rows: bool
 ) -> Iterator[Chunk]:
     """A chunk for each block that has rows."""
-    encoding = given.encoding or find_encoding(stream.peek())
-    blocks = text_blocks(stream, encoding, source)
+    encoding = given.encoding or _find_encoding(stream.peek())
+    blocks = _text_blocks(stream, encoding, source)
     head = next(blocks, b"")
     separator = given.separator or find_separator(head, given.thousands)
     sample = sample_rows(head, separator, source)
@@ -53,7 +56,7 @@ def text_chunks(
         notes += (f"{source}: read the commas in numbers as decimal marks.",)
 
     texts = chain([head.split(b"\n", line - 1)[-1]], blocks)
-    for block, columns in _ahead((_Block(text, dialect, marks, numeric) for text in texts), threads):
+    for block, columns in _with_columns((_Block(text, dialect, marks, numeric) for text in texts), threads):
         if columns:
             lines, index = line + np.arange(len(columns[0].values)), partial(block.cells, 0, Marks())
             line += len(lines)
@@ -142,16 +145,10 @@ class _Block:
         return list(table.columns[:width])
 
 
-def _ahead(blocks: Iterable[_Block], threads: int) -> Iterator[tuple[_Block, list[Column]]]:
-    """The blocks with their columns, read only as far ahead as keeps the threads busy."""
-    waiting: deque[tuple[_Block, Future[list[Column]]]] = deque()
+def _with_columns(blocks: Iterable[_Block], threads: int) -> Iterator[tuple[_Block, list[Column]]]:
+    """One thread reads each block only when it is wanted. Several, for a whole table, read ahead."""
     with ThreadPoolExecutor(threads) as executor:
-        for block in blocks:
-            waiting.append((block, executor.submit(block.columns)))
-            if len(waiting) > threads or threads == 1:
-                first, columns = waiting.popleft()
-                yield first, columns.result()
-        yield from ((block, columns.result()) for block, columns in waiting)
+        yield from (executor.map if threads > 1 else map)(lambda block: (block, block.columns()), blocks)
 
 
 def _unmarked(cells: pa.Array, marks: Marks) -> TextCells:
@@ -173,3 +170,38 @@ def _squeezed(block: bytes) -> bytes:
     if (is_gap[1:] & is_gap[:-1]).any():
         return bytes(text[~is_space | np.append(False, ~is_gap[:-1])]).replace(b" \n", b"\n").strip(b" ")
     return text.tobytes().strip(b" ")
+
+
+def _find_encoding(head: bytes) -> str:
+    """From the cells that are not ASCII, which a table's digits would drown."""
+    cells = dict.fromkeys([] if head.isascii() else re.split(rb"[,;\t\n]", head))
+    return chardet.detect(b" ".join(cell for cell in cells if not cell.isascii()))["encoding"] or "utf-8"
+
+
+def _text_blocks(stream: io.BufferedReader, encoding: str, source: str) -> Iterator[bytes]:
+    """Whole rows, as UTF-8 with "\\n" line ends."""
+    text = io.TextIOWrapper(stream, encoding)
+    try:
+        while block := text.read(BLOCK_SIZE).removeprefix("\ufeff"):
+            if "\0" in block:
+                raise UnicodeError
+            yield (block + "".join(_rest_of_row(text, block, source))).encode()
+    except UnicodeError:
+        raise InputError(
+            f"{source} is not plain text in the encoding that it starts in or was given. Name the right one "
+            "with --encoding, or save it as CSV (UTF-8), xlsx or Parquet."
+        ) from None
+
+
+def _rest_of_row(text: io.TextIOWrapper, block: str, source: str) -> Iterator[str]:
+    """The lines up to the next that ends outside quotes."""
+    n_quotes = block.count('"') if '"' in block else 0
+    for _ in range(_MOST_LINES_IN_A_CELL):
+        yield (line := text.readline(_LONGEST_LINE))
+        if len(line) == _LONGEST_LINE:
+            raise InputError(
+                f"{source} has a line longer than the limit of {_LONGEST_LINE:,} characters. "
+                "Save it with a line for each row."
+            )
+        if (n_quotes := n_quotes + line.count('"')) % 2 == 0:
+            return

@@ -6,8 +6,7 @@ from scipy.spatial import distance_matrix
 
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.regression import Arrows
-from fmog_cli.report.figures.graph_layout import NODE_RADIUS, ring_layout
-from fmog_cli.report.figures.graph_picture import graph_figure, ring_figure
+from fmog_cli.report.figures.graph_picture import NODE_RADIUS, graph_figure, ring_figure, ring_layout
 from fmog_cli.structure.learnt import LearntGraph, PairTest
 
 

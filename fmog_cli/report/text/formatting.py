@@ -1,12 +1,11 @@
-"""Tables of text, for the terminal, a page, Markdown and LaTeX. Names stay text in each."""
+"""Names, numbers and tables for the terminal, a page, Markdown and LaTeX. Names stay text in each."""
 
 import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fmog_cli.report.text.wording import printable
-
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 Lines = Sequence[Sequence[str]]  # the cells of each row
 
 _NOTE_WIDTH = 100
@@ -20,6 +19,20 @@ _LATEX = {
     "[": "{[}",
     "*": "{*}",
 } | {character: "\\" + character for character in "#$%&_{}"}
+
+
+def printable(name: str) -> str:
+    """The name with control characters spelt out, as terminals and XML need."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), name)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def figure(number: float, digits: int = 4) -> str:
+    """So many significant digits, but all of those before the point, as in 52310 for a price."""
+    return format(number, ".0f" if 10 ** (digits - 1) <= abs(number) < 1e9 else f"z.{digits}g")
 
 
 @dataclass(frozen=True)
