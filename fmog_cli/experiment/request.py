@@ -53,7 +53,7 @@ class Request:
 def load_config(request: Request, default_models: Sequence[str] = ("fmog",)) -> Config:
     source = deepcopy(request.source)
     source.data.setdefault("models", dict.fromkeys(default_models))
-    _apply_flags(source, request.flags, request.table_format)
+    _apply_flags(source, request.flags, request.table_format.model_dump(exclude_none=True))
     for assignment in request.assignments:
         source.assign(assignment)
     _expand_grids(source)
@@ -74,7 +74,7 @@ def _anchor_paths(source: Source, folder: Path) -> None:
                 holder[key] = folder / os.path.expanduser(holder[key])  # noqa: PTH111 (it never raises)
 
 
-def _apply_flags(source: Source, flags: Mapping[str, Any], table_format: TableFormat) -> None:
+def _apply_flags(source: Source, flags: Mapping[str, Any], saved_as: Mapping[str, Any]) -> None:
     """A flag holds for every dataset, and for every model that has its key."""
 
     def put(section: tuple[str, ...], keys: Iterable[str], values: Mapping[str, Any] = flags) -> None:
@@ -90,9 +90,7 @@ def _apply_flags(source: Source, flags: Mapping[str, Any], table_format: TableFo
         if "graph" in flags:
             source.set(("datasets", name, "graph"), {"file": flags["graph"]}, "--graph")
         put(("datasets", name), Roles.model_fields)
-        put(
-            ("datasets", name, "format"), TableFormat.model_fields, table_format.model_dump(exclude_none=True)
-        )
+        put(("datasets", name, "format"), saved_as, saved_as)
         put(("datasets", name, "graph"), IndependenceSettings.model_fields)
     for name, model in _sections(source, "models"):
         kind = model.get("kind", kind_named(name))
