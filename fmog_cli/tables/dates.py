@@ -16,7 +16,7 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _MONTH = rf"({'|'.join(_MONTHS)})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _YEAR, _MM, _DD = r"(1[89]|20)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
 _IN_WORDS = re.compile(
-    rf"\d{{1,4}}([-/.])\w{{1,3}}\1\d{{1,4}}(?![-/.\d])|\d{{1,2}}:\d\d|\d+年"
+    rf"\d{{1,4}}([-/.])\w{{1,3}}\1\d{{1,4}}(?![-/.\d])|\d{{1,2}}:[0-5]\d(?!\d)|\d+年"
     rf"|(\w+,? )?{_MONTH}\W+\d|(\w+,? )?\d+(st|nd|rd|th)?\W*{_MONTH}(\b|\d)|\d\d?\.? [^\d]+ {_YEAR}$"
     rf"|{_YEAR}([-/]\d\d?|\W?[qmw]\d\d?)$|(\d\d?[-/]|q\d\W?){_YEAR}$",
     re.IGNORECASE,
@@ -28,6 +28,8 @@ _IN_DIGITS = {
     rf"(0?[1-9]|1[0-2]){_YEAR}": 5,
     rf"{_YEAR}[0-5]?\d|1\d{{9}}(\d{{3}})?|\d\d?{_MM}{_DD}|[0-3]?\d{_DD}\d\d": np.inf,
 }
+_ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d[-+:.\dZ]*)?"
+_TWELVE_HOUR = re.compile(r"\b(\d\d?)((?::\d\d)*) ?([ap])\.?m\b")
 _ORDERS = ((0, 1, 2), (2, 1, 0), (2, 0, 1))  # in which the year, month and day may be written
 _MOSTLY = 0.9
 _EXAMPLES = 200
@@ -60,7 +62,7 @@ def times_of(column: Column, groups: Indices | None) -> Vector | None:
         return None
     groups = np.zeros(len(codes), np.int64) if groups is None else groups
     rows = np.flatnonzero(codes >= 0)[np.argsort(groups[codes >= 0], kind="stable")]
-    is_iso = pd.Series(cells).str.match(r"\d{4}-\d\d-\d\d").all()  # which sort as text, far quicker
+    is_iso = pd.Series(cells).str.fullmatch(_ISO).all()  # which sort as text, far quicker
     fields = pd.DataFrame(cells if is_iso else map(_fields, cells)).fillna(0)
     best, best_share = None, _MOSTLY
     for order in _ORDERS:
@@ -74,10 +76,13 @@ def times_of(column: Column, groups: Indices | None) -> Vector | None:
 
 
 def _fields(cell: str) -> list[float]:
-    """The numbers in a date as they come, with one for a month's name."""
+    """The numbers in a date as they come, with one for a month's name, and hours from 0 to 23."""
     if digits := re.fullmatch(rf"(?!{_YEAR}{_MM}{_DD}?$)(?P<a>\d?\d)(?P<b>\d\d)?(?P<year>{_YEAR})", cell):
         return [float(field or 0) for field in digits.groupdict().values()]
     if re.fullmatch(r"-?\d+(\.\d+)?", cell):
         return [float(cell)]
-    fields = re.findall(rf"(\d+)|{_MONTH}", cell.lower())
+    cell = _TWELVE_HOUR.sub(
+        lambda at: f"{int(at[1]) % 12 + (12 if at[3] == 'p' else 0)}{at[2]}", cell.lower()
+    )
+    fields = re.findall(rf"(\d+)|{_MONTH}", cell)
     return [float(number) if number else _MONTHS.index(month) for number, month, _ in fields] or [0.0]

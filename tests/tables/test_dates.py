@@ -37,14 +37,21 @@ def test_dates_are_left_out_and_give_times_only_if_they_order_the_rows(prepared,
         DAYS.strftime("%B"),
         np.resize(["18-24", "25-34", "35-44"], 60),
         np.resize(["Mayor 1", "Decade 2", "Marine 3"], 60),
+        np.resize(["1:20", "1:40", "1:80", "1:160", "1:320"], 60),
         RNG.integers(1990, 2020, 60),
         RNG.integers(100_100, 103_100, 60),
         RNG.integers(15, 40, 60) * 10_000,
     ],
-    ids=["months", "ages", "words", "years", "pascals", "prices"],
+    ids=["months", "ages", "words", "dilutions", "years", "pascals", "prices"],
 )
 def test_what_only_resembles_dates_is_modelled(prepared, read, cells):
     assert prepared(table_with(read, x=cells)).rows.columns == ("y", "x")
+
+
+@pytest.mark.parametrize("spelling", ["%m/%d/%Y %I:%M %p", "%Y-%m-%d %I:%M:%S %p", "%b %d, %Y %I%p"])
+def test_a_twelve_hour_clock_orders_the_rows(prepared, read, spelling):
+    cells = pd.date_range("2021-03-05", periods=60, freq="4h").strftime(spelling)
+    assert prepared(table_with(read, seen=cells)).rows.times.tolist() == [*range(60)]
 
 
 def test_a_named_type_models_dates_in_digits(prepared, read):
