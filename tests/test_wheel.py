@@ -56,7 +56,7 @@ def test_an_upgrade_that_changes_only_an_inlined_helper_recompiles(python):
     helper.write_text(helper.read_text().replace("return ldexp(series, n)", "return ldexp(series, n) * 2.0"))
     assert python("caller.py") == "5.437 compiled\n"
 
-    with Path("site/fmog_cli/inference/tree/unit_vectors.py").open("a") as file:
+    with Path("site/fmog_cli/inference/dense/shared.py").open("a") as file:
         file.write("# So has a file of helpers in another folder.")
     assert python("caller.py") == "5.437 compiled\n"
 

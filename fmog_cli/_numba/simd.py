@@ -106,14 +106,8 @@ def _exponent(builder: Any, x: Any) -> Any:
 
 
 def _across(builder: Any, x: Any) -> Any:
-    return _call(
-        builder,
-        f"vector.reduce.fadd.v{WIDTH}f64",
-        ir.DoubleType(),
-        ir.DoubleType()(-0.0),
-        x,
-        flags=("reassoc",),
-    )
+    double = ir.DoubleType()
+    return _call(builder, f"vector.reduce.fadd.v{WIDTH}f64", double, double(-0.0), x, flags=("reassoc",))
 
 
 # The larger or the smaller of x and y, and y where x is NaN.
@@ -173,9 +167,7 @@ def _full(_: Any, value: Any) -> Any:
     return _LANES(types.float64), lambda _context, builder, _signature, values: _spread(builder, values[0])
 
 
-load: Callable[[Matrix, int], Lanes] = _extending.intrinsic(
-    _load
-)  # array[line], of an array made by `aligned_zeros`
+load: Callable[[Matrix, int], Lanes] = _extending.intrinsic(_load)  # array[line], of `aligned_zeros`
 store: Callable[[Matrix, int, Lanes | float], None] = _extending.intrinsic(_store)  # array[line] = value
 prefetch: Callable[[Matrix, int], None] = _extending.intrinsic(_prefetch)  # harmless beyond the array
 full: Callable[[float], Lanes] = _extending.intrinsic(_full)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fmog_cli.fitting.arrangement import Arrangement, covariances_at_once
-from fmog_cli.inference.particles.band import reach
+from fmog_cli.inference.particles.given_configs import reach
 from fmog_cli.spec.settings import Effort
 
 

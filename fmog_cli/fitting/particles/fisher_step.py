@@ -9,7 +9,6 @@ from scipy.sparse.linalg import LinearOperator, cg
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.fitting.base import Problem
 from fmog_cli.inference.particles import given_configs
-from fmog_cli.inference.particles.band import reach
 from fmog_cli.model.pool import Pool
 from fmog_cli.objective.priors.whole_pool import PoolTerm, WholePoolPrior
 
@@ -22,7 +21,7 @@ def step(
     problem: Problem, prior: WholePoolPrior, nu: float, pool: Pool, rows: Matrix, picked: Indices
 ) -> Pool:
     """A pool that is no worse. `rows` are copies of the problem's in random order, `picked` their entries."""
-    ends = reach(problem.graph.support())
+    ends = given_configs.reach(problem.graph.support())
     weight = problem.size / len(rows)
 
     def likelihood(pool: Pool) -> tuple[float, Vector, Matrix]:

@@ -15,7 +15,7 @@ from fmog_cli.arrays import Indices, Matrix, Stack, Vector
 from fmog_cli.inference import truncated
 from fmog_cli.inference.base import Gradient, Marginals
 from fmog_cli.inference.dense import budgeted, sweep
-from fmog_cli.inference.dense.order import Sites, State
+from fmog_cli.inference.dense.sweep import Sites, State
 from fmog_cli.model.arrowhead import Arrowhead
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import Indicators, choose
@@ -69,10 +69,9 @@ class DenseEngine:
     def sample(self, cells: Cells, n_draws: int, rng: np.random.Generator) -> Matrix:
         if cells.is_blank.all():
             return self._draw_afresh(len(cells) * n_draws, rng)
-        parts = (
-            self._draw_configs(cells[at], n_draws, rng) for at in consecutive(len(cells), self._share_rows(1))
-        )
-        means, covariances, config = self._distinct(np.concatenate(list(parts)))
+        shares = consecutive(len(cells), self._share_rows(1))
+        levels = np.concatenate([self._draw_configs(cells[at], n_draws, rng) for at in shares])
+        means, covariances, config = self._distinct(levels)
         repeated = cells[np.arange(len(config)) // n_draws]
         return truncated.draw(repeated, means[config], covariances[config], rng)
 
@@ -81,7 +80,7 @@ class DenseEngine:
         _normalise(posterior.T)
         if n_draws == 1:
             return levels[choose(posterior, rng.random(len(cells)))]
-        configs: Indices = np.concatenate([rng.choice(len(levels), n_draws, p=own) for own in posterior])
+        configs: Indices = np.concatenate([rng.choice(len(levels), n_draws, p=row) for row in posterior])
         return levels[configs]
 
     def _draw_afresh(self, n_rows: int, rng: np.random.Generator) -> Matrix:
@@ -122,10 +121,8 @@ def log_likelihood(
     row_weights = np.ones(len(cells)) if weights is None else weights
     pool, levels = mixture.pool, mixture.pool.layout.all_levels()
     means, covariances = map(np.ascontiguousarray, pool.gaussians(levels))
-    gaussians, d_cells = (
-        _Gaussians(mixture.indicators.log_prior(), means, covariances),
-        np.zeros((2, *cells.lower.shape)),
-    )
+    gaussians = _Gaussians(mixture.indicators.log_prior(), means, covariances)
+    d_cells = np.zeros((2, *cells.lower.shape))
 
     def differentiate(at: slice) -> tuple[float, Vector, Matrix, Stack]:
         order = Sites.of(cells[at])
@@ -136,8 +133,8 @@ def log_likelihood(
         room = State.empty(order), State.empty(order), *block
         mass = posterior * row_weights[at]
         sweep.differentiate(order, means, covariances, mass * (posterior > _NEGLIGIBLE), room, sums)
-        for columns, own in _site_runs(order):
-            d_cells[:, at, columns] += sums[2][:, own].transpose(2, 0, 1)
+        for sites in slice(order.n_points), slice(order.n_points, None):  # a column may have one of each
+            d_cells[:, at, order.column[order.coordinate[sites]]] += sums[2][:, sites].transpose(2, 0, 1)
         return float((scores * row_weights[at]).sum()), mass.sum(axis=1), *sums[:2]
 
     shares = in_order(differentiate, consecutive(len(cells), _SHARE_ROWS), threads)
@@ -148,19 +145,11 @@ def log_likelihood(
     return Gradient(value, d_mean, d_covariance, mass, d_cells.reshape(-1, means.shape[1]))
 
 
-def _site_runs(order: Sites) -> Iterator[tuple[Indices, slice]]:
-    """The columns and the sites of the points, and then of the intervals."""
-    for sites in (slice(order.n_points), slice(order.n_points, None)):
-        yield order.column[order.coordinate[sites]], sites
-
-
 def _score(order: Sites, gaussians: _Gaussians) -> tuple[Matrix, Stack]:
     """log Pi(c) p(cells | c), (n_configs, n_rows), and the `moments` of `sweep.score`."""
     log_prior, means, covariances = gaussians
-    lines, moments = (
-        aligned_zeros(len(means) * len(order.ends)),
-        np.empty((2, *order.blanks.shape, len(means))),
-    )
+    lines = aligned_zeros(len(means) * len(order.ends))
+    moments = np.empty((2, *order.blanks.shape, len(means)))
     sweep.score(order, means, covariances, State.empty(order), lines, moments)
     return lines.reshape(len(means), -1)[:, : len(order.blanks)] + log_prior[:, None], moments
 

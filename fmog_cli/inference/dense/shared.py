@@ -8,7 +8,7 @@ import math
 from fmog_cli._numba.jit import inlined
 from fmog_cli._numba.simd import Lanes, across, full, load, store
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
-from fmog_cli.inference.dense.order import LOW
+from fmog_cli.inference.dense.sites import LOW
 
 
 @inlined

@@ -16,6 +16,8 @@ from fmog_cli._numba.simd import Lanes, across, full, is_below, larger, load, sm
 from fmog_cli._numba.simd_math import exp, log, mills
 from fmog_cli.arrays import Matrix
 
+LOW, HIGH, KNOWN = range(3)  # the lines that a site is given
+
 # The lines that a site leaves for the way back. AT_A and AT_B are phi(a) / Z and phi(b) / Z.
 V, U, INVERSE, A, B, AT_A, AT_B = range(7)
 N_LINES = 7

@@ -10,14 +10,75 @@ This is a Cholesky factorisation that differs from row to row, so each row of a 
 of all the values of the last site add up to that of the sites before it, so probabilities sum to exactly 1.
 """
 
+from typing import NamedTuple, Self
+
+import numpy as np
+
 from fmog_cli._numba.jit import inlined, kernel
-from fmog_cli._numba.simd import WIDTH, Lanes, across, full, larger, load, sqrt, store
+from fmog_cli._numba.simd import WIDTH, Lanes, across, aligned_zeros, full, larger, load, sqrt, store
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
 from fmog_cli.inference.dense import shared, sites
-from fmog_cli.inference.dense.order import HIGH, KNOWN, LOW, Sites, State
-from fmog_cli.inference.dense.sites import N_LINES, U, V
+from fmog_cli.inference.dense.sites import HIGH, KNOWN, LOW, N_LINES, U, V
+from fmog_cli.model.cells import Cells
 
 _LEAST_VARIANCE = 1e-30  # a coordinate that was a point has none left at its interval's site
+
+
+class Sites(NamedTuple):
+    """A coordinate has a site for its points, and another for its intervals, if the rows have any.
+
+    First come the shared sites, which are points in every row, then the other points, then the intervals of
+    numbers, and then those of categories. Coordinates are numbered by when they are last needed.
+    """
+
+    column: Indices  # of each coordinate that is needed at all
+    coordinate: Indices  # (n_sites,)
+    first_live: Indices  # (n_sites + 1,) the first coordinate that is still needed
+    n_shared: int
+    n_points: int  # with the shared ones
+    ends: Stack  # (n_blocks, n_sites, 3) lines: LOW, HIGH and KNOWN
+    blanks: Indices  # (n_rows, m) the coordinates that each row keeps to the end
+
+    @classmethod
+    def of(cls, cells: Cells, *, keep_blanks: bool = False) -> Self:
+        """To `keep_blanks`, every row must have the same number of them."""
+        is_point, is_interval, is_kept = cells.is_point, cells.is_interval, cells.is_blank & keep_blanks
+        is_shared = is_point.all(axis=0)
+        points = np.append(np.flatnonzero(is_shared), np.flatnonzero(is_point.any(axis=0) & ~is_shared))
+        intervals = np.flatnonzero(is_interval.any(axis=0))
+        intervals = intervals[np.argsort(cells.is_category[intervals], kind="stable")]
+        columns, last = np.append(points, intervals), np.full(len(cells.is_category), -1)
+        np.maximum.at(last, columns, np.arange(len(columns)))
+        last[is_kept.any(axis=0)] = len(columns)
+        order = np.argsort(last, kind="stable")[np.count_nonzero(last < 0) :]
+        number = np.zeros_like(last)
+        number[order] = np.arange(len(order))
+
+        ends = aligned_zeros(-(-len(cells) // WIDTH), len(columns), 3)
+        rows = np.arange(len(ends) * WIDTH).clip(max=len(cells) - 1).reshape(-1, WIDTH)
+        known = np.hstack([is_point[:, points], is_interval[:, intervals]])
+        low = np.where(known, cells.lower[:, columns], 0.0)
+        high = np.where(known, cells.upper[:, columns], np.inf)
+        ends[:, :, LOW], ends[:, :, HIGH], ends[:, :, KNOWN] = low[rows].mT, high[rows].mT, known[rows].mT
+        first_live = np.searchsorted(last[order], np.arange(len(columns) + 1))
+        blanks = number[np.nonzero(is_kept)[1]].reshape(len(cells), -1)
+        return cls(order, number[columns], first_live, int(is_shared.sum()), len(points), ends, blanks)
+
+
+class State(NamedTuple):
+    """What a sweep finds for one block of rows. On the way back another has the gradients in the same."""
+
+    factor: Matrix  # (n_vars, n_vars) numbers: see `shared.eliminate`
+    means: Matrix  # (n_vars,) lines, given the shared sites
+    cross: Matrix  # (n_vars * n_sites,) lines: C
+    sites: Stack  # (n_sites, N_LINES) lines
+    scratch: Matrix  # (n_vars + n_sites,) lines
+
+    @classmethod
+    def empty(cls, order: Sites) -> Self:
+        n_vars, n_sites = len(order.column), len(order.coordinate)
+        lines = aligned_zeros(n_vars), aligned_zeros(n_vars * n_sites), aligned_zeros(n_sites, N_LINES)
+        return cls(np.zeros((n_vars, n_vars)), *lines, aligned_zeros(n_vars + n_sites))
 
 
 @kernel
@@ -140,13 +201,13 @@ def _backward(order: Sites, weight: Lanes, state: State, d: State, d_ends: Stack
         for i in range(live, n_vars):
             store(pulls, i, 0.0)
         for later in range(k + 1, n_sites):
-            own, pull = order.coordinate[later], full(0.0)
-            at_own = load(state.cross, own * n_sites + k)
+            other, pull = order.coordinate[later], full(0.0)
+            at_other = load(state.cross, other * n_sites + k)
             for i in range(order.first_live[later], n_vars):
                 entry = load(d.cross, later * n_vars + i)
                 pull += entry * load(state.cross, i * n_sites + k)
-                _add(pulls, i, entry * at_own)
-            _add(pulls, own, pull)
+                _add(pulls, i, entry * at_other)
+            _add(pulls, other, pull)
         d_v, d_u = full(0.0), full(0.0)
         v, u = load(state.sites, k * N_LINES + V), load(state.sites, k * N_LINES + U)
         for i in range(live, n_vars):

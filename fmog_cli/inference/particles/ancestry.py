@@ -1,7 +1,7 @@
 """A column's mean and variance given each prefix, from Cholesky factors that the prefixes share.
 
 Prefixes form a tree, whose node at column t has one row g of the factor. With u and v from that cell's
-`site`, and a its entry, a later entry e has
+site, and a its entry, a later entry e has
 
     x[t] = Sigma[e, a] - sum g[s] x[s] over s < t
     variance = Sigma[e, e] - sum u x^2        mean = mu[e] + sum v x        its own g = u x
@@ -16,10 +16,47 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmog_cli._numba.jit import inlined
-from fmog_cli.arrays import Indices, Matrix, Stack
-from fmog_cli.inference.particles.band import Band
+from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
+from fmog_cli.model.mixture import Mixture
 
 Levels = NDArray[np.int16]  # -1 at a blank
+
+
+class Band(NamedTuple):
+    """A mixture with its entries sorted by column, so that column j has `first[j]` up to `first[j + 1]`.
+
+    The columns of a coupling are consecutive, and have a hidden class. So do those that share an indicator,
+    and their class is their level.
+    """
+
+    first: Indices  # (n_vars + 1,)
+    since: Indices  # (n_vars,) the earliest column that each has a covariance with
+    mean: Vector
+    covariance: Matrix
+    opens: Mask  # (n_vars,) whether the column is the first with its class
+    shares: Matrix  # (n_vars, n_classes) the probability of each class
+    weights: Matrix  # (n_entries, n_classes) the probability of each level, given the class
+
+    @classmethod
+    def of(cls, mixture: Mixture) -> Self:
+        pool, layout = mixture.pool, mixture.pool.layout
+        order = np.argsort(layout.column, kind="stable")
+        first = np.searchsorted(layout.column[order], np.arange(layout.n_vars + 1))
+        covariance = np.ascontiguousarray(pool.covariance[np.ix_(order, order)])
+        since = np.minimum.reduceat(layout.column[order][np.argmax(covariance != 0, axis=1)], first[:-1])
+
+        n_classes = max(*layout.levels, *(len(one.log_shares) for one in mixture.indicators.couplings))
+        opens = np.zeros(layout.n_vars, dtype=np.bool_)
+        shares, weights = np.zeros((layout.n_vars, n_classes)), np.zeros((len(order), n_classes))
+        for coupling in mixture.indicators.couplings:
+            of_class, of_level = np.exp(coupling.log_shares), [np.exp(w).T for w in coupling.log_weights]
+            columns = np.concatenate([np.flatnonzero(layout.block == block) for block in coupling.blocks])
+            if len(columns) > len(coupling.blocks):
+                of_class, of_level = of_level[0][:, 0], [np.eye(len(of_level[0]))] * len(columns)
+            opens[columns.min()], shares[columns, : len(of_class)] = True, of_class
+            for column, table in zip(columns, of_level, strict=True):
+                weights[first[column] : first[column + 1], : len(of_class)] = table
+        return cls(first, since, pool.mean[order], covariance, opens, shares, weights)
 
 
 class Ancestry(NamedTuple):

@@ -12,8 +12,7 @@ import numpy as np
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
 from fmog_cli.inference import truncated
 from fmog_cli.inference.base import Marginals
-from fmog_cli.inference.particles.ancestry import Levels
-from fmog_cli.inference.particles.band import Band
+from fmog_cli.inference.particles.ancestry import Band, Levels
 from fmog_cli.inference.particles.filter import Ensemble, Workspace, run_filter
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import choose
@@ -46,9 +45,9 @@ class ParticleEngine:
         uniforms, picks = rng.random(cells.lower.shape), rng.random(len(cells))
 
         def draw(at: slice) -> tuple[Vector, Indices]:
-            found = self._run(cells[at], uniforms[at])
-            chosen = choose(found.weights, picks[at])
-            return found.log_density, self._by_block(found.levels[np.arange(len(chosen)), chosen])
+            ensemble = self._run(cells[at], uniforms[at])
+            chosen = choose(ensemble.weights, picks[at])
+            return ensemble.log_density, self._by_block(ensemble.levels[np.arange(len(chosen)), chosen])
 
         scores, levels = zip(*in_order(draw, consecutive(len(cells), _SHARE_ROWS), threads), strict=True)
         return np.concatenate(scores), np.concatenate(levels)
@@ -83,19 +82,20 @@ class ParticleEngine:
         drawn = rng.multivariate_normal(pool.mean, pool.covariance, n_draws, method="cholesky")
         unknown = np.flatnonzero(blank[pool.layout.column])
         for particle in np.unique(particles):
-            own = np.flatnonzero(particles == particle)
+            at = np.flatnonzero(particles == particle)
             (known,), _, (gains,) = self._regression(levels[[particle]], unknown)
-            drawn[np.ix_(own, unknown)] += (rows[own][:, ~blank] - drawn[np.ix_(own, known)]) @ gains
+            drawn[np.ix_(at, unknown)] += (rows[at][:, ~blank] - drawn[np.ix_(at, known)]) @ gains
         picked = pool.layout.picked(self._indicators.completed(by_block, rng))
         rows[:, blank] = np.take_along_axis(drawn, picked[:, blank], axis=1)
         return rows
 
     def _run(self, cells: Cells, uniforms: Matrix) -> Ensemble:
         shape = len(cells), self._n_particles, len(cells.is_category)
-        found = Ensemble(np.zeros(len(cells)), np.zeros(shape[:2]), np.zeros(shape, dtype=np.int16))
+        ensemble = Ensemble(np.zeros(len(cells)), np.zeros(shape[:2]), np.zeros(shape, dtype=np.int16))
         lower, upper = np.ascontiguousarray(cells.lower), np.ascontiguousarray(cells.upper)
-        run_filter(self._band, lower, upper, uniforms, Workspace.empty(self._band, self._n_particles), found)
-        return found
+        workspace = Workspace.empty(self._band, self._n_particles)
+        run_filter(self._band, lower, upper, uniforms, workspace, ensemble)
+        return ensemble
 
     def _marginals(self, row: Cells, weights: Vector, levels: Levels) -> tuple[Matrix, Matrix, Matrix]:
         """Weights, means and standard deviations (n_gaussians, m). A blank's own levels are all summed."""

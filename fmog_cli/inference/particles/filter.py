@@ -12,13 +12,12 @@ import numpy as np
 
 from fmog_cli._numba.jit import inlined, kernel
 from fmog_cli.arrays import Matrix, Stack, Vector
-from fmog_cli.inference.particles.ancestry import Ancestry, Levels, condition, sort_children
-from fmog_cli.inference.particles.band import Band
-from fmog_cli.inference.particles.site import site
+from fmog_cli.inference.particles.ancestry import Ancestry, Band, Levels, condition, sort_children
 
 Cell = tuple[float, float]  # its two ends
 
 _NEGLIGIBLE = 1e-100  # of the total weight
+_FAR = 30.0  # standard deviations, beyond which a tail's area would underflow
 
 
 class Workspace(NamedTuple):
@@ -45,12 +44,12 @@ class Ensemble(NamedTuple):
 
 @kernel
 def run_filter(
-    band: Band, lower: Matrix, upper: Matrix, uniforms: Matrix, workspace: Workspace, found: Ensemble
+    band: Band, lower: Matrix, upper: Matrix, uniforms: Matrix, workspace: Workspace, ensemble: Ensemble
 ) -> None:
-    """Fill `found`, which starts at zero. Each cell has one of the `uniforms` to thin by."""
+    """Fill the `ensemble`, which starts at zero. Each cell has one of the `uniforms` to thin by."""
     tree = workspace.tree
     for at in range(len(lower)):
-        row, weights, n_alive = lower[at], found.weights[at], 1
+        row, weights, n_alive = lower[at], ensemble.weights[at], 1
         weights[0], tree.order[0, 0] = 1.0, 0
         for column in range(len(row)):
             cell, n_parents = (row[column], upper[at, column]), n_alive
@@ -63,7 +62,7 @@ def run_filter(
                     tree.parents[column, prefix], tree.levels[column, prefix] = prefix, -1
             else:
                 condition(band, column, n_alive, tree)
-                found.log_density[at] += _branch(band, column, cell, weights[:n_alive], workspace)
+                ensemble.log_density[at] += _branch(band, column, cell, weights[:n_alive], workspace)
                 k = band.first[column + 1] - band.first[column]
                 n_alive = _thin(k, n_alive, column, uniforms[at, column], workspace, weights)
             for prefix in range(n_alive):
@@ -73,7 +72,7 @@ def run_filter(
             prefix = min(particle, n_alive - 1)
             weights[particle] *= particle < n_alive
             for column in range(len(row) - 1, -1, -1):
-                found.levels[at, particle, column] = tree.levels[column, prefix]
+                ensemble.levels[at, particle, column] = tree.levels[column, prefix]
                 prefix = tree.parents[column, prefix]
 
 
@@ -88,7 +87,7 @@ def _branch(band: Band, column: int, cell: Cell, weights: Vector, workspace: Wor
             for h in range(band.shares.shape[1]):
                 prior += workspace.belief[side, prefix, h] * band.weights[first + level, h]
             mean, variance = workspace.tree.means[level, prefix], workspace.tree.variances[level, prefix]
-            factor, exponent, _, _ = site(cell[0] - mean, cell[1] - mean, variance)
+            factor, exponent, _, _ = _site(cell[0] - mean, cell[1] - mean, variance)
             workspace.children[level, prefix] = weights[prefix] * prior * factor
             workspace.exponents[level, prefix] = exponent if prior > _NEGLIGIBLE else -np.inf
             peak = max(peak, workspace.exponents[level, prefix])
@@ -148,7 +147,7 @@ def _extend(band: Band, column: int, cell: Cell, child: int, workspace: Workspac
     parent, level = tree.parents[column, child], tree.levels[column, child]
     if level >= 0:
         mean = tree.means[level, parent]
-        _, _, v, u = site(cell[0] - mean, cell[1] - mean, tree.variances[level, parent])
+        _, _, v, u = _site(cell[0] - mean, cell[1] - mean, tree.variances[level, parent])
     tree.sites[0, column, child], tree.sites[1, column, child] = v, u
 
     belief, total = workspace.belief[1 - side, child], 0.0
@@ -158,3 +157,24 @@ def _extend(band: Band, column: int, cell: Cell, child: int, workspace: Workspac
         total += belief[h]
     for h in range(len(belief)):
         belief[h] /= total
+
+
+@inlined
+def _site(low: float, high: float, d: float) -> tuple[float, float, float, float]:
+    """For ends less the mean, and the variance d: the likelihood as factor exp(exponent), then v and u.
+
+    `dense.sites` has the formulas, for many rows at once.
+    """
+    if low == high:
+        return 1 / math.sqrt(2 * math.pi * d), -low * low / (2 * d), low / d, 1 / d
+    s, sign = math.sqrt(d), 1.0 if low > -high else -1.0
+    near, far = max(low, -high) / s, min(max(high, -low) / s, 1e150)
+    if near > _FAR:
+        chance = -math.expm1(-(far - near) * near) / (near * math.sqrt(2 * math.pi))
+        return chance, -near * near / 2, sign * near / s, 1 / d
+    mass = max((math.erfc(near / math.sqrt(2)) - math.erfc(far / math.sqrt(2))) / 2, 1e-300)
+    at_near = math.exp(-near * near / 2) / (mass * math.sqrt(2 * math.pi))
+    at_far = math.exp(-far * far / 2) / (mass * math.sqrt(2 * math.pi))
+    alpha = at_near - at_far
+    beta = alpha * alpha - near * at_near + far * at_far
+    return 1.0, math.log(mass), sign * alpha / s, min(max(beta, 0.0), 1.0) / d

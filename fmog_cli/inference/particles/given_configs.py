@@ -1,6 +1,6 @@
 """The likelihood of rows whose configurations are known, and its gradient.
 
-Each row has a covariance of its own to factorise. Both the factors and the part of the inverse that the
+Each row has a covariance of its diagonal to factorise. Both the factors and the part of the inverse that the
 gradient needs (by Takahashi's recurrence) lie within the band of the graph.
 """
 
@@ -9,11 +9,16 @@ import math
 import numpy as np
 
 from fmog_cli._numba.jit import inlined, kernel
-from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.model.pool import Pool
 from fmog_cli.parallel import consecutive, in_order
 
 _SHARE_ROWS = 64
+
+
+def reach(linked: Mask) -> Indices:
+    """For each row of a square matrix, one past the last column that it or an earlier row is linked to."""
+    return np.maximum.accumulate(len(linked) - np.argmax(linked[:, ::-1], axis=1))
 
 
 def log_likelihood(
@@ -33,10 +38,8 @@ def log_likelihood(
         return _add_rows(mean, covariance, ends, rows[at], picked[at], *scratch, *gradient), *gradient
 
     value, d_mean, half = 0.0, np.zeros_like(mean), np.zeros_like(covariance)
-    for own_value, own_mean, own_half in in_order(
-        differentiate, consecutive(len(rows), _SHARE_ROWS), threads
-    ):
-        value, d_mean, half = value + own_value, d_mean + own_mean, half + own_half
+    for more in in_order(differentiate, consecutive(len(rows), _SHARE_ROWS), threads):
+        value, d_mean, half = value + more[0], d_mean + more[1], half + more[2]
     return value, d_mean, half + half.T - np.diag(np.diag(half))
 
 
@@ -92,12 +95,12 @@ def _eliminate(ends: Indices, factors: Matrix, residual: Vector) -> float:
 def _invert(ends: Indices, factors: Matrix, precision: Matrix, pull: Vector) -> None:
     """Backwards: K[j, rest] = -K[rest, rest] g, K[j, j] = 1 / d - g . K[j, rest], a[j] = e / d - g . a."""
     for j in range(len(ends) - 1, -1, -1):
-        d, cross, own = factors[j, j], factors[j, j + 1 : ends[j]], 1.0
+        d, cross, diagonal = factors[j, j], factors[j, j + 1 : ends[j]], 1.0
         for i in range(j + 1, ends[j]):
             line, total = precision[i, j + 1 : ends[j]], 0.0
             for at in range(len(cross)):
                 total -= line[at] * cross[at]
             precision[j, i] = precision[i, j] = total / d
-            own -= factors[j, i] * total / d
+            diagonal -= factors[j, i] * total / d
             pull[j] -= factors[j, i] * pull[i]
-        precision[j, j], pull[j] = own / d, pull[j] / d
+        precision[j, j], pull[j] = diagonal / d, pull[j] / d

@@ -17,8 +17,7 @@ from fmog_cli._numba.jit import inlined, kernel
 from fmog_cli._numba.simd import WIDTH, Lanes, across, aligned_zeros, full, larger, load, prefetch, store
 from fmog_cli._numba.simd_math import LEAST, exp
 from fmog_cli.arrays import Indices, Matrix, Vector
-from fmog_cli.inference.tree.cholesky import Factors
-from fmog_cli.inference.tree.topology import TreeTopology
+from fmog_cli.inference.tree.cholesky import Factors, TreeTopology
 
 # The lines of a tally, which sums exp(term) over the leaves, with SHIFT taken off every term. PEAK is the
 # largest term, and SCALE is the row's weight over TOTAL, or 0 in a lane that has no row.
@@ -98,11 +97,11 @@ def differentiate(
     `sums.leaves` gains each configuration's posterior mass.
     """
     for first in range(0, len(rows), WIDTH):
-        own = slice(first, first + WIDTH)
-        score(tree, log_prior, rows[own], path, log_density[own])
-        weigh(path.tally, weights[own])
+        block = slice(first, first + WIDTH)
+        score(tree, log_prior, rows[block], path, log_density[block])
+        weigh(path.tally, weights[block])
         _walk_back(tree, log_prior, path, sums)
-        unload(tree, path.d_residual, path.cells, sums.d_mean, d_rows[own])
+        unload(tree, path.d_residual, path.cells, sums.d_mean, d_rows[block])
 
 
 @inlined
@@ -209,10 +208,8 @@ def pivot_line(tour: TreeTopology, node: int) -> int:
 @inlined
 def _log_weight(tree: Tree, node: int, log_prior: float, path: Workspace) -> Lanes:
     """w' + log_prior."""
-    e, before = (
-        load(path.residual, pivot_line(tree.tour, node)),
-        load(path.log_weight, tree.tour.depth[node]),
-    )
+    e = load(path.residual, pivot_line(tree.tour, node))
+    before = load(path.log_weight, tree.tour.depth[node])
     return before + (log_prior - float(tree.log_norms[node])) - float(tree.half_precisions[node]) * e * e
 
 
@@ -226,7 +223,7 @@ def _descend(tree: Tree, node: int, path: Workspace) -> None:
 def carry_down(tree: Tree, node: int, residual: Matrix) -> None:
     """r' = r[rest] - g e."""
     tour, depth = tree.tour, tree.tour.depth[node]
-    e, above, below = (load(residual, pivot_line(tour, node)), tour.base[depth], tour.base[depth + 1])
+    e, above, below = load(residual, pivot_line(tour, node)), tour.base[depth], tour.base[depth + 1]
     for live, at in enumerate(range(tour.first[node], tour.first[node + 1])):
         store(residual, below + live, load(residual, above + tour.kept[at]) - tree.factors.gains[at] * e)
 

@@ -15,9 +15,8 @@ import numpy as np
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.inference.base import Engine, Gradient
 from fmog_cli.inference.tree import complete_rows, missing_rows
-from fmog_cli.inference.tree.cholesky import Factors, eliminate, pull_back
-from fmog_cli.inference.tree.topology import topology_of
-from fmog_cli.inference.tree.unit_vectors import pull_back_units
+from fmog_cli.inference.tree.cholesky import Factors, eliminate, pull_back, topology_of
+from fmog_cli.inference.tree.complete_rows import Sums, Tree
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import MAX_DENSE, Pool
@@ -62,9 +61,11 @@ def log_density(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -
         scores = _log_sum(pool, log_prior, rows, threads)
     else:
         by_level, scores = log_prior.reshape(pool.layout.levels[0], -1), np.full(len(rows), -np.inf)
-        for part in in_order(
-            lambda own: _log_sum(pool.of_levels(own), by_level[own].ravel(), rows, 1), pool.pieces(), threads
-        ):
+
+        def of_piece(levels: slice) -> Vector:
+            return _log_sum(pool.of_levels(levels), by_level[levels].ravel(), rows, 1)
+
+        for part in in_order(of_piece, pool.pieces(), threads):
             np.logaddexp(scores, part, out=scores)
     return np.where(np.isnan(rows).all(axis=1), 0.0, scores)
 
@@ -75,10 +76,10 @@ def _log_sum(pool: Pool, log_prior: Vector, rows: Matrix, threads: int) -> Vecto
     scores = np.empty(len(rows))
 
     def score(share: Indices) -> None:
-        own, found = np.ascontiguousarray(rows[share]), np.empty(len(share))
-        kernels, path = _walker(tree, own, 0)
-        kernels.score(tree, log_prior, own, path, found)
-        scores[share] = found
+        block, block_scores = np.ascontiguousarray(rows[share]), np.empty(len(share))
+        kernels, path = _walker(tree, block, 0)
+        kernels.score(tree, log_prior, block, path, block_scores)
+        scores[share] = block_scores
 
     list(_over_shares(score, rows, len(log_prior), threads))
     return scores
@@ -90,18 +91,15 @@ def log_likelihood(
     """The weighted sum of `log_density`. Its gradient in log Pi(c) is the posterior mass of c."""
     tree, d_rows = _grow(pool), np.zeros(rows.shape)
 
-    def differentiate(share: Indices) -> tuple[float, complete_rows.Sums]:
-        block, block_weights = rows[share], np.ones(len(share)) if weights is None else weights[share]
+    def differentiate(share: Indices) -> tuple[float, Sums]:
+        block = np.ascontiguousarray(rows[share])
+        block_weights = np.ones(len(share)) if weights is None else weights[share]
         kernels, path = _walker(tree, block, min(len(log_prior), _KEPT_LEAVES))
-        sums = complete_rows.Sums(
-            Factors.zeros(tree.tour), np.zeros(len(tree.mean)), np.zeros(len(log_prior))
-        )
+        sums = Sums(Factors.zeros(tree.tour), np.zeros(len(tree.mean)), np.zeros(len(log_prior)))
         scores, d_block = np.empty(len(share)), np.empty(block.shape)
-        kernels.differentiate(
-            tree, log_prior, np.ascontiguousarray(block), block_weights, scores, path, sums, d_block
-        )
+        kernels.differentiate(tree, log_prior, block, block_weights, scores, path, sums, d_block)
         if isinstance(path, missing_rows.Workspace) and len(path.units):
-            pull_back_units(tree, path.pulls, sums.d_factors)
+            missing_rows.pull_back_units(tree, path.pulls, sums.d_factors)
         d_rows[share] = d_block
         return float((scores * block_weights).sum()), sums
 
@@ -115,17 +113,16 @@ def log_likelihood(
     return Gradient(value, sums.d_mean, d_covariance, sums.leaves, d_rows)
 
 
-def _grow(pool: Pool) -> complete_rows.Tree:
+def _grow(pool: Pool) -> Tree:
     tour = topology_of(pool.layout)
     factors = eliminate(tour, pool.covariance)
     log_norms = np.log(2 * np.pi * factors.pivots) / 2
-    return complete_rows.Tree(
-        tour, factors, log_norms, 0.5 / factors.pivots, np.ascontiguousarray(pool.mean), pool.layout.column
-    )
+    mean = np.ascontiguousarray(pool.mean)
+    return Tree(tour, factors, log_norms, 0.5 / factors.pivots, mean, pool.layout.column)
 
 
 def _walker(
-    tree: complete_rows.Tree, rows: Matrix, n_kept: int
+    tree: Tree, rows: Matrix, n_kept: int
 ) -> tuple[ModuleType, complete_rows.Workspace | missing_rows.Workspace]:
     """The kernels and the working memory for rows that have the same number of blanks."""
     if n_blanks := np.count_nonzero(np.isnan(rows[0])):

@@ -26,7 +26,6 @@ from fmog_cli.arrays import Indices, Matrix, Stack, Unsigned, Vector
 from fmog_cli.inference.tree import complete_rows
 from fmog_cli.inference.tree.cholesky import Factors
 from fmog_cli.inference.tree.complete_rows import PEAK, SCALE, SHIFT, TOTAL, Sums, Tree
-from fmog_cli.inference.tree.unit_vectors import unit_residuals
 
 _LOOK_UP_COST = 6  # of fetching a line lane by lane, in lines carried down
 
@@ -47,7 +46,7 @@ class Workspace(NamedTuple):
     u: Matrix  # (m + 1,)
     gram: Matrix  # each stage's G, with sum log(2 pi d) added to q
     moments: Matrix  # like gram: E (x, 1)(x, 1)' times the posterior, over the leaves that are done
-    units: Matrix  # `unit_residuals`, or empty
+    units: Matrix  # `_unit_residuals`, or empty
     pulls: Matrix  # minus the gradient in them
     pull: Matrix  # (1,)
     tally: Matrix  # (4,)
@@ -56,7 +55,7 @@ class Workspace(NamedTuple):
     def empty(cls, tree: Tree, m: int) -> Self:
         tour, n_vars, size = tree.tour, len(tree.tour.branches), (m + 1) * (m + 2) // 2
         look_up = len(tour.kept) > _LOOK_UP_COST * len(tour.pivot)
-        units = unit_residuals(tree) if look_up else aligned_zeros(0)
+        units = _unit_residuals(tree) if look_up else aligned_zeros(0)
         stage = np.zeros(n_vars + 1, dtype=np.uint32)
         stage[1:] = size * (1 + np.cumsum(tour.branches > 1) - (tour.branches[0] > 1))
         residual, d_residual = aligned_zeros(2, 1 if look_up else m + 1, int(tour.base[-1]))
@@ -94,9 +93,9 @@ def differentiate(
     """Fill in the rows' `log_density`, and add the gradient of its weighted sum to `sums` and `d_rows`."""
     tour, last = tree.tour, rows.shape[1] - 1
     for first in range(0, len(rows), WIDTH):
-        own, leaf = slice(first, first + WIDTH), 0
-        score(tree, log_prior, rows[own], path, log_density[own])
-        complete_rows.weigh(path.tally, weights[own])
+        block, leaf = slice(first, first + WIDTH), 0
+        score(tree, log_prior, rows[block], path, log_density[block])
+        complete_rows.weigh(path.tally, weights[block])
         for node in range(len(tour.pivot)):
             _descend(tree, node, path)
             if tour.depth[node] == last:
@@ -108,7 +107,7 @@ def differentiate(
                 for depth in range(last, tour.depth[node + 1] - 1, -1):  # the nodes that this leaf ends
                     _ascend(tree, path.nodes[depth], path, sums.d_factors)
         _forget_blanks(tree, path.cells, path.d_residual[-1])
-        complete_rows.unload(tree, path.d_residual[-1], path.cells, sums.d_mean, d_rows[own])
+        complete_rows.unload(tree, path.d_residual[-1], path.cells, sums.d_mean, d_rows[block])
 
 
 @inlined
@@ -117,11 +116,11 @@ def _load(tree: Tree, block: Matrix, path: Workspace) -> None:
     complete_rows.centre(tree, path.cells, path.residual[-1])
     _forget_blanks(tree, path.cells, path.residual[-1])
     for row in range(WIDTH):
-        found = 0
+        n_blanks = 0
         for column in range(len(path.cells)):
-            path.blanks[found, row] = column
-            found += math.isnan(path.cells[column, row])
-            if found == len(path.blanks):
+            path.blanks[n_blanks, row] = column
+            n_blanks += math.isnan(path.cells[column, row])
+            if n_blanks == len(path.blanks):
                 break
     for i in range(len(path.residual) - 1):
         for entry, column in enumerate(tree.column):
@@ -247,3 +246,51 @@ def _set_moments(mass: Lanes, path: Workspace) -> None:
         store(moments, _at(m, i), 0.0 - mass * centre)
         for j in range(i + 1):
             store(moments, _at(i, j), mass * (centre * load(swept, _at(m, j)) - load(swept, _at(i, j))))
+
+
+def _unit_residuals(tree: Tree) -> Matrix:
+    """(n_nodes, n_vars rounded up to whole lines): e at each node, for a row with 1 in one column.
+
+    The columns' unit vectors walk the tree as a block of rows would, with a lane each.
+    """
+    units = aligned_zeros(len(tree.tour.pivot), math.ceil(len(tree.tour.branches) / WIDTH))
+    _tabulate_units(tree, aligned_zeros(int(tree.tour.base[-1])), units)
+    return units.reshape(len(units), -1)
+
+
+def pull_back_units(tree: Tree, pulls: Matrix, d_factors: Factors) -> None:
+    """Add to `d_factors` what comes of the gradient -`pulls` in `_unit_residuals`."""
+    residual, d_residual = aligned_zeros(2, int(tree.tour.base[-1]))
+    nodes = np.zeros(len(tree.tour.branches), dtype=np.int64)
+    _pull_units(tree, pulls.reshape(len(pulls), -1, WIDTH), nodes, residual, d_residual, d_factors)
+
+
+@kernel
+def _tabulate_units(tree: Tree, residual: Matrix, units: Stack) -> None:
+    for part in range(units.shape[1]):
+        _load_units(tree, part, residual)
+        for node in range(len(units)):
+            store(units[node], part, load(residual, complete_rows.pivot_line(tree.tour, node)))
+            complete_rows.carry_down(tree, node, residual)
+
+
+@kernel
+def _pull_units(
+    tree: Tree, pulls: Stack, nodes: Indices, residual: Matrix, d_residual: Matrix, d_factors: Factors
+) -> None:
+    depths = tree.tour.depth
+    for part in range(pulls.shape[1]):
+        _load_units(tree, part, residual)
+        for node in range(len(pulls)):
+            nodes[depths[node]] = node
+            complete_rows.carry_down(tree, node, residual)
+            for depth in range(int(depths[node]), depths[node + 1] - 1, -1):  # the nodes that a leaf ends
+                pull = load(pulls[nodes[depth]], part)
+                complete_rows.carry_up(tree, nodes[depth], pull, residual, d_residual, d_factors)
+
+
+@inlined
+def _load_units(tree: Tree, part: int, residual: Matrix) -> None:
+    for entry, column in enumerate(tree.column):
+        store(residual, entry, 0.0)
+        residual[entry, column % WIDTH] = column // WIDTH == part

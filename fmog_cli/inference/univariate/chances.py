@@ -28,16 +28,16 @@ class Gaussians(NamedTuple):
 
 def chances(mixtures: Gaussians, z: Matrix, side: float) -> Matrix:
     """Of being below each z (n_rows, n_points), or for `side` -1 above it. They are NaN where z is."""
-    found = np.full(z.shape, np.nan)
-    _chances(mixtures, np.ascontiguousarray(z), side, _room(mixtures), found)
-    return found
+    below = np.full(z.shape, np.nan)
+    _chances(mixtures, np.ascontiguousarray(z), side, _room(mixtures), below)
+    return below
 
 
 def quantiles(mixtures: Gaussians, probability: float) -> Vector:
-    found, side = np.empty(len(mixtures.weights)), 1.0 if probability <= 0.5 else -1.0
+    roots, side = np.empty(len(mixtures.weights)), 1.0 if probability <= 0.5 else -1.0
     tail = float(min(probability, 1 - probability))
-    _quantiles(mixtures, tail, float(ndtri(tail)), side, _room(mixtures), found)
-    return found
+    _quantiles(mixtures, tail, float(ndtri(tail)), side, _room(mixtures), roots)
+    return roots
 
 
 @inlined
@@ -57,23 +57,23 @@ def _room(mixtures: Gaussians) -> Matrix:
 
 
 @kernel
-def _chances(mixtures: Gaussians, z: Matrix, side: float, lines: Matrix, found: Matrix) -> None:
+def _chances(mixtures: Gaussians, z: Matrix, side: float, lines: Matrix, below: Matrix) -> None:
     for row in range(len(z)):
         n_lines = _pack(mixtures, row, side, lines)
         for point in range(z.shape[1]):
             if not math.isnan(z[row, point]):
-                found[row, point] = min(_below(side * z[row, point], lines, n_lines)[0], 1.0)
+                below[row, point] = min(_below(side * z[row, point], lines, n_lines)[0], 1.0)
 
 
 @kernel
 def _quantiles(
-    mixtures: Gaussians, tail: float, normal: float, side: float, lines: Matrix, found: Vector
+    mixtures: Gaussians, tail: float, normal: float, side: float, lines: Matrix, roots: Vector
 ) -> None:
     """Newton's method on the log of the lesser tail, from the quantile of a Gaussian with the same moments.
 
     Chebyshev's inequality gives a bracket, which is halved whenever a step would leave it or is too slow.
     """
-    for row in range(len(found)):
+    for row in range(len(roots)):
         n_lines = _pack(mixtures, row, side, lines)
         mean, variance = moments(mixtures, row)
         reach = math.sqrt(variance / tail) + 1e-12 * abs(mean)
@@ -91,7 +91,7 @@ def _quantiles(
             z, last, before_last = z + step, abs(step), last
             if max(abs(excess), last / reach) ** 2 < _TOLERANCE / 100:  # a step squares the error
                 break
-        found[row] = side * z
+        roots[row] = side * z
 
 
 @inlined

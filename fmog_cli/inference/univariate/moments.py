@@ -11,30 +11,17 @@ One that is off the table, or that reaches a bound of its row's own, is integrat
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from fmog_cli._numba.jit import inlined, kernel
-from fmog_cli._numba.simd import WIDTH, across, aligned_zeros, full, load
+from fmog_cli._numba.simd import WIDTH, across, aligned_zeros, full, larger, load, store
 from fmog_cli._numba.simd_math import exp
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.inference.univariate import chances
 from fmog_cli.inference.univariate.chances import Gaussians
-from fmog_cli.inference.univariate.quadrature import (
-    MEAN,
-    N_LINES,
-    REACH,
-    SD,
-    X_MEAN,
-    X_VARIANCE,
-    Bounds,
-    Inverse,
-    edge_after,
-    integrate,
-    undo,
-)
-from fmog_cli.model.margin import Margin
+from fmog_cli.model.margin import FARTHEST, Margin
 
 _LEAST_POWER, _N_RUNGS = -14, 18
 _VARIANCES = 2.0 ** np.arange(_LEAST_POWER, _LEAST_POWER + _N_RUNGS)  # r^2
@@ -43,6 +30,122 @@ _WINDOW = 64  # nodes for each Gaussian, which span REACH on both sides
 _STEPS = np.arange(float(_WINDOW))
 _SPAN = 8.0  # the farthest mean in the table
 _STRAIGHT = Margin(np.array([-1.0, 1.0]), np.ones(2), -1.0, (1e100, 1e100))
+
+MEAN, SD, X_MEAN, X_VARIANCE = range(4)  # the lines of `integrate`
+N_LINES = 4
+REACH = 12.0  # in standard deviations: far, because inv(T) grows exponentially
+_PANEL = 2.0  # in standard deviations
+_NODES, _WEIGHTS = (tuple(part.tolist()) for part in np.polynomial.legendre.leggauss(6))
+_SLOPE_RATIO = 1.5  # the most within a panel, which keeps it clear of the square root's branch point
+_NARROWEST = 1e-11  # beside its mean, that floats can lay a grid over
+
+
+class Inverse(NamedTuple):
+    """inv(T), as kernels take it. It is smooth between the `edges`, of which the last is infinite."""
+
+    knots: Vector
+    slopes: Vector
+    heights: Vector
+    bends: Vector
+    tail_widths: tuple[float, float]
+    edges: Vector
+    pieces: Indices  # of the margin, that lead up to each edge
+
+    @classmethod
+    def of(cls, margin: Margin) -> Self:
+        slopes, heights, widths = margin.slopes, margin.heights, margin.tail_widths
+        variation = np.append(0, np.cumsum(np.abs(np.diff(np.log(slopes)))))
+        levels = np.arange(0, variation[-1], math.log(_SLOPE_RATIO))
+        piece = np.searchsorted(variation, levels, side="right") - 1
+        rises = np.expm1(2 * np.sign(margin.bends[piece]) * (levels - variation[piece]))
+        splits = heights[piece] + slopes[piece] ** 2 * rises / (2 * margin.bends[piece])
+        steps = np.arange(1, FARTHEST + 1)
+        tails = heights[0] - slopes[0] * widths[0] * steps, heights[-1] + slopes[-1] * widths[1] * steps
+        edges = np.clip(np.concatenate([heights, splits, *tails]), *margin.apply(np.array(margin.bounds)))
+        edges = np.unique(np.append(edges, np.inf))
+        pieces = np.searchsorted(heights[1:-1], edges)
+        knots, slopes = (np.array(part, dtype=np.float64) for part in (margin.knots, slopes))
+        return cls(knots, slopes, heights, margin.bends, (float(widths[0]), float(widths[1])), edges, pieces)
+
+
+class Bounds(NamedTuple):
+    """The least and the greatest x, and T at each."""
+
+    lower: float
+    upper: float
+    z_lower: float
+    z_upper: float
+
+
+@kernel
+def integrate(inverse: Inverse, bounds: Bounds, n: int, lines: Matrix) -> None:
+    """From the lines MEAN and SD, fill X_MEAN and X_VARIANCE. Only the first `n` lanes count.
+
+    They share one Gauss-Legendre grid. Its panels end wherever inv(T) bends, are short beside each Gaussian
+    that reaches them, and stride over the gaps that none does.
+    """
+    z, end = math.inf, -math.inf
+    for lane in range(n):
+        mean = lines[MEAN, lane]
+        sd = lines[SD, lane] = max(lines[SD, lane], _NARROWEST * (abs(mean) + _NARROWEST))
+        lines[X_MEAN, lane] = undo(inverse, bounds, edge_after(inverse, mean), mean)
+        z, end = min(z, mean - REACH * sd), max(end, mean + REACH * sd)
+    for lane in range(n, WIDTH):
+        lines[MEAN, lane], lines[SD, lane], lines[X_MEAN, lane] = z, 1.0, 0.0
+    means, scales, medians = load(lines, MEAN), math.sqrt(0.5) / load(lines, SD), load(lines, X_MEAN)
+    total, first, second = full(0.0), full(0.0), full(0.0)
+    edge, limit = edge_after(inverse, z), z
+    while z < end:
+        if z >= limit:
+            limit = _panel_end(z, end, n, lines)
+        while inverse.edges[edge] <= z:
+            edge += 1
+        if bounds.z_lower <= z < bounds.z_upper:
+            right = min(limit, inverse.edges[edge], bounds.z_upper)
+        else:  # x is constant
+            right = min(limit, bounds.z_lower) if z < bounds.z_lower else limit
+        for node in range(len(_NODES)):
+            at = (z + right) / 2 + (right - z) / 2 * _NODES[node]
+            t, x = (at - means) * scales, undo(inverse, bounds, edge, at) - medians
+            mass = (right - z) * _WEIGHTS[node] * exp(0.0 - t * t)
+            total, first, second = total + mass, first + mass * x, second + mass * x * x
+        z = right
+    shift = first / total
+    store(lines, X_MEAN, medians + shift)
+    store(lines, X_VARIANCE, larger(second / total - shift * shift, 0.0))
+
+
+@inlined
+def _panel_end(z: float, end: float, n: int, lines: Matrix) -> float:
+    for lane in range(n):
+        mean, sd = lines[MEAN, lane], lines[SD, lane]
+        if z < mean + REACH * sd:
+            end = min(end, max(z + _PANEL * sd, mean - REACH * sd))
+    return end
+
+
+@inlined
+def edge_after(inverse: Inverse, z: float) -> int:
+    low, high = 0, len(inverse.edges) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if z < inverse.edges[middle] else (middle + 1, high)
+    return low
+
+
+@inlined
+def undo(inverse: Inverse, bounds: Bounds, edge: int, z: float) -> float:
+    """`Margin.undo`, for a z in the stretch that leads up to the `edge`."""
+    if not bounds.z_lower < z < bounds.z_upper:
+        return bounds.lower if z <= bounds.z_lower else bounds.upper
+    if inverse.heights[0] <= z <= inverse.heights[-1]:
+        piece = inverse.pieces[edge]
+        rise, first = z - inverse.heights[piece], inverse.slopes[piece]
+        slope = math.sqrt(max(first**2 + 2 * inverse.bends[piece] * rise, 0.0))
+        return float(inverse.knots[piece] + 2 * rise / (first + slope))
+    end, width = (0, inverse.tail_widths[0]) if z < inverse.heights[0] else (-1, inverse.tail_widths[1])
+    beyond = (z - inverse.heights[end]) / (inverse.slopes[end] * width)
+    return float(inverse.knots[end] + width * math.sinh(min(max(beyond, -FARTHEST), FARTHEST)))
 
 
 class _Table(NamedTuple):
@@ -64,23 +167,21 @@ class _Room(NamedTuple):
 
 def plain_moments(mixtures: Gaussians) -> Matrix:
     """(2, n_rows) the mean and the variance of z."""
-    found = np.empty((2, len(mixtures.weights)))
-    _plain_moments(mixtures, found)
-    return found
+    moments = np.empty((2, len(mixtures.weights)))
+    _plain_moments(mixtures, moments)
+    return moments
 
 
 def undone_moments(mixtures: Gaussians, margin: Margin | None, bounds: Matrix) -> Matrix:
     """(2, n_rows) the mean and the variance of x, which stops at each row's `bounds` (n_rows, 2)."""
-    margin, found = margin or _STRAIGHT, np.empty((2, len(bounds)))
+    margin, moments = margin or _STRAIGHT, np.empty((2, len(bounds)))
     is_shared = len(bounds) > 0 and (bounds == bounds[0]).all()
     table = _table(margin, *(bounds[0] if is_shared else (-np.inf, np.inf)))
-    own = np.full((len(bounds), 4), table.bounds) if is_shared else _bounds(margin, bounds)
+    each = np.full((len(bounds), 4), table.bounds) if is_shared else _bounds(margin, bounds)
     n = mixtures.weights.shape[1]
-    room = _Room(
-        np.empty((n, 3)), np.empty(n, dtype=np.int64), np.empty(n, dtype=np.int64), aligned_zeros(N_LINES)
-    )
-    _undone_moments(mixtures, table, own, room, found)
-    return found
+    room = _Room(np.empty((n, 3)), np.empty(n, np.int64), np.empty(n, np.int64), aligned_zeros(N_LINES))
+    _undone_moments(mixtures, table, each, room, moments)
+    return moments
 
 
 def _bounds(margin: Margin, bounds: Matrix) -> Matrix:
@@ -104,46 +205,43 @@ def _table(margin: Margin, lower: float, upper: float) -> _Table:
 
 
 @kernel
-def _plain_moments(mixtures: Gaussians, found: Matrix) -> None:
-    for row in range(found.shape[1]):
-        found[0, row], found[1, row] = chances.moments(mixtures, row)
+def _plain_moments(mixtures: Gaussians, moments: Matrix) -> None:
+    for row in range(moments.shape[1]):
+        moments[0, row], moments[1, row] = chances.moments(mixtures, row)
 
 
 @kernel
-def _undone_moments(mixtures: Gaussians, table: _Table, bounds: Matrix, room: _Room, found: Matrix) -> None:
+def _undone_moments(mixtures: Gaussians, table: _Table, bounds: Matrix, room: _Room, moments: Matrix) -> None:
     """Moments are summed about the median of the heaviest Gaussian, where they do not cancel."""
     for row in range(len(bounds)):
         weights, means, sds = mixtures.weights[row], mixtures.means[row], mixtures.sds[row]
-        own = Bounds(bounds[row, 0], bounds[row, 1], bounds[row, 2], bounds[row, 3])
-        low = own.z_lower if own.lower != table.bounds.lower else -math.inf
-        high = own.z_upper if own.upper != table.bounds.upper else math.inf
+        limits = Bounds(bounds[row, 0], bounds[row, 1], bounds[row, 2], bounds[row, 3])
+        low = limits.z_lower if limits.lower != table.bounds.lower else -math.inf
+        high = limits.z_upper if limits.upper != table.bounds.upper else math.inf
         heaviest = n_rules = n_direct = 0
         for c in range(len(weights)):
             if weights[c] > 0:
                 heaviest = c if weights[c] > weights[heaviest] else heaviest
                 is_free = low < means[c] - REACH * sds[c] and means[c] + REACH * sds[c] < high
                 if is_free and abs(means[c]) < _SPAN and 2 * _VARIANCES[0] < sds[c] ** 2 < 4 * _VARIANCES[-1]:
-                    room.windows[n_rules] = _rule(
-                        table.zeros, weights[c], means[c], sds[c], room.rules[n_rules]
-                    )
+                    rule = room.rules[n_rules]
+                    room.windows[n_rules] = _rule(table.zeros, weights[c], means[c], sds[c], rule)
                     n_rules += 1
                 else:
                     room.direct[n_direct] = c
                     n_direct += 1
-        centre = undo(table.inverse, own, edge_after(table.inverse, means[heaviest]), means[heaviest])
+        centre = undo(table.inverse, limits, edge_after(table.inverse, means[heaviest]), means[heaviest])
         first, second = _looked_up(table, room, n_rules, centre)
         for start in range(0, n_direct, WIDTH):
             block, lines = room.direct[start : min(start + WIDTH, n_direct)], room.lines
             for lane, c in enumerate(block):
                 lines[MEAN, lane], lines[SD, lane] = means[c], sds[c]
-            integrate(table.inverse, own, len(block), lines)
+            integrate(table.inverse, limits, len(block), lines)
             for lane, c in enumerate(block):
                 x = lines[X_MEAN, lane] - centre
-                first, second = (
-                    first + weights[c] * x,
-                    second + weights[c] * (x * x + lines[X_VARIANCE, lane]),
-                )
-        found[0, row], found[1, row] = centre + first, max(second - first * first, 0.0)
+                first += weights[c] * x
+                second += weights[c] * (x * x + lines[X_VARIANCE, lane])
+        moments[0, row], moments[1, row] = centre + first, max(second - first * first, 0.0)
 
 
 @inlined

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from fmog_cli.inference.particles import given_configs
-from fmog_cli.inference.particles.band import reach
 from fmog_cli.inference.particles.engine import ParticleEngine
+from fmog_cli.inference.particles.given_configs import reach
 from fmog_cli.inference.tree.engine import log_density
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import Indicators
