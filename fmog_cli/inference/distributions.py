@@ -137,12 +137,13 @@ class Blend(Numeric):
         from scipy.optimize.elementwise import find_root  # slow to import, and no other answer needs it
 
         mean, sd = self.moments()
-        reach = sd / np.sqrt(min(probability, 1 - probability)) + 2 * self.column.half_width
+        side, tail = (1.0, probability) if probability <= 0.5 else (-1.0, 1 - probability)
+        reach = sd / np.sqrt(tail) + 2 * self.column.half_width
 
         def excess(some: Vector, rows: Indices) -> Vector:
             points = mean.copy()
             points[rows] = some
-            return np.asarray(self.chances(points[:, None], 1.0)[rows, 0] - probability)
+            return np.asarray(side * (self.chances(points[:, None], side)[rows, 0] / tail - 1))
 
         low, high, rows = mean - reach, mean + reach, np.arange(len(mean))
         root = find_root(excess, (low, high), args=(rows,), tolerances={"fatol": 1e-10})

@@ -5,7 +5,7 @@ import pytest
 from scipy.integrate import simpson
 from scipy.stats import norm
 
-from fmog_cli.inference.distributions import Predictive
+from fmog_cli.inference.distributions import Blend, Predictive
 from fmog_cli.model.columns.continuous import Continuous, Integer
 from fmog_cli.model.margin import Margin
 
@@ -103,3 +103,15 @@ def test_whole_numbers_have_the_moments_of_their_probabilities(margin):
     mean = chances @ values
     np.testing.assert_allclose(given.moments(), [mean, np.sqrt(chances @ values**2 - mean**2)], atol=1e-5)
     np.testing.assert_array_equal(given.typical(False), np.argmax(at_most >= 0.5, axis=1))
+
+
+@pytest.mark.parametrize(
+    "column", [Continuous(), BOUNDED, Integer(lower=0)], ids=["free", "bounded", "count"]
+)
+@pytest.mark.parametrize("probability", [1e-12, 0.3, 0.5, 0.95, 1 - 1e-12])
+def test_a_blend_has_the_quantiles_of_its_gaussians_even_far_out(column, probability):
+    whole = mixtures(None, column)
+    means, sds = whole.means.reshape(-1, 1), whole.sds.reshape(-1, 1)
+    parts = Predictive(column, np.ones((15, 1)), means, sds, None, np.repeat(whole.centre, 5), whole.scale)
+    blend = Blend(column, whole.weights, [(np.arange(15), parts)])
+    np.testing.assert_allclose(blend.quantile(probability), whole.quantile(probability), atol=1e-7)
