@@ -16,9 +16,10 @@ def files(folder):
 
 
 def test_a_rerun_runs_nothing_and_changes_nothing(fmog, expected, frame):
-    before = files("expected")
-    assert "18 already done, 0 to run" in fmog(f"{RUN} expected").stderr
-    assert files("expected") == before
+    fmog(f"{RUN} run")
+    before = files("run")
+    assert "18 already done, 0 to run" in fmog(f"{RUN} run").stderr
+    assert files("run") == before
     frame.assign(note="x").to_csv("t.csv", sep=";", decimal=",", index=False)
     assert " 0 to run" in fmog(f"{RUN} expected").stderr
 

@@ -34,7 +34,7 @@ def expect(
     n_levels, (a, b) = len(quadratics), np.triu_indices(rows.shape[1])
     coefficients = np.ascontiguousarray((quadratics[:, a, b] * np.where(a == b, 0.5, 1)).T)
     mass, sums = np.zeros(log_heights.shape), np.zeros((n_levels, len(a)))
-    drawn, features = np.empty((len(rows), 2), dtype=np.int64), np.empty((_ROWS_AT_ONCE, len(a)))
+    drawn, features = np.empty((len(rows), 2), dtype=np.int64), np.zeros((_ROWS_AT_ONCE, len(a)))
     room = _Room(np.empty(n_levels), np.empty(n_levels, dtype=np.int64), np.empty((n_levels, len(SCALES))))
     for at in consecutive(len(rows), _ROWS_AT_ONCE):
         _multiply_out(rows[at], features)
@@ -97,8 +97,8 @@ def _weigh(log_heights: Matrix, distances: Vector, room: _Room) -> tuple[int, fl
     """Fill the `room`, and return how many levels are near and the sum of their odds."""
     narrow, wide = 1 / SCALES[0], 1 / SCALES[1]
     for level in range(len(distances)):
-        own = distances[level]
-        room.gaps[level] = min(narrow * own - log_heights[0, level], wide * own - log_heights[1, level])
+        far = distances[level]
+        room.gaps[level] = min(narrow * far - log_heights[0, level], wide * far - log_heights[1, level])
     least, n_near = np.inf, 0
     for level in range(len(distances)):  # a first sifting, against the least so far
         if room.gaps[level] <= least + _NEAR:
