@@ -25,10 +25,11 @@ _FEW_CATEGORIES = 30  # more than these must have `_ROWS_A_CATEGORY` on average,
 _ROWS_A_CATEGORY = 5
 _MANY_WORDS = 5
 _OPEN_ENDED = re.compile(r"[<>]=? ?\d+|\d+\+")
-_CODE_NAME = re.compile(
-    rf"(.*_)?(id|code|zip|zipcode|postcode|fips|phone|(user|case|school|fam|p)id)|id_.*|.*[^aeiour]{{2}}id"
-    rf"|{SUBJECT_NAME.pattern}"
+_SURE_CODE_NAME = re.compile(
+    r"(.*_)?(id|code|zip|zipcode|postcode|fips|phone|(user|case|school|fam|p)id)|id_.*"
 )
+_CODE_NAME = re.compile(rf"{_SURE_CODE_NAME.pattern}|.*[^aeiour]{{2}}id|{SUBJECT_NAME.pattern}")
+_HEAP = 0.15  # the share of the rows at one number, which a count of aphids may have but no subject does
 _ROW_NAMES = re.compile(r"row_?names?|unnamed_0")  # as R and pandas save an index
 _HOW_TO_MODEL = "To model one, name its type, as in --types a=nominal."
 
@@ -142,7 +143,10 @@ def _reason(name: str, column: Column) -> Reason | None:
         return Reason.TIME_INDEX if distinct.min() <= 1 else None
     if is_counter or (is_whole and is_unique and name == "row"):
         return Reason.COUNTER
-    return Reason.CODE if is_whole and (is_many or is_unique) and _CODE_NAME.fullmatch(name) else None
+    if not (is_whole and (is_many or is_unique) and _CODE_NAME.fullmatch(name)):
+        return None
+    is_heaped = not is_unique and pd.Series(numbers).value_counts(normalize=True).max() > _HEAP
+    return None if is_heaped and not _SURE_CODE_NAME.fullmatch(name) else Reason.CODE
 
 
 def _reason_of_text(name: str, column: Column) -> Reason | None:

@@ -110,8 +110,9 @@ def test_the_partition_takes_the_largest_clique_first_and_breaks_ties_by_name():
 @pytest.mark.slow
 def test_a_long_table_is_grown_and_its_saved_model_gives_every_answer(tmp_path):
     rng = np.random.default_rng(0)
-    x, a, noise = rng.normal(size=(3, 3500))
-    frame = pd.DataFrame({"a": a, "b": np.sin(3 * a) + 0.1 * noise + 2 * x, "x": x})
+    x, a, c, noise = rng.normal(size=(4, 3500))
+    c += a
+    frame = pd.DataFrame({"a": a, "b": np.sin(a * c) + 0.1 * noise + 2 * x, "c": c, "x": x})
     training, test = frame[:3000], frame[3000:]
     FactorialMixture(covariates=["x"], effort="low").fit(training).save(tmp_path / "m.json")
     saved = json.loads((tmp_path / "m.json").read_text())
@@ -119,12 +120,12 @@ def test_a_long_table_is_grown_and_its_saved_model_gives_every_answer(tmp_path):
     assert "reductions" not in saved["fit"]
 
     model = load(tmp_path / "m.json")
-    assert model.score(test) > -np.log(2 * np.pi * np.e * 0.1) - 0.2
+    assert model.score(test) > -1.5 * np.log(2 * np.pi * np.e) - np.log(0.1) - 0.4
     predicted = model.predict_columns(test, "b")
     assert np.median(np.abs(predicted.b_q50 - test.b)) < 0.09
     assert np.mean((predicted.b_q05 < test.b) & (test.b < predicted.b_q95)) == pytest.approx(0.9, abs=0.06)
     assert np.median(np.abs(model.impute(test.assign(b=np.nan)).b - test.b)) < 0.1
     drawn = model.sample(500, given={"x": 0})
-    assert np.median(np.abs(drawn.b - np.sin(3 * drawn.a))) < 0.1
+    assert np.median(np.abs(drawn.b - np.sin(drawn.a * drawn.c))) < 0.12
     slopes = model.estimates(training, resamples=10).query("kind == 'coefficient'").set_index("a")
     assert abs(slopes.estimate["b"] - 2) < 4 * slopes.se["b"] < 0.1

@@ -141,6 +141,12 @@ def test_codes_that_repeat_are_left_out(prepared, read, name):
     assert f"{name} (an identifier or code)" in prepared(with_column(read, name, [*ROWS**2] * 3)).notes[0]
 
 
+@pytest.mark.parametrize("name", ["aphid", "household"])
+def test_a_count_that_is_only_named_like_an_id_is_modelled(prepared, read, name):
+    counts = np.random.default_rng(0).geometric(0.3, 200)
+    assert name in prepared(with_column(read, name, counts)).rows.columns
+
+
 @pytest.mark.parametrize("name", ["lipid", "paid", "patient_age", "idle", "row"])
 def test_names_that_only_resemble_codes_are_kept(prepared, read, name):
     assert prepared(with_column(read, name, [*ROWS**2] * 3)).rows.columns == ("a", name)

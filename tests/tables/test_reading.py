@@ -160,6 +160,7 @@ def test_names_survive_unicode(read, encoding, names):
     [
         ("cp1252", "Temp (°C)", "low high"),
         ("cp1252", "año", "José María"),
+        ("cp1252", "cost (€)", "low high"),
         ("cp1252", "Größe", "München Köln"),
         ("cp1250", "town", "Kraków Gdańsk Wrocław"),
         ("cp1251", "town", "Омск Пермь Тверь"),

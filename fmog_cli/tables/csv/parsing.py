@@ -175,7 +175,8 @@ def _squeezed(block: bytes) -> bytes:
 def _find_encoding(head: bytes) -> str:
     """From the cells that are not ASCII, which a table's digits would drown."""
     cells = dict.fromkeys([] if head.isascii() else re.split(rb"[,;\t\n]", head))
-    return chardet.detect(b" ".join(cell for cell in cells if not cell.isascii()))["encoding"] or "utf-8"
+    words = b" ".join(cell for cell in cells if not cell.isascii())
+    return chardet.detect(words, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"] or "utf-8"
 
 
 def _text_blocks(stream: io.BufferedReader, encoding: str, source: str) -> Iterator[bytes]:
