@@ -60,10 +60,11 @@ def test_the_configs_run(fmog, config):
 
 
 @pytest.mark.slow
-def test_the_python_examples_run(fmog, capsys):
+@pytest.mark.parametrize(("page", "printed"), [("python.md", "hue_mean"), ("prediction.md", "Intercept")])
+def test_the_python_examples_run(fmog, capsys, page, printed):
     fmog("init .")
-    exec("".join(blocks("python.md", "python")), {})
-    assert "hue_mean" in capsys.readouterr().out
+    exec("".join(blocks(page, "python")), {})
+    assert printed in capsys.readouterr().out
 
 
 def test_the_readme_lists_every_page():

@@ -19,6 +19,7 @@ class Notes:
     unfilled: Counter[str] = field(default_factory=Counter)  # blanks in the columns that the model lacks
     unused: list[str] = field(default_factory=list)  # columns of a table to draw from, that the model lacks
     n_blank: int = 0  # scored rows with no modelled cell
+    is_improper: bool = False  # whether the copies of a table shared their parameters
     n_simulated: int = 0  # rows whose predictions come from draws
     audit: Audit = field(default_factory=list)
     unsteady: set[str] = field(default_factory=set)  # columns whose means a far tail rules
@@ -49,6 +50,11 @@ class Notes:
             remarks.append(
                 f"Rows that are blank in every modelled column score 0 (rows: {self.n_blank:,}). That says "
                 "nothing about the model, so they belong in no mean."
+            )
+        if self.is_improper:
+            remarks.append(
+                "These are not known to be the model's training rows, so every copy is drawn from the saved "
+                "model. To pool an analysis over the copies, first fit a model to this very table."
             )
         if self.n_simulated:
             remarks.append(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from difflib import SequenceMatcher
-from itertools import compress, product
+from itertools import compress, islice, product
 from typing import TypeVar
 
 import numpy as np
@@ -21,9 +21,10 @@ from fmog_cli.inference.average import one_draw
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.types import ColumnType
 from fmog_cli.model.density import Density
-from fmog_cli.spec.roles import TrainingRoles
+from fmog_cli.spec.record import FittedModel
 from fmog_cli.tables.codes import refuse_new_codes
 from fmog_cli.tables.coding import coded, coded_labels, decoded, decoded_frame, meaning, rows_named
+from fmog_cli.tables.reading import joined
 from fmog_cli.tables.table import Table
 
 COPY = "imputation"  # the column that numbers the completed copies of a table
@@ -44,15 +45,15 @@ class Answers:
 
     def __init__(
         self,
-        density: Density,
+        model: FittedModel,
         threads: int = 1,
         *,
         targets: Sequence[str] = (),
         given: Mapping[str, object] = {},
         do: Mapping[str, object] = {},
         flags: Mapping[str, str] = {},
-        roles: TrainingRoles | None = None,
     ) -> None:
+        self._model, density = model, model.density
         self.notes, self._threads, self._given_flag = Notes(), threads, flags.get("given", "given")
         self._inputs, self._cells, self._fixed = density.inputs, dict[str, object](), dict[str, float]()
         with refusals_in(flags.get("targets", "targets")):
@@ -64,7 +65,7 @@ class Answers:
         with refusals_in(flags.get("do", "do")):
             self._set = self._fix(do, density)
         self.density = density.intervened(self._set)
-        self._plausible = roles.plausible if roles else {}
+        self._plausible = model.roles.plausible if model.roles else {}
         self.notes.idle = [name for name in self._set if not self.density.arrows.descendants([name])]
 
     def values(self, table: Table, lacking: Sequence[str] = ()) -> Matrix:
@@ -106,13 +107,13 @@ class Answers:
     ) -> Iterator[tuple[int, _Table, Matrix]]:
         """The number of a copy, from 1, one of the `tables`, and its values with their blanks filled."""
         fill, known = _checked_fill(fill, draws), ((table, self._evidence(table)) for table in tables)
-        held = list(known) if (draws or 1) > 1 else known
+        held = list(known) if draws else known
+        densities = self._densities([table for table, _ in held] if draws else [], fill, rng)
         numbers = [name for name in self.density.columns if not self.density.types[name].categories]
         if fill == "mean" and numbers:  # only for its warning
             errors = replace(self.density, regression=None)
             self._predicted(errors, np.full((1, len(errors.inputs)), np.nan), numbers, ())
-        for copy in range(1, (draws or 1) + 1):
-            density = one_draw(self.density, rng) if fill == "draw" else self.density
+        for copy, density in enumerate(islice(densities, draws or 1), 1):
             for table, values in held:
                 for name in self._others(table) if copy == 1 else ():
                     self.notes.unfilled[name] += int(table.columns[name].blanks.sum())
@@ -153,6 +154,25 @@ class Answers:
                     labels = table.columns[table.resolve(name)].labels
                 rows[name] = rows[name].astype(object).mask(is_new, np.repeat(labels, n_draws))
         return rows
+
+    def _densities(
+        self, chunks: Sequence[Table], fill: prediction.Fill, rng: np.random.Generator
+    ) -> Iterator[Density]:
+        """One for each copy of the `chunks`. Only a model's known training rows are fitted again."""
+        if chunks and self._model.roles:
+            from fmog_cli.pipeline.imputation import imputation_models
+            from fmog_cli.tables.prepare import training_rows
+            from fmog_cli.uncertainty.estimates import checked_rows
+
+            try:
+                rows = checked_rows(self._model, training_rows(self._model, joined(chunks)))
+            except InputError:
+                pass
+            else:
+                yield from imputation_models(self._model, rows, rng, self._threads)
+        self.notes.is_improper = bool(chunks)
+        while True:
+            yield one_draw(self.density, rng) if fill == "draw" else self.density
 
     def _evidence(self, table: Table, lacking: Sequence[str] = ()) -> Matrix:
         """`values` for answers to follow. A code would mislead those unseen, whereas a score shows it."""

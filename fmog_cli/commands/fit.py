@@ -109,11 +109,15 @@ def fit(output: Path | None, jobs: int, console: Console, **flags: Any) -> None:
 
     summaries = []
     for (dataset, name), path in zip(fits, paths, strict=True):
-        graph, title = graphs[dataset.name].graph, f"{dataset.name}, {name}"
+        learnt, title = graphs[dataset.name], f"{dataset.name}, {name}"
         with console.status(title) as say:
-            model = fit_model(dataset, graph, study.plans[name], config.seed, Runtime(jobs, say, began))
+            model = fit_model(
+                dataset, learnt.graph, study.plans[name], config.seed, Runtime(jobs, say, began)
+            )
         missing = config.datasets[dataset.name].format.missing or ()
-        model = replace(model, missing=missing, roles=dataset.roles)
+        model = replace(model, missing=missing, roles=dataset.roles).recording(
+            graph_was_learnt=bool(learnt.tests)
+        )
         save_model(path, model)
         console.warn(title, model.record.warnings)
         console.note(f"Wrote {path}")

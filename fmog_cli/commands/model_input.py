@@ -46,13 +46,12 @@ def answer_table(
     fitted = load_model(model)
     console.warn(str(model), fitted.record.caveats())
     answers = Answers(
-        fitted.density,
+        fitted,
         jobs,
         targets=[_unquoted(item) for text in target for item in _ITEM.findall(text) or [""]],
         given=_cells("--given", given, fitted.density.inputs),
         do=_cells("--do", do, fitted.density.inputs),
         flags=_FLAGS,
-        roles=fitted.roles,
     )
 
     def chunks(path: Path) -> Iterator[Chunk]:

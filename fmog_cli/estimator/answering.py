@@ -89,6 +89,7 @@ class AnswersMixin:
             Unless it is drawn, a category gets its mode and a whole number its median.
         draws : int, default=None
             So many drawn copies, one under another, with a first column `imputation` that numbers them.
+            Of the rows that `fit` was given, each copy has parameters of its own, as pooling requires.
         random_state : int, NumPy generator or None, default=None
             The seed of the draws. None takes the estimator's, so change it to get other fills.
         """
@@ -220,13 +221,6 @@ class AnswersMixin:
         spelled = self._container.spelled
         cells = {key: None if value is None else spelled(dict(value)) for key, value in cells.items()}
         asked = validated(Question, targets=spelled(targets), **cells)
-        answers = Answers(
-            self._model.density,
-            self._threads,
-            targets=asked.targets,
-            given=asked.given,
-            do=asked.do,
-            roles=self._model.roles,
-        )
+        answers = Answers(self._model, self._threads, targets=asked.targets, given=asked.given, do=asked.do)
         yield answers
         warn(answers.notes.warnings() + answers.notes.remarks(), depth=2)

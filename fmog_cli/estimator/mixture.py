@@ -234,6 +234,7 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
             learnt = learn_graph(rows, IndependenceSettings(), seed=seed)
             warn(graph_warnings(rows, learnt))
         model = fit_model(rows, learnt.graph, plan, seed, Runtime(self._threads))
+        model = model.recording(graph_was_learnt=bool(learnt.tests))
         warn(model.record.warnings)
         inputs = {given.table.resolve(name): name for name in model.density.inputs}
         names = [inputs.get(name, name) for name in given.names if name in inputs or not given.has_names]

@@ -141,6 +141,7 @@ class FitRecord(Schema):
     train_loglik: float
     n_rows: int = Field(ge=1)
     seed: int
+    graph_was_learnt: bool | None = None
     n_parameters: int | None = Field(default=None, ge=0)
     aic: float | None = None
     bic: float | None = None

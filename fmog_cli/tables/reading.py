@@ -29,11 +29,15 @@ _DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d(?:1AY|\x17r)": 
 
 def read_table(path: Path, table_format: TableFormat = AUTOMATIC, cores: int = 1) -> Table:
     """Read a table, or standard input for `-`, or raise `InputError` with the reason it cannot be read."""
-    chunks = list(_Reading(path, table_format, min(cores, _MOST_THREADS), keep_blank_rows=False).chunks())
+    chunks = _Reading(path, table_format, min(cores, _MOST_THREADS), keep_blank_rows=False).chunks()
+    return joined(list(chunks)).without(table_format.missing)
+
+
+def joined(chunks: Sequence[Table]) -> Table:
     first, notes = chunks[0], tuple(note for chunk in chunks for note in chunk.notes)
     columns = {name: _joined([chunk.columns[name] for chunk in chunks]) for name in first.names}
     lines = np.concatenate([chunk.lines for chunk in chunks])
-    return Table(first.source, columns, lines, notes, first.unit).without(table_format.missing)
+    return Table(first.source, columns, lines, notes, first.unit)
 
 
 def read_chunks(path: Path, table_format: TableFormat = AUTOMATIC) -> Iterator[Chunk]:

@@ -70,7 +70,7 @@ def estimates(
 ) -> Estimates:
     """`given` must be the training rows. `progress` passes on the bootstrap's replicates as they come."""
     with threadpool_limits(1):
-        rows, quantities = _checked_rows(model, given), Quantities(model.density)
+        rows, quantities = checked_rows(model, given), Quantities(model.density)
         equations = Equations.of(model.density, rows)
         is_undetermined = equations.undetermined(quantities, np.arange(len(rows.values)))
         result = (
@@ -92,7 +92,7 @@ def estimates(
     return replace(result, table=table[~is_left_out].reset_index(drop=True), warnings=warnings)
 
 
-def _checked_rows(model: FittedModel, given: Rows) -> Rows:
+def checked_rows(model: FittedModel, given: Rows) -> Rows:
     """The rows as the fit took them. Any others are refused, by their number or their likelihood."""
     record, rows = model.record, given.take(~given.is_blank)
     remedy = "Standard errors need the very rows that it was fitted to. Give that table, with any weights."

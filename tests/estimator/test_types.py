@@ -58,6 +58,7 @@ def test_a_loaded_model_gives_the_same_cells(model, holed, tmp_path):
     pd.testing.assert_frame_equal(loaded.impute(holed), model.impute(holed))
 
 
+@pytest.mark.filterwarnings("ignore:.*training rows")
 def test_polars_keeps_its_schema(model, holed):
     pl = pytest.importorskip("polars")
     kinds = pl.col("kind").cast(pl.Enum(["=ant", "bee", "cow"]))
@@ -68,6 +69,7 @@ def test_polars_keeps_its_schema(model, holed):
     assert model.impute(rows, draws=2)["imputation"].to_list() == [1] * 12 + [2] * 12
 
 
+@pytest.mark.filterwarnings("ignore:.*training rows")
 def test_copies_and_given_rows(model, holed):
     copies = model.impute(holed, draws=2)
     assert list(copies) == ["imputation", *holed]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fmog_cli import load
 from fmog_cli.errors import InputError
 from fmog_cli.inference.queries import log_density
 from fmog_cli.storage.model_file import load_model, save_model
@@ -43,6 +44,16 @@ def test_format_2_still_gives_its_training_score(fmog, sample, table):
     assert pd.read_csv("s.csv").log_density.mean() == pytest.approx(
         load_model(sample).record.train_loglik, abs=1e-6
     )
+
+
+def test_format_3_still_gives_its_weighted_training_score_and_is_written_back_whole(tmp_path):
+    sample, table = fits.SAMPLES / "ensemble-v3.json", pd.read_csv(fits.ROOT / "data" / "penguins.csv")
+    model = load_model(sample)
+    assert (model.roles.weights, model.record.graph_was_learnt) == ("year", True)
+    assert model.record.searches[0].chosen.members
+    assert load(sample).score(table) == pytest.approx(model.record.train_loglik)
+    save_model(tmp_path / "m.json", model)
+    assert load_model(tmp_path / "m.json").record == model.record
 
 
 DAMAGE = {

@@ -40,7 +40,7 @@ def model_page(
     title: str, model: FittedModel, table: Table | None, note: Callable[..., None], progress: Progress
 ) -> str:
     """The model is set against the rows of any `table`, which have weights if it has the model's column."""
-    density, answers = replace(model.density, draws=None), Answers(model.density)
+    density, answers = replace(model.density, draws=None), Answers(model)
     rows, intervals = Rows(density.arrows, np.empty((0, len(density.inputs))), {}), None
     if table:
         roles, weights = model.roles, np.ones(table.n_rows)
