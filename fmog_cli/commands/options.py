@@ -78,7 +78,10 @@ table_format = _together(
     _format_option("--decimal", metavar="MARK", help="The decimal mark, '.' or ','. Default: detect."),
     _format_option("--thousands", metavar="MARK", help="The mark that groups digits, as in 1.303,5."),
     _format_option(
-        "--missing", metavar="A,B", multiple=True, help="More spellings of a blank, such as -999."
+        "--missing",
+        metavar="A,B",
+        multiple=True,
+        help="More spellings of a blank, such as -999, or q1=9 in one column.",
     ),
     _format_option("--header", metavar="yes|no|LINE", help="Where the column names are. Default: detect."),
     _format_option("--encoding", metavar="NAME", help="Such as utf-8 or cp1250. Default: detect."),

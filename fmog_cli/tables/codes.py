@@ -1,7 +1,8 @@
 """Cells that are no measurements: codes for a missing value, a row of totals, and wild slips."""
 
 import re
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -21,19 +22,28 @@ _MOST_WILD = 5  # distinct values in a column
 _TAIL = 8, 30  # the fewest and the most distinct values from which a tail's weight is judged
 
 
-def refuse_codes(table: Table, columns: Mapping[str, Vector]) -> None:
-    """Refuse values that are spelt like a code for a blank, and lie apart from the rest of their column."""
+def refuse_codes(table: Table, names: Collection[str], typed: Collection[str]) -> None:
+    """Refuse values that are spelt like a code for a blank, and lie apart from the rest of their column.
+
+    Columns that are `typed` have none. The remedy spares the same value in columns where it may be real.
+    """
+    columns = {name: table.columns[name].values for name in names}
     codes: dict[str, list[str]] = {}
-    for name, column in columns.items():
-        values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
+    for name in (name for name in names if name not in typed):
+        values, counts = np.unique(columns[name][np.isfinite(columns[name])], return_counts=True)
         for value in values[_are_codes(values, counts)]:
             codes.setdefault(_spelt(value), []).append(name)
+    blanks = []
+    for code, coded in codes.items():
+        is_also_real = any(float(code) in columns[name] for name in names if name not in coded)
+        blanks += [f"{name}={code}" for name in coded] if is_also_real else [code]
     for code, (name, *_) in codes.items():
-        seen = "; ".join(f"{value} in {listing(names)}" for value, names in codes.items())
+        seen = "; ".join(f"{value} in {listing(coded)}" for value, coded in codes.items())
+        in_python = ", ".join(blank if blank in codes else repr(blank) for blank in blanks)
         raise InputError(
             f"{table.place(int(np.argmax(columns[name] == float(code))), name)}: {code} looks like a code "
-            f"for a missing value ({seen}). If so, add --missing={','.join(codes)} (in Python, "
-            f"missing=[{', '.join(codes)}]). If it is real, name the column's type, as in --types "
+            f"for a missing value ({seen}). If so, add --missing={shlex.quote(','.join(blanks))} (in Python, "
+            f"missing=[{in_python}]). If it is real, name the column's type, as in --types "
             f"{name}=continuous."
         )
 

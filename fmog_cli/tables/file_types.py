@@ -17,7 +17,7 @@ from fmog_cli.errors import InputError
 from fmog_cli.tables.conversion import typed_column
 from fmog_cli.tables.csv.dialect import checked_names
 from fmog_cli.tables.format import TableFormat
-from fmog_cli.tables.table import MIN_DISTINCT, Chunk, missing_codes
+from fmog_cli.tables.table import MIN_DISTINCT, Chunk, missing_codes, missing_in
 
 _CELLS_IN_A_CHUNK = 2**19
 _NO_ANSWER = re.compile(
@@ -62,7 +62,9 @@ def _frames(
     try:
         for frame in file_type.frames(file):
             for name, (labels, measure) in frame.attrs.pop("labels", {}).items():
-                frame[name] = _labelled(frame[name], labels, measure, missing)
+                frame[name] = _labelled(
+                    frame[name], labels, measure, missing_in(name, frame.columns, missing)
+                )
             step = _CELLS_IN_A_CHUNK // (frame.shape[1] + 1) + 1
             yield from (frame.iloc[at : at + step] for at in range(0, len(frame) if frame.size else 0, step))
     except Exception as error:  # the readers pass on whatever their parsers raise

@@ -75,8 +75,7 @@ def prepare(
     rows = without(rows, {*redundant, *filter(None, [groups])})
 
     numbers = {name: table.columns[name] for name in rows.arrows.inputs if not table.columns[name].texts.size}
-    untyped = {name: expanded.columns[name].values for name in numbers if name not in roles.types}
-    refuse_codes(expanded, untyped)
+    refuse_codes(expanded, numbers, roles.types)
     measured = {name: numbers[name].values for name in numbers if not rows.arrows.types[name].categories}
     refuse_totals(table, [*measured.values(), weights])
 
@@ -86,7 +85,9 @@ def prepare(
     settled = TrainingRoles(
         groups=groups,
         left_out=dict.fromkeys(unused, Reason.ASKED) | decided,
-        plausible={name: plausible_range(values) for name, values in untyped.items()},
+        plausible={
+            name: plausible_range(numbers[name].values) for name in numbers if name not in roles.types
+        },
         **roles.model_dump(include={"types", "steps", "frequencies", "weights", "copies"}),
     )
     rows, positions, row_notes = _kept(table, rows, settled, roles.groups or None)

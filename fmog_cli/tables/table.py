@@ -184,7 +184,10 @@ class Table:
         """With more spellings of a blank."""
         if not missing:
             return self
-        return replace(self, columns={name: self.columns[name].without(missing) for name in self.names})
+        columns = {
+            name: self.columns[name].without(missing_in(name, self.columns, missing)) for name in self.names
+        }
+        return replace(self, columns=columns)
 
     def resolve(self, name: str) -> str:
         """The table's spelling of a name that it must have."""
@@ -252,6 +255,17 @@ class Table:
         if (rows := np.flatnonzero(np.isinf(column.values))).size:
             value = column.values[rows[0]]
             raise InputError(f"{self.place(rows[0], name)}: {value} is not a finite number. {remedy}")
+
+
+def missing_in(name: str, names: Collection[str], missing: Sequence[str]) -> list[str]:
+    """The spellings of a blank in one of a table's columns. `a=9` is 9 in the column `a` alone."""
+
+    def spelling(cell: str) -> str:
+        scope, _, code = cell.partition("=")
+        is_meant = scope == name or (scope not in names and _folded(scope) == _folded(name))
+        return code if code and is_meant else cell
+
+    return [*map(spelling, missing)]
 
 
 def missing_codes(missing: Sequence[str]) -> dict[float, str]:

@@ -93,3 +93,13 @@ def test_heavy_tails_and_honest_nines_are_left_alone(prepared, n_rows):
 def test_the_shipped_tables_need_no_flag(prepared, path):
     result = prepared(read_table(path))
     assert (result.warnings, result.roles.groups) == ((), None)
+
+
+def test_the_remedy_for_a_code_spares_columns_where_the_value_is_real(prepared, read):
+    rows = np.arange(200)
+    frame = pd.DataFrame({"my vote": np.where(rows < 12, 9, rows % 5 + 1), "school": rows % 11 + 6})
+    with pytest.raises(InputError, match=r"--missing='my vote=9' .*missing=\['my vote=9'\]"):
+        prepared(frame)
+    for missing in ("my vote=9", "My Vote=9,absent=7"):
+        values = prepared(read(frame.to_csv(index=False), missing=missing)).rows.values
+        assert np.isnan(values).sum(axis=0).tolist() == [12, 0]
