@@ -31,7 +31,6 @@ _SURE_CODE_NAME = re.compile(
 _CODE_NAME = re.compile(rf"{_SURE_CODE_NAME.pattern}|.*[^aeiour]{{2}}id|{SUBJECT_NAME.pattern}")
 _HEAP = 0.15  # the share of the rows at one number, which a count of aphids may have but no subject does
 _ROW_NAMES = re.compile(r"row_?names?|unnamed_0")  # as R and pandas save an index
-_HOW_TO_MODEL = "To model one, name its type, as in --types a=nominal."
 
 
 class Reason(StrEnum):
@@ -100,7 +99,8 @@ def explained(reasons: Mapping[str, Reason]) -> str:
     """As in `a, b (constant); c (dates or times).`, and how to model those that can be."""
     groups = {reason: [name for name in reasons if reasons[name] == reason] for reason in reasons.values()}
     text = "; ".join(f"{listing(names)} ({reason})" for reason, names in groups.items())
-    return f"{text}." if groups.keys() <= _NO_LOSS else f"{text}. {_HOW_TO_MODEL}"
+    hint = " To model one, name its type, as in --types NAME=nominal."
+    return f"{text}." if groups.keys() <= _NO_LOSS else f"{text}.{hint}"
 
 
 def holds_text(column: Column) -> bool:
@@ -130,7 +130,10 @@ def _reason(name: str, column: Column) -> Reason | None:
         return Reason.CODE if column.texts.size and _CODE_NAME.fullmatch(name) else None
     numbers = column.numbers[~np.isnan(column.numbers)]
     distinct, is_time = pd.unique(numbers), bool(TIME_NAME.fullmatch(name))
-    if np.any(np.abs(distinct) > LONGEST_EXACT) and _CODE_NAME.fullmatch(name):
+    if (is_long := np.abs(distinct) > LONGEST_EXACT).any() and (
+        _CODE_NAME.fullmatch(name)
+        or (is_long.mean() > 0.9 and all(map(str.isdecimal, filter(None, column.labels))))
+    ):
         return Reason.CODE
     if len(distinct) <= 1:
         return Reason.CONSTANT if len(distinct) else Reason.EMPTY
@@ -141,7 +144,8 @@ def _reason(name: str, column: Column) -> Reason | None:
     is_counter = is_whole and is_unique and is_many and distinct.max() == distinct.min() + len(distinct) - 1
     if is_time and is_counter:
         return Reason.TIME_INDEX if distinct.min() <= 1 else None
-    if is_counter or (is_whole and is_unique and name == "row"):
+    is_measured = 1 < distinct.min() <= 100 or distinct.min() < 0 or "age" in name.split("_")
+    if (is_counter and not is_measured) or (is_whole and is_unique and name == "row"):
         return Reason.COUNTER
     if not (is_whole and (is_many or is_unique) and _CODE_NAME.fullmatch(name)):
         return None

@@ -37,7 +37,7 @@ def test_the_default_is_every_column_that_has_a_type_with_reasons_for_the_rest(p
     assert result.notes == (
         f"{table.source}: left out n (a row counter); patient_id (an identifier or code); tenth (constant); "
         "void (all blank); day (dates or times); word (free text, ids or over 100 categories). To model "
-        "one, name its type, as in --types a=nominal.",
+        "one, name its type, as in --types NAME=nominal.",
     )
     assert result.roles.left_out.keys() == {*table.names} - {*result.rows.columns}
 
@@ -157,3 +157,20 @@ def test_a_column_may_be_named_inf(prepared, read):
         "a",
         "inf",
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("height", ROWS + 58, None),
+        ("celsius", ROWS - 5, None),
+        ("age", ROWS, None),
+        ("sample", ROWS + 101, "a row counter"),
+        ("id", ROWS + 58, "an identifier or code"),
+        ("account", ROWS + 10**18, "an identifier or code"),
+        ("account", (ROWS + 1) ** 2 * 10**16 + 7, "an identifier or code"),
+        ("kilograms", (ROWS + 1) * 1e24, None),
+    ],
+)
+def test_counters_and_long_ids_are_told_from_measurements(prepared, read, name, cells, reason):
+    assert prepared(with_column(read, name, cells)).roles.left_out.get(name) == reason
