@@ -23,11 +23,24 @@ TextCells = NDArray[np.object_]
 MIN_DISTINCT = 10  # numbers in a column that is not one of categories
 TRUTHS = {"True": 1.0, "TRUE": 1.0, "true": 1.0, "False": 0.0, "FALSE": 0.0, "false": 0.0}
 
-_REGIONS = {"EMEA", "APAC", "LATAM", "EU", "ROW"}  # beside which NA may be North America
+_REGIONS = {
+    "EMEA",
+    "APAC",
+    "LATAM",
+    "EU",
+    "ROW",
+    "SA",
+    "APJ",
+    "MEA",
+    "ANZ",
+}  # beside which NA may be North America
 # Case tells genotypes (`AaBb`, `aBc`) and symbols (`mW`, `Co`) apart, but not words.
 _WORD = re.compile(r"(?![a-z][A-Z])(?i:(?!(?:(\w)\1++\W?)+$).*(?:[^\W\d_]{3}|\b(?:no|ja|s[ií]|да)\b))")
 _BOOLEAN = {"true": True, "1": True, "false": False, "0": False}
-_PAIRS = (_BOOLEAN, *({key: key in pair[:2] for key in pair} for pair in ("MmFf", "YyNn", "TtFf")))
+_PAIRS = [  # the spellings of each of a column's two answers
+    dict.fromkeys(one.split(), True) | dict.fromkeys(other.split(), False)
+    for one, other in (("true T t 1", "false F f 0"), ("yes Y y", "no N n"), ("male M m", "female F f"))
+]
 _QUOTE_ME = "\0\n"  # the csv module quotes only the cells that it must
 
 

@@ -178,3 +178,23 @@ def test_mixed_spellings_give_the_clean_rows_with_a_note(read, messy, clean):
     np.testing.assert_array_equal(mixed.rows.values, plain.rows.values)
     (note,) = {*mixed.notes} - {*plain.notes}
     assert f"{messy.split()[-2]!r} as {clean.split()[-2]!r} in c" in note
+
+
+@pytest.mark.parametrize(
+    ("cells", "categories"),
+    [
+        ("Yes Yes Y y No No N", ("No", "Yes")),
+        ("M M male Female Female f", ("Female", "M")),
+        ("M male F unknown", ("F", "M", "male", "unknown")),
+    ],
+)
+def test_an_initial_is_its_word_in_a_column_of_two_answers(prepared, read, cells, categories):
+    assert (
+        prepared(read("\n".join(["a", *cells.split() * 3]), header=1)).rows.arrows.types["a"].categories
+        == categories
+    )
+
+
+def test_na_beside_the_code_of_a_region_is_refused(prepared, read):
+    with pytest.raises(InputError, match="NA could be an answer"):
+        prepared(read("region,a\n" + "Europe,1\nAsia,2\nSA,3\nNA,4\n" * 3))
