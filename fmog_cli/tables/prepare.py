@@ -49,19 +49,27 @@ def prepare(
     roles, weights = roles.spelt(table.resolve), weights_of(table, roles, sample_weight)
     counted = np.flatnonzero(weights)
     table, weights = table.take(counted), weights[counted]
-    # What a column holds is judged as if each row came as often as its frequency says.
-    expanded = table if roles.weights else table.take(individuals(weights))
     reserved = [*roles.of_rows, *([table.resolve(fold_column)] if fold_column else [])]
 
-    reasons = reasons_to_leave_out(expanded, roles)
-    arrows = checked_arrows(choose_columns(table, roles, reasons, reserved), roles.covariates, roles.parents)
-    arrows = replace(arrows, types=choose_types(expanded, arrows, roles))
-    rows = Rows(arrows, coded(table, arrows.inputs, arrows.types), roles.steps, weights=weights)
-    named = {*reserved, *roles.types, *arrows.covariates, *roles.parents}.union(*roles.parents.values())
+    def judged_by(kept: Indices) -> tuple[Table, dict[str, Reason], Rows]:
+        """What each column holds, if those rows came as often as their frequencies say."""
+        expanded = table.take(kept if roles.weights else kept[individuals(weights[kept])])
+        reasons = reasons_to_leave_out(expanded, roles)
+        arrows = checked_arrows(
+            choose_columns(table, roles, reasons, reserved), roles.covariates, roles.parents
+        )
+        arrows = replace(arrows, types=choose_types(expanded, arrows, roles))
+        values = coded(table, arrows.inputs, arrows.types)
+        return expanded, reasons, Rows(arrows, values, roles.steps, weights=weights)
+
+    expanded, reasons, rows = judged_by(np.arange(table.n_rows))
+    if roles.copies == "drop":  # Copies make names and counters repeat, as categories do.
+        expanded, reasons, rows = judged_by(np.unique(copy_labels(_whole_rows(rows))))
+    named = {*reserved, *roles.types, *rows.arrows.covariates, *roles.parents}.union(*roles.parents.values())
     unnamed = [name for name in table.names if name not in named]
     are_counted = bool(roles.frequencies or sample_weight)
     if not (are_counted or roles.weights):
-        refuse_frequency_table(table, arrows.inputs, {*unnamed} - {*roles.exclude}, reasons)
+        refuse_frequency_table(table, rows.arrows.inputs, {*unnamed} - {*roles.exclude}, reasons)
 
     groups, notes = roles.groups or None, []
     offered = [name for name in unnamed if roles.groups is None and name not in (roles.columns or ())]

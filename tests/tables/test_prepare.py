@@ -83,6 +83,13 @@ def test_a_repeated_table_is_refused_until_the_user_says_what_is_meant(prepared,
         prepared(tripled[:180])
 
 
+def test_dropping_copies_gives_the_columns_of_the_clean_table(prepared, frame):
+    clean = frame[:25].assign(name=[f"{row}th" for row in range(25)], sample=range(25))
+    rows = prepared(pd.concat([clean] * 2), copies="drop").rows
+    assert rows.columns == (*frame.columns,)
+    np.testing.assert_array_equal(rows.values, prepared(clean).rows.values)
+
+
 def test_a_few_copies_are_kept(prepared, frame):
     assert prepared(pd.concat([frame, frame[:12]])).rows.size == 132
 
