@@ -39,7 +39,12 @@ _WORD = re.compile(r"(?![a-z][A-Z])(?i:(?!(?:(\w)\1++\W?)+$).*(?:[^\W\d_]{3}|\b(
 _BOOLEAN = {"true": True, "1": True, "false": False, "0": False}
 _PAIRS = [  # the spellings of each of a column's two answers
     dict.fromkeys(one.split(), True) | dict.fromkeys(other.split(), False)
-    for one, other in (("true T t 1", "false F f 0"), ("yes Y y", "no N n"), ("male M m", "female F f"))
+    for one, other in (
+        ("true 1", "false 0"),
+        ("true T t", "false F f"),
+        ("yes Y y", "no N n"),
+        ("male M m", "female F f"),
+    )
 ]
 _QUOTE_ME = "\0\n"  # the csv module quotes only the cells that it must
 
