@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import shlex
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -252,9 +253,11 @@ class Table:
     def check_words(self, name: str) -> None:
         """Refuse a column that has a `doubtful_word`."""
         if word := (column := self.columns[name]).doubtful_word:
+            texts = (other for other in self.columns.values() if other.texts.size and not other.doubtful_word)
+            blank = shlex.quote(f"{name}={word}") if any(word in other.words for other in texts) else word
             raise InputError(
                 f"{self.place(column.word_blanks[word][0], name)}: {word} could be an answer or a blank. "
-                f"Give --missing {word} for a blank, or fit with --types {name}=nominal for an answer."
+                f"Give --missing {blank} for a blank, or fit with --types {name}=nominal for an answer."
             )
 
     def check_numbers(self, name: str) -> None:

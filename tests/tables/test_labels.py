@@ -198,3 +198,10 @@ def test_an_initial_is_its_word_in_a_column_of_two_answers(prepared, read, cells
 def test_na_beside_the_code_of_a_region_is_refused(prepared, read):
     with pytest.raises(InputError, match="NA could be an answer"):
         prepared(read("region,a\n" + "Europe,1\nAsia,2\nSA,3\nNA,4\n" * 3))
+
+
+def test_the_remedy_for_none_among_counts_spares_it_among_words(prepared, read):
+    text = "pets,pain\n" + "None,None\n1,Mild\n2,Severe\n3,None\n" * 5
+    with pytest.raises(InputError, match="--missing pets=None "):
+        prepared(read(text))
+    assert np.isnan(prepared(read(text, missing="pets=None")).rows.values).sum(axis=0).tolist() == [5, 0]
