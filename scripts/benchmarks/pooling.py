@@ -78,6 +78,7 @@ def holed(case: Case, whole: pd.DataFrame, n_rows: int, rng: np.random.Generator
 
 
 def by_fmog(table: pd.DataFrame, n_copies: int, rng: np.random.Generator) -> list[pd.DataFrame]:
+    """The copies come from a fit of their own, so the first one's effort changes only the time."""
     with warnings.catch_warnings(action="ignore"):
         model = FactorialMixture(effort="low", copies="keep", groups=False).fit(table)
         return [
