@@ -44,10 +44,16 @@ class Bootstrap:
         with threadpool_limits(1):
             return [self._replicate(np.random.default_rng([self.seed, number])) for number in numbers]
 
+    def _weights(self, rng: np.random.Generator) -> Vector:
+        rows, n_groups = self.rows, self.groups.max() + 1
+        if rows.is_weighted and not rows.is_survey and rows.groups is None:  # each individual is drawn alone
+            return rng.multinomial(rows.count, rows.weights / rows.size).astype(np.float64)
+        return (
+            rows.weights * np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups)[self.groups]
+        )
+
     def _replicate(self, rng: np.random.Generator) -> Vector | None:
-        n_groups = self.groups.max() + 1
-        times = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups)
-        weights = np.maximum(self.rows.weights + (times[self.groups] - 1) * self.rows.weight_sds, 0)
+        weights = self._weights(rng)
         try:
             replicate = self.quantities(refit(self.model, replace(self.rows, weights=weights), rng).density)
         except (ArithmeticError, np.linalg.LinAlgError, InputError):  # such as regressors made collinear

@@ -102,6 +102,16 @@ def test_a_cross_table_of_a_million_has_its_shares_and_their_standard_errors():
     assert model.record.n_rows == 1_000_000
 
 
+@pytest.mark.parametrize("frequency", [0.15, 2.5])
+def test_the_bootstrap_draws_as_many_individuals_as_the_frequencies_count(frequency):
+    frame = selected(800)[0]
+    rows = fits.observed(frame, checked_arrows("y", ["x"], {}))
+    rows = replace(rows, weights=np.full(len(frame), frequency))
+    oracle = sm.OLS(frame.y, sm.add_constant(frame.x)).fit(cov_type="HC0").bse / np.sqrt(frequency)
+    drawn = table(fitted(rows, kind="gaussian"), rows, se="bootstrap", resamples=60).se[LINE]
+    assert drawn.tolist() == pytest.approx(oracle.tolist(), rel=0.25)
+
+
 def selected(n_rows):
     """Of a population in which y = 1 + 2 x + e, those with a high y are five times as likely to be seen."""
     rng = np.random.default_rng(0)
