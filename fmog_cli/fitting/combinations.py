@@ -109,11 +109,11 @@ RULES = (
             "an instrument": "a confounded parent keeps its two-stage",
         },
     ),
-    Rule(
+    *_rules(
         "AIC, BIC and chi-square",
-        "sampling weights",
         "reduced",
-        "With sampling weights there is no AIC, BIC or chi-square.",
+        "With {} there is no AIC, BIC or chi-square.",
+        {"groups": "groups", "sampling weights": "sampling weights"},
     ),
 )
 
