@@ -20,9 +20,10 @@ _ABSENT = 0.5  # the weight of a category that a resample lacks
 def fitted_arrows(rows: Rows) -> Arrows:
     """With what each type takes from these training rows. The joint fit leaves the thresholds as they are."""
     known = rows.guessed().take(~rows.is_blank)
-    types = replace(rows.arrows.types.fitted(rows.arrows.inputs, known.values), n_rows=known.count)
-    arrows = replace(rows.arrows, types=types)
-    return with_thresholds(replace(known, arrows=arrows))
+    types = rows.arrows.types.fitted(
+        rows.arrows.inputs, known.values, known.weights * (known.count / known.size)
+    )
+    return with_thresholds(replace(known, arrows=replace(rows.arrows, types=types)))
 
 
 def with_thresholds(rows: Rows) -> Arrows:

@@ -147,6 +147,17 @@ def test_sampling_weights_give_weighted_least_squares_and_its_robust_errors():
         table(model, rows, se="observed")
 
 
+def test_a_survey_counts_its_categories_by_weight():
+    """So a new category acts as the population's average, and `show` sets like beside like."""
+    arrows = checked_arrows("y", ["x"], {}, Types({"x": Nominal(("a", "b", "c"))}))
+    x = np.repeat([0.0, 1, 2], [49, 50, 1])
+    values = np.column_stack([10 * x + np.random.default_rng(0).normal(size=100), x])
+    rows = Rows(arrows, values, {}).surveyed(np.choose(x.astype(int), [9, 1, 0.01]))
+    kind = fitted(rows, kind="gaussian").density.types["x"]
+    assert kind.counts == (90, 10, 1)
+    assert kind.design(np.array([kind.NEW]))[0] == pytest.approx([0.1, 0.01], abs=0.002)
+
+
 def test_the_scale_of_sampling_weights_changes_nothing():
     rows, weights = counted(), np.random.default_rng(0).lognormal(size=90)
     one, thousand = (fitted(rows.surveyed(scale * weights), effort="low") for scale in (1, 1000))

@@ -24,7 +24,7 @@ _DEPTH = 1000.0  # more than the arcsinh of any number
 
 @dataclass(frozen=True)
 class Categorical(ABC):
-    """A value is a position among the `categories`, or at most `NEW`. `counts` are the training rows'."""
+    """A value is a position among the `categories`, or at most `NEW`. `counts` are the rows', by weight."""
 
     categories: tuple[str, ...]
     counts: tuple[int, ...] = ()
@@ -54,9 +54,10 @@ class Categorical(ABC):
             return None
         return numbers if np.isfinite(numbers).all() and len(set(numbers)) == len(numbers) else None
 
-    def fitted(self, values: Vector) -> Self:
+    def fitted(self, values: Vector, weights: Vector | None = None) -> Self:
         """With the thresholds at which standard normal coordinates give the rows' frequencies."""
-        counts = np.bincount(values[values >= 0].astype(np.int64), minlength=len(self.categories))
+        totals = np.bincount(self.positions(values) + 1, weights, len(self.categories) + 1)[1:]
+        counts = np.maximum(np.rint(totals), totals > 0).astype(np.int64)
         counted = replace(self, counts=tuple(counts.tolist()))
         left = np.cumsum(counts[counted.order][::-1])[::-1]  # at each place in the order, and after it
         last = counted.n_coordinates - 1

@@ -50,7 +50,7 @@ class Continuous:
         """The least and the greatest answer."""
         return max(self.lower, self.least), self.upper
 
-    def fitted(self, values: Vector) -> Self:
+    def fitted(self, values: Vector, weights: Vector | None = None) -> Self:
         smallest = float(np.min(values, where=~np.isnan(values), initial=np.inf))
         is_unreached = -np.inf < self.lower < smallest < np.inf and not self.is_declared
         # 1 / e makes it no round number, which a real cell might be.
@@ -98,7 +98,7 @@ class Integer(Continuous):
     def reach(self) -> tuple[float, float]:
         return self.lower, self.upper
 
-    def fitted(self, values: Vector) -> Self:
+    def fitted(self, values: Vector, weights: Vector | None = None) -> Self:
         is_near = (values <= self.lower + _NEAR).any()
         return replace(self, least=-np.inf) if is_near else super().fitted(values)
 

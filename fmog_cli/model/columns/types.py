@@ -27,7 +27,7 @@ class ColumnType(Protocol):
     def categories(self) -> tuple[str, ...]:
         """Empty for a column of numbers."""
 
-    def fitted(self, values: Vector) -> Self:
+    def fitted(self, values: Vector, weights: Vector | None = None) -> Self:
         """With whatever it takes from the training rows."""
 
     def coordinates(self, name: str) -> tuple[str, ...]:
@@ -68,9 +68,10 @@ class Types:
     def __getitem__(self, name: str) -> ColumnType:
         return self.by_name.get(name, _PLAIN)
 
-    def fitted(self, names: Sequence[str], values: Matrix) -> Self:
+    def fitted(self, names: Sequence[str], values: Matrix, weights: Vector | None = None) -> Self:
         typed = {name: column for name, column in zip(names, values.T, strict=True) if name in self.by_name}
-        return type(self)({name: self[name].fitted(column) for name, column in typed.items()}, len(values))
+        by_name = {name: self[name].fitted(column, weights) for name, column in typed.items()}
+        return type(self)(by_name, len(values) if weights is None else round(weights.sum()))
 
     def coordinates(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(coordinate for name in names for coordinate in self[name].coordinates(name))
