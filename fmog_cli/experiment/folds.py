@@ -119,7 +119,7 @@ def leak_warnings(folds: Sequence[Fold]) -> list[str]:
     if dataset.given_graph and dataset.given_graph.tests:
         warnings.append(
             "Its graph was learnt beforehand. If that was from these rows, the held-out scores are "
-            "optimistic. Leave the graph out, and each fold will learn its trained."
+            "optimistic. Leave the graph out, and each fold will learn its own."
         )
     noun, n_excused = ("sets of copied rows", _STRAY_COPIES) if dataset.groups is None else ("groups", 0)
     if (n_split := _n_split(dataset.units, folds)) > n_excused:

@@ -86,10 +86,6 @@ class Rows:
         part = replace(self, values=self.values[rows], groups=groups, times=times, weights=self.weights[rows])
         return part.surveyed(part.weights) if self.is_survey and len(part.values) else part
 
-    def reweighted(self, weights: Vector) -> Self:
-        """With these weights as they are, and without the rows that have none."""
-        return replace(self.take(weights > 0), weights=weights[weights > 0])
-
     def surveyed(self, weights: Vector) -> Self:
         """With sampling weights, whose scale means nothing: they get Kish's size, (sum w)^2 / sum w^2."""
         relative = weights / weights.max()
@@ -123,12 +119,12 @@ def individuals(frequencies: Vector) -> Indices:
     return np.repeat(np.arange(len(counts)), counts.astype(np.int64))
 
 
-def resampled(weights: Vector, fewest: int = 0) -> Indices:
+def resampled(weights: Vector) -> Indices:
     """Positions that each come in proportion to their weight, for what takes only equally weighted rows.
 
-    Whole numbers give each position exactly that often. There are at least `fewest`, and as many as weights.
+    Whole numbers give each position exactly that often. There are at least as many as weights.
     """
-    ends, size = np.cumsum(weights), min(round(weights.sum()), _MOST_INDIVIDUALS)
-    size = max(size, len(weights), fewest)
+    ends = np.cumsum(weights)
+    size = max(min(round(weights.sum()), _MOST_INDIVIDUALS), len(weights))
     positions: Indices = np.searchsorted(ends, (np.arange(size) + 0.5) * ends[-1] / size)
     return positions
