@@ -108,8 +108,8 @@ def test_the_bootstrap_draws_as_many_individuals_as_the_frequencies_count(freque
     rows = fits.observed(frame, checked_arrows("y", ["x"], {}))
     rows = replace(rows, weights=np.full(len(frame), frequency))
     oracle = sm.OLS(frame.y, sm.add_constant(frame.x)).fit(cov_type="HC0").bse / np.sqrt(frequency)
-    drawn = table(fitted(rows, kind="gaussian"), rows, se="bootstrap", resamples=60).se[LINE]
-    assert drawn.tolist() == pytest.approx(oracle.tolist(), rel=0.25)
+    drawn = table(fitted(rows, kind="gaussian"), rows, se="bootstrap").se[LINE]
+    assert drawn.tolist() == pytest.approx(oracle.tolist(), rel=0.15)
 
 
 def selected(n_rows):
