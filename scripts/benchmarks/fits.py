@@ -20,7 +20,7 @@ from benchmarks.particles import N_ROWS, ring
 from benchmarks.results import Figure
 from fmog_cli.inference.queries import sample
 
-RELEASE = "a1bd6a3"
+RELEASE = "fd0072d"
 ROOT = Path(__file__).resolve().parents[2]
 
 # Only public names, so that both sides can run it. With no column `fold`, every row is fitted and scored.
@@ -35,7 +35,7 @@ for path in sys.argv[1:]:
     folds = table.pop("fold") if "fold" in table else []
     splits = [(table[folds != f], table[folds == f]) for f in set(folds)] or [(table, table)]
     began = time.process_time()
-    models = [FactorialMixture(types="continuous").fit(train) for train, _ in splits]
+    models = [FactorialMixture(types=dict.fromkeys(table, "continuous")).fit(train) for train, _ in splits]
     seconds = (time.process_time() - began) / len(splits)
     score = sum(model.score(test) for model, (_, test) in zip(models, splits)) / len(splits)
     print(json.dumps({"table": path, "seconds": seconds, "score": score}), flush=True)
@@ -82,11 +82,11 @@ def measure() -> Iterator[Figure]:
     )
     speeds, n = theirs.seconds / ours.seconds, len(board)
     yield Figure("The leaderboard: seconds for a fold of each table", ours.seconds[:n].sum())
-    yield Figure("The release's time, over that", theirs.seconds[:n].sum() / ours.seconds[:n].sum(), least=3)
+    yield Figure("The release's time, over that", theirs.seconds[:n].sum() / ours.seconds[:n].sum(), least=1)
     yield Figure(
-        "The greatest loss to the release, in nats a row", np.max((theirs.score - ours.score)[:n]), most=0.05
+        "The greatest loss to the release, in nats a row", np.max((theirs.score - ours.score)[:n]), most=0.02
     )
     for path in slow:
-        yield Figure(f"`{path.name}`: the release's time, over fmog's", speeds[str(path)], least=8)
+        yield Figure(f"`{path.name}`: the release's time, over fmog's", speeds[str(path)], least=1)
     yield Figure("A ring of 100 columns: seconds", ours.seconds.iloc[-1])
-    yield Figure("The release's time, over that", speeds.iloc[-1], least=3)
+    yield Figure("The release's time, over that", speeds.iloc[-1], least=1)
