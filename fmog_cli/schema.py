@@ -47,5 +47,5 @@ def keys_of(fault: ErrorDetails) -> tuple[str | int, ...]:
 
 def cause_of(fault: ErrorDetails) -> str:
     message = _PLAINER.get(fault["type"], fault["msg"].removeprefix("Value error, "))
-    found = "nothing" if fault["input"] is None else f"{fault['input']!r:.80}"
-    return message if message.endswith((".", "?")) else f"{message}, but found {found}."
+    given = "nothing" if fault["input"] is None else f"{fault['input']!r:.80}"
+    return message if message.endswith((".", "?")) else f"{message}, but found {given}."

@@ -28,8 +28,8 @@ class Arrangement:
         """
         nodes = list(self.graph.nodes)
         for name in types.by_name:
-            own = [coordinate for coordinate in types.coordinates([name]) if coordinate in nodes]
-            for place, coordinate in zip(sorted(map(nodes.index, own)), own, strict=True):
+            coordinates = [coordinate for coordinate in types.coordinates([name]) if coordinate in nodes]
+            for place, coordinate in zip(sorted(map(nodes.index, coordinates)), coordinates, strict=True):
                 nodes[place] = coordinate
         return replace(self, graph=self.graph.subgraph(nodes))
 

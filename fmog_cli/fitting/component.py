@@ -271,7 +271,7 @@ def representative_points(cells: Cells) -> Matrix:
         return cells.lower
     ends = zip(cells.is_category, cells.lower.T, cells.upper.T, strict=True)
     return np.column_stack(
-        [(_mean_within if is_category else _uncensored)(*own) for is_category, *own in ends]
+        [(_mean_within if is_category else _uncensored)(*column_ends) for is_category, *column_ends in ends]
     )
 
 
@@ -309,8 +309,8 @@ def is_tied(cells: Cells, steps: Vector) -> Mask:
     columns are recorded in these `steps` of their standard deviations.
     """
     columns = zip(cells.lower.T, cells.upper.T, np.sqrt(variance_floor(steps)), strict=True)
-    found = [_has_tie(lower, upper, width) or _has_heap(lower, upper) for lower, upper, width in columns]
-    return np.logical_and(found, ~cells.is_category)
+    verdicts = [_has_tie(lower, upper, width) or _has_heap(lower, upper) for lower, upper, width in columns]
+    return np.logical_and(verdicts, ~cells.is_category)
 
 
 def _has_tie(lower: Vector, upper: Vector, width: float) -> bool:

@@ -145,7 +145,7 @@ def _refuse_untaken(method: Method, init: Init, asked: Mapping[str, Ability]) ->
             able = [other for other, recipe in RECIPES.items() if ability in recipe.takes]
             nearest = min(able, key=lambda other: other.kind != method.kind)
             keys = zip((*Method._fields, "init"), (*method, init), (*nearest, "auto"), strict=True)
-            key, value, usual = next(own for own in keys if own[1] != own[2])
+            key, value, usual = next(entry for entry in keys if entry[1] != entry[2])
             raise InputError(
                 f"{key}: {value} takes no {words}. Use {key}: {usual}.{_WITHOUT.get(ability, '')}"
             )

@@ -31,8 +31,8 @@ class Arrowhead:
 
     def dense(self) -> Matrix:
         (n_levels, size, _), end = self.blocks.shape, len(self.border)
-        matrix, own = np.zeros((end + len(self.corner),) * 2), np.arange(end).reshape(n_levels, size)
-        matrix[own[:, :, None], own[:, None, :]] = self.blocks
+        matrix, leading = np.zeros((end + len(self.corner),) * 2), np.arange(end).reshape(n_levels, size)
+        matrix[leading[:, :, None], leading[:, None, :]] = self.blocks
         matrix[:end, end:], matrix[end:, :end], matrix[end:, end:] = self.border, self.border.T, self.corner
         return matrix
 
@@ -40,10 +40,10 @@ class Arrowhead:
         return np.append(np.einsum("kii->ki", self.blocks), np.diag(self.corner))
 
     def __getitem__(self, cells: tuple[Indices, Indices]) -> Matrix:
-        found = np.zeros(np.broadcast(*cells).shape)
+        entries = np.zeros(np.broadcast(*cells).shape)
         for part, is_own, at in self._locate(*cells):
-            found[is_own] = part[at]
-        return found
+            entries[is_own] = part[at]
+        return entries
 
     def __setitem__(self, cells: tuple[Indices, Indices], values: Matrix) -> None:
         for part, is_own, at in self._locate(*cells):

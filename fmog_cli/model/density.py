@@ -124,9 +124,9 @@ class Density:
         """The density of a few columns, as they would be with every regressor at zero."""
         kept = self.types.coordinates(names)
         components = {
-            tuple(own[column] for column in columns): mixture.marginal(columns)
-            for own, mixture in self.components.items()
-            if (columns := [column for column, name in enumerate(own) if name in kept])
+            tuple(in_component[column] for column in columns): mixture.marginal(columns)
+            for in_component, mixture in self.components.items()
+            if (columns := [column for column, name in enumerate(in_component) if name in kept])
         }
         at = self.positions(kept)
         scaling = Scaling(self.scaling.centre[at], self.scaling.scale[at])
@@ -163,8 +163,8 @@ class Density:
             name, blank = self.columns[column], np.isnan(values[:, column])
             if arrows.parents.get(name):
                 offsets = self.offsets(values)
-            own = self.coordinates_of(name)
-            values[blank, column] = self.types[name].decode((offsets[:, own] + errors[:, own])[blank])
+            at = self.coordinates_of(name)
+            values[blank, column] = self.types[name].decode((offsets[:, at] + errors[:, at])[blank])
         return values
 
     def _through_margins(self, rows: Matrix, way: Callable[[Margin, Vector], Vector]) -> Matrix:

@@ -132,7 +132,7 @@ def _mixture(mixture: Mixture, change: Change) -> Mixture:
         return np.subtract(logits, np.logaddexp.reduce(logits, axis=-1, keepdims=True), dtype=np.float64)
 
     couplings = tuple(
-        Coupling(own.blocks, simplexes(own.log_shares), tuple(map(simplexes, own.log_weights)))
-        for own in sorted(mixture.indicators.couplings, key=lambda own: own.blocks)
+        Coupling(coupling.blocks, simplexes(coupling.log_shares), tuple(map(simplexes, coupling.log_weights)))
+        for coupling in sorted(mixture.indicators.couplings, key=lambda coupling: coupling.blocks)
     )
     return Mixture(Pool(layout, mean, covariance), Indicators(couplings))

@@ -36,7 +36,7 @@ class Arrows:
     @property
     def shared_covariates(self) -> tuple[str, ...]:
         """Those in every equation, which `parents` does not name."""
-        named = {name for own in self.parents.values() for name in own}
+        named = {name for inputs in self.parents.values() for name in inputs}
         return tuple(name for name in self.covariates if name not in named)
 
     @property
@@ -67,9 +67,9 @@ class Arrows:
         return [self.inputs[at] for at in np.flatnonzero(is_reached)]
 
     def cells(self, values: Matrix) -> Cells:
-        own = values[:, : len(self.columns)]
+        modelled = values[:, : len(self.columns)]
         return self.types.encode(
-            self.columns, np.where(self.observed(values), own, np.nan) if self.intervened else own
+            self.columns, np.where(self.observed(values), modelled, np.nan) if self.intervened else modelled
         )
 
     def observed(self, values: Matrix) -> Mask:
@@ -85,8 +85,8 @@ class Arrows:
         if (self.parents or self.covariates) and is_blank.any():
             mask, matters = self.mask(), self.observed(values) | (False if wanted is None else wanted)
             for column in self.order()[::-1]:
-                own = np.flatnonzero(mask[:, column])
-                needed[:, own] |= is_blank[:, own] & (matters[:, [column]] | needed[:, [column]])
+                inputs = np.flatnonzero(mask[:, column])
+                needed[:, inputs] |= is_blank[:, inputs] & (matters[:, [column]] | needed[:, [column]])
         return needed
 
     def design(self, values: Matrix) -> Matrix:
@@ -101,7 +101,7 @@ class Arrows:
         """(n_inputs, n_vars), true where the input is a regressor of the column."""
         shared = self.shared_covariates
         regressors = [{*shared, *self.parents.get(column, ())} for column in self.columns]
-        mask: Mask = np.array([[name in own for own in regressors] for name in self.inputs])
+        mask: Mask = np.array([[name in inputs for inputs in regressors] for name in self.inputs])
         mask[:, np.isin(self.columns, self.intervened)] = False
         return mask
 
@@ -129,7 +129,7 @@ class Regression:
     def intervened(self, columns: tuple[str, ...]) -> Self:
         """Without the arrows into `columns`, or the covariates that had no others."""
         old = self.arrows
-        parents = {child: own for child, own in old.parents.items() if child not in columns}
+        parents = {child: inputs for child, inputs in old.parents.items() if child not in columns}
         used = {*old.columns, *old.shared_covariates}.union(*parents.values())
         covariates = tuple(name for name in old.covariates if name in used)
         arrows = replace(old, covariates=covariates, parents=parents, intervened=old.intervened + columns)

@@ -125,29 +125,29 @@ class Encoded:
     def curvature(self, precision: Matrix, bends: Matrix | None) -> Matrix:
         """The Gauss-Newton curvature in the `moving` columns' transforms, if z had this precision."""
         moving, n_transform = self.encoder.moving, self.encoder.origin.shape[1]
-        size, own = len(moving) * n_transform, self._knot_curvature(bends)
+        size, of_knots = len(moving) * n_transform, self._knot_curvature(bends)
         matrix = np.zeros((size, size))
         for rows in consecutive(len(self.rows), _ROWS_AT_ONCE):
             roots = np.sqrt(self.encoder.batch.weights[rows])
             d_z, of_value = self._linearised(rows, roots)
             flat = d_z.reshape(len(d_z), size) * roots[:, None]
             matrix += flat.T @ flat
-            own += of_value
+            of_knots += of_value
         by_column = matrix.reshape(len(moving), n_transform, len(moving), n_transform)
         by_column *= precision[moving][:, None, moving, None]
-        np.einsum("iaib->iab", by_column)[:] += own
+        np.einsum("iaib->iab", by_column)[:] += of_knots
         return matrix
 
     def _knot_curvature(self, bends: Matrix | None) -> Stack:
         """For each moving column, that of the prior, which the directions whiten, and of the `bends`."""
         n_transform, theta = self.encoder.origin.shape[1], np.arange(self.encoder.n_theta)
-        own = np.zeros((len(self.encoder.moving), n_transform, n_transform))
-        own[:, theta, theta] = 1
+        blocks = np.zeros((len(self.encoder.moving), n_transform, n_transform))
+        blocks[:, theta, theta] = 1
         if bends is not None:
             directions = self.encoder.stacked.directions
             curved = self.encoder.moving.searchsorted(self.encoder.curved)
-            own[curved, : len(theta), : len(theta)] += directions.mT * bends[:, None] @ directions
-        return own
+            blocks[curved, : len(theta), : len(theta)] += directions.mT * bends[:, None] @ directions
+        return blocks
 
     def _linearised(self, rows: slice, roots: Vector) -> tuple[Stack, Stack | float]:
         """dz / d transforms (n_rows, n_moving, n_transform), and each column's curvature of log T'.

@@ -75,4 +75,4 @@ def _dependent_columns(columns: Sequence[str], rows: Matrix, floor: Vector) -> l
     weights = np.abs(directions[:, variances < 1]) / root[:, None]
     involved = weights > 0.05 * weights.max(axis=0)
     dependent = involved[:, involved.sum(axis=0) > 1].any(axis=1)
-    return [name for name, found in zip(columns, dependent, strict=True) if found]
+    return [name for name, is_dependent in zip(columns, dependent, strict=True) if is_dependent]

@@ -86,17 +86,17 @@ def two_stage(
     for term in np.flatnonzero(is_solved & moments.is_arrow.any(axis=0)).tolist():
         regressors = design[:, moments.is_arrow[:, term]]
         settle(term, _slopes(design[:, term], regressors, regressors, weights))
-    while found := _next_equation(moments, is_solved):
-        term, of_terms, of_errors = found
-        own, name = moments.is_arrow[:, term], arrows.inputs[moments.sources[term]]
+    while equation := _next_equation(moments, is_solved):
+        term, of_terms, of_errors = equation
+        is_own, name = moments.is_arrow[:, term], arrows.inputs[moments.sources[term]]
         instruments = np.hstack([design[:, of_terms], errors[:, of_errors]])
-        strength = _strength(design[:, own], is_confounded[own, term], instruments, weights)
+        strength = _strength(design[:, is_own], is_confounded[is_own, term], instruments, weights)
         slopes = _slopes(
-            design[:, term], design[:, own], instruments if strength else design[:, own], weights
+            design[:, term], design[:, is_own], instruments if strength else design[:, is_own], weights
         )
         settle(term, slopes)
         if not arrows.types[name].categories:
-            regression.coefficients[own, arrows.coordinates.index(name)] = slopes
+            regression.coefficients[is_own, arrows.coordinates.index(name)] = slopes
         confounded = dict.fromkeys(arrows.inputs[at] for at in moments.sources[is_confounded[:, term]])
         stages.append(FirstStage(name, tuple(confounded), strength))
     return regression, stages
@@ -105,11 +105,15 @@ def two_stage(
 def _next_equation(moments: Moments, is_solved: Mask) -> tuple[int, Indices, Indices] | None:
     """A term with instruments enough, and those of them that are terms and that are errors."""
     for term in np.flatnonzero(~is_solved).tolist():
-        own, is_clean = moments.is_arrow[:, term], moments.with_errors[:, term] == 0
-        of_terms = is_clean & moments.with_terms[own].any(axis=0)
-        of_errors = is_solved & moments.is_unrelated[term] & moments.with_errors[own].any(axis=0) & ~of_terms
-        reach = np.hstack([moments.with_terms[own][:, of_terms], moments.with_errors[own][:, of_errors]])
-        if reach.size and np.linalg.matrix_rank(reach, rtol=_COLLINEAR) == own.sum():
+        is_own, is_clean = moments.is_arrow[:, term], moments.with_errors[:, term] == 0
+        of_terms = is_clean & moments.with_terms[is_own].any(axis=0)
+        of_errors = (
+            is_solved & moments.is_unrelated[term] & moments.with_errors[is_own].any(axis=0) & ~of_terms
+        )
+        reach = np.hstack(
+            [moments.with_terms[is_own][:, of_terms], moments.with_errors[is_own][:, of_errors]]
+        )
+        if reach.size and np.linalg.matrix_rank(reach, rtol=_COLLINEAR) == is_own.sum():
             return term, np.flatnonzero(of_terms), np.flatnonzero(of_errors)
     return None
 
@@ -131,8 +135,8 @@ def _strength(regressors: Matrix, is_confounded: Mask, instruments: Matrix, weig
     table, weights = _complete(weights, regressors, instruments)
     if weights.sum() <= instruments.shape[1] + 1:
         return 0.0
-    own, offered = np.hsplit(_standardised(table, weights)[0], [regressors.shape[1]])
-    own_basis, basis = orth(own, _COLLINEAR), orth(offered, _COLLINEAR)
+    included, offered = np.hsplit(_standardised(table, weights)[0], [regressors.shape[1]])
+    own_basis, basis = orth(included, _COLLINEAR), orth(offered, _COLLINEAR)
     if not 0 < own_basis.shape[1] <= basis.shape[1]:
         return 0.0
     explained = min(np.linalg.svdvals(basis.T @ own_basis)[-1] ** 2, 1 - _COLLINEAR)

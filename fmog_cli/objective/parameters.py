@@ -96,8 +96,8 @@ class Parameters:
         n_parts = self.layout.levels[0] if self.layout.sizes[0] > 1 else 1
         trainable = np.flatnonzero(self.trainable[: self.covariances.stop])
         parts = self._leading_levels()[trainable] if n_parts > 1 else np.zeros_like(trainable)
-        common, own = np.split(trainable[np.argsort(parts, kind="stable")], [int(np.sum(parts < 0))])
-        return own.reshape(n_parts, -1), common
+        common, by_part = np.split(trainable[np.argsort(parts, kind="stable")], [int(np.sum(parts < 0))])
+        return by_part.reshape(n_parts, -1), common
 
     def _leading_levels(self) -> Indices:
         """For each mean and covariance, the level of the first block that it belongs to, or else -1."""

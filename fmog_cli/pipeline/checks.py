@@ -33,18 +33,20 @@ def checked_arrows(
     for name in covariates:
         if name in columns or covariates.count(name) > 1:
             raise InputError(f"{name!r} is named twice among the columns and covariates. Name it once.")
-    for name in (name for child, own in parents.items() for name in (child, *own)):
+    for name in (name for child, inputs in parents.items() for name in (child, *inputs)):
         if name in covariates:
             raise InputError(
                 f"{name!r} is a covariate, and so a regressor of every column. Take it out of parents."
             )
         if name in parents and name not in columns:
             raise InputError(f"{name!r} has parents, but is not a modelled column. {suggest(name, columns)}")
-    own_covariates = dict.fromkeys(name for own in parents.values() for name in own if name not in columns)
+    own_covariates = dict.fromkeys(
+        name for inputs in parents.values() for name in inputs if name not in columns
+    )
     arrows = Arrows(
         tuple(columns),
         (*covariates, *own_covariates),
-        {child: tuple(dict.fromkeys(own)) for child, own in parents.items() if own},
+        {child: tuple(dict.fromkeys(inputs)) for child, inputs in parents.items() if inputs},
         types or Types(),
     )
     try:

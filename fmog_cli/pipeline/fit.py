@@ -123,8 +123,8 @@ def monte_carlo_errors(density: Density, values: Matrix, threads: int) -> tuple[
     for names, mixture in density.components.items():
         if isinstance(mixture.inference, Particles):
             n_particles = mixture.inference.n_particles
-            engine, own = ParticleEngine(mixture, n_particles), rows.columns(density.positions(names))
-            first, second = (engine.log_density(own, threads, seed) for seed in range(2))
+            engine, cells = ParticleEngine(mixture, n_particles), rows.columns(density.positions(names))
+            first, second = (engine.log_density(cells, threads, seed) for seed in range(2))
             error = float(np.sqrt(np.mean((first - second) ** 2) / 2))
             records.append(MonteCarloError(columns=names, particles=n_particles, row_error=error))
     return tuple(records)

@@ -123,7 +123,9 @@ class _Search:
         for family in families:
             candidate = self._in_family(family)
             self._try_margins(candidate, margins)
-            margins = [max(margins, key=lambda own: race.lead(candidate.replace(margins=own, straight=None)))]
+            margins = [
+                max(margins, key=lambda kind: race.lead(candidate.replace(margins=kind, straight=None)))
+            ]
 
     def _in_family(self, family: Family) -> Candidate:
         """With an indicator for each column."""
@@ -141,20 +143,20 @@ class _Search:
         race, is_open = self._race, self._plan.k == self._plan.indicators == "auto"
         if not is_open or arrange(self._graph, candidate).is_within(_CHEAP):
             return True
-        if not (found := best_on_subgraphs(self._fitter, race.best, self._margins, race.stage)):
+        if not (best := best_on_subgraphs(self._fitter, race.best, self._margins, race.stage)):
             race.decline(candidate, _LOST_ON_PARTS)
-        return bool(found)
+        return bool(best)
 
     def _try_particles(self, candidate: Candidate) -> None:
         """They are dear, so small parts of the component choose the one candidate that gets them."""
         race, candidate = self._race, candidate.replace(particles=self._plan.n_particles, straight=None)
         if race.why_not(candidate) or candidate == race.best.replace(straight=None):
             race.try_candidate(candidate)
-        elif found := best_on_subgraphs(self._fitter, race.best, self._margins, race.stage):
+        elif best := best_on_subgraphs(self._fitter, race.best, self._margins, race.stage):
             # Particles hold flexible margins where the one-level fit left them, which may suit less well.
-            for margins in ("none", found.margins):
+            for margins in ("none", best.margins):
                 if margins in self._margins:
-                    race.try_candidate(found.replace(margins=margins, particles=candidate.particles))
+                    race.try_candidate(best.replace(margins=margins, particles=candidate.particles))
         else:
             race.decline(candidate, _LOST_ON_PARTS)
 
@@ -196,7 +198,8 @@ class _Search:
         ]
         if rivals:
             several = [
-                own.with_levels(own.partition(self._graph)[0], _TRIAL_LEVELS) for own in (plain, *rivals)
+                rival.with_levels(rival.partition(self._graph)[0], _TRIAL_LEVELS)
+                for rival in (plain, *rivals)
             ]
             for candidate in several:
                 race.try_candidate(candidate, _WORTH_A_RUNG)
@@ -241,9 +244,9 @@ def rival_cliques(data: ComponentData, most: int) -> list[tuple[str, ...]]:
     def promise(clique: list[int]) -> tuple[int, float]:
         return has_shape[clique].sum(), np.nansum(correlations[np.ix_(clique, clique)] ** 2) - len(clique)
 
-    found = map(sorted, islice(nx.find_cliques(nx.from_numpy_array(data.graph.adjacency())), _MOST_SEEN))
+    cliques = map(sorted, islice(nx.find_cliques(nx.from_numpy_array(data.graph.adjacency())), _MOST_SEEN))
     best = [
         tuple(data.graph.nodes[at] for at in clique)
-        for clique in sorted(found, key=promise, reverse=True)[:most]
+        for clique in sorted(cliques, key=promise, reverse=True)[:most]
     ]
     return [clique for clique in best if {*clique} != {*data.graph.partition[0]}]

@@ -49,9 +49,9 @@ def _winner(fitter: ComponentFitter, best: Candidate, margins: Sequence[Margins]
     if plan.k == "auto" and 2 * len(best.k.keys() & graph.nodes) > len(graph.nodes):
         race.try_candidate(several)
         race.try_candidate(first.with_levels(graph.nodes, _MOST_LEVELS))
-    for own in margins:
+    for kind in margins:
         family = "independent" if plan.indicators == "auto" else plan.indicators
-        race.try_candidate(several.replace(indicators=family, margins=own))
+        race.try_candidate(several.replace(indicators=family, margins=kind))
     if race.best.k and race.best.indicators != "shared":
         if plan.indicators == "auto":
             race.try_candidate(race.best.replace(indicators="coupled", classes=DEFAULT_CLASSES), _WORTH_MORE)

@@ -109,7 +109,7 @@ def _couplings(names: tuple[str, ...], mixture: Mixture) -> Iterator[CouplingEnt
     for coupling in mixture.indicators.couplings:
         if len(coupling.log_shares) > 1:
             pairs = zip(coupling.blocks, coupling.log_weights, strict=True)
-            weights = {name_of[np.int64(block)]: np.exp(own).tolist() for block, own in pairs}
+            weights = {name_of[np.int64(block)]: np.exp(by_class).tolist() for block, by_class in pairs}
             yield CouplingEntry(shares=tuple(np.exp(coupling.log_shares)), weights=weights)
 
 

@@ -127,7 +127,7 @@ class Equations:
     def _terms(self) -> dict[int, Indices]:
         """For each coordinate that has regressors, their columns of the design, and the intercept's."""
         masks = enumerate(self.density.arrows.term_mask().T)
-        return {at: np.flatnonzero(np.append(own, True)) for at, own in masks if own.any()}
+        return {at: np.flatnonzero(np.append(mask, True)) for at, mask in masks if mask.any()}
 
 
 def _endless_direction(design: Matrix, has_lower: Mask, has_upper: Mask) -> Vector:

@@ -62,9 +62,9 @@ class Unconstrained:
     def log_density(self, position: Vector) -> tuple[float, Vector]:
         """Up to a constant, with its gradient."""
         with np.errstate(all="ignore"):  # a trial step may go anywhere
-            found = self._inside(position) if np.abs(position).max() < _FARTHEST else None
-            if found and np.isfinite(found[0] + found[1].sum()):
-                return found
+            inside = self._inside(position) if np.abs(position).max() < _FARTHEST else None
+            if inside and np.isfinite(inside[0] + inside[1].sum()):
+                return inside
         return -np.inf, np.zeros(self.size)
 
     def _inside(self, position: Vector) -> tuple[float, Vector] | None:

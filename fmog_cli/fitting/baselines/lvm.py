@@ -92,9 +92,9 @@ class LatentTarget:
         loadings = self._loadings(at.point)[:, latent]
         jacobian = (first[:, None] == entry) * loadings[second] + (second[:, None] == entry) * loadings[first]
         middle: Matrix = jacobian.T @ of_covariances @ jacobian
-        for own in (np.flatnonzero(latent == clique) for clique in range(len(self._cliques))):
-            values, vectors = np.linalg.eigh(2 * at.d_covariance[np.ix_(entry[own], entry[own])])
-            middle[np.ix_(own, own)] += (vectors * np.abs(values)) @ vectors.T
+        for members in (np.flatnonzero(latent == clique) for clique in range(len(self._cliques))):
+            values, vectors = np.linalg.eigh(2 * at.d_covariance[np.ix_(entry[members], entry[members])])
+            middle[np.ix_(members, members)] += (vectors * np.abs(values)) @ vectors.T
         of_noise = np.where(latent >= len(self._cliques), 2 * np.abs(np.diag(at.d_covariance))[entry], 0)
         return middle + np.diag(of_noise + _DAMPING)
 

@@ -81,8 +81,8 @@ class _Information:
             product: Vector = (of_rows + wall @ change @ wall + stiffness * change)[free]
             return product
 
-        own, shape = np.einsum("sii->si", precisions), (int(free.sum()),) * 2
-        diagonal = self._total(own[:, :, None] * own[:, None, :]) / 2 + stiffness
+        diagonals, shape = np.einsum("sii->si", precisions), (int(free.sum()),) * 2
+        diagonal = self._total(diagonals[:, :, None] * diagonals[:, None, :]) / 2 + stiffness
         diagonal = (diagonal + np.outer(np.diag(wall), np.diag(wall)))[free]
         curvature = LinearOperator(shape, times, dtype=np.float64)
         scaling = LinearOperator(shape, lambda cells: cells / diagonal, dtype=np.float64)

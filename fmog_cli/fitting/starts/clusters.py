@@ -50,18 +50,18 @@ def split(
     centred = np.nan_to_num(rows - mean)
     means, change = pool.mean.copy(), np.zeros_like(pool.covariance)
     for block in blocks:
-        own, k = layout.block == block, layout.levels[block]
-        gains = np.linalg.solve(excess[np.ix_(~own, ~own)], excess[np.ix_(~own, own)])
-        residuals = centred[:, own] - centred[:, ~own] @ gains
-        spread = excess[np.ix_(own, own)] - excess[np.ix_(own, ~own)] @ gains
-        found = _cluster(residuals, spread, k, number, rng)
+        in_block, k = layout.block == block, layout.levels[block]
+        gains = np.linalg.solve(excess[np.ix_(~in_block, ~in_block)], excess[np.ix_(~in_block, in_block)])
+        residuals = centred[:, in_block] - centred[:, ~in_block] @ gains
+        spread = excess[np.ix_(in_block, in_block)] - excess[np.ix_(in_block, ~in_block)] @ gains
+        clustering = _cluster(residuals, spread, k, number, rng)
         for level in range(k):
-            at, members = layout.entry[own, level], residuals[found == level]
+            at, members = layout.entry[in_block, level], residuals[clustering == level]
             centre = members.sum(axis=0) / max(len(members), 1)
             scatter = (members - centre).T @ (members - centre)
             means[at] += centre
             change[np.ix_(at, at)] = (scatter + len(at) * spread / 2) / (len(members) + len(at)) - spread
-        log_weights[block] = np.log((np.bincount(found, minlength=k) + 1) / (len(rows) + k))
+        log_weights[block] = np.log((np.bincount(clustering, minlength=k) + 1) / (len(rows) + k))
     return Mixture(_feasible(replace(pool, mean=means), change, floor), Indicators.independent(log_weights))
 
 
@@ -95,7 +95,7 @@ def _by_column(problem: Problem, rows: Matrix, alike: Pool, number: int, rng: np
     pool = Pool(layout, apart.pool.mean, excess * np.outer(scale, scale)).plus_diagonal(problem.floor)
 
     grouped = [block for blocks in problem.coupled for block in blocks]
-    couplings = [own for own in apart.indicators.couplings if own.blocks[0] not in grouped]
+    couplings = [coupling for coupling in apart.indicators.couplings if coupling.blocks[0] not in grouped]
     for blocks in problem.coupled:
         members = np.eye(problem.n_classes)[:, labels(rows[:, blocks], problem.n_classes, rng)]
         log_weights = []
