@@ -43,7 +43,8 @@ def weights_of(table: Table, roles: Roles | TrainingRoles, sample_weight: Column
     if not roles.weights and not 2 <= np.minimum(weights, _MOST_IN_ALL).sum() < _MOST_IN_ALL:
         raise InputError(
             f"{table.source}: the frequencies add up to {sum(weights.tolist()):g}, which is no number of "
-            "rows to model. If only their ratios matter, they are sampling weights: use --weights."
+            "rows to model. If only their ratios matter, they are sampling weights: use --weights (in "
+            "Python, name their column as weights=)."
         )
     return weights
 
