@@ -1,15 +1,16 @@
-"""Dates, in words or digits, and whether they order a table's rows."""
+"""Dates, in words or digits, and the order that they give a table's rows."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from fmog_cli.arrays import Indices, Vector
+from fmog_cli.arrays import Vector
 from fmog_cli.tables.table import MIN_DISTINCT, Column
 
 TIME_NAME = re.compile(  # in snake case
-    r"t|(.*_)?(date|datetime|timestamp|time|period|wave|visit|year|yr|quarter|month|week|day|hour)s?(_.*)?"
+    r"t|(.*_)?(date|datetime|timestamp|time|period|wave|visit|year|yr|quarter|month|week|day|hour|minute)s?(_.*)?"
 )
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -28,9 +29,9 @@ _IN_DIGITS = {
     rf"(0?[1-9]|1[0-2]){_YEAR}": 5,
     rf"{_YEAR}[0-5]?\d|1\d{{9}}(\d{{3}})?|\d\d?{_MM}{_DD}|[0-3]?\d{_DD}\d\d": np.inf,
 }
-_ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d[-+:.\dZ]*)?"
+_ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d[-+:.\dZ]*)?|\d\d:\d\d(?::\d\d)?"
 _TWELVE_HOUR = re.compile(r"\b(\d\d?)((?::\d\d)*) ?([ap])\.?m\b")
-_ORDERS = ((0, 1, 2), (2, 1, 0), (2, 0, 1))  # in which the year, month and day may be written
+_ORDERS = ((2, 1, 0), (2, 0, 1), (0, 1, 2))  # where the year, month and day may be, likeliest first
 _MOSTLY = 0.9
 _EXAMPLES = 200
 
@@ -55,24 +56,33 @@ def numbers_times(name: str, column: Column) -> bool:
     return bool(np.all(np.diff(times) == 1) or (1000 < times[0] <= times[-1] < 2200 and np.diff(times).all()))
 
 
-def times_of(column: Column, groups: Indices | None) -> Vector | None:
-    """Ranks that rise with the dates, if some reading of them mostly moves one way from row to row."""
+def find_times(columns: Mapping[str, Column]) -> tuple[str | None, Vector | None]:
+    """The name and ranks of the dates that the rows follow in the file, or else of the most distinct ones."""
+    readings = [(name, times) for name, column in columns.items() for times in _readings(column)]
+    usable = [
+        (name, times) for name, times in readings if _are_in_order(times) or np.isnan(times).mean() < 0.5
+    ]
+    return max(usable, key=lambda one: (_are_in_order(one[1]), np.nanmax(one[1])), default=(None, None))
+
+
+def _readings(column: Column) -> list[Vector]:
+    """The dates' ranks under each order of their fields, but first where months and days can be such."""
     codes, cells = pd.factorize(column.labels)
     if len(cells) < MIN_DISTINCT:
-        return None
-    groups = np.zeros(len(codes), np.int64) if groups is None else groups
-    rows = np.flatnonzero(codes >= 0)[np.argsort(groups[codes >= 0], kind="stable")]
-    is_iso = pd.Series(cells).str.fullmatch(_ISO).all()  # which sort as text, far quicker
-    fields = pd.DataFrame(cells if is_iso else map(_fields, cells)).fillna(0)
-    best, best_share = None, _MOSTLY
-    for order in _ORDERS:
-        keys = [*(at for at in order if at in fields), *fields.columns[3:]]
-        times = np.append(fields.groupby(keys).ngroup(), np.nan)[codes]
-        steps = np.sign(np.diff(times[rows])[np.diff(groups[rows]) == 0])
-        share = max(np.sum(steps > 0), np.sum(steps < 0)) / max(np.count_nonzero(steps), 1)
-        if share > best_share:
-            best, best_share = times, share
-    return best
+        return []
+    if pd.Series(cells).str.fullmatch(_ISO).all():  # which sort as text, far quicker
+        return [np.append(cells.argsort().argsort(), np.nan)[codes]]
+    fields = pd.DataFrame(map(_fields, cells)).fillna(0)
+    orders = [[at for at in order if at in fields] for order in _ORDERS]
+    orders.sort(key=lambda order: sum(map(max, fields[order[1:]].max(), (12, 31))))
+    return [
+        np.append(fields.groupby([*order, *fields.columns[3:]]).ngroup(), np.nan)[codes] for order in orders
+    ]
+
+
+def _are_in_order(times: Vector) -> bool:
+    steps = np.diff(times[~np.isnan(times)])
+    return bool(max(np.sum(steps > 0), np.sum(steps < 0)) > _MOSTLY * np.count_nonzero(steps))
 
 
 def _fields(cell: str) -> list[float]:

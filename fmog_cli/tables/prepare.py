@@ -23,7 +23,7 @@ from fmog_cli.tables.codes import plausible_range, refuse_codes, refuse_totals, 
 from fmog_cli.tables.coding import coded, rows_named
 from fmog_cli.tables.column_types import choose_types, spelling_notes
 from fmog_cli.tables.columns import Reason, choose_columns, explained, reasons_to_leave_out, snake_case
-from fmog_cli.tables.dates import numbers_times, times_of
+from fmog_cli.tables.dates import find_times, numbers_times
 from fmog_cli.tables.groups import find_groups, group_codes
 from fmog_cli.tables.table import MIN_DISTINCT, Column, Table
 from fmog_cli.tables.weights import refuse_frequency_table, weights_of
@@ -101,11 +101,13 @@ def prepare(
     rows, positions, row_notes = _kept(table, rows, settled, roles.groups or None)
     if not (roles.copies or roles.groups or are_counted):
         _refuse_copies(table, rows)
-    for name, column in table.columns.items():
-        is_time = reasons.get(name) == Reason.DATES or numbers_times(snake_case(name), column)
-        if is_time and (times := times_of(column.take(positions), rows.groups)) is not None:
-            rows, settled = replace(rows, times=times), settled.model_copy(update={"times": name})
-            break
+    dates = {
+        name: column.take(positions)
+        for name, column in table.columns.items()
+        if reasons.get(name) == Reason.DATES or numbers_times(snake_case(name), column)
+    }
+    dated_by, times = find_times(dates)
+    rows, settled = replace(rows, times=times), settled.model_copy(update={"times": dated_by})
     if decided:
         notes.insert(0, f"{table.source}: left out {explained(decided)}")
     notes += spelling_notes(table, rows.arrows.types) + row_notes

@@ -1,10 +1,12 @@
-"""Dates are left out however they are written, and give the rows their times if they order them."""
+"""Dates are left out however they are written, and give the rows their times in any order of the file."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from fmog_cli.errors import InputError
+from fmog_cli.pipeline.learn_graph import learn_graph
+from fmog_cli.structure.learnt import IndependenceSettings
 
 RNG = np.random.default_rng(0)
 DAYS = pd.date_range("2019-11-20 08:30", periods=60, freq="17D")
@@ -21,14 +23,15 @@ def table_with(read, **columns):
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-def test_dates_are_left_out_and_give_times_only_if_they_order_the_rows(prepared, read, spelling):
+def test_dates_are_left_out_and_give_times_however_the_rows_are_sorted(prepared, read, spelling):
     cells = DAYS.strftime(spelling)
     result = prepared(table_with(read, seen=cells))
     assert (result.rows.columns, result.roles.times) == (("y",), "seen")
     assert "seen (dates or times)" in result.notes[0]
     assert np.diff(result.rows.times).min() >= 0
-    shuffled = prepared(table_with(read, y=np.sort(WALK), seen=RNG.permutation(cells)))
-    assert (shuffled.rows.columns, shuffled.rows.times) == (("y",), None)
+    order = RNG.permutation(60)
+    shuffled = prepared(table_with(read, seen=cells[order]))
+    assert shuffled.rows.times.tolist() == result.rows.times[order].tolist()
 
 
 @pytest.mark.parametrize(
@@ -70,8 +73,18 @@ def test_a_year_for_each_row_gives_times_and_a_row_counter_does_not(prepared, re
     assert prepared(table_with(read, number=range(60))).rows.times is None
 
 
-def test_dates_may_order_the_rows_within_each_group(prepared, read):
-    days = np.column_stack([DAYS[:30], DAYS[30:]]).ravel()
-    table = table_with(read, date=days, site=[*"ab"] * 30)
-    assert prepared(table).rows.times is None
-    assert prepared(table, groups="site").rows.times[:4].tolist() == [0, 30, 1, 31]
+def test_of_several_dates_those_that_the_rows_follow_are_taken_or_else_the_most_distinct(prepared, read):
+    born, seen = RNG.permutation(DAYS), DAYS[:20].repeat(3)
+    assert prepared(table_with(read, born=born, seen=seen)).roles.times == "seen"
+    assert prepared(table_with(read, seen=RNG.permutation(seen), paid=born)).roles.times == "paid"
+    assert prepared(table_with(read, died=pd.Series(born[:15]).reindex(range(60)))).roles.times is None
+
+
+def test_walks_get_the_same_verdicts_when_sorted_by_a_value(prepared):
+    walks = pd.DataFrame(np.random.default_rng(1).normal(size=(200, 4)).cumsum(axis=0), columns=[*"abcd"])
+    walks["date"] = pd.date_range("2020-01-01", periods=200).strftime("%m/%d/%Y")
+    by_date, by_value = (
+        learn_graph(prepared(table).rows, IndependenceSettings()) for table in (walks, walks.sort_values("a"))
+    )
+    assert [*by_value.verdicts] == [*by_date.verdicts]
+    assert "edge" not in by_value.verdicts
