@@ -59,7 +59,8 @@ def plausible_range(column: Vector) -> tuple[float, float]:
 def refuse_new_codes(table: Table, plausible: Mapping[str, tuple[float, float]]) -> None:
     """Refuse a code that a model's training table had nothing near, since answers would follow it.
 
-    A positive one must come again, as one large cell may be just that, and then acts by its value.
+    A positive one must come again, as one large cell may be just that, and then acts by its value. The
+    remedy names the column, since the value may be real in another, even in rows that are not yet read.
     """
     for asked, (low, high) in plausible.items():
         values = table.columns[name].values if (name := table.match(asked)) else np.empty(0)
@@ -70,8 +71,8 @@ def refuse_new_codes(table: Table, plausible: Mapping[str, tuple[float, float]])
             if _NINES.fullmatch(code := _spelt(value)):
                 raise InputError(
                     f"{table.place(int(np.argmax(values == value)), name)}: {code} looks like a code for a "
-                    f"missing value. If so, add --missing={code} (in Python, make it NaN). If it is real, "
-                    "fit again with the column's type named."
+                    f"missing value. If so, add --missing={shlex.quote(f'{name}={code}')} (in Python, make "
+                    "it NaN). If it is real, fit again with the column's type named."
                 )
 
 
@@ -96,7 +97,7 @@ def wild_cell_warnings(table: Table, columns: Mapping[str, Vector]) -> tuple[str
         warnings += [
             f"{name!r} is {_spelt(value)} at {table.place(int(np.argmax(column == value)))}, far from its "
             f"other values ({values[~is_wild][0]:g} to {values[~is_wild][-1]:g}). If that is a mistake, "
-            f"correct it, or blank it with --missing={_spelt(value)}."
+            f"correct it, or blank it with --missing={shlex.quote(f'{name}={_spelt(value)}')}."
             for value in values[is_wild]
         ]
     return tuple(warnings)

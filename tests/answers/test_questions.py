@@ -82,6 +82,13 @@ def test_one_cell_of_nines_acts_by_its_value_and_several_are_refused_as_a_code(a
     assert "99999 looks like a code" in ask(line, rows | {"price": [4000, 99999, 99999]}, 2)
 
 
+def test_the_remedy_for_a_code_blanks_its_column_alone(ask):
+    line, rows = "impute m.json t.csv", {"rooms": 2, "style": "flat", "area": None, "price": [-999, 4000]}
+    assert "add --missing=price=-999 " in ask(line, rows, 2)
+    filled = ask(f"{line} --missing=price=-999", rows | {"balance": -999})[0]
+    assert (filled.price.min() > 0, filled.balance.tolist()) == (True, [-999, -999])
+
+
 @pytest.mark.parametrize(
     ("flag", "style"),
     [
