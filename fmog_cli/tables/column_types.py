@@ -18,7 +18,7 @@ from fmog_cli.spec.roles import Roles
 from fmog_cli.spec.types import TypeSettings
 from fmog_cli.structure.columns import MAX_CATEGORIES
 from fmog_cli.tables.coding import coded_labels, meaning, positions
-from fmog_cli.tables.columns import are_measurements, holds_text
+from fmog_cli.tables.columns import are_measurements, holds_codes, holds_text
 from fmog_cli.tables.csv.tokens import shorten
 from fmog_cli.tables.table import MIN_DISTINCT, Column, Table, TextCells
 
@@ -44,7 +44,9 @@ def choose_types(table: Table, arrows: Arrows, roles: Roles) -> Types:
             types[name] = _declared(table, name, roles.types[name])
             continue
         table.check_words(name)
-        if holds_text(column) or (column.is_boolean and not roles.is_continuous):
+        if holds_text(column) or (
+            not roles.is_continuous and (column.is_boolean or holds_codes(name, column))
+        ):
             if column.is_text and are_measurements(pd.unique(column.texts)):
                 table.check_numbers(name)
             types[name] = _of_labels(table, name)

@@ -116,6 +116,11 @@ def holds_text(column: Column) -> bool:
     return bool(words and (len(column.texts) > len(numbers) or are_many or are_classes))
 
 
+def holds_codes(name: str, column: Column) -> bool:
+    """Whether leading zeros show that its numbers are labels. Months and hours have them too."""
+    return not TIME_NAME.fullmatch(snake_case(name)) and column.is_padded
+
+
 def snake_case(name: str) -> str:
     return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).lower().strip("_")
 
@@ -125,7 +130,7 @@ def _reason(name: str, column: Column) -> Reason | None:
     if column.is_index or (_ROW_NAMES.fullmatch(name) and not column.blanks.any()):
         return Reason.INDEX
     if holds_text(column):
-        return _reason_of_text(name, column)
+        return Reason.DATES if holds_dates(column, is_named_a_time=False) else _reason_of_text(name, column)
     if (column.texts.size and not column.is_boolean) or column.doubtful_word:
         return Reason.CODE if column.texts.size and _CODE_NAME.fullmatch(name) else None
     numbers = column.numbers[~np.isnan(column.numbers)]
@@ -148,15 +153,13 @@ def _reason(name: str, column: Column) -> Reason | None:
     if (is_counter and not is_measured) or (is_whole and is_unique and name == "row"):
         return Reason.COUNTER
     if not (is_whole and (is_many or is_unique) and _CODE_NAME.fullmatch(name)):
-        return None
+        return _reason_of_text(name, column) if holds_codes(name, column) else None
     is_heaped = not is_unique and pd.Series(numbers).value_counts(normalize=True).max() > _HEAP
     return None if is_heaped and not _SURE_CODE_NAME.fullmatch(name) else Reason.CODE
 
 
 def _reason_of_text(name: str, column: Column) -> Reason | None:
     """Text is modelled only if it repeats enough to be categories."""
-    if holds_dates(column, is_named_a_time=False):
-        return Reason.DATES
     counts = pd.Series(column.words).value_counts()
     if len(counts) < 2:
         return Reason.CONSTANT

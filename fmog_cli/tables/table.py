@@ -7,7 +7,7 @@ import shlex
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -81,6 +81,15 @@ class Column:
         if not self.texts.size or not all(_plain(text) in _BOOLEAN for text in self.texts):
             return False
         return not all(map(str.isdigit, self.texts)) and bool(np.isin(self._present, (0, 1)).all())
+
+    @cached_property
+    def is_padded(self) -> bool:
+        """Whether it has only digits, which leading zeros fill to a width, as in `026` and `250`."""
+        if self.texts.size or np.any(self._present != np.abs(np.floor(self._present))):
+            return False
+        labels = [*filter(None, pd.unique(self.labels))]
+        widths = [len(label) for label in labels if re.fullmatch(r"0\d+", label)]
+        return bool(widths) and min(widths) == min(map(len, labels))
 
     @property
     def numbers(self) -> Vector:

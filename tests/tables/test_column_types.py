@@ -170,3 +170,20 @@ def test_a_lone_word_among_few_numbers_is_offered_as_a_category():
         types_of(table)
     types = types_of(table, named("cylinders=nominal"))
     assert types["cylinders"] == Nominal(("4", "6", "8", "rotary"))
+
+
+def test_leading_zeros_make_labels_of_numbers_that_are_no_times(prepared, read):
+    rng = np.random.default_rng(0)
+    columns = {
+        "branch": np.resize([f"{26 * at:03}" for at in range(12, 0, -1)], 120),
+        "account": [f"{number:06}" for number in rng.integers(10**6, size=120)],
+        "hour": [f"{hour:02}" for hour in rng.integers(24, size=120)],
+        "slip": ["07", *rng.integers(30, size=119)],
+    }
+    table = read(pd.DataFrame(columns).to_csv(index=False))
+    arrows = prepared(table).rows.arrows
+    words = {name: arrows.types[name].word for name in arrows.columns}
+    assert words == {"branch": "nominal", "hour": "integer", "slip": "integer"}
+    assert arrows.types["branch"].categories[:2] == ("026", "052")
+    for types in ("branch=integer", "continuous"):
+        assert prepared(table, types=types).rows.values[0, 0] == 312
