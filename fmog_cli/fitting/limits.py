@@ -68,7 +68,7 @@ def sampled(arranged: Arrangement, _: Candidate) -> None:
 
 
 class SizeError(InputError):
-    """Its message follows the names of the columns, which a component knows only by their coordinates."""
+    """Reads `PROBLEM. Use REMEDY` after the columns' names, which a component knows only as coordinates."""
 
 
 def _check(arranged: Arrangement, count: int, noun: str, most: int, remedy: str) -> None:

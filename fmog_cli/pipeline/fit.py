@@ -53,11 +53,14 @@ def checked_plan(rows: Rows, plan: Plan, graph: Graph) -> Plan:
         try:
             check_candidate(plan, component, candidate, discrete)
         except SizeError as error:
-            columns, size = columns_of(fitted_arrows(rows), component), len(component.nodes)
-            categories = f", which with their categories count as {size:,}," if size > len(columns) else ""
-            raise InputError(
-                f"The {len(columns)} connected columns {listing(columns, 4)}{categories} {error}"
-            ) from None
+            columns, types = columns_of(fitted_arrows(rows), component), rows.arrows.types
+            problem, _, remedy = str(error).partition(". Use ")
+            sizes = {name: len(types[name].categories) for name in columns if types.coordinates([name])[1:]}
+            if widest := sorted(sizes, key=lambda name: -sizes[name]):  # so the error counts coordinates
+                problem = f"are too large to fit together, with {sum(sizes.values()):,} categories"
+                remedy += f" Or merge the rare categories of {listing(widest, 3)}."
+            named = f"The {len(columns)} connected columns {listing(columns, 4)}"
+            raise InputError(f"{named} {problem}. Use {remedy}") from None
     return plan
 
 

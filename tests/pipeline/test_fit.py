@@ -11,6 +11,9 @@ from sklearn.mixture import GaussianMixture
 from fmog_cli.errors import InputError
 from fmog_cli.fitting import gradient
 from fmog_cli.inference.queries import log_density
+from fmog_cli.model.columns.categorical import Nominal
+from fmog_cli.model.columns.types import Types
+from fmog_cli.model.regression import Arrows
 from tests import fits, oracles
 
 KINDS = ["fmog", "lvm", "gaussian", "gmm"]
@@ -246,6 +249,14 @@ def test_the_gaussian_converges_with_two_exact_relations():
 def test_an_ordinary_mixture_of_one_is_the_full_gaussian(wine):
     one, gaussian = fits.fit(wine, kind="gmm", k=1), fits.fit(wine, kind="gaussian")
     assert one.record.train_loglik == pytest.approx(gaussian.record.train_loglik, abs=1e-9)
+
+
+def test_too_many_categories_are_refused_as_such_and_the_widest_columns_are_named():
+    table = pd.DataFrame({f"x{size}": np.arange(300) % size for size in (40, 60, 70, 50)})
+    types = Types({name: Nominal(tuple(map(str, table[name].unique()))) for name in table})
+    with pytest.raises(InputError, match=r"4 connected .* 220 categories.*merge .* x70, x60, x50") as refusal:
+        fits.fit(table, kind="gaussian", arrows=Arrows(tuple(table), (), {}, types))
+    assert "edges" not in str(refusal.value)
 
 
 def test_more_edges_than_a_dense_preconditioner_holds_are_fitted():
