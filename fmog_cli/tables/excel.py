@@ -33,13 +33,15 @@ def sheet_chunk(file: IO[bytes], given: TableFormat, source: str, keep_blank_row
         raise InputError(f"{source} is not an xlsx workbook, or is damaged: save it as CSV.") from error
 
     grid = np.array([[*map(_shown, row)] for row in sheet.rows], dtype=object)
+    merges = [merged.bounds for merged in sheet.merged_cells.ranges]
+    for left, top, _, bottom in merges:  # so that a header of two rows has all its names in the lower
+        grid[[top - 1, bottom - 1], left - 1] = grid[[bottom - 1, top - 1], left - 1]
     rows = [Row(line, line, [str(cell).strip() for cell in row]) for line, row in enumerate(grid, start=1)]
     filled = [row for row in rows if any(row.cells)]
     dialect = find_dialect(filled[:SAMPLE_ROWS], ",", given, source)
     kept, skipped = dialect.data(rows[dialect.first_line - 1 : filled[-1].line], source, keep_blank_rows)
-    for left, top, right, bottom in (merged.bounds for merged in sheet.merged_cells.ranges):
-        if top >= dialect.first_line:
-            grid[top - 1 : bottom, left - 1 : right] = grid[top - 1, left - 1]
+    for left, top, right, bottom in merges:
+        grid[top - 1 : bottom, left - 1 : right] = grid[bottom - 1, left - 1]
     lines = np.array([row.line for row in kept])
     cells = pd.DataFrame(grid[lines - 1], dtype=object)
     texts = [[cell for cell in cells[at][:SAMPLE_ROWS] if isinstance(cell, str)] for at in dialect.positions]

@@ -278,6 +278,16 @@ def test_a_sheet_gives_what_it_shows_in_merged_cells_and_padded_codes(read):
     assert table.labels("zip") == ["00501", "10001", "501"]
 
 
+def test_names_that_are_merged_down_a_header_of_two_rows_are_kept(read):
+    sheet = (book := openpyxl.Workbook()).active
+    for row in [["plot", "yield", "Size"], [None, None, "wide", "long"], [1, 2, 3, 4], [5, 6, 7, 8]]:
+        sheet.append(row)
+    for cells in ("A1:A2", "B1:B2", "C1:D1"):
+        sheet.merge_cells(cells)
+    table = read(saved(book.save))
+    assert table.numbers(["plot", "yield", "wide", "long"]).tolist() == [[1, 2, 3, 4], [5, 6, 7, 8]]
+
+
 SCALE = {1: "never", 2: "at times", 3: "often"}
 
 
