@@ -20,6 +20,7 @@ from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.table import MIN_DISTINCT, Chunk, missing_codes, missing_in
 
 _CELLS_IN_A_CHUNK = 2**19
+_ARFF_ATTRIBUTE = r"""(?im)^\s*@attribute\s+('.*?'|".*?"|[^'"\s]+)"""
 _NO_ANSWER = re.compile(
     r"(?i)refus|don.?t know|do not know|no answer|not (?:applic|ask|answ|stated|ascert)|missing|unknown"
     r"|prefer not|^(?:dk|n/?a|iap)$"
@@ -139,14 +140,12 @@ def _readstat(reader: str, file: IO[bytes]) -> list[pd.DataFrame]:
 
 
 def _arff(file: IO[bytes]) -> list[pd.DataFrame]:
-    """To Weka an integer is any number. The library would round it down, and knows no dates."""
+    """To Weka an integer is any number. The library would round it down, and knows no dates or ranges."""
     import arff
 
     text = file.read().decode("utf-8-sig")
-    for kind, known in (("integer", "real"), ("date", "string")):
-        text = re.sub(
-            rf"""(?im)^\s*@attribute\s+('.*?'|".*?"|[^'"\s]+)\s+{kind}\b.*""", rf"@attribute \1 {known}", text
-        )
+    for kind, known in (("(?:integer|real|numeric)", "real"), ("date", "string")):
+        text = re.sub(rf"{_ARFF_ATTRIBUTE}\s+{kind}\b.*", rf"@attribute \1 {known}", text)
     content = arff.loads(text)
     frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
     nominal = {name: pd.CategoricalDtype(kind) for name, kind in content["attributes"] if type(kind) is list}

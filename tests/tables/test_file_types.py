@@ -247,7 +247,7 @@ def test_a_folder_has_the_columns_of_all_its_parts(tmp_path):
 
 def test_arff_is_read_as_weka_reads_it(read):
     head = '@relation t\n@attribute "due date" DATE "yyyy-MM-dd"\n@attribute\tn\tinteger\n'
-    table = read(head + "@attribute 'an integer too' real\n@data\n2020-01-02,7.9,1\n")
+    table = read(head + "@attribute 'an integer too' real [0,5]\n@data\n2020-01-02,7.9,1\n")
     assert table.names == ("due date", "n", "an integer too")
     assert table.numbers(["n"]).tolist() == [[7.9]]
 
