@@ -8,6 +8,7 @@ import numpy as np
 
 from fmog_cli.arrays import Indices, Mask, Vector
 from fmog_cli.errors import InputError, listing
+from fmog_cli.tables.conversion import text_of
 from fmog_cli.tables.table import MIN_DISTINCT, Table
 
 _CODE = re.compile(r"-?(9+[678]?|[78]|9+\.9+|6{2,}|7{2,}|8{2,}|3276[78]|65535)|-(10*|[2-6])")
@@ -32,7 +33,7 @@ def refuse_codes(table: Table, names: Collection[str], typed: Collection[str]) -
     for name in (name for name in names if name not in typed):
         values, counts = np.unique(columns[name][np.isfinite(columns[name])], return_counts=True)
         for value in values[_are_codes(values, counts)]:
-            codes.setdefault(_spelt(value), []).append(name)
+            codes.setdefault(text_of(value), []).append(name)
     blanks = []
     for code, coded in codes.items():
         is_also_real = any(float(code) in columns[name] for name in names if name not in coded)
@@ -68,7 +69,7 @@ def refuse_new_codes(table: Table, plausible: Mapping[str, tuple[float, float]])
             values[(values < min(low, 0)) | (values > max(high, _LONG))], return_counts=True
         )
         for value in far[(far < 0) | (counts > 1)]:
-            if _NINES.fullmatch(code := _spelt(value)):
+            if _NINES.fullmatch(code := text_of(value)):
                 raise InputError(
                     f"{table.place(int(np.argmax(values == value)), name)}: {code} looks like a code for a "
                     f"missing value. If so, add --missing={shlex.quote(f'{name}={code}')} (in Python, make "
@@ -95,24 +96,20 @@ def wild_cell_warnings(table: Table, columns: Mapping[str, Vector]) -> tuple[str
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         is_wild = _are_wild(values, counts)
         warnings += [
-            f"{name!r} is {_spelt(value)} at {table.place(int(np.argmax(column == value)))}, far from its "
+            f"{name!r} is {text_of(value)} at {table.place(int(np.argmax(column == value)))}, far from its "
             f"other values ({values[~is_wild][0]:g} to {values[~is_wild][-1]:g}). If that is a mistake, "
-            f"correct it, or blank it with --missing={shlex.quote(f'{name}={_spelt(value)}')}."
+            f"correct it, or blank it with --missing={shlex.quote(f'{name}={text_of(value)}')}."
             for value in values[is_wild]
         ]
     return tuple(warnings)
 
 
-def _spelt(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
-
-
 def _are_codes(values: Vector, counts: Indices) -> Mask:
     """Which of a column's distinct, rising values are spelt like a code and lie apart from the others."""
     low, high = 0, len(values)  # the others
-    while low < high and values[low] < 0 and _CODE.fullmatch(_spelt(values[low])):
+    while low < high and values[low] < 0 and _CODE.fullmatch(text_of(values[low])):
         low += 1
-    while low < high and _CODE.fullmatch(_spelt(values[high - 1])):
+    while low < high and _CODE.fullmatch(text_of(values[high - 1])):
         high -= 1
     if high - low < 2:
         return np.zeros(len(values), bool)

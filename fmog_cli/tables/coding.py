@@ -28,8 +28,6 @@ def coded(table: Table, names: Sequence[str], types: Types) -> Matrix:
         if is_discrete and table.columns[spelt].doubtful_word not in kind.categories:
             table.check_words(spelt)
     numeric = [at for at, name in enumerate(names) if not types[name].categories]
-    if len(numeric) == len(names):
-        return table.numbers(names)
     values = np.empty((table.n_rows, len(names)))
     values[:, numeric] = table.numbers([names[at] for at in numeric])
     for at, name in enumerate(names):

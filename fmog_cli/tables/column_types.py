@@ -17,10 +17,10 @@ from fmog_cli.model.regression import Arrows
 from fmog_cli.spec.roles import Roles
 from fmog_cli.spec.types import TypeSettings
 from fmog_cli.structure.columns import MAX_CATEGORIES
-from fmog_cli.tables.coding import coded_labels, meaning, positions
+from fmog_cli.tables.coding import coded_labels, decoded, meaning, positions
 from fmog_cli.tables.columns import are_measurements, holds_codes, holds_text
 from fmog_cli.tables.csv.tokens import shorten
-from fmog_cli.tables.table import MIN_DISTINCT, Column, Table, TextCells
+from fmog_cli.tables.table import MIN_DISTINCT, Column, Table
 
 _WIDEST_INTEGER = 1e8  # beyond such a range, a step of 1 is lost to rounding
 _FEWEST_TIES = 5  # of a pile
@@ -59,15 +59,16 @@ def retyped(arrows: Arrows, values: Matrix, roles: Roles, rows: Indices) -> tupl
     """What `choose_types` finds in those `rows` alone, and all the `values` coded by it."""
     types, recoded = dict(arrows.types.by_name), values.copy()
     for name, column in zip(arrows.inputs, recoded.T, strict=True):
-        kind, settings, known = arrows.types[name], roles.types.get(name), column[rows]
-        if (settings and settings.categories) or np.isnan(known).all():
+        kind, settings, known = arrows.types[name], roles.types.get(name), Column(column[rows]).present
+        if (settings and settings.categories) or not known.size:
             continue
         if isinstance(kind, Categorical):
-            types[name] = replace(kind, categories=tuple(kind.categories[int(at)] for at in _distinct(known)))
+            types[name] = replace(kind, categories=tuple(kind.categories[int(at)] for at in np.unique(known)))
         elif not (roles.is_continuous or settings) and name in arrows.columns:
             types[name] = _of_numbers(known)
         if isinstance(new_kind := types.get(name), Categorical):
-            column[:] = coded_labels(_labels(column, kind), new_kind)
+            cells = decoded(column, kind).astype(object) if kind.categories else Column(column).labels
+            column[:] = coded_labels(np.asarray(cells), new_kind)
     return _without_plain(types), recoded
 
 
@@ -112,7 +113,7 @@ def _declared(table: Table, name: str, settings: TypeSettings) -> ColumnType:
             )
         return kind(settings.categories)
     if kind is Ordinal and not column.texts.size:  # numbers rank by value, and None below them
-        ranks = (*filter(None, [column.doubtful_word]), *Column(_distinct(column.values)).labels)
+        ranks = (*filter(None, [column.doubtful_word]), *Column(np.unique(column.present)).labels)
         _check_count(table, name, len(ranks))
         return Ordinal(ranks)
     shown = _of_labels(table, name)
@@ -157,16 +158,6 @@ def _check_count(table: Table, name: str, n_categories: int) -> None:
             f"{MAX_CATEGORIES}. Merge the rare ones, or leave the column out. If it holds numbers, name "
             "the words that mean a blank with --missing."
         )
-
-
-def _labels(values: Vector, kind: ColumnType) -> TextCells:
-    if isinstance(kind, Categorical):
-        return np.array([*kind.categories, None])[kind.positions(values)]
-    return Column(values).labels
-
-
-def _distinct(values: Vector) -> Vector:
-    return np.unique(values[~np.isnan(values)])
 
 
 def _of_numbers(numbers: Vector) -> ColumnType:

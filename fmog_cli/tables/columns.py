@@ -107,7 +107,7 @@ def holds_text(column: Column) -> bool:
     """Whether its words are no slips: they outnumber the numbers, are many, or are classes such as `3+`."""
     if not column.texts.size or column.is_boolean:
         return False
-    numbers = column.values[~np.isnan(column.values)]
+    numbers = column.present
     words = [text for text in pd.unique(column.texts) if column.is_text or not is_number(text)]
     are_many = len(words) >= _MANY_WORDS and len(column.texts) >= 0.01 * len(numbers)
     are_classes = len(pd.unique(numbers)) < MIN_DISTINCT and (

@@ -25,7 +25,7 @@ def typed_column(cells: pd.Series) -> Column:
         spell = None if cells.dtype.kind == "f" else partial(_spelt, cells)
         return Column(cells.to_numpy(np.float64, na_value=np.nan), spell=spell)
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        categories = tuple(filter(None, (_composed(_text_of(cell)) for cell in cells.cat.categories)))
+        categories = tuple(filter(None, (_composed(text_of(cell)) for cell in cells.cat.categories)))
         return replace(_text_column(cells), categories=categories, is_ordered=bool(cells.cat.ordered))
     if cells.dtype.kind != "O" or isinstance(cells.dtype, pd.StringDtype):
         return _text_column(cells)
@@ -33,13 +33,13 @@ def typed_column(cells: pd.Series) -> Column:
         return Column(cells.to_numpy(np.float64, na_value=np.nan))
     if any(map(_is_number, cells.dropna())):
         return mixed_column(cells, Marks())
-    return _text_column(cells.map(_text_of, na_action="ignore"))
+    return _text_column(cells.map(text_of, na_action="ignore"))
 
 
 def mixed_column(cells: pd.Series, marks: Marks) -> Column:
     """Objects, as in a spreadsheet. Numbers are taken as they are, and the rest as if typed in."""
     texts = [
-        _text_of(cell).replace(".", marks.decimal) if _is_number(cell) else _text_of(cell)
+        text_of(cell).replace(".", marks.decimal) if _is_number(cell) else text_of(cell)
         for cell in cells.where(cells.notna(), "")
     ]
     return parsed_column(pa.array(texts, pa.string()), marks)
@@ -77,7 +77,7 @@ def _text_column(cells: pd.Series, marks: Marks | None = None) -> Column:
     """With `marks`, the cells that spell numbers become numbers. Each distinct cell is looked at once."""
     codes, distinct = pd.factorize(cells)
     distinct = distinct.astype(str) if cells.dtype.kind == "M" else distinct
-    written = np.array([*map(_text_of, distinct.tolist()), ""], object)  # a blank has the code -1
+    written = np.array([*map(text_of, distinct.tolist()), ""], object)  # a blank has the code -1
     texts = np.array([*map(_composed, written)], object)
     values, style = np.full(len(texts), np.nan), None
     if marks:
@@ -94,7 +94,7 @@ def _spelt(wholes: pd.Series) -> TextCells:
     return wholes.astype("string").fillna("").to_numpy(object, copy=True)
 
 
-def _text_of(cell: Any) -> str:
+def text_of(cell: Any) -> str:
     if isinstance(cell, float):
         return str(cell).removesuffix(".0")
     if isinstance(cell, bytes):

@@ -40,7 +40,7 @@ def holds_dates(column: Column, is_named_a_time: bool) -> bool:
     if column.texts.size:
         examples = pd.unique(column.texts)[:_EXAMPLES]
         return sum(bool(_IN_WORDS.match(text)) for text in examples) >= _MOSTLY * len(examples)
-    examples = Column(pd.unique(column.values[~np.isnan(column.values)])[:_EXAMPLES]).labels
+    examples = Column(pd.unique(column.present)[:_EXAMPLES]).labels
     return any(
         (is_named_a_time or len(examples) >= fewest)
         and all(re.fullmatch(spelling, cell) for cell in examples)

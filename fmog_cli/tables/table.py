@@ -24,17 +24,8 @@ TextCells = NDArray[np.object_]
 MIN_DISTINCT = 10  # numbers in a column that is not one of categories
 TRUTHS = {"True": 1.0, "TRUE": 1.0, "true": 1.0, "False": 0.0, "FALSE": 0.0, "false": 0.0}
 
-_REGIONS = {
-    "EMEA",
-    "APAC",
-    "LATAM",
-    "EU",
-    "ROW",
-    "SA",
-    "APJ",
-    "MEA",
-    "ANZ",
-}  # beside which NA may be North America
+# Beside these, NA may be North America.
+_REGIONS = {"EMEA", "APAC", "LATAM", "EU", "ROW", "SA", "APJ", "MEA", "ANZ"}
 # Case tells genotypes (`AaBb`, `aBc`) and symbols (`mW`, `Co`) apart, but not words.
 _WORD = re.compile(r"(?![a-z][A-Z])(?i:(?!(?:(\w)\1++\W?)+$).*(?:[^\W\d_]{3}|\b(?:no|ja|s[ií]|да)\b))")
 _BOOLEAN = {"true": True, "1": True, "false": False, "0": False}
@@ -80,12 +71,12 @@ class Column:
         """Whether it has true or false, however spelt, and besides them only 1 and 0."""
         if not self.texts.size or not all(_plain(text) in _BOOLEAN for text in self.texts):
             return False
-        return not all(map(str.isdigit, self.texts)) and bool(np.isin(self._present, (0, 1)).all())
+        return not all(map(str.isdigit, self.texts)) and bool(np.isin(self.present, (0, 1)).all())
 
     @cached_property
     def is_padded(self) -> bool:
         """Whether it has only digits, which leading zeros fill to a width, as in `026` and `250`."""
-        if self.texts.size or np.any(self._present != np.abs(np.floor(self._present))):
+        if self.texts.size or np.any(self.present != np.abs(np.floor(self.present))):
             return False
         labels = [*filter(None, pd.unique(self.labels))]
         widths = [len(label) for label in labels if re.fullmatch(r"0\d+", label)]
@@ -103,7 +94,7 @@ class Column:
     @property
     def labels(self) -> TextCells:
         """(n_rows,) of text as it is spelt, with None at a blank. Among whole numbers, `3.0` is `3`."""
-        return self._labels(".0" if np.array_equal(self._present, np.floor(self._present)) else "")
+        return self._labels(".0" if np.array_equal(self.present, np.floor(self.present)) else "")
 
     @property
     def words(self) -> TextCells:
@@ -132,8 +123,8 @@ class Column:
         if "NA" in self.word_blanks and (codes := {*self.texts}):
             n_like_it = sum(bool(re.fullmatch("[A-Z]{2}", code)) for code in codes)
             return "NA" if 2 * n_like_it > len(codes) or codes & _REGIONS else None
-        if "None" in self.word_blanks and not self.texts.size and (distinct := np.unique(self._present)).size:
-            are_few = distinct.size < min(MIN_DISTINCT, self._present.size / 2)
+        if "None" in self.word_blanks and not self.texts.size and (distinct := np.unique(self.present)).size:
+            are_few = distinct.size < min(MIN_DISTINCT, self.present.size / 2)
             are_counts = np.isin(distinct, range(1, 2 * MIN_DISTINCT + 1)).all()
             return "None" if are_counts or (are_few and distinct[0] > 0) else None
         return None
@@ -168,7 +159,7 @@ class Column:
         )
 
     @property
-    def _present(self) -> Vector:
+    def present(self) -> Vector:
         return self.values[~np.isnan(self.values)]
 
     def _labels(self, end: str = "") -> TextCells:

@@ -7,7 +7,7 @@ from pandas.api.types import is_numeric_dtype
 
 # Leading apostrophes count as part of the formula, so that every guard can be undone.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[-+=@])")
-_SIGNED_NUMBER = re.compile(r"[-+](?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
+_HARMLESS = re.compile(r"-|[-+](?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")  # a dash, or a signed number
 
 
 def csv_text(frame: pd.DataFrame, *, header: bool = True) -> str:
@@ -21,13 +21,10 @@ def csv_text(frame: pd.DataFrame, *, header: bool = True) -> str:
 
 def unguard(text: str) -> str:
     """The text without the apostrophe that `csv_text` puts before a formula."""
-    return text[1:] if text.startswith("'") and _is_formula(text[1:]) else text
+    return text[1:] if guard(text[1:]) == text else text
 
 
 def guard(cell: object) -> object:
     """The cell, with an apostrophe before it if a spreadsheet would run it."""
-    return f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell
-
-
-def _is_formula(text: str) -> bool:
-    return bool(_FORMULA.match(text)) and text != "-" and not _SIGNED_NUMBER.fullmatch(text)
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell

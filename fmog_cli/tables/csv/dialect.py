@@ -103,7 +103,7 @@ def _row_at(line: int, rows: Sequence[Row], source: str) -> Row | None:
 def _labels(header: Row, data: Sequence[Row], width: int, separator: str, source: str) -> list[str]:
     """The header's cell for each position in a row, empty where it gives no name."""
     labels = header.cells[: max(width, header.extent)]
-    if not header.starts_quoted:  # NumPy writes its header as a comment
+    if not header.text.startswith('"'):  # NumPy writes its header as a comment
         labels[0] = re.sub(r"^#(?=.)" if separator == SPACES else r"^# +(?!of\b)", "", labels[0])
     if len(labels) < width:
         if not _has_row_names(data):
@@ -117,7 +117,7 @@ def _labels(header: Row, data: Sequence[Row], width: int, separator: str, source
 
 def _has_row_names(data: Sequence[Row]) -> bool:
     """Whether each row starts with a quoted label of its own, as R's `write.table` saves them."""
-    return all(row.starts_quoted for row in data) and len({row.cells[0] for row in data}) == len(data)
+    return len({row.cells[0] for row in data if row.text.startswith('"')}) == len(data)
 
 
 def checked_names(labels: Sequence[str], source: str) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ is split and checked row by row.
 
 import io
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -94,7 +94,8 @@ class _Block:
             except pa.ArrowInvalid:
                 read = self._read()
             columns = [self.column(read[at], at) for at in self.dialect.positions]
-            if not _has_blank_row(columns) and self._has_plain_quotes(len(columns[0].values)):
+            is_blank = np.all([column.blanks for column in columns], axis=0)  # which may be an empty line
+            if not is_blank.any() and self._has_plain_quotes(len(is_blank)):
                 return columns
         return []
 
@@ -153,14 +154,6 @@ def _with_columns(blocks: Iterable[_Block], threads: int) -> Iterator[tuple[_Blo
 
 def _unmarked(cells: pa.Array, marks: Marks) -> TextCells:
     return plain_cells(pc.utf8_ltrim(cells, _QUOTED), marks)
-
-
-def _has_blank_row(columns: Sequence[Column]) -> bool:
-    """Such a row may be an empty line."""
-    suspects = np.flatnonzero(columns[0].blanks)
-    for column in columns:
-        suspects = suspects[column.blanks[suspects]] if suspects.size else suspects
-    return suspects.size > 0
 
 
 def _squeezed(block: bytes) -> bytes:

@@ -25,20 +25,13 @@ class Row(NamedTuple):
     text: str = ""  # its first line
 
     @property
-    def starts_quoted(self) -> bool:
-        return self.text.startswith('"')
-
-    @property
     def n_filled(self) -> int:
         return sum(map(bool, self.cells))
 
     @property
     def extent(self) -> int:
         """The number of cells up to the last that is not empty."""
-        extent = len(self.cells)
-        while extent and not self.cells[extent - 1]:
-            extent -= 1
-        return extent
+        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1]), 0)
 
     @property
     def is_comment(self) -> bool:
