@@ -255,7 +255,7 @@ def test_too_many_categories_are_refused_as_such_and_the_widest_columns_are_name
     table = pd.DataFrame({f"x{size}": np.arange(300) % size for size in (40, 60, 70, 50)})
     types = Types({name: Nominal(tuple(map(str, table[name].unique()))) for name in table})
     with pytest.raises(InputError, match=r"4 connected .* 220 categories.*merge .* x70, x60, x50") as refusal:
-        fits.fit(table, kind="gaussian", arrows=Arrows(tuple(table), (), {}, types))
+        fits.fit(table, k=1, arrows=Arrows(tuple(table), (), {}, types))
     assert "edges" not in str(refusal.value)
 
 
