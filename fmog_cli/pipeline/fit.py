@@ -53,7 +53,8 @@ def checked_plan(rows: Rows, plan: Plan, graph: Graph) -> Plan:
         try:
             check_candidate(plan, component, candidate, discrete)
         except SizeError as error:
-            columns, types = columns_of(fitted_arrows(rows), component), rows.arrows.types
+            arrows = fitted_arrows(rows)
+            columns, types = columns_of(arrows, component), arrows.types
             problem, _, remedy = str(error).partition(". Use ")
             sizes = {name: len(types[name].categories) for name in columns if types.coordinates([name])[1:]}
             if widest := sorted(sizes, key=lambda name: -sizes[name]):  # so the error counts coordinates

@@ -252,9 +252,9 @@ def test_an_ordinary_mixture_of_one_is_the_full_gaussian(wine):
 
 
 def test_too_many_categories_are_refused_as_such_and_the_widest_columns_are_named():
-    table = pd.DataFrame({f"x{size}": np.arange(300) % size for size in (40, 60, 70, 50)})
+    table = pd.DataFrame({f"x{size}": np.arange(3000) % size for size in range(30, 45)})
     types = Types({name: Nominal(tuple(map(str, table[name].unique()))) for name in table})
-    with pytest.raises(InputError, match=r"4 connected .* 220 categories.*merge .* x70, x60, x50") as refusal:
+    with pytest.raises(InputError, match=r"15 connected .* 555 categories.*merge .* x44, x43") as refusal:
         fits.fit(table, k=1, arrows=Arrows(tuple(table), (), {}, types))
     assert "edges" not in str(refusal.value)
 
