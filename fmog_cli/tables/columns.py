@@ -130,7 +130,7 @@ def _reason(name: str, column: Column) -> Reason | None:
     if column.is_index or (_ROW_NAMES.fullmatch(name) and not column.blanks.any()):
         return Reason.INDEX
     if holds_text(column):
-        return Reason.DATES if holds_dates(column, is_named_a_time=False) else _reason_of_text(name, column)
+        return Reason.DATES if holds_dates(name, column) else _reason_of_text(name, column)
     if (column.texts.size and not column.is_boolean) or column.doubtful_word:
         return Reason.CODE if column.texts.size and _CODE_NAME.fullmatch(name) else None
     numbers = column.numbers[~np.isnan(column.numbers)]
@@ -142,7 +142,7 @@ def _reason(name: str, column: Column) -> Reason | None:
         return Reason.CODE
     if len(distinct) <= 1:
         return Reason.CONSTANT if len(distinct) else Reason.EMPTY
-    if holds_dates(column, is_time):
+    if holds_dates(name, column):
         return Reason.DATES
     is_whole, is_unique = np.array_equal(distinct, np.round(distinct)), len(distinct) == len(numbers)
     is_many = len(distinct) >= MIN_DISTINCT

@@ -36,16 +36,23 @@ _MOSTLY = 0.9
 _EXAMPLES = 200
 
 
-def holds_dates(column: Column, is_named_a_time: bool) -> bool:
+def holds_dates(name: str, column: Column) -> bool:
     if column.texts.size:
         examples = pd.unique(column.texts)[:_EXAMPLES]
         return sum(bool(_IN_WORDS.match(text)) for text in examples) >= _MOSTLY * len(examples)
+    if "date" in name.split("_") and _are_serials(column):
+        return True
     examples = Column(pd.unique(column.present)[:_EXAMPLES]).labels
     return any(
-        (is_named_a_time or len(examples) >= fewest)
+        (TIME_NAME.fullmatch(name) or len(examples) >= fewest)
         and all(re.fullmatch(spelling, cell) for cell in examples)
         for spelling, fewest in _IN_DIGITS.items()
     )
+
+
+def _are_serials(column: Column) -> bool:
+    """Whether they could be days as a spreadsheet counts them, from 1954 to 2064."""
+    return not column.texts.size and bool(np.all(np.abs(column.present - 40_000) < 20_000))
 
 
 def numbers_times(name: str, column: Column) -> bool:
@@ -70,8 +77,8 @@ def _readings(column: Column) -> list[Vector]:
     codes, cells = pd.factorize(column.labels)
     if len(cells) < MIN_DISTINCT:
         return []
-    if pd.Series(cells).str.fullmatch(_ISO).all():  # which sort as text, far quicker
-        return [np.append(cells.argsort().argsort(), np.nan)[codes]]
+    if pd.Series(cells).str.fullmatch(_ISO).all() or (_are_serials(column) and not holds_dates("", column)):
+        return [np.append(cells.argsort().argsort(), np.nan)[codes]]  # these sort as text, far quicker
     fields = pd.DataFrame(map(_fields, cells)).fillna(0)
     orders = [[at for at in order if at in fields] for order in _ORDERS]
     orders.sort(key=lambda order: sum(map(max, fields[order[1:]].max(), (12, 31))))

@@ -57,6 +57,12 @@ def test_a_twelve_hour_clock_orders_the_rows(prepared, read, spelling):
     assert prepared(table_with(read, seen=cells)).rows.times.tolist() == [*range(60)]
 
 
+def test_a_spreadsheets_serial_numbers_are_dates_if_they_are_named_so(prepared, read):
+    order = RNG.permutation(60)
+    rows = prepared(table_with(read, sale_date=41_700 + 9 * order, pay=41_700 + order**2)).rows
+    assert (rows.columns, rows.times.tolist()) == (("y", "pay"), order.tolist())
+
+
 def test_a_named_type_models_dates_in_digits(prepared, read):
     assert "x" in prepared(table_with(read, x=DAYS.strftime("%Y%m")), types="x=ordinal").rows.columns
 
