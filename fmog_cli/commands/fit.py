@@ -116,7 +116,7 @@ def fit(output: Path | None, jobs: int, console: Console, **flags: Any) -> None:
             )
         missing = config.datasets[dataset.name].format.missing or ()
         model = replace(model, missing=missing, roles=dataset.roles).recording(
-            graph_was_learnt=bool(learnt.tests)
+            graph_was_learnt=learnt.was_learnt
         )
         save_model(path, model)
         console.warn(title, model.record.warnings)

@@ -234,7 +234,7 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
             learnt = learn_graph(rows, IndependenceSettings(), seed=seed)
             warn(graph_warnings(rows, learnt))
         model = fit_model(rows, learnt.graph, plan, seed, Runtime(self._threads))
-        model = model.recording(graph_was_learnt=bool(learnt.tests))
+        model = model.recording(graph_was_learnt=learnt.was_learnt)
         warn(model.record.warnings)
         inputs = {given.table.resolve(name): name for name in model.density.inputs}
         names = [inputs.get(name, name) for name in given.names if name in inputs or not given.has_names]
@@ -313,9 +313,9 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         return self.graph._learnt if isinstance(self.graph, IndependenceGraph) else None
 
     def _hold(self, model: FittedModel, learnt: LearntGraph, names: list[str], container: Container) -> Self:
-        graph = model.density.graph
+        edges = LearntGraph(model.density.graph, had_tests=learnt.was_learnt)
         self._model, self._names, self._container = model, names, container
-        self.graph_ = IndependenceGraph(learnt if learnt.graph == graph else LearntGraph(graph))
+        self.graph_ = IndependenceGraph(learnt if learnt.graph == edges.graph else edges)
         self.types_ = written(model.density.types, model.density.inputs)
         self.status_, self.n_iter_ = model.record.status, len(model.record.trace) - 1
         self.n_features_in_ = len(names)
@@ -344,13 +344,14 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
     True
     """
     model = load_model(Path(path))
-    graph, regression, types = model.density.graph, model.density.regression, model.density.types
+    graph = LearntGraph(model.density.graph, had_tests=bool(model.record.graph_was_learnt))
+    regression, types = model.density.regression, model.density.types
     warn(model.record.caveats())
     roles: dict[str, Any] = {"types": written(types, model.density.inputs)}
     if model.roles:
         roles = model.roles.model_dump(include={*Design.model_fields}, exclude_defaults=True)
     estimator = FactorialMixture(
-        graph=IndependenceGraph(LearntGraph(graph)),
+        graph=IndependenceGraph(graph),
         covariates=regression.arrows.shared_covariates if regression else None,
         parents=regression.arrows.parents if regression else None,
         missing=model.missing or None,
@@ -359,4 +360,4 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
         **model.plan.model_dump(),
     )
     container = Container(nw.Implementation.PANDAS, {}, examples_of(types))
-    return estimator._hold(model, LearntGraph(graph), list(model.density.inputs), container)
+    return estimator._hold(model, graph, list(model.density.inputs), container)

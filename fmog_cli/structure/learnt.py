@@ -72,6 +72,11 @@ class LearntGraph:
     untested: tuple[Edge, ...] = ()  # pairs that had too few complete rows or groups, or that drift
     joint_tests: tuple[JointTest, ...] = ()
     allowed_for: tuple[Allowance, ...] = ()
+    had_tests: bool = False  # which a model file does not keep
+
+    @property
+    def was_learnt(self) -> bool:
+        return self.had_tests or bool(self.tests)
 
     @cached_property
     def verdicts(self) -> list[Verdict]:

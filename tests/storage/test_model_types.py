@@ -51,7 +51,9 @@ def test_format_3_still_gives_its_weighted_training_score_and_is_written_back_wh
     model = load_model(sample)
     assert (model.roles.weights, model.record.graph_was_learnt) == ("year", True)
     assert model.record.searches[0].chosen.members
-    assert load(sample).score(table) == pytest.approx(model.record.train_loglik)
+    assert load(sample).score(table.dropna(subset="bill_depth_mm")) == pytest.approx(
+        model.record.train_loglik
+    )
     save_model(tmp_path / "m.json", model)
     assert load_model(tmp_path / "m.json").record == model.record
 
