@@ -3,7 +3,6 @@
 import errno
 import os
 import re
-import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -55,7 +54,7 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 def _replace(path: Path, payload: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".fmog-{secrets.token_hex(8)}.tmp")
+    draft = path.with_name(f".fmog-{os.urandom(8).hex()}.tmp")
     try:
         with draft.open("xb") as file:
             file.writelines(payload)
