@@ -162,10 +162,9 @@ class Answers:
         if chunks and self._model.roles:
             from fmog_cli.pipeline.imputation import imputation_models
             from fmog_cli.tables.prepare import training_rows
-            from fmog_cli.uncertainty.estimates import checked_rows
 
             try:
-                rows = checked_rows(self._model, training_rows(self._model, joined(chunks)))
+                rows = training_rows(self._model, joined(chunks)).expanded()
             except InputError:
                 pass
             else:

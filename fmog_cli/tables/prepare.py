@@ -10,14 +10,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Matrix
-from fmog_cli.errors import InputError
+from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.errors import InputError, refusals_in
 from fmog_cli.inference.queries import check_declared, check_regressors, log_density
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.copies import MANY, copy_labels, kept_by_old_fit, repeats
 from fmog_cli.model.rows import Rows, individuals
 from fmog_cli.pipeline.checks import checked_arrows, redundant_covariates
-from fmog_cli.spec.record import FittedModel
+from fmog_cli.spec.record import FitRecord, FittedModel
 from fmog_cli.spec.roles import Roles, TrainingRoles
 from fmog_cli.tables.codes import plausible_range, refuse_codes, refuse_totals, wild_cell_warnings
 from fmog_cli.tables.coding import coded, rows_named
@@ -29,6 +29,8 @@ from fmog_cli.tables.table import MIN_DISTINCT, Column, Table
 from fmog_cli.tables.weights import refuse_frequency_table, weights_of
 
 _Rows = TypeVar("_Rows", bound=Rows)
+
+_SAME, _DRAWN = 1e-6, 1e-3  # nats a row. A blank parent may be integrated out by draws.
 
 
 @dataclass(frozen=True)
@@ -50,74 +52,47 @@ def prepare(
     counted = np.flatnonzero(weights)
     table, weights = table.take(counted), weights[counted]
     reserved = [*roles.of_rows, *([table.resolve(fold_column)] if fold_column else [])]
-
-    def judged_by(kept: Indices) -> tuple[Table, dict[str, Reason], Rows]:
-        """What each column holds, if those rows came as often as their frequencies say."""
-        expanded = table.take(kept if roles.weights else kept[individuals(weights[kept])])
-        reasons = reasons_to_leave_out(expanded, roles)
-        arrows = checked_arrows(
-            choose_columns(table, roles, reasons, reserved), roles.covariates, roles.parents
-        )
-        arrows = replace(arrows, types=choose_types(expanded, arrows, roles))
-        values = coded(table, arrows.inputs, arrows.types)
-        return expanded, reasons, Rows(arrows, values, roles.steps, weights=weights)
-
-    expanded, reasons, rows = judged_by(np.arange(table.n_rows))
+    expanded, reasons, rows = _judged(table, weights, roles, reserved, np.arange(table.n_rows))
     if roles.copies == "drop":  # Copies make names and counters repeat, as categories do.
-        expanded, reasons, rows = judged_by(np.unique(copy_labels(_whole_rows(rows))))
+        originals = np.unique(copy_labels(_whole_rows(rows)))
+        expanded, reasons, rows = _judged(table, weights, roles, reserved, originals)
     named = {*reserved, *roles.types, *rows.arrows.covariates, *roles.parents}.union(*roles.parents.values())
     unnamed = [name for name in table.names if name not in named]
     are_counted = bool(roles.frequencies or sample_weight)
     if not (are_counted or roles.weights):
         refuse_frequency_table(table, rows.arrows.inputs, {*unnamed} - {*roles.exclude}, reasons)
 
-    groups, notes = roles.groups or None, []
-    offered = [name for name in unnamed if roles.groups is None and name not in (roles.columns or ())]
-    if subject := find_groups(table, replace(rows, is_survey=not are_counted), offered, reasons):
-        groups = subject
-        notes.append(
-            f"{table.source}: rows with the same {groups!r} are alike, so they are taken as repeated "
-            f"measures (--groups {groups}). If they are independent, add --no-groups."
-        )
+    groups, notes = _groups(table, replace(rows, is_survey=not are_counted), roles, unnamed, reasons)
     redundant = dict.fromkeys(redundant_covariates(rows), Reason.REDUNDANT)
     rows = without(rows, {*redundant, *filter(None, [groups])})
-
-    numbers = {name: table.columns[name] for name in rows.arrows.inputs if not table.columns[name].texts.size}
-    refuse_codes(expanded, numbers, roles.types)
-    measured = {name: numbers[name].values for name in numbers if not rows.arrows.types[name].categories}
-    refuse_totals(table, [*measured.values(), weights])
+    plausible, warnings = _checked_numbers(table, expanded, rows, roles)
 
     unused = [name for name in table.names if name not in {*rows.arrows.inputs, *roles.of_rows, groups}]
     unasked = [] if roles.columns else [name for name in unused if name not in {*named, *roles.exclude}]
-    decided = {name: reasons[name] for name in unasked} | redundant
+    if decided := {name: reasons[name] for name in unasked} | redundant:
+        notes.insert(0, f"{table.source}: left out {explained(decided)}")
     settled = TrainingRoles(
         groups=groups,
         left_out=dict.fromkeys(unused, Reason.ASKED) | decided,
-        plausible={
-            name: plausible_range(numbers[name].values) for name in numbers if name not in roles.types
-        },
+        plausible=plausible,
         **roles.model_dump(include={"types", "steps", "frequencies", "weights", "copies"}),
     )
     rows, positions, row_notes = _kept(table, rows, settled, roles.groups or None)
     if not (roles.copies or roles.groups or are_counted):
         _refuse_copies(table, rows)
-    dates = {
-        name: column.take(positions)
-        for name, column in table.columns.items()
-        if reasons.get(name) == Reason.DATES or numbers_times(snake_case(name), column)
-    }
-    dated_by, times = find_times(dates)
-    rows, settled = replace(rows, times=times), settled.model_copy(update={"times": dated_by})
-    if decided:
-        notes.insert(0, f"{table.source}: left out {explained(decided)}")
+    dated_by, times = _times(table, positions, reasons)
     notes += spelling_notes(table, rows.arrows.types) + row_notes
-    return Prepared(rows, counted[positions], settled, tuple(notes), wild_cell_warnings(table, measured))
+    settled = settled.model_copy(update={"times": dated_by})
+    return Prepared(replace(rows, times=times), counted[positions], settled, tuple(notes), warnings)
 
 
 def training_rows(
     model: FittedModel, table: Table, groups: str | None = None, sample_weight: Column | None = None
 ) -> Rows:
-    """The table's rows as the model's fit took them, but in these `groups` if they are named."""
+    """The table's rows as the model's fit took them, but in these `groups` if they are named.
+
+    Any other table is refused, by the number of its rows or by their likelihood.
+    """
     roles, arrows = model.roles or TrainingRoles(), model.density.arrows
     new_groups = None if groups == roles.groups else groups
     roles = roles.model_copy(update={"groups": groups or roles.groups})
@@ -125,10 +100,13 @@ def training_rows(
     table, weights = table.take(np.flatnonzero(weights)), weights[weights > 0]
     rows = Rows(arrows, coded(table, arrows.inputs, arrows.types), roles.steps, weights=weights)
     rows, positions, _ = _kept(table, rows, roles, new_groups)
-    with rows_named(table, positions):
-        log_density(model.density, rows.values)
     if model.roles is None and len(rows.values) > model.record.n_rows:
-        return rows.take(kept_by_old_fit(rows.values, model.record.n_rows))
+        kept = kept_by_old_fit(rows.values, model.record.n_rows)
+        rows, positions = rows.take(kept), positions[kept]
+    with rows_named(table, positions):
+        score = rows.mean(log_density(model.density, rows.values))
+    with refusals_in(table.source):
+        _refuse_other_rows(model.record, rows, score)
     return rows
 
 
@@ -145,6 +123,56 @@ def without(rows: _Rows, names: Collection[str]) -> _Rows:
     types = Types({name: kind for name, kind in old.types.by_name.items() if name not in names})
     arrows = checked_arrows(kept(old.columns), kept(old.shared_covariates), parents, types)
     return replace(rows, arrows=arrows, values=rows.values[:, [*map(old.inputs.index, arrows.inputs)]])
+
+
+def _judged(
+    table: Table, weights: Vector, roles: Roles, reserved: list[str], kept: Indices
+) -> tuple[Table, dict[str, Reason], Rows]:
+    """What each column holds, if the `kept` rows came as often as their frequencies say.
+
+    Returns those rows so spelt out, the reasons to leave columns out, and all the rows, typed and coded.
+    """
+    expanded = table.take(kept if roles.weights else kept[individuals(weights[kept])])
+    reasons = reasons_to_leave_out(expanded, roles)
+    arrows = checked_arrows(choose_columns(table, roles, reasons, reserved), roles.covariates, roles.parents)
+    arrows = replace(arrows, types=choose_types(expanded, arrows, roles))
+    values = coded(table, arrows.inputs, arrows.types)
+    return expanded, reasons, Rows(arrows, values, roles.steps, weights=weights)
+
+
+def _groups(
+    table: Table, rows: Rows, roles: Roles, unnamed: list[str], reasons: dict[str, Reason]
+) -> tuple[str | None, list[str]]:
+    """The column that tells the subjects apart, with a note if it was not named."""
+    offered = [name for name in unnamed if roles.groups is None and name not in (roles.columns or ())]
+    if not (subject := find_groups(table, rows, offered, reasons)):
+        return roles.groups or None, []
+    return subject, [
+        f"{table.source}: rows with the same {subject!r} are alike, so they are taken as repeated "
+        f"measures (--groups {subject}). If they are independent, add --no-groups."
+    ]
+
+
+def _checked_numbers(
+    table: Table, expanded: Table, rows: Rows, roles: Roles
+) -> tuple[dict[str, tuple[float, float]], tuple[str, ...]]:
+    """Refuse codes and totals. Returns each column's plausible range, and warnings of wild cells."""
+    numbers = {name: table.columns[name] for name in rows.arrows.inputs if not table.columns[name].texts.size}
+    refuse_codes(expanded, numbers, roles.types)
+    measured = {name: numbers[name].values for name in numbers if not rows.arrows.types[name].categories}
+    refuse_totals(table, [*measured.values(), rows.weights])
+    plausible = {name: plausible_range(numbers[name].values) for name in numbers if name not in roles.types}
+    return plausible, wild_cell_warnings(table, measured)
+
+
+def _times(table: Table, positions: Indices, reasons: dict[str, Reason]) -> tuple[str | None, Vector | None]:
+    """The column of dates that orders the rows at `positions`, and their times."""
+    dates = {
+        name: column.take(positions)
+        for name, column in table.columns.items()
+        if reasons.get(name) == Reason.DATES or numbers_times(snake_case(name), column)
+    }
+    return find_times(dates)
 
 
 def _kept(
@@ -194,4 +222,18 @@ def _refuse_copies(table: Table, rows: Rows) -> None:
             f"{table.source}: {len(originals):,} of the {len(labels):,} rows are copies of others in every "
             "modelled column, too many for chance. If they were repeated by mistake, add --copies drop. If "
             "each is an observation of its own, add --copies keep (in Python, copies=)."
+        )
+
+
+def _refuse_other_rows(record: FitRecord, rows: Rows, score: float) -> None:
+    remedy = "Standard errors need the very rows that it was fitted to. Give that table, with any weights."
+    if rows.count != record.n_rows:
+        raise InputError(
+            f"the model was fitted to {record.n_rows:,} rows, and these are {rows.count:,}. {remedy}"
+        )
+    noise = np.sqrt(sum(part.row_error**2 for part in record.estimates or ()) / record.n_rows)
+    if not abs(score - record.train_loglik) <= 6 * noise + (_DRAWN if rows.blank_parents.any() else _SAME):
+        raise InputError(
+            f"the model's training rows had a mean log density of {record.train_loglik:.6f}, and this "
+            f"table's have {score:.6f}. {remedy}"
         )

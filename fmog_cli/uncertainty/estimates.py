@@ -13,7 +13,6 @@ from threadpoolctl import threadpool_limits
 from fmog_cli.arrays import Mask, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.inference.quantities import Label, Quantities
-from fmog_cli.inference.queries import log_density
 from fmog_cli.model.density import Density
 from fmog_cli.model.draws import Draws
 from fmog_cli.model.rows import Rows
@@ -37,7 +36,6 @@ Replicates = Iterable[Vector | None]
 _FEWEST_SUPPORT, _AMPLE_SUPPORT = 1.5, 30  # rows or groups that bear on a quantity
 _SLACK = 1.25  # so that nearly equal groups keep all their degrees of freedom
 _UNCERTAINTY = ["se", "lower", "upper", "p_value"]
-_SAME, _DRAWN = 1e-6, 1e-3  # nats a row. A blank parent may be integrated out by draws.
 _ROWS_EACH = 4  # for each column and regressor of a component
 
 
@@ -70,7 +68,7 @@ def estimates(
 ) -> Estimates:
     """`given` must be the training rows. `progress` passes on the bootstrap's replicates as they come."""
     with threadpool_limits(1):
-        rows, quantities = checked_rows(model, given), Quantities(model.density)
+        rows, quantities = given.take(~given.is_blank).expanded(), Quantities(model.density)
         equations = Equations.of(model.density, rows)
         is_undetermined = equations.undetermined(quantities, np.arange(len(rows.values)))
         result = (
@@ -90,24 +88,6 @@ def estimates(
     bare = [name for name, has_regressors in equations.later_coordinates().items() if not has_regressors]
     is_left_out = is_undetermined | (table.kind == "intercept") & table.a.isin(bare)
     return replace(result, table=table[~is_left_out].reset_index(drop=True), warnings=warnings)
-
-
-def checked_rows(model: FittedModel, given: Rows) -> Rows:
-    """The rows as the fit took them. Any others are refused, by their number or their likelihood."""
-    record, rows = model.record, given.take(~given.is_blank)
-    remedy = "Standard errors need the very rows that it was fitted to. Give that table, with any weights."
-    if rows.count != record.n_rows:
-        raise InputError(
-            f"the model was fitted to {record.n_rows:,} rows, and these are {rows.count:,}. {remedy}"
-        )
-    score = rows.mean(log_density(model.density, rows.values))
-    noise = np.sqrt(sum(part.row_error**2 for part in record.estimates or ()) / record.n_rows)
-    if not abs(score - record.train_loglik) <= 6 * noise + (_DRAWN if rows.blank_parents.any() else _SAME):
-        raise InputError(
-            f"the model's training rows had a mean log density of {record.train_loglik:.6f}, and this "
-            f"table's have {score:.6f}. {remedy}"
-        )
-    return rows.expanded()
 
 
 def _of_maximum(

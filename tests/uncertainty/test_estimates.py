@@ -9,6 +9,8 @@ from scipy import stats
 
 from fmog_cli.errors import InputError
 from fmog_cli.model.columns.categorical import Nominal
+from fmog_cli.tables.file_types import frame_chunk
+from fmog_cli.tables.prepare import training_rows
 from fmog_cli.uncertainty.estimates import Request, estimates
 from tests.uncertainty.models import PAPERS, fitted, table
 
@@ -151,9 +153,10 @@ def test_the_seed_alone_settles_the_resamples(frame):
 
 def test_the_training_rows_may_be_in_any_order_but_no_others_will_do(frame):
     model, rows = fitted(frame, ONE, **PAPERS)
-    backwards = table(model, rows.take(np.arange(200)[::-1]))
+    frame = pd.DataFrame(rows.values, columns=rows.arrows.inputs)
+    backwards = table(model, training_rows(model, frame_chunk(frame[::-1], "t")))
     pd.testing.assert_frame_equal(backwards, table(model, rows), rtol=1e-3)
     with pytest.raises(InputError, match="fitted to 200 rows, and these are 199"):
-        table(model, rows.take(np.arange(199)))
+        training_rows(model, frame_chunk(frame[:199], "t"))
     with pytest.raises(InputError, match="mean log density"):
-        table(model, replace(rows, values=rows.values + 0.1 * np.eye(200, 2)))
+        training_rows(model, frame_chunk(frame + 0.1 * np.eye(200, 2), "t"))
