@@ -54,8 +54,15 @@ class _Stopped(BaseException):
 def _stoppable(context: click.Context) -> Iterator[None]:
     """On either signal, unwind, say so and exit with 128 plus the signal's number, as shells do."""
     status = 0
-    deadline = threading.Timer(_GRACE_SECONDS, lambda: os._exit(status))
-    deadline.daemon = True
+
+    def say() -> None:
+        click.echo(_RESUMES if context.invoked_subcommand == "crossval" else "Stopped.", err=True)
+
+    def leave() -> None:
+        try:
+            say()
+        finally:
+            os._exit(status)
 
     def stop(number: int, _frame: object) -> None:
         nonlocal status
@@ -64,13 +71,16 @@ def _stoppable(context: click.Context) -> Iterator[None]:
             deadline.start()  # a callback from the compiler can swallow the exception
             raise _Stopped
 
+    deadline = threading.Timer(_GRACE_SECONDS, leave)
+    deadline.daemon = True
     previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     except BaseException as error:  # an import that is cut short may raise an error of its own
         if not (status or isinstance(error, KeyboardInterrupt)):
             raise
-        click.echo(_RESUMES if context.invoked_subcommand == "crossval" else "Stopped.", err=True)
+        deadline.cancel()
+        say()
         raise SystemExit(status or 128 + signal.SIGINT) from None
     finally:
         deadline.cancel()

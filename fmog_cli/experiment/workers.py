@@ -5,12 +5,14 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
+from multiprocessing import Pipe, resource_tracker
+from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from joblib.externals.loky.backend.process import LokyProcess
+from joblib.externals.loky.backend.utils import kill_process_tree
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
@@ -36,42 +38,59 @@ class Workers:
 
 
 class Processes(Workers):
-    """Each process is a pool of its own, so that one that dies takes only its own piece of work with it."""
+    """Each has a pipe of its own and one piece of work at a time, which is all that is lost if it dies.
+
+    A pool would not do: its queues have named semaphores, which a daemon thread may be removing at exit.
+    """
 
     def __init__(self, n_processes: int, cores: int) -> None:
         super().__init__(cores)
-        self._pools = [_new_pool() for _ in range(n_processes)]
+        self._size = n_processes
+        self._processes: dict[Any, LokyProcess] = {}  # by their pipes
 
     def threads(self, n_pieces: int) -> int:
-        return self._cores // min(len(self._pools), max(n_pieces, 1))
+        return self._cores // min(self._size, max(n_pieces, 1))
 
     def run(self, work: Mapping[Key, Callable[[], Result]]) -> Iterator[tuple[Key, Result | Exception]]:
         waiting = iter(work.items())
-        running: dict[Future[Any], tuple[Key, int]] = {}
-
-        def start(slot: int) -> None:
-            for key, piece in islice(waiting, 1):
-                running[self._submit(slot, piece)] = key, slot
-
-        for slot in range(len(self._pools)):
-            start(slot)
-        while running:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                key, slot = running.pop(future)
-                died = isinstance(future.exception(), BrokenProcessPool)
-                yield key, RuntimeError(_DIED) if died else attempt(future.result)
-                start(slot)
-
-    def _submit(self, slot: int, piece: Callable[[], Result]) -> Any:
-        try:
-            return self._pools[slot].submit(piece)
-        except BrokenProcessPool:
-            self._pools[slot] = _new_pool()
-            return self._pools[slot].submit(piece)
+        running: dict[Any, Key] = {}
+        while True:
+            pieces = list(islice(waiting, self._size - len(running)))
+            idle = [pipe for pipe, one in self._processes.items() if pipe not in running and one.is_alive()]
+            idle += [self._start() for _ in pieces[len(idle) :]]
+            for pipe, (key, piece) in zip(idle, pieces, strict=False):
+                running[pipe] = key
+                with suppress(OSError):  # its death shows when the pipe is read
+                    pipe.send(piece)
+            if not running:
+                return
+            for pipe in wait(running):
+                yield running.pop(pipe), self._result(pipe)
 
     def kill(self) -> None:
-        for pool in self._pools:
-            pool.shutdown(kill_workers=True)
+        for pipe in list(self._processes):
+            self._end(pipe)
+
+    def _start(self) -> Any:
+        pipe, far_end = Pipe()
+        process = LokyProcess(target=_serve, args=(far_end, os.getpid()), env=_ONE_THREAD)
+        with far_end, _holding_ctrl_c():
+            process.start()
+            self._processes[pipe] = process
+        return pipe
+
+    def _result(self, pipe: Any) -> Any:
+        try:
+            return pipe.recv()
+        except (EOFError, OSError):
+            self._end(pipe)
+            return RuntimeError(_DIED)
+
+    def _end(self, pipe: Any) -> None:
+        if self._processes[pipe].is_alive():
+            kill_process_tree(self._processes[pipe])
+        del self._processes[pipe]
+        pipe.close()
 
 
 @contextmanager
@@ -93,12 +112,22 @@ def attempt(piece: Callable[[], Result]) -> Result | Exception:
         return error
 
 
-def _new_pool() -> Any:
-    return ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
+@contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """A process that is started inside never gets the signal, even while it is still importing."""
+    if os.name != "posix":
+        yield
+        return
+    resource_tracker.ensure_running()  # whose own start would lift the block
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _follow(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
+def _serve(pipe: Connection, parent: int) -> None:
+    """Answer each piece of work. Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -108,3 +137,6 @@ def _follow(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":  # elsewhere the parent may be a launcher, and is never replaced
         threading.Thread(target=watch, daemon=True).start()
+    with suppress(EOFError, OSError):
+        while True:
+            pipe.send(attempt(pipe.recv()))

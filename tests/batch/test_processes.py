@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import threading
 import time
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ import psutil
 import pytest
 from threadpoolctl import threadpool_info
 
-from fmog_cli.experiment.workers import local_workers
+from fmog_cli.experiment.workers import LokyProcess, local_workers
 from tests.fits import SAMPLES
 
 RUN = "crossval --config c.yaml -o out"
@@ -107,6 +108,19 @@ def test_workers_have_one_thread_and_one_that_dies_takes_only_its_own_work(monke
     assert isinstance(results["raises"], ValueError)
     assert {pool["num_threads"] for pool in results["pools"]} == {1}
     assert [results[number] for number in range(6)] == [*range(6)]
+
+
+@needs_signals
+def test_workers_ignore_ctrl_c_from_their_start_and_need_no_thread_that_could_race_the_exit(monkeypatch):
+    def start(process, real=LokyProcess.start):
+        real(process)
+        os.kill(process.pid, signal.SIGINT)
+
+    monkeypatch.setattr(LokyProcess, "start", start)
+    threads = set(threading.enumerate())
+    with local_workers(cores=2, n_tasks=2) as workers:
+        assert dict(workers.run({"a": int, "b": int})) == {"a": 0, "b": 0}
+        assert set(threading.enumerate()) <= threads
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
