@@ -54,7 +54,8 @@ class Notes:
         if self.is_improper:
             remarks.append(
                 "These are not known to be the model's training rows, so every copy is drawn from the saved "
-                "model. To pool an analysis over the copies, first fit a model to this very table."
+                "model. To pool an analysis over the copies, first fit a model to this very table. If "
+                "Python's fit had a sample_weight, give that to impute too."
             )
         if self.n_simulated:
             remarks.append(

@@ -25,7 +25,7 @@ from fmog_cli.spec.record import FittedModel
 from fmog_cli.tables.codes import refuse_new_codes
 from fmog_cli.tables.coding import coded, coded_labels, decoded, decoded_frame, meaning, rows_named
 from fmog_cli.tables.reading import joined
-from fmog_cli.tables.table import Table
+from fmog_cli.tables.table import Column, Table
 
 COPY = "imputation"  # the column that numbers the completed copies of a table
 
@@ -104,11 +104,12 @@ class Answers:
         fill: prediction.Fill | None,
         draws: int | None,
         rng: np.random.Generator,
+        sample_weight: Column | None = None,
     ) -> Iterator[tuple[int, _Table, Matrix]]:
         """The number of a copy, from 1, one of the `tables`, and its values with their blanks filled."""
         fill, known = _checked_fill(fill, draws), ((table, self._evidence(table)) for table in tables)
         held = list(known) if draws else known
-        densities = self._densities([table for table, _ in held] if draws else [], fill, rng)
+        densities = self._densities([table for table, _ in held] if draws else [], fill, rng, sample_weight)
         numbers = [name for name in self.density.columns if not self.density.types[name].categories]
         if fill == "mean" and numbers:  # only for its warning
             errors = replace(self.density, regression=None)
@@ -156,7 +157,7 @@ class Answers:
         return rows
 
     def _densities(
-        self, chunks: Sequence[Table], fill: prediction.Fill, rng: np.random.Generator
+        self, chunks: Sequence[Table], fill: prediction.Fill, rng: np.random.Generator, weights: Column | None
     ) -> Iterator[Density]:
         """One for each copy of the `chunks`. Only a model's known training rows are fitted again."""
         if chunks and self._model.roles:
@@ -164,7 +165,7 @@ class Answers:
             from fmog_cli.tables.prepare import training_rows
 
             try:
-                rows = training_rows(self._model, joined(chunks)).expanded()
+                rows = training_rows(self._model, joined(chunks), sample_weight=weights).expanded()
             except InputError:
                 pass
             else:

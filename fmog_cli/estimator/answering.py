@@ -32,6 +32,7 @@ class AnswersMixin:
     _model: FittedModel
     _names: list[str]  # the columns that an array must have, in order
     _container: Container  # that the training rows came in
+    _sample_weight: Sequence[float] = ()  # that `fit` was given, which no model file holds
 
     def score_samples(self, X: TableLike) -> Vector:
         """Give an array with the log density of each row's known cells, given its covariates.
@@ -77,7 +78,13 @@ class AnswersMixin:
             return answers.mean_score(table, weights_of(table, roles, weight_column(sample_weight, table)))
 
     def impute(
-        self, X: TableLike, *, fill: Fill | None = None, draws: int | None = None, random_state: Seed = None
+        self,
+        X: TableLike,
+        *,
+        fill: Fill | None = None,
+        draws: int | None = None,
+        sample_weight: ArrayLike | None = None,
+        random_state: Seed = None,
     ) -> Any:
         """Give a copy of `X` with the blanks in the model's columns filled, given the rest of each row.
 
@@ -90,6 +97,8 @@ class AnswersMixin:
         draws : int, default=None
             So many drawn copies, one under another, with a first column `imputation` that numbers them.
             Of the rows that `fit` was given, each copy has parameters of its own, as pooling requires.
+        sample_weight : array-like of shape (n_rows,), default=None
+            For `draws`, the frequencies that `fit` was given, if the model was since loaded or `X` reordered.
         random_state : int, NumPy generator or None, default=None
             The seed of the draws. None takes the estimator's, so change it to get other fills.
         """
@@ -97,9 +106,12 @@ class AnswersMixin:
         rng = np.random.default_rng(self._seed(random_state) if draws or fill == "draw" else 0)
         with self._answers() as answers:
             given, density = self._given(X), answers.density
+            if draws and sample_weight is None and len(self._sample_weight) == given.table.n_rows:
+                sample_weight = self._sample_weight
+            weights = weight_column(sample_weight, given.table)
             copies = [
                 given.filled(density.inputs, values, density.types, self._container)
-                for _, _, values in answers.impute([given.table], asked.fill, asked.draws, rng)
+                for _, _, values in answers.impute([given.table], asked.fill, asked.draws, rng, weights)
             ]
         return given.stacked(copies, COPY) if draws else copies[0]
 

@@ -241,6 +241,7 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         model = replace(model, missing=given.missing, roles=prepared.roles)
         container = replace(given.container, examples=given.examples(model.density.types))
         self._hold(model, learnt, names, container)
+        self._sample_weight = () if sample_weight is None else np.asarray(sample_weight).tolist()
         if not given.has_names:
             del self.feature_names_in_
         return self

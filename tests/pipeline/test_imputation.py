@@ -57,6 +57,19 @@ def test_the_command_and_python_agree_on_typed_and_weighted_rows(fmog):
     np.testing.assert_allclose(copies.y, load("m.json").impute(pd.read_csv("t.csv"), draws=2).y)
 
 
+def test_sample_weight_gives_the_copies_of_a_column_of_frequencies(tmp_path):
+    table, counts = holed(60, 1.0), [1, 2, 3] * 20
+    named = FactorialMixture(kind="gaussian", frequencies="n").fit(table.assign(n=counts))
+    expected = named.impute(table.assign(n=counts), draws=3).y
+    model = FactorialMixture(kind="gaussian").fit(table, sample_weight=counts)
+    np.testing.assert_allclose(model.impute(table, draws=3).y, expected)
+    model.save(tmp_path / "m.json")
+    opened = load(tmp_path / "m.json")
+    np.testing.assert_allclose(opened.impute(table, draws=3, sample_weight=counts).y, expected)
+    with pytest.warns(UserWarning, match="sample_weight, give that to impute"):
+        opened.impute(table, draws=3)
+
+
 def test_another_table_gets_draws_from_the_saved_model_and_a_note():
     model = FactorialMixture(kind="gaussian", graph=[]).fit(holed(200, 0.0))
     with pytest.warns(UserWarning, match="not known to be the model's training rows"):
