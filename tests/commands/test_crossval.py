@@ -168,9 +168,11 @@ def test_an_old_runs_results_are_not_replaced_by_those_of_other_columns(fmog, fr
 def test_the_scores_of_frequencies_are_those_of_the_expanded_table(fmog, frame):
     line, n = "--folds 2 --jobs 1 --set 'models={gaussian: {}}'", 1 + frame.index % 3
     frame.assign(n=n).to_csv("t.csv", index=False)
-    fmog(f"crossval t.csv --frequencies n -o counted {line}")
+    table = fmog(f"crossval t.csv --frequencies n -o counted {line}").stdout
+    for text in (table, *(Path("counted", name).read_text() for name in ("table.md", "report.html"))):
+        assert "t: rows are weighted by the frequencies in n, in the fits and the scores." in text
     frame.loc[frame.index.repeat(n)].to_csv("t.csv", index=False)
-    fmog(f"crossval t.csv --copies keep -o expanded {line}")
+    assert "weighted" not in fmog(f"crossval t.csv --copies keep -o expanded {line}").stdout
     pd.testing.assert_frame_equal(scores("counted"), scores("expanded"))
 
 

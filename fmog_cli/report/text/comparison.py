@@ -58,6 +58,12 @@ def compare(run: RunRecord) -> Comparison:
     leads = {dataset: table[:, :1] - table[:, 1:] for dataset, table in scores.items()}
     summary = [Row("mean", {dataset: _ranked(table.mean(axis=0)) for dataset, table in scores.items()})]
     notes = ["Held-out log-likelihood in nats a row, on columns z-scored by the training fold."]
+    for key, words in (("weights", "sampling weights"), ("frequencies", "frequencies")):
+        notes += [
+            f"{dataset}: rows are weighted by the {words} in {column}, in the fits and the scores."
+            for dataset in groups
+            if (column := run.dataset_config(dataset).get(key))
+        ]
     if len(models) > 1:
         means = {dataset: _others(lead.mean(axis=0), "+z.2f") for dataset, lead in leads.items()}
         sds = {dataset: lead.std(axis=0, ddof=1) / len(lead) ** 0.5 for dataset, lead in leads.items()}
