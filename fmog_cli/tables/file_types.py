@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from fmog_cli.errors import InputError
+from fmog_cli.errors import InputError, listing
 from fmog_cli.tables.conversion import typed_column
 from fmog_cli.tables.csv.dialect import checked_names
 from fmog_cli.tables.format import TableFormat
@@ -54,6 +54,27 @@ def typed_chunks(
         chunk, n_rows = frame_chunk(flat, source), n_rows + len(frame)
         marked = {name: replace(chunk.columns[name], is_index=True) for name in chunk.names[: len(named)]}
         yield replace(chunk, columns={**chunk.columns, **marked}, index=index)
+
+
+def folder_chunks(folder: Path, given: TableFormat) -> Iterator[Chunk]:
+    """Of the Parquet files at any depth, except where a name starts with `.` or `_`, as Spark's own do."""
+    names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    are_parts = {name: _is_part(folder / name) for name in names if not re.search("(^|/)[._]", name)}
+    if not (parts := [folder / name for name in are_parts if are_parts[name]]):
+        raise InputError(f"{folder} is a folder with no Parquet parts. Name a file in it.")
+    others = listing((name for name in are_parts if not are_parts[name]), 5)
+    notes = (f"{folder}: skipped what is not Parquet ({others}).",) if others else ()
+    for chunk in typed_chunks(
+        folder, FileType("Parquet", b"", partial(_parquet_parts, parts)), str(folder), given
+    ):
+        yield replace(chunk, notes=notes)
+        notes = ()
+
+
+def _is_part(path: Path) -> bool:
+    """By its name too, so that a damaged part is refused and not skipped."""
+    with path.open("rb") as file:
+        return path.suffix.lower() in (".parquet", ".parq", ".pq") or file.read(4) == b"PAR1"
 
 
 def _frames(
@@ -115,17 +136,21 @@ def _signed(cells: pa.Array) -> pa.Array:
     return pa.DictionaryArray.from_arrays(cells.indices.cast("i4"), cells.dictionary, ordered=kind.ordered)
 
 
-def _parquet(file: IO[bytes] | Path) -> Iterator[pd.DataFrame]:
-    from pyarrow import dataset, parquet
+def _parquet(file: IO[bytes]) -> Iterator[pd.DataFrame]:
+    from pyarrow import parquet
 
-    if not isinstance(file, Path):
-        return _of_arrow(parquet.ParquetFile(file).iter_batches())
-    parts = dataset.dataset(file, partitioning="hive")
-    schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
-    parts = dataset.dataset(
-        file, pa.unify_schemas(schemas, promote_options="permissive"), partitioning="hive"
-    )
-    return _of_arrow(parts.to_batches(use_threads=False), is_whole=False)
+    return _of_arrow(parquet.ParquetFile(file).iter_batches())
+
+
+def _parquet_parts(parts: Sequence[Path], folder: Path) -> Iterator[pd.DataFrame]:
+    """With every column that any of them has, and those that subfolders name, as in `year=2020`."""
+    from pyarrow.dataset import dataset
+
+    read = partial(dataset, [*map(str, parts)], partitioning="hive", partition_base_dir=str(folder))
+    first = read()
+    schemas = [first.schema, *(part.physical_schema for part in first.get_fragments())]
+    whole = read(pa.unify_schemas(schemas, promote_options="permissive"))
+    return _of_arrow(whole.to_batches(use_threads=False), is_whole=False)
 
 
 def _readstat(reader: str, file: IO[bytes]) -> list[pd.DataFrame]:
@@ -162,9 +187,8 @@ def _json(file: IO[bytes]) -> list[pd.DataFrame]:
     return [pd.DataFrame([content] if is_row else content, dtype=object)]  # so that no id becomes a float
 
 
-PARQUET = FileType("Parquet", rb"PAR1\x15", _parquet)
 FILE_TYPES = (
-    PARQUET,
+    FileType("Parquet", rb"PAR1\x15", _parquet),
     FileType("Feather", rb"ARROW1\0", lambda file: _of_arrow(pa.ipc.open_file(file).read_all().to_batches())),
     FileType("Stata", rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", partial(_readstat, "read_dta")),
     FileType("SPSS", rb"\$FL[23]@\(#\)", partial(_readstat, "read_sav")),

@@ -19,7 +19,7 @@ import numpy as np
 
 from fmog_cli.errors import InputError, listing
 from fmog_cli.tables.csv import parsing
-from fmog_cli.tables.file_types import FILE_TYPES, PARQUET, typed_chunks
+from fmog_cli.tables.file_types import FILE_TYPES, folder_chunks, typed_chunks
 from fmog_cli.tables.format import AUTOMATIC, STDIN, TableFormat
 from fmog_cli.tables.table import Chunk, Column, Table
 
@@ -80,13 +80,11 @@ class _Reading:
                 f"{self.source} is a YAML file, and not a table. To run it as a config, give learn-graph, "
                 f"fit or crossval --config {self.source} in place of the table."
             )
-        if not self.path.is_dir():
+        if self.path.is_dir():
+            yield from folder_chunks(self.path, self.given)
+        else:
             with nullcontext(sys.stdin.buffer) if self.path == STDIN else self.path.open("rb") as file:
                 yield from self._of_file(file, can_seek=file.seekable())
-        elif any(self.path.glob("*=*")) or any(self.path.glob("*.p*q*")):
-            yield from typed_chunks(self.path, PARQUET, self.source, self.given)
-        else:
-            raise InputError(f"{self.source} is a folder with no Parquet parts. Name a file in it.")
 
     def _of_file(self, file: Any, *, can_seek: bool = False) -> Iterator[Chunk]:
         """The file's kind is told by its first bytes, since a pipe has no extension."""

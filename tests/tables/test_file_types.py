@@ -245,6 +245,21 @@ def test_a_folder_has_the_columns_of_all_its_parts(tmp_path):
     np.testing.assert_array_equal(read_table(tmp_path).numbers(["a", "b"]), [[1, np.nan], [2.5, 3]])
 
 
+def test_a_folder_may_have_plain_subfolders_and_other_files_but_no_damaged_part(tmp_path):
+    folder = tmp_path / "run=1" / "t"
+    for at, name in enumerate(["2020/a.parquet", "2021/early/000000_0", "_temporary/a.parquet"]):
+        (folder / name).parent.mkdir(parents=True)
+        pd.DataFrame({"a": [at]}).to_parquet(folder / name)
+    for name in ("README.md", "_SUCCESS", "2020/.a.parquet.crc"):
+        (folder / name).write_text("about")
+    table = read_table(folder)
+    assert (table.names, table.numbers(["a"]).tolist()) == (("a",), [[0], [1]])
+    assert table.notes == (f"{folder}: skipped what is not Parquet (README.md).",)
+    (folder / "2020" / "b.parquet").touch()
+    with pytest.raises(InputError, match="damaged Parquet"):
+        read_table(folder)
+
+
 def test_arff_is_read_as_weka_reads_it(read):
     head = '@relation t\n@attribute "due date" DATE "yyyy-MM-dd"\n@attribute\tn\tinteger\n'
     table = read(head + "@attribute 'an integer too' real [0,5]\n@data\n2020-01-02,7.9,1\n")
