@@ -10,7 +10,6 @@ import click
 from fmog_cli.commands.console import Console, show
 from fmog_cli.experiment.folder import LATEX, MARKDOWN, PAGE, save_run, save_scores, with_saved_tasks
 from fmog_cli.experiment.record import RunRecord
-from fmog_cli.report.pages.run_page import run_page
 from fmog_cli.report.text.comparison import as_latex, as_markdown, as_terminal, compare, run_warnings
 from fmog_cli.storage.atomic import write_atomically
 
@@ -37,6 +36,8 @@ def publish(folder: Path, outline: RunRecord, console: Console, shard: Container
 
 def _write_latest(folder: Path, outline: RunRecord) -> RunRecord:
     """Write until no task has ended meanwhile, so that a slow shard cannot leave older tables behind."""
+    from fmog_cli.report.pages.run_page import run_page  # matplotlib is slow to import
+
     written = None
     while (run := with_saved_tasks(folder, outline)) != written:
         table = compare(run)

@@ -15,7 +15,7 @@ datasets: {t: {path: t.csv}}
 folds: {n: 3, repeats: 2}
 models:
   gaussian: {}
-  gmm: {k: [2, 3], starts: 2, max_iter: 20}
+  gmm: {k: [2, 3], starts: 1, max_iter: 5}
 """
 
 

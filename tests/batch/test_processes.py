@@ -52,8 +52,8 @@ def test_two_shards_at_once_give_the_bytes_of_one_job(fmog, expected, start):
 
 def test_a_run_killed_at_random_moments_repeats_no_task_and_leaves_no_worker(fmog, expected, start):
     rng, finished = random.Random(0), {}
-    for jobs in (1, 2):
-        run, target = start(f"fmog_cli {RUN} --jobs {jobs}"), len(finished) + rng.randint(1, 3)
+    for flags in ("--jobs 1 --shard 1/2", "--jobs 2"):  # however late the first is killed, tasks are left
+        run, target = start(f"fmog_cli {RUN} {flags}"), len(finished) + rng.randint(1, 3)
         wait_for(lambda target=target: len(saved()) >= target)
         time.sleep(rng.uniform(0, 0.01))
         workers = run.children()

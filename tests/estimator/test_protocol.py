@@ -19,6 +19,7 @@ from tests.fits import ROOT
 
 # One check has more columns than rows, so the graph is given.
 QUICK = {"graph": [], "k": 2, "indicators": "independent", "margins": "none", "starts": 1, "max_iter": 3}
+QUICK["prior"] = {"strength": 5, "ridge": 0.3}  # which would be searched for
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
