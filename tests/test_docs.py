@@ -24,6 +24,12 @@ def text(page):
 MANUAL = "\n".join(text(page) for page in PAGES if page != "CHANGELOG.md")
 
 
+@pytest.fixture(autouse=True)
+def one_core(monkeypatch):
+    """For examples with no --jobs, whose workers would take longer to start than to work."""
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+
+
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text(page), re.MULTILINE | re.DOTALL)
 
