@@ -22,7 +22,7 @@ class Notes:
     is_improper: bool = False  # whether the copies of a table shared their parameters
     n_simulated: int = 0  # rows whose predictions come from draws
     audit: Audit = field(default_factory=list)
-    unsteady: set[str] = field(default_factory=set)  # columns whose means a far tail rules
+    n_broken: int = 0  # rows that break a rule
     idle: list[str] = field(default_factory=list)  # set columns that no arrow leaves
     moved: set[str] = field(default_factory=set)  # descendants of the set columns that the table has
 
@@ -51,6 +51,11 @@ class Notes:
                 f"Rows that are blank in every modelled column score 0 (rows: {self.n_blank:,}). That says "
                 "nothing about the model, so they belong in no mean."
             )
+        if self.n_broken:
+            remarks.append(
+                f"Some rows break a rule that every training row kept (rows: {self.n_broken:,}). Their cells "
+                "stay as they are, and score low. `score --cells` shows which. Check them for slips."
+            )
         if self.is_improper:
             remarks.append(
                 "These are not known to be the model's training rows, so every copy is drawn from the saved "
@@ -78,13 +83,6 @@ class Notes:
                 f"The table has values of {listing(sorted(self.moved))}, which the columns that are set "
                 "would move. They are taken as seen afterwards, and so hide the effect through them. For the "
                 "total effect, blank them, or make them targets too."
-            )
-        if self.unsteady:
-            warnings.append(
-                f"The means and standard deviations of {listing(sorted(self.unsteady))} are ruled by a far "
-                "tail, such as an outlier in the training rows, and may lie far from any typical value. Use "
-                'medians: impute --fill median (in Python, fill="median"), or the quantiles from predict. Or '
-                "correct the outlier and refit."
             )
         if n_rough := np.count_nonzero(sizes < _FEW_DRAWS):
             warnings.append(

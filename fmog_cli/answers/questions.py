@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from decimal import Decimal
 from difflib import SequenceMatcher
-from itertools import compress, islice, product
+from itertools import islice, product
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +20,7 @@ from fmog_cli.inference.average import one_draw
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.types import ColumnType
 from fmog_cli.model.density import Density
+from fmog_cli.model.ruleset import RuleSet
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.tables.codes import refuse_new_codes
 from fmog_cli.tables.coding import coded, coded_labels, decoded, decoded_frame, meaning, rows_named
@@ -29,8 +29,7 @@ from fmog_cli.tables.table import Column, Table
 
 COPY = "imputation"  # the column that numbers the completed copies of a table
 
-_QUANTILES, _INTERVAL = (0.05, 0.5, 0.95), (0.05, 0.95)
-_OFTEN = 0.25
+_QUANTILES = (0.05, 0.5, 0.95)
 
 _Array = TypeVar("_Array", Vector, Matrix)
 _Table = TypeVar("_Table", bound=Table)
@@ -53,42 +52,57 @@ class Answers:
         do: Mapping[str, object] = {},
         flags: Mapping[str, str] = {},
     ) -> None:
-        self._model, density = model, model.density
+        self._model, density, rules = model, model.density, model.ruleset
         self.notes, self._threads, self._given_flag = Notes(), threads, flags.get("given", "given")
-        self._inputs, self._cells, self._fixed = density.inputs, dict[str, object](), dict[str, float]()
+        self._inputs, self._cells, self._fixed = rules.table.inputs, dict[str, object](), dict[str, float]()
         with refusals_in(flags.get("targets", "targets")):
-            self.targets = _spelled(targets, density.inputs)
+            self.targets = _spelled(targets, rules.names)
             for name in filter(density.arrows.covariates.__contains__, self.targets):
                 raise InputError(f"{name!r} is a covariate, which has no prediction. Remove it.")
         with refusals_in(self._given_flag):
-            self._fix(given, density)
+            self._fix(given, rules)
         with refusals_in(flags.get("do", "do")):
-            self._set = self._fix(do, density)
+            self._set = self._fix(do, rules)
+            for name in filter(rules.derived.__contains__, self._set):
+                raise InputError(
+                    f"{name!r} follows from other columns by a rule, so it cannot be set alone. Set those, "
+                    "or fit again with --rules none."
+                )
         self.density = density.intervened(self._set)
+        self.rules = rules.around(self.density.arrows)
+        self._following = [rule.column for rule in rules.deriving if {*rule.sources} & {*self._set}]
         self._plausible = model.roles.plausible if model.roles else {}
-        self.notes.idle = [name for name in self._set if not self.density.arrows.descendants([name])]
+        self.notes.idle = [
+            name for name in self._set if not (self.density.arrows.descendants([name]) or self._following)
+        ]
 
     def values(self, table: Table, lacking: Sequence[str] = ()) -> Matrix:
-        """(n_rows, n_inputs). The table need not have the targets, the fixed columns, or those `lacking`."""
-        inputs, types, values = self.density.inputs, self.density.types, self._fixed_rows(table.n_rows)
-        names = [name for name in inputs if name not in (*self.targets, *self._fixed, *lacking)]
+        """Of `rules.names`. The table need not have the targets, the fixed columns, or those `lacking`."""
+        inputs, types, values = self.rules.names, self.rules.types, self._fixed_rows(table.n_rows)
+        unread = (*self.targets, *self._fixed, *lacking, *self.rules.hidden, *self._following)
+        names = [name for name in inputs if name not in unread]
         values[:, list(map(inputs.index, names))] = known = coded(table, names, types)
         for name, is_unseen in zip(names, types.is_unseen(names, known).T, strict=True):
             if is_unseen.any():
                 self._note_unseen(name, table.columns[table.resolve(name)].labels[is_unseen])
         moved = set(self.density.arrows.descendants(self._set)).intersection(names)
         self.notes.moved |= {name for name in moved if not np.isnan(known[:, names.index(name)]).all()}
+        if self.rules.rules:
+            ways = self.rules.completions(values)
+            self.notes.n_broken += len(np.unique(ways.owners[self.rules.misses(ways.values).any(axis=1)]))
         return values
 
     def score(self, table: Table, *, rows: bool = True, cells: bool = False) -> pd.DataFrame:
         """The `log_density` of the `rows`, and the p-values `a_p` of the `cells` of each column `a`."""
-        values, names = self.values(table), self.density.columns
+        values, rules = self.values(table), self.rules
         answers = {"log_density": self._scores(table, values)[0]} if rows else {}
         if cells:
             with _answering(table):
-                p_values = prediction.cell_p_values(self.density, values, self._threads, self.notes.audit)
-                _checked(np.where(np.isnan(values[:, : len(names)]), 1, p_values))
-            answers |= {f"{name}_p": p_values[:, at] for at, name in enumerate(names)}
+                p_values = prediction.cell_p_values(
+                    self.density, values, self._threads, self.notes.audit, rules
+                )
+                _checked(np.where(np.isnan(values), 1, p_values)[:, : len(self.density.columns)])
+            answers |= {f"{name}_p": p_values[:, rules.names.index(name)] for name in rules.table.columns}
         return pd.DataFrame(answers)
 
     def mean_score(self, table: Table, weights: Vector) -> float:
@@ -106,21 +120,22 @@ class Answers:
         rng: np.random.Generator,
         sample_weight: Column | None = None,
     ) -> Iterator[tuple[int, _Table, Matrix]]:
-        """The number of a copy, from 1, one of the `tables`, and its values with their blanks filled."""
+        """The number of a copy, from 1, one of the `tables`, and its filled `rules.table.inputs`."""
         fill, known = _checked_fill(fill, draws), ((table, self._evidence(table)) for table in tables)
         held = list(known) if draws else known
         densities = self._densities([table for table, _ in held] if draws else [], fill, rng, sample_weight)
-        numbers = [name for name in self.density.columns if not self.density.types[name].categories]
-        if fill == "mean" and numbers:  # only for its warning
-            errors = replace(self.density, regression=None)
-            self._predicted(errors, np.full((1, len(errors.inputs)), np.nan), numbers, ())
         for copy, density in enumerate(islice(densities, draws or 1), 1):
             for table, values in held:
                 for name in self._others(table) if copy == 1 else ():
                     self.notes.unfilled[name] += int(table.columns[name].blanks.sum())
                 with _answering(table):
-                    filled = prediction.impute(density, values, self._threads, fill, rng, self.notes.audit)
-                    _checked(filled)
+                    if fill == "draw":
+                        filled = self._drawn(density, 1, rng, values)
+                    else:
+                        filled = prediction.impute(
+                            density, values, self._threads, fill, self.notes.audit, self.rules
+                        )
+                    filled = self._as_in_table(filled)
                 yield copy, table, filled
 
     def predict(self, table: Table, quantiles: Sequence[float] = ()) -> pd.DataFrame:
@@ -128,25 +143,33 @@ class Answers:
         quantiles, values, columns = quantiles or _QUANTILES, self._evidence(table), []
         parts = ["mean", "sd", *_quantile_names(quantiles)]
         with _answering(table):
-            answer = self._predicted(self.density, values, self.targets, quantiles)
-            summaries = np.dstack([answer.mean, answer.sd, answer.quantiles[..., : len(quantiles)]])
+            answer = prediction.predict(
+                self.density, values, self.targets, quantiles, self._threads, self.notes.audit, self.rules
+            )
+            is_skipped = self.rules.skipped(self.rules.solved(values))
+            summaries = np.dstack([answer.mean, answer.sd, answer.quantiles])
             for at, name in enumerate(self.targets):
-                kind = self.density.types[name]
+                kind, frames = self.rules.types[name], []
                 if not isinstance(kind, Categorical) or kind.numbers is not None:
-                    columns.append(_frame(summaries[:, at], f"{name}_", parts))
+                    frames.append(_frame(summaries[:, at], f"{name}_", parts))
                 if isinstance(kind, Categorical):
                     chances = answer.classes[name]
-                    columns.append(decoded(1.0 * chances.argmax(axis=1), kind).to_frame(f"{name}_mode"))
-                    columns.append(_frame(chances, f"{name}_p_", kind.categories))
+                    frames.append(decoded(1.0 * chances.argmax(axis=1), kind).to_frame(f"{name}_mode"))
+                    frames.append(_frame(chances, f"{name}_p_", kind.categories))
+                columns.append(
+                    pd.concat(frames, axis=1).mask(
+                        pd.Series(is_skipped[:, self.rules.names.index(name)]), axis=0
+                    )
+                )
         self.notes.n_simulated += int(answer.is_simulated.any(axis=1).sum())
         return pd.concat(columns, axis=1)
 
     def sample(self, n_draws: int, rng: np.random.Generator, table: Table | None = None) -> pd.DataFrame:
         """`n_draws` rows, or so many for each row of `table`, with its known cells."""
-        names, types = self.density.inputs, self.density.types
+        names, types = self.rules.table.inputs, self.rules.types
         given = self._evidence(table, self._lacking(table)) if table else self._fixed_rows(1)
         with _answering(table) if table else refusals_in(self._given_flag):
-            values = _checked(queries.sample(self.density, n_draws, rng, given, self.notes.audit))
+            values = self._as_in_table(self._drawn(self.density, n_draws, rng, given))
         rows = decoded_frame(values, names, types)
         for name, column in zip(names, values.T, strict=True):
             if types[name].categories and (is_new := column <= Categorical.NEW).any():
@@ -155,6 +178,15 @@ class Answers:
                     labels = table.columns[table.resolve(name)].labels
                 rows[name] = rows[name].astype(object).mask(is_new, np.repeat(labels, n_draws))
         return rows
+
+    def _drawn(self, density: Density, n_each: int, rng: np.random.Generator, given: Matrix) -> Matrix:
+        return queries.sample(
+            density, n_each, rng, given, self.notes.audit, self.rules, self._model.recordings
+        )
+
+    def _as_in_table(self, filled: Matrix) -> Matrix:
+        _checked(np.where(self.rules.skipped(filled), 0, filled))
+        return filled[:, [*map(self.rules.names.index, self.rules.table.inputs)]]
 
     def _densities(
         self, chunks: Sequence[Table], fill: prediction.Fill, rng: np.random.Generator, weights: Column | None
@@ -180,21 +212,21 @@ class Answers:
         refuse_new_codes(table, {name: self._plausible[name] for name in names})
         return self.values(table, lacking)
 
-    def _fix(self, cells: Mapping[str, object], density: Density) -> list[str]:
-        names = _spelled(cells, density.inputs)
+    def _fix(self, cells: Mapping[str, object], rules: RuleSet) -> list[str]:
+        names = _spelled(cells, rules.names)
         for name, cell in zip(names, cells.values(), strict=True):
             if name in (*self._fixed, *self.targets):
                 raise InputError(f"{name!r} is set, so it cannot also be given or predicted. Name it once.")
-            self._cells[name], self._fixed[name] = cell, _coded_cell(name, cell, density.types[name])
-            if density.types.is_unseen([name], np.array([[self._fixed[name]]])).item():
+            self._cells[name], self._fixed[name] = cell, _coded_cell(name, cell, rules.types[name])
+            if rules.types.is_unseen([name], np.array([[self._fixed[name]]])).item():
                 self._note_unseen(name, [str(cell)])
         queries.check_declared(
-            density.arrows, np.array([[self._fixed.get(n, np.nan) for n in density.inputs]])
+            rules.table, np.array([[self._fixed.get(n, np.nan) for n in rules.table.inputs]])
         )
         return names
 
     def _fixed_rows(self, n_rows: int) -> Matrix:
-        return np.tile([self._fixed.get(name, np.nan) for name in self.density.inputs], (n_rows, 1))
+        return np.tile([self._fixed.get(name, np.nan) for name in self.rules.names], (n_rows, 1))
 
     def _note_unseen(self, name: str, labels: Sequence[str]) -> None:
         self.notes.unseen[name] += len(labels)
@@ -207,7 +239,9 @@ class Answers:
 
     def _lacking(self, table: Table) -> list[str]:
         """The inputs that a table to draw from leaves blank, unless it seems to have misspelt one."""
-        lacking = [name for name in self.density.inputs if not table.match(name) and name not in self._fixed]
+        lacking = [
+            name for name in self.rules.table.inputs if not table.match(name) and name not in self._fixed
+        ]
         for other, name in product(self._others(table), lacking):
             if is_misspelling(other, name):
                 raise InputError(
@@ -222,22 +256,11 @@ class Answers:
     def _scores(self, table: Table, values: Matrix) -> tuple[Vector, Mask]:
         """And whether each row has a modelled cell."""
         is_known = self.density.arrows.observed(values).any(axis=1)
+        is_known |= ~np.isnan(values[:, len(self.density.inputs) :]).all(axis=1)
         self.notes.n_blank += int(np.count_nonzero(~is_known))
         with _answering(table):
-            scores = queries.log_density(self.density, values, self._threads, self.notes.audit)
+            scores = queries.log_density(self.density, values, self._threads, self.notes.audit, self.rules)
             return _checked(scores), np.asarray(is_known)
-
-    def _predicted(
-        self, density: Density, values: Matrix, targets: Sequence[str], quantiles: Sequence[float]
-    ) -> prediction.Prediction:
-        """It notes the targets whose standard deviation is often wider than their whole 90% interval."""
-        chances = list(dict.fromkeys([*quantiles, *_INTERVAL]))
-        answer = prediction.predict(density, values, targets, chances, self._threads, self.notes.audit)
-        low, high = (answer.quantiles[..., chances.index(end)] for end in _INTERVAL)
-        # An interval of no width lies on an atom, and then it is the atom that makes it narrow.
-        is_often = np.mean((answer.sd > high - low) & (high > low), axis=0) > _OFTEN
-        self.notes.unsteady |= set(compress(targets, is_often)) - answer.classes.keys()
-        return answer
 
 
 @contextmanager

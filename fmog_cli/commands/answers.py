@@ -45,7 +45,7 @@ def impute(fill: "Fill | None", draws: int | None, seed: int, **flags: Any) -> N
     from fmog_cli.tables.table import Chunk
 
     def write(answers: Answers, chunks: Iterator[Chunk]) -> Iterator[str]:
-        names, types = answers.density.inputs, answers.density.types
+        names, types = answers.rules.table.inputs, answers.rules.types
         for copy, chunk, values in answers.impute(chunks, fill, draws, np.random.default_rng(seed)):
             cells = decoded_frame(values, names, types).to_numpy(object) if types.by_name else values
             lead = {COPY: copy} if draws else None

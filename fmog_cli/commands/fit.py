@@ -75,7 +75,7 @@ def fit(output: Path | None, jobs: int, console: Console, **flags: Any) -> None:
     from fmog_cli.experiment.request import Request
     from fmog_cli.experiment.study import open_study
     from fmog_cli.fitting.runtime import Runtime
-    from fmog_cli.pipeline.fit import fit_model
+    from fmog_cli.pipeline.whole_table import fit_table, with_recordings
     from fmog_cli.report.text.summary import fit_summary
     from fmog_cli.storage.graph_file import save_graph
     from fmog_cli.storage.model_file import save_model
@@ -111,17 +111,17 @@ def fit(output: Path | None, jobs: int, console: Console, **flags: Any) -> None:
     for (dataset, name), path in zip(fits, paths, strict=True):
         learnt, title = graphs[dataset.name], f"{dataset.name}, {name}"
         with console.status(title) as say:
-            model = fit_model(
-                dataset, learnt.graph, study.plans[name], config.seed, Runtime(jobs, say, began)
+            plan, runtime = study.plans[name], Runtime(jobs, say, began)
+            model = fit_table(
+                dataset, learnt.graph, learnt.was_learnt, dataset.roles, plan, config.seed, runtime
             )
         missing = config.datasets[dataset.name].format.missing or ()
-        model = replace(model, missing=missing, roles=dataset.roles).recording(
-            graph_was_learnt=learnt.was_learnt
-        )
+        model = replace(with_recordings(model, dataset), missing=missing)
         save_model(path, model)
+        console.note(*model.ruleset.notes(dataset.name))
         console.warn(title, model.record.warnings)
         console.note(f"Wrote {path}")
-        summaries.append(fit_summary(title, model, dataset))
+        summaries.append(fit_summary(title, model, model.ruleset.reduced(dataset)))
         began = monotonic()
     show("\n".join(summaries))
 

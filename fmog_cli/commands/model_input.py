@@ -49,8 +49,8 @@ def answer_table(
         fitted,
         jobs,
         targets=[_unquoted(item) for text in target for item in _ITEM.findall(text) or [""]],
-        given=_cells("--given", given, fitted.density.inputs),
-        do=_cells("--do", do, fitted.density.inputs),
+        given=_cells("--given", given, fitted.ruleset.names),
+        do=_cells("--do", do, fitted.ruleset.names),
         flags=_FLAGS,
     )
 

@@ -124,6 +124,9 @@ request = _together(
     click.option("--weights", metavar="COLUMN", help="Sampling weights, as in a survey."),
     click.option("--copies", type=click.Choice(["keep", "drop"]), help="What to do with repeated rows."),
     click.option(
+        "--rules", type=click.Choice(["auto", "none"]), help="Keep exact rules among columns. Default: auto."
+    ),
+    click.option(
         "--covariates", metavar="A,B", callback=parsed_by(_names), help="Regressors of every column."
     ),
     click.option(

@@ -29,6 +29,8 @@ from fmog_cli.experiment.workers import Workers, local_workers
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.candidates import first_candidates
 from fmog_cli.fitting.planning import needs_of
+from fmog_cli.model.graph import Graph
+from fmog_cli.pipeline.whole_table import rules_of
 from fmog_cli.report.text.formatting import counted, printable
 
 _DEFAULT_MODELS = ("fmog", "lvm", "gaussian", "gmm")
@@ -85,6 +87,11 @@ def _planned(request: Request, jobs: int, console: Console) -> CrossValidation:
         if (lvm := study.plans.get("lvm")) and prod(map(lvm.levels, dataset.columns)) > _MOST_LVM_CONFIGS:
             console.warn(dataset.name, [_NO_LVM])
             study = replace(study, plans={name: plan for name, plan in study.plans.items() if name != "lvm"})
+    for data in (data for data in study.datasets if data.roles.rules != "none"):
+        graph = data.given_graph.graph if data.given_graph else Graph.of(data.columns, ())
+        console.note(
+            *rules_of(data, graph, data.is_learnt)[0].notes(f"{data.name} (each fold finds its own)")
+        )
     validation = CrossValidation(study, folds)
     for name, of_dataset in by_dataset.items():
         console.warn(name, leak_warnings(of_dataset))

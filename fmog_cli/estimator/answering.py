@@ -105,12 +105,12 @@ class AnswersMixin:
         asked = validated(Question, fill=fill, draws=draws)
         rng = np.random.default_rng(self._seed(random_state) if draws or fill == "draw" else 0)
         with self._answers() as answers:
-            given, density = self._given(X), answers.density
+            given, arrows = self._given(X), answers.rules.table
             if draws and sample_weight is None and len(self._sample_weight) == given.table.n_rows:
                 sample_weight = self._sample_weight
             weights = weight_column(sample_weight, given.table)
             copies = [
-                given.filled(density.inputs, values, density.types, self._container)
+                given.filled(arrows.inputs, values, arrows.types, self._container)
                 for _, _, values in answers.impute([given.table], asked.fill, asked.draws, rng, weights)
             ]
         return given.stacked(copies, COPY) if draws else copies[0]
@@ -208,7 +208,11 @@ class AnswersMixin:
             table = None if given_table is None else self._given(given_table).table
             rng = np.random.default_rng(self._seed(random_state))
             rows = answers.sample(validated(Question, n=n).n, rng, table)
-        cells = {name: self._container.cells(name, rows[name]) for name in self._names if name in rows}
+        cells = {
+            name: self._container.cells(name, rows[name].infer_objects())
+            for name in self._names
+            if name in rows
+        }
         return self._container.holding(pd.DataFrame(cells).rename(columns=self._container.labels))
 
     @property

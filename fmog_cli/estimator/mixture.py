@@ -32,10 +32,10 @@ from fmog_cli.estimator.graphs import IndependenceGraph
 from fmog_cli.experiment.dataset import given_graph
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.fitting.runtime import Runtime
-from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
+from fmog_cli.pipeline.whole_table import fit_table, with_recordings
 from fmog_cli.spec.record import FittedModel
-from fmog_cli.spec.roles import Copies
+from fmog_cli.spec.roles import Copies, Rules
 from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.spec.types import written
 from fmog_cli.storage.graph_file import load_graph
@@ -124,6 +124,8 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         A column of sampling weights, as in a survey. Their scale does not matter.
     copies : {"keep", "drop"}, default=None
         Whether the rows of a repeated table each count, or only the first of each.
+    rules : {"auto", "none"}, default="auto"
+        Whether to find exact rules among the columns, such as a total of some others, and obey them.
     random_state : int, NumPy generator or None, default=0
         A whole number is the commands' `--seed`. A generator, or for None NumPy's global one, draws a seed.
     n_jobs : int, default=None
@@ -200,6 +202,7 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
     frequencies: str | None = None
     weights: str | None = None
     copies: Copies | None = None
+    rules: Rules | None = None
     random_state: Seed = 0
     n_jobs: int | None = None
 
@@ -233,13 +236,14 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         if (learnt := given_graph(learnt, design.graph, given.table, rows.columns)) is None:
             learnt = learn_graph(rows, IndependenceSettings(), seed=seed)
             warn(graph_warnings(rows, learnt))
-        model = fit_model(rows, learnt.graph, plan, seed, Runtime(self._threads))
-        model = model.recording(graph_was_learnt=learnt.was_learnt)
-        warn(model.record.warnings)
-        inputs = {given.table.resolve(name): name for name in model.density.inputs}
+        model = fit_table(
+            rows, learnt.graph, learnt.was_learnt, prepared.roles, plan, seed, Runtime(self._threads)
+        )
+        warn([*model.ruleset.notes("X"), *model.record.warnings])
+        inputs = {given.table.resolve(name): name for name in rows.arrows.inputs}
         names = [inputs.get(name, name) for name in given.names if name in inputs or not given.has_names]
-        model = replace(model, missing=given.missing, roles=prepared.roles)
-        container = replace(given.container, examples=given.examples(model.density.types))
+        model = replace(with_recordings(model, rows), missing=given.missing)
+        container = replace(given.container, examples=given.examples(model.ruleset.table.types))
         self._hold(model, learnt, names, container)
         self._sample_weight = () if sample_weight is None else np.asarray(sample_weight).tolist()
         if not given.has_names:
@@ -314,10 +318,10 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         return self.graph._learnt if isinstance(self.graph, IndependenceGraph) else None
 
     def _hold(self, model: FittedModel, learnt: LearntGraph, names: list[str], container: Container) -> Self:
-        edges = LearntGraph(model.density.graph, had_tests=learnt.was_learnt)
+        edges = LearntGraph(model.ruleset.graph(model.density.graph), had_tests=learnt.was_learnt)
         self._model, self._names, self._container = model, names, container
         self.graph_ = IndependenceGraph(learnt if learnt.graph == edges.graph else edges)
-        self.types_ = written(model.density.types, model.density.inputs)
+        self.types_ = written(model.ruleset.types, model.ruleset.table.inputs)
         self.status_, self.n_iter_ = model.record.status, len(model.record.trace) - 1
         self.n_features_in_ = len(names)
         self.feature_names_in_ = np.array(names, dtype=object)
@@ -345,10 +349,13 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
     True
     """
     model = load_model(Path(path))
-    graph = LearntGraph(model.density.graph, had_tests=bool(model.record.graph_was_learnt))
-    regression, types = model.density.regression, model.density.types
+    table = model.ruleset.table
+    graph = LearntGraph(
+        model.ruleset.graph(model.density.graph), had_tests=bool(model.record.graph_was_learnt)
+    )
+    regression, types = model.density.regression, table.types
     warn(model.record.caveats())
-    roles: dict[str, Any] = {"types": written(types, model.density.inputs)}
+    roles: dict[str, Any] = {"types": written(types, table.inputs)}
     if model.roles:
         roles = model.roles.model_dump(include={*Design.model_fields}, exclude_defaults=True)
     estimator = FactorialMixture(
@@ -361,4 +368,4 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
         **model.plan.model_dump(),
     )
     container = Container(nw.Implementation.PANDAS, {}, examples_of(types))
-    return estimator._hold(model, graph, list(model.density.inputs), container)
+    return estimator._hold(model, graph, list(table.inputs), container)

@@ -58,6 +58,7 @@ class Dataset(Rows):
             "steps": self.steps,
             "graph": graph,
             "types": self.asked.model_dump(mode="json", exclude_none=True)["types"] or "auto",
+            "rules": self.asked.rules,
         }
 
     @cached_property
@@ -68,6 +69,11 @@ class Dataset(Rows):
         arrays = self.values, self.groups, self.times, self.weights
         parts = (b"-" if array is None else array.astype("<f8").tobytes() for array in arrays)
         return hashlib.sha256(settings + bytes([self.is_survey]) + b"".join(parts)).digest()
+
+    @property
+    def is_learnt(self) -> bool:
+        """Whether tests give its graph, or gave it."""
+        return self.given_graph is None or self.given_graph.was_learnt
 
     def take(self, rows: Indices | Mask) -> Self:
         labels = None if self.fold_labels is None else self.fold_labels[rows]

@@ -20,8 +20,9 @@ from fmog_cli.fitting.thresholds import fitted_arrows
 from fmog_cli.inference.queries import log_density
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.rows import Rows
-from fmog_cli.pipeline.fit import fit_model
+from fmog_cli.pipeline.whole_table import fit_table
 from fmog_cli.spec.plan import Plan
+from fmog_cli.spec.record import FittedModel
 from fmog_cli.tables.column_types import worded
 
 
@@ -45,21 +46,30 @@ class Task:
     def run(self, graph: Graph, threads: int) -> Outcome:
         """Fit the training rows and score the test rows."""
         began, training = perf_counter(), self.fold.training()
-        model = fit_model(training, graph, self.plan, self.seed, Runtime(threads))
+        model = fit_table(
+            training, graph, training.is_learnt, training.roles, self.plan, self.seed, Runtime(threads)
+        )
         test, n_unseen = self.fold.test()
         with threadpool_limits(1):
-            test_loglik_raw = test.mean(log_density(model.density, test.values, threads))
+            test_loglik_raw = _mean_score(model, test, threads)
+            train_loglik = _mean_score(model, training, threads) if model.rules else model.record.train_loglik
         test_loglik_raw += n_unseen * log(0.5 / model.record.n_rows)
         return Outcome(
             task=self.key,
             status=model.record.status,
-            train_loglik=model.record.train_loglik - _log_jacobian(training, training),
+            train_loglik=train_loglik - _log_jacobian(training, training),
             test_loglik=test_loglik_raw - _log_jacobian(training, test),
             test_loglik_raw=test_loglik_raw,
             acceptance_rate=model.record.acceptance_rate,
             warnings=model.record.warnings,
             seconds=perf_counter() - began,
         )
+
+
+def _mean_score(model: FittedModel, rows: Rows, threads: int) -> float:
+    """Of whole rows, so that models with other rules, or with none, compare."""
+    rules = model.ruleset
+    return rows.mean(log_density(model.density, rules.laid_out(rows), threads, rules=rules))
 
 
 def _log_jacobian(training: Rows, rows: Rows) -> float:

@@ -160,7 +160,9 @@ class DensityEngines:
             kind, margin = density.types[name], density.margins.get(name)
             assert isinstance(kind, Continuous)
             marginals.weights[marginals.weights < _NEGLIGIBLE] = 0.0
-            predictive = Predictive(kind, *marginals, margin, centres[rows, at], scales[at])
+            predictive = Predictive(
+                kind, *marginals, margin, centres[rows, at], scales[at], density.keeps_slivers
+            )
             yield Conditional(rows, int(owners[at]), predictive)
 
     def _classes(self, latent: Cells, offsets: Matrix, column: int) -> Classes:

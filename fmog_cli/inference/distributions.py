@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, cast
 
@@ -17,6 +17,7 @@ from fmog_cli.model.columns.types import ColumnType
 from fmog_cli.model.margin import Margin
 
 _MOST_SUMMED, _LEFT_OUT = 100, 1e-7  # whole numbers, and the probability beyond them at each end
+_FAR, _ROUNDS = 50, 3
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,9 @@ class Numeric(ABC):
 class Predictive(Numeric):
     """The column is what its type makes of centre + scale x, where z = T(x) is a mixture of Gaussians.
 
-    `centre` is (n_rows,), and T is the `margin`, if any.
+    `centre` is (n_rows,), and T is the `margin`, if any. Moments leave out each *sliver*: a Gaussian whose
+    mean square distance from the mean is over `_FAR` times the variance, so that all weigh under 1 / `_FAR`.
+    The rule is in z, so a column that is merely skewed, or mostly at a bound, loses nothing.
     """
 
     means: Matrix
@@ -62,9 +65,16 @@ class Predictive(Numeric):
     margin: Margin | None
     centre: Vector
     scale: float
+    keeps_slivers: bool = False
 
     def moments(self) -> tuple[Vector, Vector]:
-        return self._whole_moments() if self.column.half_width else self._unrounded_moments()
+        weights = self.weights
+        for _ in range(0 if self.keeps_slivers or weights.shape[1] == 1 else _ROUNDS):
+            squares = self.sds**2 + (self.means - np.vecdot(weights, self.means)[:, None]) ** 2
+            weights = weights * (squares <= _FAR * np.vecdot(weights, squares)[:, None])
+            weights /= weights.sum(axis=1, keepdims=True)
+        body = replace(self, weights=weights)
+        return body._whole_moments() if self.column.half_width else body._unrounded_moments()
 
     def quantile(self, probability: float) -> Vector:
         z = quantiles(self._mixtures, probability)
@@ -133,19 +143,24 @@ class Blend(Numeric):
         return _pooled(self.weights, means, sds)
 
     def quantile(self, probability: float) -> Vector:
-        """Chebyshev's inequality brackets it. Where the chance does not cross inside, it is at a bound."""
+        """The parts' own bracket it. Where the chance does not cross inside, it is at a bound."""
         from scipy.optimize.elementwise import find_root  # slow to import, and no other answer needs it
 
-        mean, sd = self.moments()
+        each = np.empty(self.weights.shape)
+        for at, part in self.parts:
+            each.flat[at] = part.quantile(probability)
         side, tail = (1.0, probability) if probability <= 0.5 else (-1.0, 1 - probability)
-        reach = sd / np.sqrt(tail) + 2 * self.column.half_width
+        low, high = (
+            each.min(axis=1) - 2 * self.column.half_width,
+            each.max(axis=1) + 2 * self.column.half_width,
+        )
 
         def excess(some: Vector, rows: Indices) -> Vector:
-            points = mean.copy()
+            points = low.copy()
             points[rows] = some
             return np.asarray(side * (self.chances(points[:, None], side)[rows, 0] / tail - 1))
 
-        low, high, rows = mean - reach, mean + reach, np.arange(len(mean))
+        rows = np.arange(len(low))
         root = find_root(excess, (low, high), args=(rows,), tolerances={"fatol": 1e-10})
         latent = np.where(root.success, root.x, np.where(excess(low, rows) > 0, low, high))
         return self.column.decode(latent[:, None])

@@ -1,6 +1,7 @@
 """What a fitted density says of some cells of a row given the others, in the table's own units.
 
-`values` are (n_rows, n_inputs), with the columns `density.inputs` and NaN at blanks.
+`values` are (n_rows, n_inputs), with the columns `density.inputs` and NaN at blanks. With `rules`, the
+columns that those derive come after them.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,11 +12,13 @@ from typing import Literal
 import numpy as np
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack
-from fmog_cli.inference.average import Average, most_configs, one_draw
+from fmog_cli.inference.average import most_configs
 from fmog_cli.inference.distributions import Classes
 from fmog_cli.inference.missing_parents.weighting import Audit
-from fmog_cli.inference.queries import check_rows, sample
+from fmog_cli.inference.obeying import Obeying
+from fmog_cli.inference.queries import check_rows
 from fmog_cli.model.density import Density
+from fmog_cli.model.ruleset import RuleSet
 from fmog_cli.parallel import consecutive, in_order
 
 Fill = Literal["mean", "median", "draw"]
@@ -44,28 +47,27 @@ def impute(
     values: Matrix,
     threads: int = 1,
     fill: Fill = "mean",
-    rng: np.random.Generator | None = None,
     audit: Audit | None = None,
+    rules: RuleSet | None = None,
 ) -> Matrix:
-    """`values` with each row's blanks replaced by a joint draw, or each by its conditional mean or median.
+    """`values` with each blank replaced by its conditional mean or median, and then made to obey the rules.
 
-    Unless they are drawn, categories get their mode and whole numbers their median.
+    Categories get their mode, and whole numbers their median.
     """
-    if fill == "draw":
-        rng = rng or np.random.default_rng(0)
-        return sample(one_draw(density, rng), 1, rng, values, audit)
-    wanted, filled = np.isnan(values[:, : len(density.columns)]), values.copy()
-    check_rows(density, values, wanted)
-    is_linear = _is_linear(density, values) & wanted.any(axis=1) & (fill == "mean")
+    rules, n_columns, filled = rules or RuleSet(density.arrows), len(density.columns), values.copy()
+    wanted = np.isnan(values) & (np.arange(values.shape[1]) < n_columns) | rules.is_new_source(values)
+    check_rows(density, values, wanted[:, :n_columns])
+    is_linear = _is_linear(rules, values) & wanted.any(axis=1) & (fill == "mean")
 
-    def estimate(average: Average, share: Indices) -> None:
+    def estimate(model: Obeying, share: Indices) -> None:
         linear, share = share[is_linear[share]], share[~is_linear[share]]
-        filled[linear] = average.linear_means(values[linear])
-        for at, column, distribution, _ in average.conditionals(values[share], wanted[share]):
+        if len(linear):
+            filled[linear] = model.average.linear_means(values[linear])
+        for at, column, distribution, _ in model.conditionals(values[share], wanted[share]):
             filled[share[at], column] = distribution.typical(fill == "median")
 
-    _in_shares(estimate, density, values, threads, audit)
-    return filled
+    _in_shares(estimate, density, values, threads, audit, rules)
+    return rules.finished(values, rules.settled(filled, wanted))
 
 
 def predict(
@@ -75,19 +77,23 @@ def predict(
     probabilities: Sequence[float] = (0.05, 0.5, 0.95),
     threads: int = 1,
     audit: Audit | None = None,
+    rules: RuleSet | None = None,
 ) -> Prediction:
     """The `targets` are distinct modelled columns, and the `probabilities` lie strictly between 0 and 1."""
-    columns, given, shape = density.graph.positions(targets), values.copy(), (len(values), len(targets))
-    wanted = np.tile(np.isin(density.columns, targets), (len(values), 1))
+    rules, given, shape = rules or RuleSet(density.arrows), values.copy(), (len(values), len(targets))
+    columns, wanted = (
+        [*map(rules.names.index, targets)],
+        np.tile(np.isin(rules.names, targets), (len(values), 1)),
+    )
     given[:, columns] = np.nan
-    check_rows(density, given, wanted)
+    check_rows(density, given, wanted[:, : len(density.columns)])
     mean, sd, cdf, below = np.empty((4, *shape))
     quantiles, is_drawn = np.empty((*shape, len(probabilities))), np.zeros(shape, dtype=np.bool_)
-    sizes = {name: len(density.types[name].categories) for name in targets}
+    sizes = {name: len(rules.types[name].categories) for name in targets}
     classes = {name: np.zeros((len(values), size)) for name, size in sizes.items() if size}
 
-    def describe(average: Average, share: Indices) -> None:
-        for at, column, distribution, drew in average.conditionals(given[share], wanted[share]):
+    def describe(model: Obeying, share: Indices) -> None:
+        for at, column, distribution, drew in model.conditionals(given[share], wanted[share]):
             rows, target = share[at], columns.index(column)
             mean[rows, target], sd[rows, target] = distribution.moments()
             cdf[rows, target], at_least = distribution.tails(values[rows, column])
@@ -96,18 +102,35 @@ def predict(
                 quantiles[rows, target, place] = distribution.quantile(probability)
             if isinstance(distribution, Classes):
                 classes[targets[target]][rows] = distribution.probabilities
-        linear = share[is_drawn[share].any(axis=1) & _is_linear(density, given[share])]
-        mean[linear] = average.linear_means(given[linear])[:, columns]
+        if len(linear := share[is_drawn[share].any(axis=1) & _is_linear(rules, given[share])]):
+            mean[linear] = model.average.linear_means(given[linear])[:, columns]
 
-    _in_shares(describe, density, given, threads, audit)
+    _in_shares(describe, density, given, threads, audit, rules)
     return Prediction(mean, sd, cdf, below, quantiles, classes, is_drawn)
 
 
-def cell_p_values(density: Density, values: Matrix, threads: int = 1, audit: Audit | None = None) -> Matrix:
+def cell_p_values(
+    density: Density,
+    values: Matrix,
+    threads: int = 1,
+    audit: Audit | None = None,
+    rules: RuleSet | None = None,
+) -> Matrix:
     """(n_rows, n_columns), the chance of a cell at least as extreme, given its row's other cells.
+
+    With `rules` they are like `values`. A derived cell has 1, and one that breaks a rule is as a new word.
 
     A new word has the chance of half a row, and a number beyond its column's range at most that.
     """
+    if rules:
+        solved = rules.solved(values)
+        p_values = np.ones(values.shape)
+        p_values[:, : len(density.columns)] = cell_p_values(
+            density, solved[:, : len(density.inputs)], threads, audit
+        )
+        for rule, misses in zip(rules.rules, rules.misses(solved).T, strict=True):
+            p_values[misses > 0, rules.names.index(rule.column)] = 0.5 / max(density.types.n_rows, 1)
+        return np.where(np.isnan(values), np.nan, p_values)
     check_rows(density, values)
     types, is_known = density.types, ~np.isnan(values[:, : len(density.columns)])
     is_new = types.shares(density.columns, values) < 1
@@ -115,7 +138,8 @@ def cell_p_values(density: Density, values: Matrix, threads: int = 1, audit: Aud
     is_tail = is_new & ~density.arrows.cells(values).is_blank[:, firsts]
     p_values = np.where(is_new, 0.5 / max(types.n_rows, 1), np.nan)
 
-    def judge(average: Average, share: Indices) -> None:
+    def judge(model: Obeying, share: Indices) -> None:
+        average = model.average
         for column, is_column in enumerate(np.eye(len(density.columns), len(density.inputs), dtype=np.bool_)):
             others = np.where(is_column, np.nan, values[share])
             wanted = is_known[share] & ~is_new[share] & is_column[: len(density.columns)]
@@ -130,20 +154,24 @@ def cell_p_values(density: Density, values: Matrix, threads: int = 1, audit: Aud
 
 
 def _in_shares(
-    task: Callable[[Average, Indices], None],
+    task: Callable[[Obeying, Indices], None],
     density: Density,
     values: Matrix,
     threads: int,
     audit: Audit | None,
+    rules: RuleSet | None = None,
 ) -> None:
     """Do the `task` for runs of rows with like numbers of blanks, which do not depend on the threads."""
     order = np.argsort(np.isnan(values).sum(axis=1), kind="stable")
     size = min(max(_SHARE_WORK // most_configs(density), _FEWEST_ROWS), _MOST_ROWS)
     shares = [order[at] for at in consecutive(len(values), size)]
-    average = Average(density, max(threads // max(len(shares), 1), 1), audit)
-    list(in_order(partial(task, average), shares, threads))
+    model = Obeying.of(density, max(threads // max(len(shares), 1), 1), audit, rules)
+    list(in_order(partial(task, model), shares, threads))
 
 
-def _is_linear(density: Density, values: Matrix) -> Mask:
+def _is_linear(rules: RuleSet, values: Matrix) -> Mask:
     """(n_rows,), where each blank is a sum of errors, and no known cell has a blank parent."""
-    return np.asarray(~density.arrows.needed(values).any(axis=1) & (not density.types.by_name))
+    return np.asarray(
+        ~rules.arrows.needed(values[:, : len(rules.arrows.inputs)]).any(axis=1)
+        & (not rules.types.by_name and not rules.rules)
+    )

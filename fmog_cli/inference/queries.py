@@ -1,19 +1,24 @@
 """A fitted density's scores and samples, in the table's own units.
 
-`values` are (n_rows, n_inputs), with the columns `density.inputs` and NaN at blanks.
+`values` are (n_rows, n_inputs), with the columns `density.inputs` and NaN at blanks. With `rules`, the
+columns that those derive come after them.
 """
+
+from collections.abc import Mapping
 
 import numpy as np
 
 from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.errors import InputError
-from fmog_cli.inference.average import Average
 from fmog_cli.inference.missing_parents.routes import Router
 from fmog_cli.inference.missing_parents.weighting import Audit
+from fmog_cli.inference.obeying import Obeying
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.columns.continuous import Continuous
+from fmog_cli.model.columns.recording import Recording
 from fmog_cli.model.density import Density
 from fmog_cli.model.regression import Arrows
+from fmog_cli.model.ruleset import RuleSet
 
 _FARTHEST = 1e100  # its square must not overflow
 _LARGEST_COVARIATE = 1e120
@@ -28,10 +33,16 @@ class RowError(InputError):
         self.row = row
 
 
-def log_density(density: Density, values: Matrix, threads: int = 1, audit: Audit | None = None) -> Vector:
+def log_density(
+    density: Density,
+    values: Matrix,
+    threads: int = 1,
+    audit: Audit | None = None,
+    rules: RuleSet | None = None,
+) -> Vector:
     """The log density of each row's known cells, given its covariates. For intervals it is a probability."""
     check_rows(density, values)
-    return Average(density, threads, audit).log_density(values)
+    return Obeying.of(density, threads, audit, rules).log_density(values)
 
 
 def sample(
@@ -40,11 +51,13 @@ def sample(
     rng: np.random.Generator,
     given: Matrix | None = None,
     audit: Audit | None = None,
+    rules: RuleSet | None = None,
+    recordings: Mapping[str, Recording] = {},
 ) -> Matrix:
     """`n_rows` independent draws for each row of `given` in turn, which agree with its known cells."""
     given = np.full((1, len(density.inputs)), np.nan) if given is None else np.atleast_2d(given)
     check_rows(density, given, np.isnan(given[:, : len(density.columns)]))
-    return Average(density, 1, audit).sample(given, n_rows, rng).reshape(-1, given.shape[1])
+    return Obeying.of(density, 1, audit, rules).sample(given, n_rows, rng, recordings)
 
 
 def draw_blank_parents(
@@ -60,6 +73,7 @@ def draw_blank_parents(
 
 def check_rows(density: Density, values: Matrix, wanted: Mask | None = None) -> None:
     """Refuse a row that has no answer, for its known cells or for its `wanted` (n_rows, n_columns) blanks."""
+    values = values[:, : len(density.inputs)]
     check_declared(density.arrows, values)
     if density.regression:
         check_regressors(density.regression.arrows, values, wanted)

@@ -72,6 +72,7 @@ class Density:
     regression: Regression | None = None
     types: Types = field(default_factory=Types)
     draws: Draws | None = None
+    keeps_slivers: bool = False  # in its means and standard deviations, as in files of formats 1 and 2
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -1,12 +1,15 @@
 """How a fit went, as its model file holds it. Opening a model must not load the machinery of fitting."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from pydantic import Field
 
 from fmog_cli.errors import listing
+from fmog_cli.model.columns.recording import Recording
 from fmog_cli.model.density import Density
+from fmog_cli.model.ruleset import RuleSet
 from fmog_cli.optimize.status import Status
 from fmog_cli.schema import Schema
 from fmog_cli.spec.candidate import Candidate
@@ -169,6 +172,13 @@ class FittedModel:
     record: FitRecord
     missing: tuple[str, ...] = ()  # further spellings of a blank, in the tables that it answers
     roles: TrainingRoles | None = None  # which files of formats 1 and 2 lack
+    rules: RuleSet | None = None
+    recordings: Mapping[str, Recording] = field(default_factory=dict)
+
+    @property
+    def ruleset(self) -> RuleSet:
+        """For the density as it was fitted, and empty if there are no rules."""
+        return (self.rules or RuleSet(self.density.arrows)).around(self.density.arrows)
 
     def recording(self, **changes: object) -> Self:
         return replace(self, record=self.record.model_copy(update=changes))

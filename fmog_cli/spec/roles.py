@@ -9,6 +9,7 @@ from fmog_cli.schema import Schema
 from fmog_cli.spec.types import OTHERS, NamedTypes, TypeSettings
 
 Copies = Literal["keep", "drop"]
+Rules = Literal["auto", "none"]
 
 
 class Roles(Schema):
@@ -24,6 +25,7 @@ class Roles(Schema):
     frequencies: str | None = None
     weights: str | None = None
     copies: Copies | None = None
+    rules: Rules = "auto"
 
     @property
     def of_rows(self) -> list[str]:
@@ -46,7 +48,8 @@ class Roles(Schema):
             return spelling(names) if isinstance(names, str) else names
 
         changes = {
-            key: respelt(getattr(self, key)) for key in Roles.model_fields.keys() - {"types", "copies"}
+            key: respelt(getattr(self, key))
+            for key in Roles.model_fields.keys() - {"types", "copies", "rules"}
         }
         types = {
             name if name == OTHERS and self.is_continuous else spelling(name): kind
@@ -80,6 +83,7 @@ class TrainingRoles(Schema):
     frequencies: str | None = None
     weights: str | None = None
     copies: Copies | None = None
+    rules: Literal["none"] | None = None
     times: str | None = None
     types: NamedTypes = Field(default_factory=dict)
     steps: dict[str, PositiveFloat] = Field(default_factory=dict)

@@ -15,6 +15,7 @@ from fmog_cli.inference.tree.engine import check_definite
 from fmog_cli.model.density import Density
 from fmog_cli.model.draws import Draws, parameters_of
 from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
+from fmog_cli.model.ruleset import RuleSet
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.storage.model_decoding import decode
 from fmog_cli.storage.model_schema import (
@@ -27,7 +28,7 @@ from fmog_cli.storage.model_schema import (
     ModelEntries,
     ParticlesEntry,
 )
-from fmog_cli.storage.model_types import type_entry
+from fmog_cli.storage.model_types import rules_entry, rules_of, type_entry
 from fmog_cli.storage.versioned import read_document, write_document
 
 FORMAT_VERSION = 3  # each only adds keys to the one before
@@ -36,13 +37,19 @@ _SINGLE = np.dtype("<f4")
 
 class _ValidModel(ModelEntries):
     _density: Density
+    _rules: RuleSet | None
 
     @model_validator(mode="after")
     def _check_density(self) -> Self:
         if not (self.settings.estimator == "bayes") == bool(self.draws) == bool(self.fit.posterior):
             raise ValueError("estimator: bayes, draws and fit.posterior go together")
-        mode = decode(self)
+        mode = replace(decode(self), keeps_slivers=self.format_version < 3)
         self._density = replace(mode, draws=draws_of(self.draws, mode)) if self.draws else mode
+        self._rules = rules_of(self.rules, mode.arrows) if self.rules else None
+        rules = self._rules or RuleSet(mode.arrows)
+        for name in self.recordings or ():
+            if name not in rules.names or rules.types[name].categories:
+                raise ValueError(f"{name!r} has a recording, but is no column of numbers")
         return self
 
 
@@ -50,8 +57,10 @@ def load_model(path: Path) -> FittedModel:
     """Read a model, and refuse one that is not a valid density."""
     remedy = "Restore it, or make one with `fmog fit TABLE -o model.json`."
     document = read_document(path, _ValidModel, version=FORMAT_VERSION, noun="model file", remedy=remedy)
-    missing = document.missing or ()
-    return FittedModel(document._density, document.settings, document.fit, missing, document.roles)
+    model = FittedModel(
+        document._density, document.settings, document.fit, document.missing or (), document.roles
+    )
+    return replace(model, rules=document._rules, recordings=document.recordings or {})
 
 
 def save_model(path: Path, model: FittedModel) -> None:
@@ -64,6 +73,8 @@ def save_model(path: Path, model: FittedModel) -> None:
         roles=model.roles,
         covariates=density.inputs[len(density.columns) :] or None,
         types={name: type_entry(kind) for name, kind in density.types.by_name.items()} or None,
+        rules=rules_entry(model.rules) if model.rules else None,
+        recordings=dict(model.recordings) or None,
         columns=tuple(columns[name] for name in density.coordinates),
         indicators=tuple(entry for part in parts for entry in _indicators(*part)),
         couplings=tuple(entry for part in parts for entry in _couplings(*part)) or None,

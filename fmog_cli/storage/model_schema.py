@@ -14,7 +14,9 @@ from pydantic import (
     model_validator,
 )
 
+from fmog_cli.model.columns.recording import Recording
 from fmog_cli.model.mixture import MAX_LISTED
+from fmog_cli.model.rules import AnyRule
 from fmog_cli.schema import Schema
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import FitRecord
@@ -69,17 +71,26 @@ class TypeEntry(Schema):
     """A column's type. Numbers may have bounds, and categories have their counts in the training rows.
 
     `thresholds` are those of each latent coordinate, and `declared` says that the user gave the type.
-    Answers stop at `least`, short of a lower bound that no training cell reached.
+    Answers stop at `least`, short of a lower bound that no training cell reached, and at `most`.
     """
 
     type: Literal["continuous", "integer", "ordinal", "nominal"]
     lower: float | None = None
     upper: float | None = None
     least: float | None = None
+    most: float | None = None
     declared: bool | None = None
     categories: tuple[str, ...] | None = None
     counts: tuple[Annotated[int, Field(ge=0, le=10**16)], ...] | None = None
     thresholds: tuple[tuple[_Number, ...], ...] | None = None
+
+
+class RulesEntry(Schema):
+    """The table's modelled `columns`, the `types` of those that are derived, and the rules."""
+
+    columns: tuple[str, ...]
+    types: dict[str, TypeEntry]
+    exact: tuple[AnyRule, ...] = Field(min_length=1)
 
 
 class IndicatorEntry(Schema):
@@ -147,6 +158,8 @@ class ModelEntries(Schema):
     roles: TrainingRoles | None = None
     covariates: tuple[str, ...] | None = None
     types: dict[str, TypeEntry] | None = None
+    rules: RulesEntry | None = None
+    recordings: dict[str, Recording] | None = None
     columns: tuple[ColumnEntry, ...] = Field(min_length=1)
     indicators: tuple[IndicatorEntry, ...]
     couplings: tuple[CouplingEntry, ...] | None = None

@@ -177,6 +177,8 @@ def _bounds(values: Vector, counts: Indices, is_whole: bool) -> tuple[float, flo
         return bool(inwards[0] >= max(_FEWEST_TIES, usual if is_whole else 3 * usual + 2))
 
     lower = values[0] if is_pile(counts) else 0.0 if values[0] >= 0 else -inf
+    if is_whole and values[0] == 1 and counts[0] >= _FEWEST_TIES and 2 * counts[0] >= counts[1:4].mean():
+        lower = 1.0  # as days and ranks are numbered
     return float(lower) + 0.0, float(values[-1]) if is_pile(counts[::-1]) else inf
 
 

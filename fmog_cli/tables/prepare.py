@@ -75,6 +75,7 @@ def prepare(
         groups=groups,
         left_out=dict.fromkeys(unused, Reason.ASKED) | decided,
         plausible=plausible,
+        rules="none" if roles.rules == "none" else None,
         **roles.model_dump(include={"types", "steps", "frequencies", "weights", "copies"}),
     )
     rows, positions, row_notes = _kept(table, rows, settled, roles.groups or None)
@@ -93,13 +94,15 @@ def training_rows(
 
     Any other table is refused, by the number of its rows or by their likelihood.
     """
-    roles, arrows = model.roles or TrainingRoles(), model.density.arrows
+    roles, arrows = model.roles or TrainingRoles(), model.ruleset.table
     new_groups = None if groups == roles.groups else groups
     roles = roles.model_copy(update={"groups": groups or roles.groups})
     weights = weights_of(table, roles, sample_weight)
     table, weights = table.take(np.flatnonzero(weights)), weights[weights > 0]
     rows = Rows(arrows, coded(table, arrows.inputs, arrows.types), roles.steps, weights=weights)
     rows, positions, _ = _kept(table, rows, roles, new_groups)
+    rows = model.ruleset.reduced(rows)
+    rows, positions = rows.take(~rows.is_blank), positions[~rows.is_blank]
     if model.roles is None and len(rows.values) > model.record.n_rows:
         kept = kept_by_old_fit(rows.values, model.record.n_rows)
         rows, positions = rows.take(kept), positions[kept]

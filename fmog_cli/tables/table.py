@@ -350,7 +350,8 @@ class Chunk(Table):
             cells, rows = column.cells(), column.text_rows
             cells[rows] = [*map(guard if name in fills else passed_on, cells[rows])]
             if name in fills:
-                cells[column.blanks] = [_fill(fill, column) for fill in fills[name][column.blanks].tolist()]
+                is_filled = column.blanks & pd.notna(fills[name])
+                cells[is_filled] = [_fill(fill, column) for fill in fills[name][is_filled].tolist()]
             if words := QUOTABLE.intersection(column.texts):
                 rows = np.arange(self.n_rows) if name in fills else rows
                 cells[rows] = [cell + _QUOTE_ME if cell in words else cell for cell in cells[rows]]

@@ -182,13 +182,9 @@ def test_bad_input_is_refused(fmog, table, line, message):
     assert result.stdout == ""
 
 
-@pytest.mark.parametrize("typo", [False, True])
-def test_means_that_one_training_outlier_rules_draw_a_warning(fmog, frame, typo):
-    frame.loc[0, "b"], frame.loc[1, "b"] = 98_765 if typo else 80, np.nan
+def test_one_training_outlier_rules_no_mean_or_standard_deviation(fmog, frame):
+    frame.loc[0, "b"], frame.loc[1, "b"] = 98_765, np.nan
     frame.to_csv("t.csv", index=False)
     fmog("fit t.csv --columns b -o m.json --set 'models.fmog={k: 2, margins: none, estimator: ml}'")
-    filled = fmog("impute m.json t.csv --fill median")
-    assert filled.stderr == ""
-    assert 60 < read(filled).b[1] < 100
-    for line in ("impute m.json t.csv", "predict m.json t.csv --target b --quantiles 0.5"):
-        assert ("of b are ruled by a far tail" in fmog(line).stderr) == typo
+    assert read(fmog("impute m.json t.csv")).b[1] == pytest.approx(frame.b[2:].mean(), rel=0.01)
+    assert read(fmog("predict m.json t.csv --target b")).b_sd[0] == pytest.approx(frame.b[2:].std(), rel=0.05)

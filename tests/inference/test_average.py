@@ -5,6 +5,7 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 from fmog_cli.inference import average
+from fmog_cli.inference.average import one_draw
 from fmog_cli.inference.prediction import cell_p_values, impute, predict
 from fmog_cli.inference.queries import log_density, sample
 from fmog_cli.model.draws import Draws, parameters_of
@@ -54,12 +55,16 @@ def test_distributions_are_mixed_by_each_draws_density_of_the_known_cells(case):
     np.testing.assert_allclose(predict(density, given, ["d"]).cdf, 0.1, atol=1e-6)
 
 
+def filled_by_draws(density, rows, rng):
+    return sample(one_draw(density, rng), 1, rng, rows)
+
+
 def test_a_plain_list_of_densities_serves_as_draws(case):
     density, parts, rows = case
     rows[::2, 1], listed = np.nan, replace(density, draws=parts)
     for query in log_density, impute, lambda *asked: predict(*asked, ["d"]).quantiles:
         np.testing.assert_allclose(query(listed, rows[:4]), query(density, rows[:4]), atol=1e-5)
-    drawn = [impute(one, rows, fill="draw", rng=np.random.default_rng(0)) for one in (listed, density)]
+    drawn = [filled_by_draws(one, rows, np.random.default_rng(0)) for one in (listed, density)]
     np.testing.assert_allclose(*drawn, atol=1e-5)
 
 
@@ -82,7 +87,7 @@ def test_class_probabilities_are_in_proportion_to_the_scores():
 def test_all_the_rows_of_an_imputation_share_one_draw():
     density, parts = with_draws(oracles.random_density(np.random.default_rng(0)))
     rng, blanks = np.random.default_rng(0), np.full((4000, 4), np.nan)
-    means = np.array([impute(density, blanks, fill="draw", rng=rng)[:, 3].mean() for _ in range(12)])
+    means = np.array([filled_by_draws(density, blanks, rng)[:, 3].mean() for _ in range(12)])
     gaps = np.abs(means[:, None] - [impute(part, blanks[:1])[0, 3] for part in parts])
     assert gaps.min(axis=1).max() < 0.15 * density.scaling.scale[3]
     assert set(gaps.argmin(axis=1)) == {0, 1, 2}

@@ -111,7 +111,8 @@ def test_no_draw_fill_or_quantile_is_impossible(covariate, engine):
     rows = np.column_stack(
         [oracles.with_blanks(typed.table(20).to_numpy(), 0.4, rng), np.full(20, covariate)]
     )
-    for filled in (impute(density, rows, fill=fill) for fill in ("mean", "median", "draw")):
+    drawn = sample(density, 1, np.random.default_rng(0), rows)
+    for filled in (drawn, *(impute(density, rows, fill=fill) for fill in ("mean", "median"))):
         assert np.isfinite(filled).all()
         assert not density.types.is_unseen(density.inputs, filled).any()
         assert (filled == rows)[~np.isnan(rows)].all()

@@ -204,7 +204,7 @@ class Ordinal(Categorical):
         if self.numbers is None:
             return super().design(values)
         average = np.average(self.numbers, weights=self.counts)
-        return np.where(values == self.NEW, average, self._numbers_of(values))[:, None]
+        return np.where(values == self.NEW, average, self.numbers_of(values))[:, None]
 
     @cached_property
     def _rungs(self) -> Vector | None:
@@ -217,9 +217,9 @@ class Ordinal(Categorical):
     def _heights(self, values: Vector) -> Vector:
         """Their numbers, with the sign that makes them rise with the coordinate."""
         assert self.numbers is not None
-        return self._numbers_of(values) * (1 if self.numbers[0] < self.numbers[-1] else -1)
+        return self.numbers_of(values) * (1 if self.numbers[0] < self.numbers[-1] else -1)
 
-    def _numbers_of(self, values: Vector) -> Vector:
+    def numbers_of(self, values: Vector) -> Vector:
         """NaN for blanks and words."""
         assert self.numbers is not None
         numbers, is_new = np.append(self.numbers, np.nan)[self.positions(values)], values < self.NEW

@@ -19,13 +19,14 @@ class Continuous:
 
     A `lower` bound that was only presumed, and that no training cell reached, may be no value of the column:
     no animal weighs 0. A cell at or past it then stands only for itself, and answers stop at `least`, part
-    of the way to the least training cell.
+    of the way to the least training cell. They stop at `most` too, such as the 100 of a percentage.
     """
 
     lower: float = -np.inf
     upper: float = np.inf
     is_declared: bool = False
     least: float = -np.inf
+    most: float = np.inf
 
     word: ClassVar[str] = "continuous"
     half_width: ClassVar[float] = 0.0  # of the interval that a value stands for
@@ -48,13 +49,14 @@ class Continuous:
     @property
     def reach(self) -> tuple[float, float]:
         """The least and the greatest answer."""
-        return max(self.lower, self.least), self.upper
+        return max(self.lower, self.least), min(self.upper, self.most)
 
     def fitted(self, values: Vector, weights: Vector | None = None) -> Self:
         smallest = float(np.min(values, where=~np.isnan(values), initial=np.inf))
         is_unreached = -np.inf < self.lower < smallest < np.inf and not self.is_declared
-        # 1 / e makes it no round number, which a real cell might be.
-        return replace(self, least=self.lower + (smallest - self.lower) / np.e if is_unreached else -np.inf)
+        # One digit gives no cell away, and 1 / e makes it no round number, which a real cell might be.
+        gap = float(f"{smallest - self.lower:.1g}") if is_unreached else 0.0
+        return replace(self, least=self.lower + gap / np.e if is_unreached else -np.inf)
 
     def coordinates(self, name: str) -> tuple[str, ...]:
         return (name,)
@@ -96,7 +98,7 @@ class Integer(Continuous):
 
     @property
     def reach(self) -> tuple[float, float]:
-        return self.lower, self.upper
+        return self.lower, min(self.upper, self.most)
 
     def fitted(self, values: Vector, weights: Vector | None = None) -> Self:
         is_near = (values <= self.lower + _NEAR).any()

@@ -48,7 +48,11 @@ def model_page(
             weights = weights_of(table, roles)
         intervals = _intervals(model, table, progress)
         table = table.take(np.flatnonzero(weights))
-        rows = replace(rows, values=answers.values(table), weights=weights[weights > 0])
+        rows = replace(
+            rows,
+            values=answers.rules.solved(answers.values(table))[:, : len(density.inputs)],
+            weights=weights[weights > 0],
+        )
         note(*table.notes, *answers.notes.remarks())
     traces = model.record.posterior.traces if model.record.posterior else ()
     with house_style(), threadpool_limits(1), rows_named(table) if table else nullcontext():

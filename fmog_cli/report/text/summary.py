@@ -38,6 +38,7 @@ def modelled(model: FittedModel) -> Iterator[str]:
     types = Counter(density.types[name].word for name in density.columns)
     alone = [part.nodes[0] for part in density.graph.components() if not part.edges]
     yield f"Columns: {', '.join(f'{count} {word}' for word, count in types.most_common())}"
+    yield from (f"Rule: {wording}" for wording in model.ruleset.wordings())
     if arrows.covariates:
         yield f"Covariates: {listing(arrows.covariates, _MOST_NAMES)}"
     if arrows.parents:
