@@ -43,13 +43,14 @@ def impute(fill: "Fill | None", draws: int | None, seed: int, **flags: Any) -> N
     from fmog_cli.commands.model_input import answer_table
     from fmog_cli.tables.coding import decoded_frame
     from fmog_cli.tables.table import Chunk
+    from fmog_cli.tables.writing import filled_csv
 
     def write(answers: Answers, chunks: Iterator[Chunk]) -> Iterator[str]:
         names, types = answers.rules.table.inputs, answers.rules.types
         for copy, chunk, values in answers.impute(chunks, fill, draws, np.random.default_rng(seed)):
             cells = decoded_frame(values, names, types).to_numpy(object) if types.by_name else values
             lead = {COPY: copy} if draws else None
-            yield replace(chunk, is_first=chunk.is_first and copy == 1).filled(names, cells, lead)
+            yield filled_csv(replace(chunk, is_first=chunk.is_first and copy == 1), names, cells, lead)
 
     answer_table(write, **flags)
 

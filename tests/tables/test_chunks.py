@@ -4,6 +4,7 @@ import pytest
 from fmog_cli.errors import InputError
 from fmog_cli.tables.csv import parsing
 from fmog_cli.tables.reading import read_chunks, read_table
+from fmog_cli.tables.writing import filled_csv
 
 
 @pytest.fixture
@@ -14,7 +15,7 @@ def path(tmp_path, monkeypatch):
 
 def filled(path, names):
     chunks = read_chunks(path)
-    return "".join(chunk.filled(names, np.full((chunk.n_rows, len(names)), 0.25)) for chunk in chunks)
+    return "".join(filled_csv(chunk, names, np.full((chunk.n_rows, len(names)), 0.25)) for chunk in chunks)
 
 
 def test_chunks_hold_every_row_once_with_its_line(path):
@@ -87,4 +88,4 @@ def test_filled_tables_are_plain_csv(path, content, name, expected):
 def test_fills_may_be_text(path):
     path.write_text("a,b\n,x\n1,\n2,\n")
     fills = np.array([[0.5, "x"], [1, "y, z"], [2, "=1"]], dtype=object)
-    assert next(read_chunks(path)).filled(["a", "b"], fills) == 'a,b\n0.5,x\n1,"y, z"\n2,\'=1\n'
+    assert filled_csv(next(read_chunks(path)), ["a", "b"], fills) == 'a,b\n0.5,x\n1,"y, z"\n2,\'=1\n'

@@ -23,6 +23,7 @@ from fmog_cli.errors import InputError
 from fmog_cli.tables import file_types
 from fmog_cli.tables.columns import holds_text
 from fmog_cli.tables.reading import read_chunks, read_table
+from fmog_cli.tables.writing import filled_csv
 
 GRADES = ["None", "-", "01", "1"]
 FRAME = pd.DataFrame(
@@ -127,7 +128,7 @@ def test_arff_may_have_text_and_dates(read):
 def test_filling_keeps_long_whole_numbers_and_text(tmp_path, monkeypatch):
     monkeypatch.setattr(file_types, "_CELLS_IN_A_CHUNK", 1)
     (tmp_path / "t").write_bytes(parquet(id=[2**60 + 1, None], a=[None, 0.1], b=["01", "=1"]))
-    filled = [chunk.filled(["a"], np.array([[0.25]])) for chunk in read_chunks(tmp_path / "t")]
+    filled = [filled_csv(chunk, ["a"], np.array([[0.25]])) for chunk in read_chunks(tmp_path / "t")]
     assert filled == [f"id,a,b\n{2**60 + 1},0.25,01\n", ",0.1,'=1\n"]
 
 

@@ -9,6 +9,7 @@ import pytest
 from fmog_cli.errors import InputError
 from fmog_cli.tables.format import TableFormat
 from fmog_cli.tables.reading import read_chunks
+from fmog_cli.tables.writing import filled_csv
 
 DOTS = "rent;area\n1.303;85\n572;40\n"
 
@@ -66,7 +67,7 @@ def test_missing_codes_match_by_spelling_or_value(read, content):
 def test_codes_are_filled_and_marks_made_plain(tmp_path):
     (tmp_path / "t.csv").write_text("a;b\n1.303,5;-999\n-999;2\n")
     (chunk,) = read_chunks(tmp_path / "t.csv", TableFormat(thousands=".", missing="-999"))
-    assert chunk.filled(["a"], np.full((2, 1), 0.25)) == "a,b\n1303.5,-999\n0.25,2\n"
+    assert filled_csv(chunk, ["a"], np.full((2, 1), 0.25)) == "a,b\n1303.5,-999\n0.25,2\n"
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_amounts_are_numbers_and_fills_keep_their_style(tmp_path, cells, numbers
     frame.to_csv(tmp_path / "t.csv", sep=separator, index=False)
     (chunk,) = read_chunks(tmp_path / "t.csv")
     assert chunk.numbers(["a"])[:-2, 0].tolist() == numbers
-    filled = chunk.filled(["a"], np.array([*numbers, 1234.567, -2])[:, None])
+    filled = filled_csv(chunk, ["a"], np.array([*numbers, 1234.567, -2])[:, None])
     assert pd.read_csv(io.StringIO(filled), dtype=str).a.tolist() == cells + fills
 
 
@@ -109,4 +110,4 @@ def test_an_amount_whose_mark_could_be_either_is_refused(read):
 def test_a_category_that_fills_an_amount_is_not_rounded(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n5%,1\n-999,2\n")
     (chunk,) = read_chunks(tmp_path / "t.csv", TableFormat(missing="-999"))
-    assert chunk.filled(["a"], np.full((2, 1), "7.25", object)) == "a,b\n5%,1\n7.25%,2\n"
+    assert filled_csv(chunk, ["a"], np.full((2, 1), "7.25", object)) == "a,b\n5%,1\n7.25%,2\n"

@@ -15,7 +15,7 @@ import pytest
 from fmog_cli.tables import file_types
 from fmog_cli.tables.csv import parsing
 from fmog_cli.tables.reading import read_chunks, read_table
-from fmog_cli.tables.writing import unguard
+from fmog_cli.tables.writing import filled_csv, unguard
 
 TEXTS = ["plain", "a, b", 'say "hi"', "two\nlines", "#5", "é", "e\u0301", "007", "1.50", "$3", "x;y", "TRUE"]
 FORMULAS = ["+1+1", "@SUM(1,1)", "-2+3", " =1+1", "\t=1+1", "=1+1"]
@@ -74,7 +74,7 @@ def _small_chunks(monkeypatch):
 
 
 def filled(path):
-    text = "".join(chunk.filled(["a"], np.full((chunk.n_rows, 1), 0.25)) for chunk in read_chunks(path))
+    text = "".join(filled_csv(chunk, ["a"], np.full((chunk.n_rows, 1), 0.25)) for chunk in read_chunks(path))
     return list(csv.reader(io.StringIO(text)))
 
 
@@ -129,4 +129,4 @@ def test_inert_text_does_not_become_a_formula(tmp_path):
 def test_a_quoted_word_is_still_quoted_and_a_blank_is_not(tmp_path):
     (tmp_path / "t").write_text('"a","b"\n"NA","NA"\nNA,NA\n"EU","x"\n')
     (chunk,) = read_chunks(tmp_path / "t")
-    assert chunk.filled(["a"], np.full((3, 1), "NA", object)) == 'a,b\n"NA","NA"\n"NA",NA\nEU,x\n'
+    assert filled_csv(chunk, ["a"], np.full((3, 1), "NA", object)) == 'a,b\n"NA","NA"\n"NA",NA\nEU,x\n'
