@@ -1,12 +1,12 @@
 """The base of every record that is read from a user's config or file, and the wording of its faults."""
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from fmog_cli.errors import suggest
+from fmog_cli.errors import InputError, suggest
 
 _TAGS = ("[all]", "[each]", "[auto]", "[key]")  # what pydantic adds to a place, and no user wrote
 _PRIOR_TAGS = (("prior", "experts"), ("prior", "shrinkage"))
@@ -37,6 +37,19 @@ class Schema(BaseModel):
                 context = {"key": key, "hint": suggest(key, cls.model_fields)}
                 raise PydanticCustomError("unknown_key", "Unknown key '{key}'. {hint}", context)
         return data
+
+
+_Settings = TypeVar("_Settings", bound=Schema)
+
+
+def validated(schema: type[_Settings], prefix: str = "", /, **arguments: object) -> _Settings:
+    """An argument that is None is left out. A refusal names the faulty one, after the `prefix`."""
+    try:
+        return schema.model_validate({key: value for key, value in arguments.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, keys_of(fault)))
+        raise InputError(f"{prefix}{place}: {cause_of(fault)}" if place else cause_of(fault)) from None
 
 
 def keys_of(fault: ErrorDetails) -> tuple[str | int, ...]:

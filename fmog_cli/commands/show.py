@@ -83,21 +83,15 @@ def list_estimates(
     **flags: Any,
 ) -> None:
     """Give coefficients, covariances and total effects, with standard errors. TABLE is the training table."""
-    from pydantic import ValidationError
-
     from fmog_cli.commands.model_input import format_for
     from fmog_cli.report.text.estimates import FORMATS, as_terminal
-    from fmog_cli.schema import cause_of
+    from fmog_cli.schema import validated
     from fmog_cli.storage.model_file import load_model
     from fmog_cli.tables.prepare import training_rows
     from fmog_cli.tables.reading import read_table
     from fmog_cli.uncertainty.estimates import Request, estimates
 
-    try:
-        request = Request.model_validate({key: value for key, value in flags.items() if value is not None})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InputError(f"--{fault['loc'][0]}: {cause_of(fault)}") from error
+    request = validated(Request, "--", **flags)
     if (written := FORMATS.get(output.suffix.lower() if output else "")) is None:
         raise InputError(f"Cannot write {output}: use .csv, .md for Markdown or .tex for LaTeX.")
     if output:

@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from fmog_cli.answers.questions import COPY, Answers
 from fmog_cli.arrays import Vector
 from fmog_cli.errors import InputError, listing
-from fmog_cli.estimator.arguments import Question, Seed, seed_of, validated, warn, weight_column
+from fmog_cli.estimator.arguments import Question, Seed, seed_of, warn, weight_column
 from fmog_cli.estimator.frames import Container, Given, TableLike
 from fmog_cli.inference.prediction import Fill
+from fmog_cli.schema import validated
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.spec.roles import TrainingRoles
 from fmog_cli.tables.weights import weights_of

@@ -3,12 +3,12 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pydantic import PositiveInt, ValidationError
+from pydantic import PositiveInt
 from sklearn.utils import check_random_state
 
 from fmog_cli.errors import InputError
@@ -17,7 +17,7 @@ from fmog_cli.experiment.dataset import with_graph_columns
 from fmog_cli.inference.prediction import Fill
 from fmog_cli.model.graph import Edge
 from fmog_cli.pipeline.checks import check_values
-from fmog_cli.schema import Schema, cause_of, keys_of
+from fmog_cli.schema import Schema, validated
 from fmog_cli.spec.roles import Roles
 from fmog_cli.structure.learnt import LearntGraph
 from fmog_cli.tables.conversion import typed_column
@@ -28,8 +28,6 @@ from fmog_cli.tables.table import Column, Table
 Seed = int | np.random.Generator | np.random.RandomState | None
 Missing = str | float | Sequence[str | float] | None
 GivenTypes = str | Mapping[str, str | Mapping[str, Any]] | None
-
-_Settings = TypeVar("_Settings", bound=Schema)
 
 
 class Design(Roles):
@@ -63,16 +61,6 @@ class Question(Schema):
     n: PositiveInt = 1
     fill: Fill | None = None
     draws: int | None = None
-
-
-def validated(schema: type[_Settings], **arguments: object) -> _Settings:
-    """An argument that is None is left out."""
-    try:
-        return schema.model_validate({key: value for key, value in arguments.items() if value is not None})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, keys_of(fault)))
-        raise InputError(f"{place}: {cause_of(fault)}" if place else cause_of(fault)) from None
 
 
 def seed_of(random_state: Seed) -> int:

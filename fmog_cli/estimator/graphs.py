@@ -9,22 +9,14 @@ from typing import Literal
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fmog_cli.estimator.arguments import (
-    Design,
-    GivenTypes,
-    Missing,
-    Seed,
-    seed_of,
-    spellings,
-    validated,
-    warn,
-)
+from fmog_cli.estimator.arguments import Design, GivenTypes, Missing, Seed, seed_of, spellings, warn
 from fmog_cli.estimator.frames import Given, TableLike
 from fmog_cli.model.graph import Edge
 from fmog_cli.pipeline import learn_graph as graphs
 from fmog_cli.report.graph_formats import export_graph
 from fmog_cli.report.text.formatting import counted
 from fmog_cli.report.text.graph_pairs import pair_listing
+from fmog_cli.schema import validated
 from fmog_cli.spec.roles import Copies
 from fmog_cli.structure.learnt import Correction, IndependenceSettings, LearntGraph, PairTest, TestName
 

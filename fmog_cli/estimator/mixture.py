@@ -23,7 +23,6 @@ from fmog_cli.estimator.arguments import (
     Seed,
     seed_of,
     spellings,
-    validated,
     warn,
     weight_column,
 )
@@ -34,6 +33,7 @@ from fmog_cli.fitting.planning import resolve
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.pipeline.learn_graph import graph_warnings, learn_graph
 from fmog_cli.pipeline.whole_table import fit_table, with_recordings
+from fmog_cli.schema import validated
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.spec.roles import Copies, Rules
 from fmog_cli.spec.settings import ModelSettings
