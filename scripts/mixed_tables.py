@@ -1,7 +1,7 @@
 """The default fit with column types, beside its peers.
 
 FOLDER has CSV files with a column `fold`, types.json with each one's types, and peers.csv with the columns
-dataset, peer, fold and loglik. docs/benchmarks.md gives those tables' sources. `draws` needs no folder.
+dataset, peer, fold and loglik. docs/benchmarks.md gives those tables' sources.
 """
 
 import argparse
@@ -14,12 +14,10 @@ from time import process_time
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
@@ -27,7 +25,6 @@ from threadpoolctl import threadpool_limits
 from fmog_cli import FactorialMixture
 
 DATA = Path(__file__).parents[1] / "data"
-UNJITTERED = ["fire", "glass", "heart", "penguins", "yeast"]
 LABELS = {"adult": "income", "contraceptive": "method", "german_credit": "risk", "hypothyroid": "diagnosis"}
 
 Row = dict[str, object]
@@ -112,26 +109,6 @@ def labels(case: Case) -> Row:
     return dict(zip(("log loss", "logistic regression's"), np.mean(losses, axis=0), strict=True))
 
 
-def draws(path: Path) -> Row:
-    """How well boosted trees tell draws from the half of the rows that the model did not see."""
-    table = pd.read_csv(path).dropna().sample(frac=1, random_state=0)
-    train, test = table.iloc[::2], table.iloc[1::2]
-    drawn = FactorialMixture(types="auto").fit(train).sample(len(test))
-    decimals = {name: decimals_of(column) for name, column in train.select_dtypes(float).items()}
-    return {"AUC": auc(test, drawn), "rounded": auc(test, drawn.round(decimals))}
-
-
-def decimals_of(column: pd.Series) -> int:
-    return next((count for count in range(15) if column.round(count).equals(column)), 15)
-
-
-def auc(real: pd.DataFrame, drawn: pd.DataFrame) -> float:
-    both, is_drawn = pd.get_dummies(pd.concat([real[list(drawn)], drawn])), np.repeat([0, 1], len(real))
-    trees = HistGradientBoostingClassifier(random_state=0)
-    folds = StratifiedKFold(shuffle=True, random_state=0)
-    return float(cross_val_score(trees, both, is_drawn, cv=folds, scoring="roc_auc").mean())
-
-
 def show(rows: dict[str, Row]) -> None:
     frame = pd.DataFrame({name: row for name, row in rows.items() if row}).T
     print("\n| Table | " + " | ".join(frame) + " |\n|---|" + "--:|" * frame.shape[1])
@@ -141,26 +118,19 @@ def show(rows: dict[str, Row]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("folder", type=Path)
     parser.add_argument("--tables", nargs="*", help="some of the folder's; all by default")
     parser.add_argument("--folds", nargs="*", type=int, default=[1, 2, 3, 4, 5])
-    parser.add_argument(
-        "--draws", nargs="*", type=Path, default=[DATA / f"{name}.csv" for name in UNJITTERED]
-    )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         FactorialMixture(types="auto", effort="low").fit(pd.read_csv(DATA / "penguins.csv"))  # to compile
-        if arguments.folder:
-            types = json.loads((arguments.folder / "types.json").read_text())
-            cases = [
-                Case(arguments.folder, name, types[name], arguments.folds)
-                for name in arguments.tables or types
-            ]
-            for measure in (scores, imputation, labels):
-                show({case.name: measure(case) for case in cases})
-        if arguments.draws:
-            show({path.stem: draws(path) for path in arguments.draws})
+        types = json.loads((arguments.folder / "types.json").read_text())
+        cases = [
+            Case(arguments.folder, name, types[name], arguments.folds) for name in arguments.tables or types
+        ]
+        for measure in (scores, imputation, labels):
+            show({case.name: measure(case) for case in cases})
 
 
 if __name__ == "__main__":

@@ -169,7 +169,9 @@ class Answers:
         names, types = self.rules.table.inputs, self.rules.types
         given = self._evidence(table, self._lacking(table)) if table else self._fixed_rows(1)
         with _answering(table) if table else refusals_in(self._given_flag):
-            values = self._as_in_table(self._drawn(self.density, n_draws, rng, given))
+            drawn = self._drawn(self.density, n_draws, rng, given)
+            values = self._as_in_table(drawn)
+        self.notes.n_broken += 0 if table else int(self.rules.misses(drawn).any(axis=1).sum())
         rows = decoded_frame(values, names, types)
         for name, column in zip(names, values.T, strict=True):
             if types[name].categories and (is_new := column <= Categorical.NEW).any():

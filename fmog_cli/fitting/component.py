@@ -259,7 +259,7 @@ def _plausible(values: Vector) -> tuple[float, float]:
     """Twice as far from the middle as the extremes of the known `values`, but little beyond a wild one."""
     least, low, middle, high, most = np.quantile(np.unique(values[~np.isnan(values)]), np.linspace(0, 1, 5))
     below, above = (min(reach, reach / 10 + 10 * (high - low)) for reach in (middle - least, most - middle))
-    return float(least - below), float(most + above)
+    return float(np.floor(least - below)), float(np.ceil(most + above))  # rounded, to give no cell away
 
 
 def representative_points(cells: Cells) -> Matrix:
