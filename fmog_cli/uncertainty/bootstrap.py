@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
+from joblib import Parallel, delayed, parallel_config
 
 from fmog_cli.arrays import Indices, Vector
 from fmog_cli.errors import InputError
@@ -34,15 +33,10 @@ class Bootstrap:
 
         A resample that has no fit gives None. `jobs` changes none of them.
         """
-        shares = [range(n_resamples)[first : first + _AT_ONCE] for first in range(0, n_resamples, _AT_ONCE)]
-        for replicates in Parallel(min(jobs, len(shares)), return_as="generator")(
-            map(delayed(self._share), shares)
-        ):
-            yield from replicates
-
-    def _share(self, numbers: range) -> list[Vector | None]:
-        with threadpool_limits(1):
-            return [self._replicate(np.random.default_rng([self.seed, number])) for number in numbers]
+        with parallel_config("loky", inner_max_num_threads=1):  # BLAS threads could change the last bits
+            workers = Parallel(min(jobs, n_resamples // _AT_ONCE), batch_size=_AT_ONCE, return_as="generator")
+        streams = (np.random.default_rng([self.seed, number]) for number in range(n_resamples))
+        yield from workers(map(delayed(self._replicate), streams))
 
     def _weights(self, rng: np.random.Generator) -> Vector:
         rows, n_groups = self.rows, self.groups.max() + 1
