@@ -1,7 +1,8 @@
 """Draws of a density's parameters from their posterior, each as one vector."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 Change = Callable[[Vector], Vector]
 
-MOST_AVERAGED = 200  # draws in an answer
+MOST_AVERAGED = 200  # draws in an answer, which are evenly spaced since neighbours in a chain are alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,8 @@ class Draws:
     """Densities like the `mode`, whose `parameters_of` are `centre` + `spread` * `deviations`.
 
     The deviations are (n_chains, n_each, n_parameters), in single precision, as a model file has them. Draws
-    are numbered chain after chain, and each has its `intervened` columns set.
+    are numbered chain after chain, and each has its `intervened` columns set. Chains that have `weights` are
+    thinned in proportion, so that the draws that are left count equally.
     """
 
     mode: "Density"
@@ -34,6 +36,7 @@ class Draws:
     spread: Vector
     deviations: NDArray[np.float32]
     intervened: tuple[str, ...] = ()
+    weights: tuple[float, ...] | None = None
 
     @classmethod
     def of(cls, mode: "Density", parameters: Stack) -> Self:
@@ -45,24 +48,25 @@ class Draws:
     def n_chains(self) -> int:
         return len(self.deviations)
 
+    @cached_property
+    def _places(self) -> list[tuple[int, int]]:
+        """Each draw's chain, and its place in that."""
+        n_each, weights = self.deviations.shape[1], self.weights or [1.0] * self.n_chains
+        counts = (round(n_each * weight / max(weights)) for weight in weights)
+        return [(chain, at) for chain, count in enumerate(counts) for at in evenly(n_each, count).tolist()]
+
     def __len__(self) -> int:
-        return self.n_chains * len(self.deviations[0])
+        return len(self._places)
 
     def __getitem__(self, number: int) -> "Density":
-        chain, at = divmod(number, self.deviations.shape[1])
-        parameters = self.centre + self.spread * self.deviations[chain, at]
+        parameters = self.centre + self.spread * self.deviations[self._places[number]]
         return with_parameters(self.mode, parameters).intervened(self.intervened)
 
-    def __iter__(self) -> Iterator["Density"]:
-        return map(self.__getitem__, range(len(self)))
-
-    def averaged(self) -> list["Density"]:
-        """Those that answers average over. Neighbours in a chain are alike, so they are evenly spaced."""
-        return [self[number] for number in evenly(len(self), MOST_AVERAGED).tolist()]
-
     def traces(self, measure: Callable[["Density"], Vector]) -> Stack:
-        """(n_measures, n_chains, n_each)."""
-        return np.transpose([measure(draw) for draw in self]).reshape(-1, *self.deviations.shape[:2])
+        """(n_measures, n_chains, n_each), of the whole chains."""
+        whole = replace(self, weights=None)
+        measures = [measure(whole[number]) for number in range(len(whole))]
+        return np.transpose(measures).reshape(-1, *self.deviations.shape[:2])
 
 
 def evenly(n_all: int, most: int) -> Indices:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from fmog_cli.errors import listing
 from fmog_cli.model.columns.recording import Recording
@@ -39,33 +39,29 @@ class PosteriorRecord(Schema):
     divergences: int = Field(ge=0)
     iterations: int = Field(ge=1)
     traces: tuple[Trace, ...]
+    weights: tuple[PositiveFloat, ...] | None = None  # of chains that disagree, by stacking
 
     def warnings(self) -> list[str]:
-        return self._mixing_warnings() + self._divergence_warnings()
-
-    def _mixing_warnings(self) -> list[str]:
+        warnings = []
         figures = f"the worst R-hat is {self.r_hat:.3g} and the least effective sample size {self.ess:.0f}"
         if self.r_hat > MOST_R_HAT:
-            return [
+            effect = "weight each chain by how well it predicts" if self.weights else "may be too sure"
+            warnings.append(
                 f"The chains have not mixed: {figures}, where R-hat should be under {MOST_R_HAT}. Answers "
-                "may change with the seed, and intervals be too narrow. Raise draws. If that does not help, "
-                "the posterior has several modes: use more starts, a smaller k or a stronger prior."
-            ]
-        if self.ess < LEAST_ESS:
-            return [
+                f"{effect}, and may change with the seed. Raise draws and chains, or use a smaller k."
+            )
+        elif self.ess < LEAST_ESS:
+            warnings.append(
                 f"The chains are too short: {figures}, where the size should be over {LEAST_ESS}. The ends "
                 "of intervals are rough. Raise draws."
-            ]
-        return []
-
-    def _divergence_warnings(self) -> list[str]:
-        warning = (
-            f"{self.divergences:,} of the sampler's {self.iterations:,} iterations ended in a divergence, as "
-            "they do at a nearly singular covariance. The draws may have too few of those, and so miss the "
-            "strongest correlations. For fewer, use a shrinkage prior with more strength and ridge, or a "
-            "smaller k."
-        )
-        return [warning] if self.divergences else []
+            )
+        if self.divergences:
+            warnings.append(
+                f"{self.divergences:,} of the sampler's {self.iterations:,} iterations ended in a "
+                "divergence, as when a step passes a singular covariance. The draws may miss the strongest "
+                "correlations. For fewer, use a shrinkage prior with more strength and ridge, or a smaller k."
+            )
+        return warnings
 
 
 class Trial(Schema):

@@ -13,7 +13,7 @@ from pydantic import model_validator
 from fmog_cli.errors import NotPositiveDefiniteError
 from fmog_cli.inference.tree.engine import check_definite
 from fmog_cli.model.density import Density
-from fmog_cli.model.draws import Draws, parameters_of
+from fmog_cli.model.draws import MOST_AVERAGED, Draws, evenly, parameters_of
 from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
 from fmog_cli.model.ruleset import RuleSet
 from fmog_cli.spec.record import FittedModel
@@ -44,7 +44,8 @@ class _ValidModel(ModelEntries):
         if not (self.settings.estimator == "bayes") == bool(self.draws) == bool(self.fit.posterior):
             raise ValueError("estimator: bayes, draws and fit.posterior go together")
         mode = replace(decode(self), keeps_slivers=self.format_version < 3)
-        self._density = replace(mode, draws=draws_of(self.draws, mode)) if self.draws else mode
+        weights = self.fit.posterior.weights if self.fit.posterior else None
+        self._density = replace(mode, draws=draws_of(self.draws, mode, weights)) if self.draws else mode
         self._rules = rules_of(self.rules, mode.arrows) if self.rules else None
         rules = self._rules or RuleSet(mode.arrows)
         for name in self.recordings or ():
@@ -144,7 +145,7 @@ def draws_entry(draws: Draws) -> DrawsEntry:
     packed = draws.deviations[:, :, draws.spread > 0].astype(_SINGLE).tobytes()
     return DrawsEntry(
         chains=draws.n_chains,
-        each=len(draws) // draws.n_chains,
+        each=draws.deviations.shape[1],
         centre=tuple(draws.centre),
         spread=tuple(draws.spread),
         checksum=zlib.crc32(packed),
@@ -152,7 +153,7 @@ def draws_entry(draws: Draws) -> DrawsEntry:
     )
 
 
-def draws_of(entry: DrawsEntry, mode: Density) -> Draws:
+def draws_of(entry: DrawsEntry, mode: Density, weights: tuple[float, ...] | None) -> Draws:
     """Whatever makes them no valid densities is a ValueError."""
     if not all(isinstance(mixture.inference, Exact) for mixture in mode.components.values()):
         raise ValueError("only a model with exact inference has draws")
@@ -162,13 +163,15 @@ def draws_of(entry: DrawsEntry, mode: Density) -> Draws:
     shape = entry.chains, entry.each, int(np.count_nonzero(spread))
     if len(packed) != np.prod(shape) * _SINGLE.itemsize or zlib.crc32(packed) != entry.checksum:
         raise ValueError("the draws' deviations are damaged")
+    if weights and len(weights) != entry.chains:
+        raise ValueError("the draws need a weight for each chain")
     deviations = np.zeros((entry.chains, entry.each, size), np.float32)
     deviations[:, :, spread > 0] = np.frombuffer(packed, _SINGLE).reshape(shape)
-    draws = Draws(mode, centre, spread, deviations)
+    draws = Draws(mode, centre, spread, deviations, weights=weights)
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise"):
-            for draw in draws.averaged():
-                for mixture in draw.components.values():
+            for number in evenly(len(draws), MOST_AVERAGED):
+                for mixture in draws[number].components.values():
                     check_definite(mixture.pool)
     except (NotPositiveDefiniteError, FloatingPointError):
         raise ValueError("a draw is no valid density") from None

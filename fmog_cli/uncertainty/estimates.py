@@ -138,6 +138,7 @@ def _of_posterior(draws: Draws, request: Request, has_groups: bool) -> Estimates
             f"a model from estimator: bayes has its posterior, and takes no {asked}. Leave those out, or fit "
             "the model without estimator: bayes."
         )
+    draws = replace(draws, weights=None)  # stacking serves predictions, and chains that agree need none
     note = f"Each estimate and se is the mean and standard deviation of {len(draws):,} posterior draws."
     table = summary_table(draws, request.level)
     is_unmixed = (table.r_hat > MOST_R_HAT).to_numpy()

@@ -1,6 +1,7 @@
 """From the fits of a model's components to draws from its posterior, with a record of how well they mixed.
 
-The components share no parameter and no term of the likelihood, so each is sampled alone.
+The components share no parameter and no term of the likelihood, so each is sampled alone. Chains that
+disagree have each seen a part of the posterior, in proportions that mean nothing, so they are stacked.
 """
 
 from collections.abc import Sequence
@@ -8,8 +9,9 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+from scipy.special import logsumexp, softmax
 
-from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.arrays import Stack, Vector
 from fmog_cli.errors import listing
 from fmog_cli.fitting import gradient
 from fmog_cli.fitting.base import ComponentFit
@@ -18,18 +20,18 @@ from fmog_cli.fitting.refit import warm_fits
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.inference.density_engines import DensityEngines
 from fmog_cli.inference.quantities import Quantities
-from fmog_cli.model.density import Density
 from fmog_cli.model.draws import Draws, evenly, parameters_of
 from fmog_cli.model.rows import Rows
 from fmog_cli.objective.target import Target
 from fmog_cli.spec.priors import ExpertsPrior
-from fmog_cli.spec.record import FittedModel, PosteriorRecord, Trace
+from fmog_cli.spec.record import MOST_R_HAT, FittedModel, PosteriorRecord, Trace
 from fmog_cli.uncertainty.nuts import run_chains
 from fmog_cli.uncertainty.summaries import r_hat_and_ess
 from fmog_cli.uncertainty.unconstrained import Unconstrained
 
 _FEWEST_KEPT, _MOST_KEPT, _MOST_NUMBERS = 400, 1000, 500_000  # draws, and the numbers in them
-_SCORED_ROWS, _WATCHED_ROWS = 200, 25
+_SCORED_ROWS, _WATCHED_ROWS = 2000, 25
+_STACKING_STEPS = 1000
 _N_TRACES, _TRACE_POINTS = 3, 400
 
 
@@ -61,9 +63,8 @@ def sample_posterior(model: FittedModel, rows: Rows, runtime: Runtime) -> Fitted
     draws = Draws.of(
         model.density, np.array([[parameters(chain, at) for at in kept] for chain in range(n_chains)])
     )
-    record = _record(
-        draws, rows.values, sum(run.divergences for run in chains), len(fits) * n_chains * n_draws
-    )
+    record = _record(draws, rows, sum(run.divergences for run in chains), len(fits) * n_chains * n_draws)
+    draws = replace(draws, weights=record.weights)
     warnings = (*model.record.warnings, *_tie_warnings(fits))
     return replace(model, density=replace(model.density, draws=draws)).recording(
         posterior=record, warnings=warnings
@@ -79,21 +80,17 @@ def _inside(fit: ComponentFit, target: Target) -> Vector:
     return at.point
 
 
-def _record(draws: Draws, values: Matrix, divergences: int, iterations: int) -> PosteriorRecord:
+def _record(draws: Draws, rows: Rows, divergences: int, iterations: int) -> PosteriorRecord:
     """What is watched is the rows' mean score, some rows' own, and all that `fmog estimates` reports."""
-    quantities, scored = Quantities(draws.mode), evenly(len(values), _SCORED_ROWS)
+    quantities, scored = Quantities(draws.mode), evenly(len(rows.values), _SCORED_ROWS)
     watched = evenly(len(scored), _WATCHED_ROWS)
-
-    def measures(draw: Density) -> Vector:
-        scores = DensityEngines.of(draw).log_density(values[scored])
-        return np.concatenate([[scores.mean()], scores[watched], quantities(draw)])
-
+    scores = draws.traces(lambda draw: DensityEngines.of(draw).log_density(rows.values[scored]))
     names = [
         "mean training score",
         *(f"score of training row {row + 1:,}" for row in scored[watched]),
         *(label.wording for label in quantities.labels),
     ]
-    traces = draws.traces(measures)
+    traces = np.concatenate([[scores.mean(axis=0)], scores[watched], draws.traces(quantities)])
     r_hat, ess = r_hat_and_ess(traces)
     r_hat[0], ess[0] = np.nan_to_num(r_hat[0], nan=1e6), np.nan_to_num(ess[0], nan=1)  # if nothing moved
     points = evenly(traces.shape[2], _TRACE_POINTS // draws.n_chains)
@@ -102,13 +99,29 @@ def _record(draws: Draws, values: Matrix, divergences: int, iterations: int) -> 
         Trace(name=names[at], r_hat=r_hat[at], ess=ess[at], chains=traces[at][:, points].tolist())
         for at in (0, *worst)
     )
+    is_stacked = draws.n_chains > 1 and np.nanmax(r_hat) > MOST_R_HAT
     return PosteriorRecord(
         r_hat=np.nanmax(r_hat),
         ess=np.nanmin(ess),
         divergences=divergences,
         iterations=iterations,
         traces=tuple(shown),
+        weights=tuple(stacking_weights(scores, rows.weights[scored])) if is_stacked else None,
     )
+
+
+def stacking_weights(scores: Stack, frequencies: Vector) -> Vector:
+    """The w that maximise sum_i log sum_c w_c p_c(row i | the others), with a prior of one row a chain.
+
+    This is Yao, Vehtari and Gelman's (2022) stacking, by EM. `scores` (n_rows, n_chains, n_each) are log
+    densities. A row is left out by giving the draws the ratios 1 / p(row), capped as in Ionides (2008).
+    """
+    log_ratios = np.minimum(-scores, logsumexp(-scores, axis=2, keepdims=True) - np.log(scores.shape[2]) / 2)
+    left_out = logsumexp(log_ratios + scores, axis=2) - logsumexp(log_ratios, axis=2)
+    counts = np.ones(scores.shape[1])
+    for _ in range(_STACKING_STEPS):
+        counts = 1 + frequencies @ softmax(left_out + np.log(counts), axis=1)
+    return counts / float(counts.sum())
 
 
 def _tie_warnings(fits: Sequence[ComponentFit]) -> list[str]:

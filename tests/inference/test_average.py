@@ -68,6 +68,21 @@ def test_a_plain_list_of_densities_serves_as_draws(case):
     np.testing.assert_allclose(*drawn, atol=1e-5)
 
 
+def test_every_answer_weights_the_chains_but_their_traces_stay_whole():
+    density, parts = with_draws(oracles.random_density(np.random.default_rng(0)))
+    chains = np.array([[parameters_of(part)] * 8 for part in parts])
+    stacked = replace(density, draws=replace(Draws.of(density, chains), weights=(0.2, 0.001, 0.799)))
+    listed, rng = replace(density, draws=[parts[0], *[parts[2]] * 4]), np.random.default_rng(0)
+    rows = sample(parts[1], 5, rng)
+    rows[:, 3] = np.nan
+    for query in log_density, impute, lambda *asked: predict(*asked, ["d"]).quantiles:
+        np.testing.assert_allclose(query(stacked, rows), query(listed, rows), atol=1e-4)
+    centres = [average.one_draw(stacked, rng).scaling.centre[0] for _ in range(200)]
+    shares = [np.isclose(centres, part.scaling.centre[0], atol=1e-4).mean() for part in parts]
+    assert shares == pytest.approx([0.2, 0, 0.8], abs=0.08)
+    assert stacked.draws.traces(lambda draw: draw.scaling.centre).shape == (4, 3, 8)
+
+
 def test_samples_follow_the_predictions_in_any_order(case):
     density, _, rows = case
     rows[:, 3], rows[::2, 1] = np.nan, np.nan

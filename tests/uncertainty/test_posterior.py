@@ -16,6 +16,7 @@ from fmog_cli.inference.queries import log_density
 from fmog_cli.model.regression import Arrows
 from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.storage.model_file import load_model, save_model
+from fmog_cli.uncertainty.posterior import stacking_weights
 from tests import fits, typed
 
 BRIEF = {"estimator": "bayes", "chains": 1, "draws": 8, "starts": 1}
@@ -44,6 +45,7 @@ def test_a_gaussian_regression_has_the_posterior_of_its_closed_form():
         assert law.cdf([row.lower, row.upper]) == pytest.approx([0.05, 0.95], abs=0.025)
     assert found.r_hat.max() < 1.02
     assert found.ess.min() > 500
+    assert model._model.record.posterior.weights is None
 
     far = np.array([90, 0.3, 1])
     law = stats.t(df, far @ slopes, np.sqrt(squares / df * (1 + far @ unscaled @ far)))
@@ -76,6 +78,20 @@ def test_every_draw_keeps_the_independences_and_survives_the_file(family, tmp_pa
     for draw in opened.draws:
         np.testing.assert_allclose(score(draw, "acd"), sum(score(draw, name) for name in "acd"), atol=1e-9)
     assert len({score(draw, "abcd").sum() for draw in opened.draws}) > 4
+
+
+def test_stacking_weights_modes_by_the_rows_that_they_predict():
+    rng = np.random.default_rng(0)
+    rows, means = np.repeat([-4.0, 4.0], [90, 30]), rng.normal([[-4], [4], [20]], 0.1, (3, 50))
+    scores = stats.norm.logpdf(rows[:, None, None], means)
+    assert stacking_weights(scores, np.ones(120)) == pytest.approx(np.array([91, 31, 1]) / 123)
+    assert stacking_weights(scores, np.where(rows > 0, 3, 1)) == pytest.approx(np.array([91, 91, 1]) / 183)
+
+
+def test_stacking_prefers_a_chain_that_predicts_to_one_that_only_fits():
+    """The second has the higher mean density at every row, but owes it to some of its draws alone."""
+    scores = np.log(np.tile([[1.0, 1.0], [3.0, 0.1]], (100, 1, 20)))
+    assert stacking_weights(scores, np.ones(100))[0] > 0.95
 
 
 def test_types_with_regressors_and_a_search():
@@ -132,8 +148,9 @@ def test_the_commands_answer_and_warn_of_short_chains(fmog, frame):
     fitted = fmog(f"fit t.csv --set '{model}' -o m.json --jobs 1")
     saved = json.loads(Path("m.json").read_text())
     assert saved["fit"]["posterior"]["ess"] < 100
+    assert sum(saved["fit"]["posterior"]["weights"]) == pytest.approx(1)
     for result in (fitted, fmog("score m.json t.csv"), fmog("show m.json t.csv -o page.html")):
-        assert "Raise draws" in result.stderr
+        assert "weight each chain by how well it predicts" in result.stderr
     shown = fmog("show m.json").stdout
     assert "worst R-hat" in shown
     assert "status and parameters are the posterior mode's" in shown
@@ -146,6 +163,16 @@ def test_the_commands_answer_and_warn_of_short_chains(fmog, frame):
     with warnings.catch_warnings(action="ignore"):
         np.testing.assert_allclose(pd.read_csv("filled.csv"), load("m.json").impute(holed, draws=3))
         assert clone(load("m.json")).fit(frame).score(frame) == pytest.approx(saved["fit"]["train_loglik"])
+
+    scores = []
+    for weights in [0.99, 0.01], [0.01, 0.99], [0.5, 0.5], [1.0]:
+        saved["fit"]["posterior"]["weights"] = weights
+        Path("m.json").write_text(json.dumps(saved))
+        if len(weights) == 2:
+            scores.append(log_density(load_model(Path("m.json")).density, frame.to_numpy()))
+    np.testing.assert_allclose(np.exp(scores[:2]).mean(axis=0), np.exp(scores[2]))
+    assert not np.allclose(*scores[:2])
+    assert "a weight for each chain" in fmog("show m.json", status=2).stderr
 
     saved["draws"]["deviations"] = saved["draws"]["deviations"][8:]
     Path("m.json").write_text(json.dumps(saved))
