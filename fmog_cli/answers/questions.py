@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from decimal import Decimal
 from difflib import SequenceMatcher
 from itertools import islice, product
@@ -69,7 +70,7 @@ class Answers:
                     "or fit again with --rules none."
                 )
         self.density = density.intervened(self._set)
-        self.rules = rules.around(self.density.arrows)
+        self.rules = replace(rules, arrows=self.density.arrows)
         self._following = [rule.column for rule in rules.deriving if {*rule.sources} & {*self._set}]
         self._plausible = model.roles.plausible if model.roles else {}
         self.notes.idle = [

@@ -8,7 +8,7 @@ given the row's other cells. `values` and `wanted` have the columns `rules.names
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
@@ -30,6 +30,7 @@ _SHUNNED = 30.0  # nats, for a completion that obeyed only until it was rounded
 class Obeying:
     average: Average
     rules: RuleSet
+    recordings: Mapping[str, Recording] = field(default_factory=dict)
 
     @classmethod
     def of(cls, density: Density, threads: int, audit: Audit | None, rules: RuleSet | None) -> Self:
@@ -38,18 +39,16 @@ class Obeying:
     def log_density(self, values: Matrix) -> Vector:
         if not self.rules.rules:
             return self.average.log_density(values)
-        ways = self._completions(values, None, _DRAWS, np.random.default_rng(0))
-        scores = ways.log_weights + self.average.log_density(self._inputs(ways.values))
+        ways = self._completions(values, None, np.random.default_rng(0))
+        scores = ways.log_weights + self.average.log_density(self.rules.inputs(ways.values))
         return np.logaddexp.reduceat(scores, np.searchsorted(ways.owners, np.arange(len(values))))
 
-    def sample(
-        self, values: Matrix, n_each: int, rng: np.random.Generator, recordings: Mapping[str, Recording]
-    ) -> Matrix:
+    def sample(self, values: Matrix, n_each: int, rng: np.random.Generator) -> Matrix:
         """(n_rows * n_each, n_names). Sources are recorded before anything is derived from them."""
         if not self.rules.rules:
-            return self._drawn(values, n_each, rng, recordings)
-        ways = self._completions(values, None, max(_DRAWS, _DRAWS_FOR_EACH * n_each), rng, recordings)
-        ways.values[:] = self._rounded(ways.values, np.isnan(values)[ways.owners], recordings)
+            return self._drawn(values, n_each, rng)
+        ways = self._completions(values, None, rng, max(_DRAWS, _DRAWS_FOR_EACH * n_each))
+        ways.values[:] = self._rounded(ways.values, np.isnan(values)[ways.owners])
         ways.log_weights[self.rules.misses(ways.values).any(axis=1)] -= _SHUNNED
         chosen = np.empty((len(values), n_each), dtype=np.int64)
         for rows, at, weights in self._weighed(ways):
@@ -58,9 +57,9 @@ class Obeying:
         drawn, counts, order = ways.values[picks], np.bincount(picks), np.argsort(picks, kind="stable")
         for count in np.unique(counts[counts > 0]).tolist():
             rows = order[counts[picks[order]] == count]
-            drawn[rows] = self._drawn(drawn[rows[::count]], count, rng, recordings)
+            drawn[rows] = self._drawn(drawn[rows[::count]], count, rng)
         given = np.repeat(values, n_each, axis=0)
-        drawn = self._rounded(self.rules.settled(drawn, np.isnan(given)), np.isnan(given), recordings)
+        drawn = self._rounded(self.rules.settled(drawn, np.isnan(given)), np.isnan(given))
         return self.rules.finished(given, drawn)
 
     def conditionals(self, values: Matrix, wanted: Mask) -> Iterator[Conditional]:
@@ -68,7 +67,7 @@ class Obeying:
         if not self.rules.rules:
             yield from self.average.conditionals(values, wanted[:, :n_columns])
             return
-        ways = self._completions(values, wanted, _DRAWS, np.random.default_rng(0))
+        ways = self._completions(values, wanted, np.random.default_rng(0))
         cells = self.rules.settled(ways.values, np.zeros(ways.values.shape, dtype=np.bool_))
         for rows, at, weights in self._weighed(ways):
             is_free = wanted[rows] & np.isnan(cells[at[:, 0]])
@@ -77,7 +76,9 @@ class Obeying:
                 yield Conditional(rows[some], column, empirical(kind, weights[some], cells[at[some], column]))
             size, parts = at.shape[1], defaultdict[int, list[tuple[Indices, Distribution]]](list)
             asked, places = np.repeat(is_free[:, :n_columns], size, axis=0), is_free.cumsum(axis=0) - 1
-            for its, column, one, drew in self.average.conditionals(self._inputs(cells[at.ravel()]), asked):
+            for its, column, one, drew in self.average.conditionals(
+                self.rules.inputs(cells[at.ravel()]), asked
+            ):
                 if size == 1:
                     yield Conditional(rows[its], column, one, drew)
                 else:
@@ -94,69 +95,51 @@ class Obeying:
             at = np.searchsorted(ways.owners, rows)[:, None] + np.arange(count)
             scores = ways.log_weights[at]
             if count > 1:
-                scores += self.average.log_density(self._inputs(ways.values[at.ravel()])).reshape(at.shape)
+                scores += self.average.log_density(self.rules.inputs(ways.values[at.ravel()])).reshape(
+                    at.shape
+                )
             yield rows, at, np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
 
     def _completions(
-        self,
-        values: Matrix,
-        wanted: Mask | None,
-        n_draws: int,
-        rng: np.random.Generator,
-        recordings: Mapping[str, Recording] = {},
+        self, values: Matrix, wanted: Mask | None, rng: np.random.Generator, n_draws: int = _DRAWS
     ) -> Completions:
-        draw = partial(self._proposed, n_draws=n_draws, rng=rng, recordings=recordings)
-        return self.rules.completions(values, wanted, draw)
+        return self.rules.completions(values, wanted, partial(self._proposed, n_draws=n_draws, rng=rng))
 
     def _proposed(
-        self,
-        ways: Completions,
-        is_drawn: Mask,
-        n_draws: int,
-        rng: np.random.Generator,
-        recordings: Mapping[str, Recording],
+        self, ways: Completions, is_drawn: Mask, n_draws: int, rng: np.random.Generator
     ) -> tuple[Completions, Indices]:
         """A row's completions share the draws. Equal draws are merged, since few categories repeat often."""
         counts = np.where(is_drawn.any(axis=1), -(-n_draws // np.bincount(ways.owners)[ways.owners]), 0)
         parents = np.repeat(np.arange(len(counts)), counts.clip(1))
         values = ways.values[parents]
         for count in np.unique(counts[counts > 0]).tolist():
-            drawn, at = (
-                self._drawn(ways.values[counts == count], count, rng, recordings),
-                counts[parents] == count,
-            )
+            drawn = self._drawn(ways.values[counts == count], count, rng)
+            at = counts[parents] == count
             values[at] = np.where(is_drawn[parents[at]], drawn, values[at])
         keys = np.column_stack([parents, np.nan_to_num(values[:, is_drawn.any(axis=0)])])
         _, firsts, repeats = np.unique(keys, axis=0, return_index=True, return_counts=True)
         parents, values = parents[firsts], values[firsts]
-        log_weights, is_new = (
-            ways.log_weights[parents] + np.log(repeats / counts.clip(1)[parents]),
-            counts[parents] > 0,
-        )
-        before = self.average.log_density(self._inputs(ways.values))[parents[is_new]]
-        log_weights[is_new] += before - self.average.log_density(self._inputs(values[is_new]))
+        log_weights = ways.log_weights[parents] + np.log(repeats / counts.clip(1)[parents])
+        is_new = counts[parents] > 0
+        before = self.average.log_density(self.rules.inputs(ways.values))[parents[is_new]]
+        log_weights[is_new] += before - self.average.log_density(self.rules.inputs(values[is_new]))
         return Completions(ways.owners[parents], values, log_weights), parents
 
-    def _drawn(
-        self, values: Matrix, n_each: int, rng: np.random.Generator, recordings: Mapping[str, Recording]
-    ) -> Matrix:
+    def _drawn(self, values: Matrix, n_each: int, rng: np.random.Generator) -> Matrix:
         """With the blanks among the density's columns drawn and recorded."""
         drawn = np.repeat(values, n_each, axis=0)
-        is_blank, inputs = np.isnan(drawn), self._inputs(drawn)
-        inputs[:] = self.average.sample(self._inputs(values), n_each, rng).reshape(inputs.shape)
+        is_blank, inputs = np.isnan(drawn), self.rules.inputs(drawn)
+        inputs[:] = self.average.sample(self.rules.inputs(values), n_each, rng).reshape(inputs.shape)
         for at, name in enumerate(self.rules.arrows.columns):
-            if name in recordings:
+            if name in self.recordings:
                 rows = is_blank[:, at]
-                drawn[rows, at] = recordings[name].recorded(drawn[rows, at], self.rules.types[name], rng)
+                drawn[rows, at] = self.recordings[name].recorded(drawn[rows, at], self.rules.types[name], rng)
         return drawn
 
-    def _rounded(self, values: Matrix, is_free: Mask, recordings: Mapping[str, Recording]) -> Matrix:
+    def _rounded(self, values: Matrix, is_free: Mask) -> Matrix:
         """For cells that were solved for or derived, which cannot move to a favourite."""
         rounded = values.copy()
         for at, name in enumerate(self.rules.names):
-            if name in recordings:
-                rounded[:, at] = recordings[name].rounded(values[:, at], self.rules.types[name])
+            if name in self.recordings:
+                rounded[:, at] = self.recordings[name].rounded(values[:, at], self.rules.types[name])
         return np.where(is_free, rounded, values)
-
-    def _inputs(self, values: Matrix) -> Matrix:
-        return values[:, : len(self.rules.arrows.inputs)]

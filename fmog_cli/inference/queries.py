@@ -5,6 +5,7 @@ columns that those derive come after them.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -57,7 +58,7 @@ def sample(
     """`n_rows` independent draws for each row of `given` in turn, which agree with its known cells."""
     given = np.full((1, len(density.inputs)), np.nan) if given is None else np.atleast_2d(given)
     check_rows(density, given, np.isnan(given[:, : len(density.columns)]))
-    return Obeying.of(density, 1, audit, rules).sample(given, n_rows, rng, recordings)
+    return replace(Obeying.of(density, 1, audit, rules), recordings=recordings).sample(given, n_rows, rng)
 
 
 def draw_blank_parents(

@@ -80,8 +80,9 @@ class RuleSet:
     def hidden(self) -> tuple[str, ...]:
         return tuple(name for name in self.arrows.columns if self.columns and name not in self.columns)
 
-    def around(self, arrows: Arrows) -> Self:
-        return replace(self, arrows=arrows)
+    @cached_property
+    def _of_categories(self) -> list[Lookup]:
+        return [r for r in self.rules if isinstance(r, Lookup) and self.types[r.sources[0]].categories]
 
     def wordings(self) -> list[str]:
         wordings = []
@@ -121,23 +122,18 @@ class RuleSet:
         """The `values` of a table's rows."""
         values = np.full((len(rows.values), len(self.names)), np.nan)
         for name, cells in zip(rows.arrows.inputs, rows.values.T, strict=True):
-            is_recoded = not self.types[name].categories
-            values[:, self.names.index(name)] = (
-                numbers(rows.arrows.types[name], cells) if is_recoded else cells
-            )
+            at, kind = self.names.index(name), rows.arrows.types[name]
+            values[:, at] = cells if self.types[name].categories else numbers(kind, cells)
         return values
 
     def reduced(self, rows: _Rows) -> _Rows:
         """A table's rows as the density takes them."""
-        return (
-            replace(
-                rows,
-                arrows=self.arrows,
-                values=self.solved(self.laid_out(rows))[:, : len(self.arrows.inputs)],
-            )
-            if self.rules
-            else rows
-        )
+        if not self.rules:
+            return rows
+        return replace(rows, arrows=self.arrows, values=self.inputs(self.solved(self.laid_out(rows))))
+
+    def inputs(self, values: Matrix) -> Matrix:
+        return values[:, : len(self.arrows.inputs)]
 
     def solved(self, values: Matrix) -> Matrix:
         """With each blank that the rules leave one value for filled in."""
@@ -149,18 +145,13 @@ class RuleSet:
 
     def is_new_source(self, values: Matrix) -> Mask:
         """Like `values`, true at the new words from which something is to be looked up."""
-        names = [
-            r.sources[0] for r in self.rules if type(r) is Lookup and self.types[r.sources[0]].categories
-        ]
+        names = [rule.sources[0] for rule in self._of_categories if not isinstance(rule, Skip)]
         return np.asarray((values == Categorical.NEW) & np.isin(self.names, names))
 
     def misses(self, values: Matrix) -> Matrix:
         """(n_rows, n_rules), each `Rule.misses`."""
-        return (
-            np.array([rule.misses(*self._parts(rule, values)) for rule in self.rules])
-            .reshape(len(self.rules), len(values))
-            .T
-        )
+        each = [rule.misses(*self._parts(rule, values)) for rule in self.rules]
+        return np.reshape(each, (len(self.rules), len(values))).T
 
     def skipped(self, values: Matrix) -> Mask:
         """Like `values`, true where a cell must be blank."""
@@ -175,9 +166,7 @@ class RuleSet:
         for rule in self.deriving:
             kind, cells = self.types[rule.column], values[:, self.names.index(rule.column)]
             derived = rule.derive(self._parts(rule, values)[0])
-            cells[:] = np.where(
-                np.isnan(cells), derived if kind.categories else cells_of(kind, derived), cells
-            )
+            np.copyto(cells, derived if kind.categories else cells_of(kind, derived), where=np.isnan(cells))
             self._mend(rule, values, is_free)
         return values
 
@@ -198,17 +187,13 @@ class RuleSet:
         if wanted is not None:
             is_open[:, len(self.arrows.inputs) :] |= wanted[:, len(self.arrows.inputs) :]
         ways = Completions(np.arange(len(values)), values.copy(), np.zeros(len(values)))
-        lookups = [r for r in self.rules if isinstance(r, Lookup) and self.types[r.sources[0]].categories]
-        for source in dict.fromkeys(rule.sources[0] for rule in lookups):
-            ways = self._listed(ways, [rule for rule in lookups if rule.sources == (source,)], is_open)
-        faults = np.zeros(len(ways.owners))
-        for rule in sorted(
-            (rule for rule in self.rules if rule not in lookups), key=lambda r: len(r.sources)
-        ):
-            at = self.names.index(rule.column)
-            is_free = (
-                np.isnan(ways.values) & np.isin(self.names, rule.sources) & is_open[ways.owners, at, None]
-            )
+        lookups = self._of_categories
+        for source in dict.fromkeys(rule.sources for rule in lookups):
+            ways = self._listed(ways, [rule for rule in lookups if rule.sources == source], is_open)
+        faults, others = np.zeros(len(ways.owners)), [rule for rule in self.rules if rule not in lookups]
+        for rule in sorted(others, key=lambda rule: len(rule.sources)):
+            at, is_source = self.names.index(rule.column), np.isin(self.names, rule.sources)
+            is_free = np.isnan(ways.values) & is_source & is_open[ways.owners, at, None]
             is_last = is_free & (is_free.cumsum(axis=1) == is_free.sum(axis=1, keepdims=True))
             is_last &= ~np.isnan(ways.values[:, [at]]) & isinstance(rule, Equation)
             if draw and (is_drawn := is_free & ~is_last).any():
@@ -257,9 +242,7 @@ class RuleSet:
         """A source that was solved for stands for a range, or for at least one whole number or category."""
         is_discrete = [self.types[name].word != Continuous.word for name in rule.sources]
         leeways = np.fmax(rule.leeways(self._parts(rule, values)[0]), np.where(is_discrete, 1, 1e-300))
-        return np.asarray(
-            np.sum(np.log(leeways) * is_solved[:, [*map(self.names.index, rule.sources)]], axis=1)
-        )
+        return np.asarray(np.vecdot(np.log(leeways), is_solved[:, [*map(self.names.index, rule.sources)]]))
 
     def _log_chances(self, values: Matrix) -> Vector:
         """A derived cell that obeys has the probability 1, spread over its width if it is continuous.

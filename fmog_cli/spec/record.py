@@ -174,7 +174,7 @@ class FittedModel:
     @property
     def ruleset(self) -> RuleSet:
         """For the density as it was fitted, and empty if there are no rules."""
-        return (self.rules or RuleSet(self.density.arrows)).around(self.density.arrows)
+        return replace(self.rules, arrows=self.density.arrows) if self.rules else RuleSet(self.density.arrows)
 
     def recording(self, **changes: object) -> Self:
         return replace(self, record=self.record.model_copy(update=changes))

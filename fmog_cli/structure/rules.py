@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import count
 
 import numpy as np
 
@@ -77,22 +78,18 @@ class _Finder:
             for other in range(first + 1, len(names)):
                 if names[other] in self.free and not overlaps[other, family].any():
                     family.append(other)
-            counts = overlaps[family, family]
-            if (
-                np.sum([self.cells[names[at]] for at in family], axis=0) == 0
-            ).any():  # A rare one may be there by chance.
-                family = np.compress(
-                    counts * np.log1p((counts - counts.sum()) / flags.shape[1]) < _LOG_DOUBT, family
-                ).tolist()
+            counts, sums = overlaps[family, family], np.sum([self.cells[names[at]] for at in family], axis=0)
+            is_sure = counts * np.log1p((counts - counts.sum()) / len(sums)) < _LOG_DOUBT
+            if (sums == 0).any():  # so a rare one may be there by chance
+                family = np.compress(is_sure, family).tolist()
             if len(family) > 2:
                 self._add_dummies([names[at] for at in family])
 
     def _add_dummies(self, names: list[str]) -> None:
         """The hidden column is named by what their names start with."""
         cells = np.column_stack([self.cells[name] for name in names])
-        codes = np.where(
-            (cells == 1).any(axis=1), (cells == 1).argmax(axis=1), cells.sum(axis=1) + len(names)
-        )
+        is_on = cells == 1
+        codes = np.where(is_on.any(axis=1), is_on.argmax(axis=1), cells.sum(axis=1) + len(names))
         counts = np.bincount(codes[self._firsts(codes)].astype(np.int64), minlength=len(names))
         if (counts * np.log1p((counts - counts.cumsum()) / counts.sum()))[: len(names)].sum() > self.bar:
             return
@@ -112,12 +109,8 @@ class _Finder:
         names = sorted(self.free, key=lambda name: -(len(self.types[name].categories) or np.inf))
         some = np.array([self.cells[name][:: len(self.rows.values) // _SCREENED + 1] for name in names])
         most_changes = np.array([len(self.types[name].categories) - 1 for name in names])
-        for source, keys in zip(names, some, strict=True):
-            if (
-                source not in self.free
-                or not isinstance(self.types[source], source_type)
-                or most_changes.max() < 0
-            ):
+        for source, keys in zip(names, some, strict=True) if (most_changes > 0).any() else ():
+            if source not in self.free or not isinstance(self.types[source], source_type):
                 continue
             order = np.argsort(keys)[: np.count_nonzero(~np.isnan(keys))]
             changes = np.abs(np.diff(some[:, order])) > 0
@@ -139,15 +132,12 @@ class _Finder:
             return None
         firsts = rows[np.append(True, is_new_key if kind.categories else is_change)]
         outputs, (distinct, counts) = cells[firsts], np.unique(cells[rows], return_counts=True)
-        log_chance = (
-            self._log_chance(cells, keys) - np.log(counts[distinct.searchsorted(outputs)] / len(rows)).sum()
-        )
+        log_chance = self._log_chance(cells, keys)
+        log_chance -= np.log(counts[distinct.searchsorted(outputs)] / len(rows)).sum()
         if isinstance(kind, Categorical):
             every, known = np.sort(seen_numbers(kind)), dict(zip(keys[firsts], outputs, strict=True))
-            cuts, outputs = (
-                midpoints(every),
-                np.array([known.get(key, distinct[counts.argmax()]) for key in every]),
-            )
+            outputs = np.array([known.get(key, distinct[counts.argmax()]) for key in every])
+            cuts = midpoints(every)
         else:
             below, above, step = keys[rows[:-1][is_change]], keys[firsts[1:]], self._width(source)
             if len(outputs) > len(distinct) or max(above - below) > max(_WIDEST_GAP * np.nanstd(keys), step):
@@ -155,11 +145,9 @@ class _Finder:
             cuts = on_step((below + above) / 2 - step / 4, step) + step / 2  # No recorded cell is on one.
             cuts = np.where((below < cuts) & (cuts < above), cuts, (below + above) / 2)
             log_chance += len(outputs) * np.log(len(rows))
-        if log_chance > self.bar:
-            return None
-        return Lookup(
-            column=name, sources=(source,), step=self._width(name), cuts=tuple(cuts), outputs=tuple(outputs)
-        )
+        step = self._width(name)
+        rule = Lookup(column=name, sources=(source,), step=step, cuts=tuple(cuts), outputs=tuple(outputs))
+        return rule if log_chance < self.bar else None
 
     def equations(self, is_product: bool) -> None:
         """Each column is regressed on those before it, in windows that have enough complete rows."""
@@ -169,24 +157,18 @@ class _Finder:
         for window in _windows(np.isnan(some)) if len(names) > 1 else ():
             block = some[:, window][~np.isnan(some[:, window]).any(axis=1)]
             block = np.log(block) if is_product else block
-            block = (block - block.mean(axis=0)) / np.where(np.ptp(block, axis=0) > 0, block.std(axis=0), 1)
-            block /= np.sqrt(len(block))
+            varies, block = np.ptp(block, axis=0) > 0, block - block.mean(axis=0)
+            block /= np.where(varies, np.linalg.norm(block, axis=0), 1)
             residuals, kept = np.abs(np.diag(np.linalg.qr(block, "r"))), list[int]()
-            for at in (
-                at for at in range(len(window)) if names[window[at]] in self.free and block[:, at].any()
-            ):
-                if residuals[at] < _COARSEST and kept:
+            for at, name in enumerate(held := [names[column] for column in window]):
+                if name in self.free and kept and residuals[at] < _COARSEST and varies[at]:
                     inverse = np.linalg.pinv(block[:, kept])
-                    errors = (
-                        max(residuals[at], 1e-7) * np.linalg.norm(inverse, axis=1) / np.sqrt(len(block) - at)
-                    )
-                    support = np.compress(np.abs(inverse @ block[:, at]) > 5 * errors, kept)
-                    among = [names[window[j]] for j in (*support, at)]
-                    if len(support) and (rule := self._equation(among, is_product)):
+                    errors = max(residuals[at], 1e-7) * np.linalg.norm(inverse, axis=1)
+                    is_used = np.abs(inverse @ block[:, at]) * np.sqrt(len(block) - at) > 5 * errors
+                    used = [held[j] for j in np.compress(is_used, kept)]
+                    if used and (rule := self._equation([*used, name], is_product)):
                         self.add(rule)
-                        kept = [j for j in kept if names[window[j]] != rule.column]
-                if names[window[at]] in self.free:
-                    kept.append(at)
+                kept = [j for j in (*kept, at) if held[j] not in self.derived and varies[j]]
 
     def _equation(self, names: list[str], is_product: bool) -> Equation | None:
         """The equation among these columns, if it holds to within their rounding."""
@@ -226,31 +208,21 @@ class _Finder:
         """A fraction, a total, one whose rounding explains the residuals, the farthest from 0, the last."""
         weights = np.append(_slopes(linked[:, :-1], linked[:, -1]), -1)
         is_total = np.abs(np.sign(weights).sum() - 2 * np.sign(weights)) == len(names)
-        gaps = np.abs(
-            np.log(np.abs(weights) * blurs.mean(axis=0) / (2 * np.std(linked @ weights) + 1e-100) + 1e-100)
-        )
+        ratios = np.abs(weights) * blurs.mean(axis=0) / (2 * np.std(linked @ weights) + 1e-100)
+        gaps = np.abs(np.log(ratios + 1e-100))
         room = linked.min(axis=0) / linked.std(axis=0) * (len(names) > 2 and not is_product)
-
-        def rank(at: int) -> tuple[float, ...]:
-            is_free, is_fraction = names[at] not in self.sources, self.step(names[at]) < 1
-            return (
-                is_free,
-                is_fraction,
-                is_total[at] and not is_product,
-                gaps[at] < gaps.min() + 0.7,
-                room[at],
-                at,
-            )
-
-        return max(range(len(names)), key=rank)
+        kinds = [(name not in self.sources, self.step(name) < 1) for name in names]
+        ranks = zip(kinds, is_total & (not is_product), gaps < gaps.min() + 0.7, room, count(), strict=False)
+        return max(ranks)[-1]
 
     def _retype(self, name: str, is_total: bool) -> None:
-        """Draws may add up to what no row did, and a total needs no bounds but those of its parts."""
+        """Draws may add up to what no row did, so a total keeps no bound but that of a share."""
         kind = self.types[name]
         if not isinstance(kind, Continuous) or (is_total and not kind.is_declared):
             is_whole = isinstance(kind, Integer) or (kind.categories and self.step(name) >= 1)
             lower = -np.inf if is_total or np.nanmin(self.numbers[name]) < 0 else 0.0
-            self.types[name] = (Integer if is_whole else Continuous)(lower)
+            most = kind.reach[1] if isinstance(kind, Continuous) and kind.reach[1] in (1, 100) else np.inf
+            self.types[name] = (Integer if is_whole else Continuous)(lower, most=most)
 
     def skips(self) -> None:
         """A gate is a column of categories, or one with a pile at its lower bound, such as a count of 0."""
@@ -267,19 +239,16 @@ class _Finder:
         }
         for name in (name for name in self.rows.columns if np.isnan(self.cells[name]).sum() >= _FEWEST_SKIPS):
             is_blank = np.isnan(self.cells[name])
-            some, is_left = (
-                np.flatnonzero(~is_blank)[:: len(is_blank) // _SCREENED + 1],
-                np.ones_like(is_blank),
-            )
+            some = np.flatnonzero(~is_blank)[:: len(is_blank) // _SCREENED + 1]
+            is_left = np.ones_like(is_blank)
             gates = [g for g in classes if g != name and {*range(len(cuts[g]) + 1)} - {*classes[g][some]}]
             while gates:  # The surest gate takes its rows, and the others are judged on the rest.
                 tried = {g: self._skipped(np.where(is_left, classes[g], np.nan), is_blank) for g in gates}
                 gates = sorted((g for g in gates if tried[g][0] < self.bar), key=lambda g: -tried[g][0])
                 if gates and (self.types[gate := gates.pop()].categories or 0 in tried[gate][1]):
-                    outputs = 1.0 * np.isin(range(len(cuts[gate]) + 1), tried[gate][1])
-                    self.rules.append(
-                        Skip(column=name, sources=(gate,), cuts=tuple(cuts[gate]), outputs=tuple(outputs))
-                    )
+                    edges = tuple(cuts[gate])
+                    outputs = tuple(float(at in tried[gate][1]) for at in range(len(edges) + 1))
+                    self.rules.append(Skip(column=name, sources=(gate,), cuts=edges, outputs=outputs))
                     is_left &= ~np.isin(classes[gate], tried[gate][1])
 
     def _skipped(self, classes: Vector, is_blank: Mask) -> tuple[float, Indices]:
@@ -291,9 +260,7 @@ class _Finder:
             return 0.0, rows[:0]
         elsewhere = (is_blank[rows].sum() - sizes[is_never].sum()) / max(sizes[~is_never].sum(), 1)
         is_never &= elsewhere**sizes < np.exp(_LOG_DOUBT)
-        log_chance = sizes[is_never].sum() * np.log(is_blank[rows].mean()) + is_never.sum() * np.log(
-            len(sizes)
-        )
+        log_chance = np.sum(sizes[is_never] * np.log(is_blank[rows].mean()) + np.log(len(sizes)))
         return float(log_chance), np.flatnonzero(is_never)
 
     def _firsts(self, keys: Vector) -> Indices:
@@ -305,9 +272,8 @@ class _Finder:
 
     def _log_chance(self, cells: Vector, keys: Vector | None = None) -> float:
         """Of guessing every known cell from the column's own frequencies."""
-        counts = np.unique(
-            cells[self._firsts(cells if keys is None else keys + 0 * cells)], return_counts=True
-        )[1]
+        rows = self._firsts(cells if keys is None else keys + 0 * cells)
+        counts = np.unique(cells[rows], return_counts=True)[1]
         return float(counts @ np.log(counts / counts.sum()))
 
     def _is_lost(self, name: str, n_complete: int) -> bool:

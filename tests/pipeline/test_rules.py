@@ -156,6 +156,16 @@ def test_parts_of_a_hundred_stay_within_their_bounds():
     assert (drawn >= 0).all(axis=None)
 
 
+def test_a_share_that_is_derived_stays_under_one():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"budget": rng.uniform(50, 150, 200).round(2)})
+    table["spent"] = (table.budget * rng.beta(5, 1.2, 200)).round(2)
+    table["used"] = (table.spent / table.budget).round(4)
+    drawn = FactorialMixture(kind="gaussian").fit(table).sample(2000)
+    assert drawn.used.max() <= 1
+    np.testing.assert_allclose(drawn.used, drawn.spent / drawn.budget, rtol=0.005)
+
+
 def test_other_shapes_of_each_rule_are_found():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(
