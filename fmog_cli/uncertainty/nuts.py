@@ -5,7 +5,6 @@ stages of the warm-up, all the chains' draws improve the metric that they share.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -41,45 +40,44 @@ class _Leg(NamedTuple):
     divergences: int
 
 
-@dataclass(frozen=True)
-class _Stage:
+def _run_leg(
+    log_density: LogDensity,
+    root: Matrix,
+    length: int,
+    step: float | None,
+    start: Vector,
+    rng: np.random.Generator,
+) -> _Leg:
     """Iterations in the coordinates u, where position = start + root u. With no `step`, they tune one."""
+    import mici
 
-    log_density: LogDensity
-    root: Matrix
-    length: int
-    step: float | None
+    def energy(u: Vector) -> tuple[Vector, float]:
+        value, gradient = log_density(start + root @ u)
+        return -(gradient @ root), -value
 
-    def run(self, start: Vector, rng: np.random.Generator) -> _Leg:
-        import mici
-
-        def energy(u: Vector) -> tuple[Vector, float]:
-            value, gradient = self.log_density(start + self.root @ u)
-            return -(gradient @ self.root), -value
-
-        system = mici.systems.EuclideanMetricSystem(lambda u: energy(u)[1], grad_neg_log_dens=energy)
-        integrator = mici.integrators.LeapfrogIntegrator(system, self.step)
-        nuts = mici.transitions.MultinomialDynamicIntegrationTransition(
-            system, integrator, max_tree_depth=_MOST_DOUBLINGS
-        )
-        adapter = mici.adapters.DualAveragingStepSizeAdapter(
-            _ACCEPTANCE, lambda stats: stats["av_metrop_accept_prob"]
-        )
-        state = mici.states.ChainState(pos=np.zeros(len(start)), mom=rng.normal(size=len(start)), dir=1)
-        (moves, slopes), divergences = np.empty((2, self.length, len(start))), 0
-        with threadpool_limits(1), np.errstate(over="ignore", invalid="ignore"):
-            tuning = None if self.step else adapter.initialize(state, nuts)
-            for at in range(self.length):
-                state.mom = system.sample_momentum(state, rng)
-                state, stats = nuts.sample(state, rng)
-                if tuning:
-                    adapter.update(tuning, state, stats, nuts)
-                moves[at], slopes[at] = state.pos, system.grad_neg_log_dens(state)
-                divergences += stats["diverging"]
+    system = mici.systems.EuclideanMetricSystem(lambda u: energy(u)[1], grad_neg_log_dens=energy)
+    integrator = mici.integrators.LeapfrogIntegrator(system, step)
+    nuts = mici.transitions.MultinomialDynamicIntegrationTransition(
+        system, integrator, max_tree_depth=_MOST_DOUBLINGS
+    )
+    adapter = mici.adapters.DualAveragingStepSizeAdapter(
+        _ACCEPTANCE, lambda stats: stats["av_metrop_accept_prob"]
+    )
+    state = mici.states.ChainState(pos=np.zeros(len(start)), mom=rng.normal(size=len(start)), dir=1)
+    (moves, slopes), divergences = np.empty((2, length, len(start))), 0
+    with threadpool_limits(1), np.errstate(over="ignore", invalid="ignore"):
+        tuning = None if step else adapter.initialize(state, nuts)
+        for at in range(length):
+            state.mom = system.sample_momentum(state, rng)
+            state, stats = nuts.sample(state, rng)
             if tuning:
-                adapter.finalize(tuning, state, nuts, rng)
-            gradients = np.asarray(np.linalg.solve(self.root.T, -slopes.T).T, np.float64)
-            return _Leg(start + moves @ self.root.T, gradients, integrator.step_size, divergences)
+                adapter.update(tuning, state, stats, nuts)
+            moves[at], slopes[at] = state.pos, system.grad_neg_log_dens(state)
+            divergences += stats["diverging"]
+        if tuning:
+            adapter.finalize(tuning, state, nuts, rng)
+        gradients = np.asarray(np.linalg.solve(root.T, -slopes.T).T, np.float64)
+        return _Leg(start + moves @ root.T, gradients, integrator.step_size, divergences)
 
 
 def run_chains(
@@ -88,28 +86,24 @@ def run_chains(
     """`n_draws` from each chain, after a warm-up of half as many. Chains start scattered around `mode`."""
     root, streams = _root_of_curvature(log_density, mode), np.random.default_rng(seed).spawn(n_chains)
     starts = [_scattered(log_density, mode, root, rng) for rng in streams]
-    lengths, n_done = [round(share * max(n_draws // 2, _FEWEST_WARM_UP)) for share in _WARM_UP], 0
+    lengths = [round(share * max(n_draws // 2, _FEWEST_WARM_UP)) for share in _WARM_UP]
+    lengths += [min(left, _MOST_AT_ONCE) for left in range(n_draws, 0, -_MOST_AT_ONCE)]
+    step, stages = None, list[list[_Leg]]()
     with Parallel(min(runtime.threads, n_chains)) as parallel:
-
-        def advance(stage: _Stage) -> list[_Leg]:
-            nonlocal n_done
-            doing = "sampling" if stage.step else "warming up"
-            runtime.show(f"{doing}, iteration {n_done + 1:,} of {sum(lengths) + n_draws:,}")
-            legs: list[_Leg] = parallel(
-                delayed(stage.run)(start, rng.spawn(1)[0]) for start, rng in zip(starts, streams, strict=True)
+        for number, length in enumerate(lengths):
+            doing = "sampling" if step else "warming up"
+            runtime.show(f"{doing}, iteration {sum(lengths[:number]) + 1:,} of {sum(lengths):,}")
+            legs = parallel(
+                delayed(_run_leg)(log_density, root, length, step, start, rng.spawn(1)[0])
+                for start, rng in zip(starts, streams, strict=True)
             )
-            starts[:] = [leg.positions[-1] for leg in legs]
-            n_done += stage.length
-            return legs
-
-        for length in lengths[:-1]:
-            legs = advance(_Stage(log_density, root, length, None))
-            root = _root_of_draws(root, [leg.positions for leg in legs], [leg.gradients for leg in legs])
-        step = float(np.median([leg.step for leg in advance(_Stage(log_density, root, lengths[-1], None))]))
-        stages = [
-            advance(_Stage(log_density, root, min(left, _MOST_AT_ONCE), step))
-            for left in range(n_draws, 0, -_MOST_AT_ONCE)
-        ]
+            starts = [leg.positions[-1] for leg in legs]
+            if step:
+                stages.append(legs)
+            elif number < len(_WARM_UP) - 1:
+                root = _root_of_draws(root, legs)
+            else:
+                step = float(np.median([leg.step for leg in legs]))
     positions = np.concatenate([[leg.positions for leg in legs] for legs in stages], axis=1)
     return Chains(positions, sum(leg.divergences for legs in stages for leg in legs))
 
@@ -130,14 +124,14 @@ def _root_of_curvature(log_density: LogDensity, position: Vector) -> Matrix:
     return root
 
 
-def _root_of_draws(root: Matrix, positions: Sequence[Matrix], gradients: Sequence[Matrix]) -> Matrix:
-    """A better `root`, given each chain's positions and gradients (n_draws, size).
+def _root_of_draws(root: Matrix, legs: Sequence[_Leg]) -> Matrix:
+    """A better `root`, given what each chain did.
 
     A Gaussian's covariance S has S cov(gradients) S = cov(positions). Solving that for S needs far fewer
     draws than their covariance alone does.
     """
-    spread = _scatter([np.asarray(np.linalg.solve(root, chain.T).T, np.float64) for chain in positions])
-    half = _power(_scatter([chain @ root for chain in gradients]), 0.5)
+    spread = _scatter([np.asarray(np.linalg.solve(root, leg.positions.T).T, np.float64) for leg in legs])
+    half = _power(_scatter([leg.gradients @ root for leg in legs]), 0.5)
     return root @ np.linalg.solve(half, _power(half @ spread @ half, 0.25))
 
 

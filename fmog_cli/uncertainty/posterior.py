@@ -39,6 +39,7 @@ def sample_posterior(model: FittedModel, rows: Rows, runtime: Runtime) -> Fitted
     """The `model` is the posterior's mode, and gains draws."""
     plan, fits = model.plan, list(warm_fits(model, rows, Runtime()))  # the jobs go to the chains
     n_chains, n_draws = plan.chains or 1, plan.draws or 1
+    seed = model.record.seed
     spaces = [
         Unconstrained(gradient.target_of(fit.problem), isinstance(plan.prior, ExpertsPrior)) for fit in fits
     ]
@@ -46,9 +47,7 @@ def sample_posterior(model: FittedModel, rows: Rows, runtime: Runtime) -> Fitted
     for at, (fit, space) in enumerate(zip(fits, spaces, strict=True)):
         titled = runtime.part(1, f"component {at + 1} of {len(fits)}" if len(fits) > 1 else "")
         start = space.position(_inside(fit, space.target))
-        chains.append(
-            run_chains(space.log_density, start, n_chains, n_draws, (model.record.seed, at), titled)
-        )
+        chains.append(run_chains(space.log_density, start, n_chains, n_draws, (seed, at), titled))
     runtime.show("checking the chains")
 
     def parameters(chain: int, draw: int) -> Vector:
@@ -60,15 +59,12 @@ def sample_posterior(model: FittedModel, rows: Rows, runtime: Runtime) -> Fitted
 
     n_kept = np.clip(_MOST_NUMBERS // sum(space.size for space in spaces), _FEWEST_KEPT, _MOST_KEPT)
     kept = evenly(n_draws, int(n_kept) // n_chains).tolist()
-    draws = Draws.of(
-        model.density, np.array([[parameters(chain, at) for at in kept] for chain in range(n_chains)])
-    )
+    stack = np.array([[parameters(chain, at) for at in kept] for chain in range(n_chains)])
+    draws = Draws.of(model.density, stack)
     record = _record(draws, rows, sum(run.divergences for run in chains), len(fits) * n_chains * n_draws)
-    draws = replace(draws, weights=record.weights)
+    density = replace(model.density, draws=replace(draws, weights=record.weights))
     warnings = (*model.record.warnings, *_tie_warnings(fits))
-    return replace(model, density=replace(model.density, draws=draws)).recording(
-        posterior=record, warnings=warnings
-    )
+    return replace(model, density=density).recording(posterior=record, warnings=warnings)
 
 
 def _inside(fit: ComponentFit, target: Target) -> Vector:

@@ -79,7 +79,5 @@ def _extrapolate(sweeps: deque[tuple[Matrix, Matrix]]) -> Matrix:
 
 def _log_likelihood(covariance: Matrix, sample: Matrix) -> float:
     """-(log|2 pi Sigma| + tr(inv(Sigma) S)) / 2, for a row."""
-    return (
-        -float(np.linalg.slogdet(2 * np.pi * covariance)[1] + np.trace(np.linalg.solve(covariance, sample)))
-        / 2
-    )
+    log_determinant = np.linalg.slogdet(2 * np.pi * covariance)[1]
+    return -float(log_determinant + np.trace(np.linalg.solve(covariance, sample))) / 2

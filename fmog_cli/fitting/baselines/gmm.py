@@ -5,13 +5,14 @@ Sigma - D positive definite.
 """
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import block_diag
 from scipy.special import logsumexp
 
 from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.fitting.base import Attempt, Problem, Solution, Start
-from fmog_cli.fitting.paper.convergence import gain_to_come
+from fmog_cli.fitting.paper.em import gain_to_come
 from fmog_cli.fitting.starts.clusters import labels
+from fmog_cli.inference.dense.budgeted import DenseGaussians
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Mixture
@@ -30,16 +31,11 @@ def start(problem: Problem, attempt: Attempt) -> Start:
 def fit(problem: Problem, start: Start, _: Attempt) -> Solution:
     mixture, trace = start.mixture, list[float]()
     while True:
-        gaussians = zip(*mixture.pool.gaussians(mixture.pool.layout.all_levels()), strict=True)
-        log_weights = mixture.indicators.log_weights[0]
-        log_joint = log_weights[:, None] + [_log_normal(problem.rows, *gaussian) for gaussian in gaussians]
+        log_joint = DenseGaussians.of(mixture, mixture.pool.layout.all_levels()).log_joint(problem.rows)
         log_density = logsumexp(log_joint, axis=0)
         trace.append(float(np.mean(log_density)))
-        if (
-            (converged := gain_to_come(trace) < problem.tol)
-            or len(trace) > problem.max_iter
-            or problem.runtime.tick()
-        ):
+        converged = gain_to_come(trace) < problem.tol
+        if converged or len(trace) > problem.max_iter or problem.runtime.tick():
             return Solution(mixture, trace[-1], "converged" if converged else "iteration_limit", tuple(trace))
         mixture = _m_step(problem, np.exp(log_joint - log_density))
 
@@ -58,9 +54,3 @@ def _maximise(rows: Matrix, share: Vector, floor: Vector) -> tuple[Vector, Matri
     values, vectors = np.linalg.eigh((rows - mean).T * share @ (rows - mean) / units)
     covariance = (vectors * np.maximum(values, _ABOVE_FLOOR)) @ vectors.T * units
     return mean, (covariance + covariance.T) / 2
-
-
-def _log_normal(rows: Matrix, mean: Vector, covariance: Matrix) -> Vector:
-    root = np.linalg.cholesky(covariance)
-    squares: Vector = np.sum(solve_triangular(root, (rows - mean).T, lower=True) ** 2, axis=0)
-    return -squares / 2 - float(np.log(np.sqrt(2 * np.pi) * np.diag(root)).sum())

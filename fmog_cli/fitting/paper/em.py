@@ -9,7 +9,6 @@ import numpy as np
 from fmog_cli.arrays import Indices, Stack, Vector
 from fmog_cli.fitting.base import Problem, Solution, Tally
 from fmog_cli.fitting.paper.conditional import FLOOR_SLACK, SLACK_DECAY, Conditional, clearances, conditionals
-from fmog_cli.fitting.paper.convergence import gain_to_come
 from fmog_cli.inference.dense import budgeted
 from fmog_cli.inference.dense.budgeted import DenseGaussians
 from fmog_cli.model.indicators import Indicators
@@ -88,6 +87,16 @@ def maximise(
                 pool = conditional.written(pool, point)
             tally += move.tally
     return Mixture(pool, Indicators.independent(log_weights)), tally
+
+
+def gain_to_come(trace: list[float]) -> float:
+    """Aitken's estimate: EM's gains shrink geometrically, so a small one can still have many behind it."""
+    if len(trace) < 3:
+        return np.inf
+    before, last = np.diff(trace[-3:])
+    if last <= 0:  # EM cannot fall, so this is rounding error
+        return 0.0
+    return float(last / (1 - last / before)) if last < before else np.inf
 
 
 def has_settled(problem: Problem, pool: Pool, levels: Indices, trace: list[float]) -> bool:
