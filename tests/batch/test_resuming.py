@@ -7,6 +7,7 @@ import pytest
 
 from fmog_cli.commands import run_output
 from fmog_cli.experiment import tasks
+from fmog_cli.pipeline import whole_table
 
 RUN = "crossval --config c.yaml --jobs 1 -o"
 
@@ -56,11 +57,11 @@ def test_a_damaged_or_misnamed_task_file_is_redone(fmog, expected):
 
 
 def test_a_failed_task_is_recorded_and_tried_again(fmog, expected, monkeypatch):
-    def fit_model(rows, graph, plan, *rest, real=tasks.fit_model):
+    def fit_model(rows, graph, plan, *rest, real=whole_table.fit_model):
         return {}["oops"] if plan.k == 3 else real(rows, graph, plan, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(tasks, "fit_model", fit_model)
+        patch.setattr(whole_table, "fit_model", fit_model)
         assert "6 failed, so their models have no mean" in fmog(f"{RUN} out", 1).stdout
     assert "gmm k=3 on fold 1, 2, 3, 4, 5, 6): The task failed. 'oops'" in fmog("report out", 1).stderr
     assert "6 to run" in fmog(f"{RUN} out").stderr

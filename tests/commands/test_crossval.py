@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.stats import multivariate_normal
 
-from fmog_cli.experiment import tasks
+from fmog_cli.pipeline import whole_table
 from tests.fits import SAMPLES
 
 HEADER = "dataset,model,fold,n_train,n_test,n_edges,status,train_loglik,test_loglik,test_loglik_raw"
@@ -92,12 +92,12 @@ def test_a_graph_learnt_beforehand_gets_a_warning(fmog, frame):
 
 
 def test_a_failed_task_keeps_the_others_and_gives_status_1(fmog, folded, monkeypatch):
-    def fit_model(rows, graph, plan, *rest, real=tasks.fit_model):
+    def fit_model(rows, graph, plan, *rest, real=whole_table.fit_model):
         if plan.kind == "gmm" and rows.values[0, 0] != folded.a[0]:
             raise np.linalg.LinAlgError("no eigenvalues")
         return real(rows, graph, plan, *rest)
 
-    monkeypatch.setattr(tasks, "fit_model", fit_model)
+    monkeypatch.setattr(whole_table, "fit_model", fit_model)
     result = fmog(f"crossval t.csv -o out {BY_COLUMN}", 1)
     assert "t (gmm on fold 0): The task failed. no eigenvalues" in result.stderr
     assert scores("out").status.value_counts().to_dict() == {"converged": 11, "failed": 1}

@@ -20,7 +20,7 @@ def kill_a_worker(*_):
 
 @pytest.mark.parametrize(("failure", "message"), [(exhaust, "Out of memory"), (kill_a_worker, "worker died")])
 def test_no_memory_and_a_dead_worker_give_one_line(fmog, frame, monkeypatch, failure, message):
-    monkeypatch.setattr("fmog_cli.pipeline.fit.fit_model", failure)
+    monkeypatch.setattr("fmog_cli.pipeline.whole_table.fit_model", failure)
     (line,) = fmog(f"fit t.csv -o m.json --quiet {GAUSSIAN}", 1).output.splitlines()
     assert message in line
     assert "fewer --jobs" in line
