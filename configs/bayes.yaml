@@ -1,4 +1,5 @@
 # The paper's model on Experiment I's tables and folds, by maximum likelihood, MAP and the posterior.
+# The LVM here has one start and no prior. scripts/benchmarks/equal_terms.py gives it those of bayes.
 seed: 0
 output: results/bayes
 folds: 5
