@@ -71,6 +71,11 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         The hidden classes of "coupled", from 2 to 20. None chooses.
     margins : {"auto", "none", "flexible"}, default="auto"
         "flexible" also fits a smooth, rising transformation of each column.
+    regression : {"auto", "linear"}, default="auto"
+        "auto" chooses curves, products and a moving spread of the covariates on held-out rows. "linear" has
+        straight lines and one spread, as the baselines do by default and "gaussian" always does.
+    sparse : bool or "auto", default="auto"
+        Whether a covariate may leave an equation. With "auto" it may if there are under ten rows for each.
     estimator : {"map", "ml", "bayes"}, default="map"
         The posterior mode, maximum likelihood, which the baselines use, or draws from the posterior, over
         which every answer then averages. "bayes" is for "fmog" and "gaussian", with exact inference.
@@ -178,6 +183,8 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
     indicators: str | None = None
     classes: int | None = None
     margins: str | None = None
+    regression: str | None = None
+    sparse: bool | str | None = None
     estimator: str | None = None
     prior: str | Mapping[str, Any] | None = None
     effort: str | None = None

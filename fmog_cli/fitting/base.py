@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fmog_cli.arrays import Mask, Matrix, Vector
+from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.fitting.combinations import Feature
 from fmog_cli.fitting.component import ComponentData, ComponentDensity, joined
 from fmog_cli.fitting.runtime import Runtime
@@ -112,11 +112,7 @@ class ComponentFit:
             if problem.encoder.batch.regressors[:, at].any()
         ]
         is_held = np.isin(data.graph.nodes, regressed)
-        causes: dict[Feature, Mask] = {
-            "a column with many ties": data.is_tied,
-            "an instrument": data.is_instrumented,
-        }
-        return {cause for cause, applies in causes.items() if (applies & is_held).any()}
+        return {"an instrument"} if (data.is_instrumented & is_held).any() else set()
 
     def at(self, target: Target, point: Vector) -> Self:
         """With the parameters of another `point` of its problem's target."""

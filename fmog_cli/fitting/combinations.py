@@ -25,7 +25,7 @@ Feature = Literal[
     "particles",
     "flexible margins",
     "covariates or parents",
-    "a column with many ties",
+    "curves",
     "an instrument",
     "blank parents",
     "drawn parents",
@@ -78,7 +78,7 @@ RULES = (
             "particles": "the model's likelihood is only approximated",
             "inference: budgeted": "the model's likelihood is only approximated",
             "kind: lvm": "the latent variable model constrains its covariances",
-            "a column with many ties": "a column with many ties keeps its least squares coefficients",
+            "curves": "a mean and a spread were chosen on these rows, and fitted before the errors",
             "an instrument": "a column with a confounded parent keeps its two-stage coefficients",
         },
     ),
@@ -100,14 +100,17 @@ RULES = (
         "Particles hold the {} where a fit with one level put them.",
         {"covariates or parents": "coefficients", "flexible margins": "margins"},
     ),
-    *_rules(
+    Rule(
+        "covariates or parents",
+        "an instrument",
+        "reduced",
+        "A column with a confounded parent keeps its two-stage least squares coefficients.",
+    ),
+    Rule(
+        "estimator: bayes",
         "covariates or parents",
         "reduced",
-        "A column with {} least squares coefficients.",
-        {
-            "a column with many ties": "many ties keeps its",
-            "an instrument": "a confounded parent keeps its two-stage",
-        },
+        "A posterior has straight lines and one spread, and keeps every covariate.",
     ),
     *_rules(
         "AIC, BIC and chi-square",

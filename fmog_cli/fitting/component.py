@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.inference.density_engines import DensityEngines
-from fmog_cli.inference.truncated import log_mass
+from fmog_cli.inference.truncated import log_mass, truncated
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
@@ -32,8 +32,6 @@ _LINEAR = 2e-3  # of a column's variance
 _ALL_DIRECTIONS = 300  # of all the margins together, whose curvature is one dense matrix
 _LEAST_DIRECTIONS, _MOST_DIRECTIONS = 6, 16  # of each
 _NEAR_THE_BOUND = 0.2  # the share of the other rows whose spacing is carried on beyond it
-_FEWEST_TIES, _GAIN = 6, 0.02  # the gain is in nats a row
-_SURE = 4  # standard errors
 
 
 @dataclass(frozen=True)
@@ -113,10 +111,6 @@ class ComponentData:
         return tuple(np.array(self.graph.nodes)[is_linear].tolist())
 
     @cached_property
-    def is_tied(self) -> Mask:
-        return is_tied(self.cells, self._steps)
-
-    @cached_property
     def is_instrumented(self) -> Mask:
         """The numbers with a confounded parent, whose slope a shape that is a little wrong would bias."""
         children = [child for _, child in confounded(self.arrows, self.whole)] if self.arrows.parents else []
@@ -125,7 +119,7 @@ class ComponentData:
     @property
     def is_held(self) -> Mask:
         """Those whose coefficients a fit with levels or margins leaves as least squares finds them."""
-        return self.is_tied | self.is_instrumented
+        return self.is_instrumented
 
     def encoder(self, candidate: Candidate) -> Encoder:
         if not (curved := self._curved(candidate)):
@@ -155,7 +149,8 @@ class ComponentData:
             if name in self._curved(candidate)
         }
 
-        coefficients, centre = np.zeros_like(self._first_regression.coefficients), self.scaling.centre.copy()
+        coefficients = self.arrows.slopes() * np.isin(self.arrows.coordinates, self.graph.nodes)
+        centre = self.scaling.centre.copy()
         for column, (at, of_regressors) in enumerate(self._regressor_scalings):
             change = scale[column] * delta[column, : len(at)] / of_regressors.scale
             coefficients[at, places[column]] = (
@@ -173,7 +168,9 @@ class ComponentData:
         rows = np.ascontiguousarray(np.round(self.scaling.apply(self._errors) * 2**26) / 2**26)
         cells = Cells.of(rows)
         if self.cells.has_intervals:
-            cells = self.cells.map(lambda ends: rows + (ends - self._points) / self.scaling.scale)
+            cells = self.cells.map(
+                lambda ends: rows + (ends - self._points) / self._spreads / self.scaling.scale
+            )
         regressors: Stack = np.zeros((*rows.shape, max(len(at) for at, _ in self._regressor_scalings)))
         for column, (at, scaling) in enumerate(self._regressor_scalings):
             regressors[:, column, : len(at)] = np.nan_to_num(scaling.apply(self._design[:, at]))
@@ -198,7 +195,27 @@ class ComponentData:
 
     @cached_property
     def _points(self) -> Matrix:
-        return representative_points(self.cells)
+        """Under curves, a category or a bound stands for a draw of the errors that would give it."""
+        points = representative_points(self.cells)
+        for at, name in enumerate(self.graph.nodes if self.cells.has_intervals else ()):
+            if curves := self.arrows.curves.get(name):
+                regressors, cells = self.arrows.regressors(self.rows.values), self.cells.columns([at])
+                is_open = (np.isinf(cells.lower) | np.isinf(cells.upper))[:, 0] & ~cells.is_blank[:, 0]
+                means, sds = curves.means(regressors), curves.scale * curves.spreads(regressors)
+                low, high = (
+                    (ends[:, 0] - means)[is_open] / sds[is_open] for ends in (cells.lower, cells.upper)
+                )
+                points[is_open, at] = (
+                    means[is_open] + sds[is_open] * truncated(low, high, np.random.default_rng(0))[0]
+                )
+        return points
+
+    @cached_property
+    def _spreads(self) -> Matrix:
+        """Less by the curves' optimism, so that the errors are as large as those of new rows."""
+        curves, spreads = self.arrows.curves, self._first_regression.spreads(self.rows.values)
+        optimism = [curves[name].optimism if name in curves else 1 for name in self.graph.nodes]
+        return np.asarray(spreads[:, self._coordinates] / optimism)
 
     @cached_property
     def _design(self) -> Matrix:
@@ -212,7 +229,7 @@ class ComponentData:
     @cached_property
     def _errors(self) -> Matrix:
         errors: Matrix = self._points - self._first_regression.offsets(self.rows.values)[:, self._coordinates]
-        return errors
+        return errors / self._spreads
 
     @cached_property
     def _steps(self) -> Vector:
@@ -232,7 +249,7 @@ class ComponentData:
         design = self._design[self.rows.weights > 0]
         varies = np.fmax.reduce(design) > np.fmin.reduce(design)
         places = [
-            np.flatnonzero(is_used & varies) for is_used in self.arrows.term_mask().T[self._coordinates]
+            np.flatnonzero(is_used & varies) for is_used in self.arrows.free_mask().T[self._coordinates]
         ]
         return [(at, Scaling.of(self._design[:, at], self.rows.weights)) for at in places]
 
@@ -300,31 +317,3 @@ def _spread_below(points: Vector, is_censored: Mask) -> Vector:
     spread = points.copy()
     spread[is_censored] = bound + (scores - at_bound) * (others[n_near] - bound) / (near - at_bound)
     return spread
-
-
-def is_tied(cells: Cells, steps: Vector) -> Mask:
-    """(n_vars,), the columns with a pile of equal values, on which a mixture would put a narrow level.
-
-    Their ties line up only if their coefficients are zero, so a joint fit would pull those there. The
-    columns are recorded in these `steps` of their standard deviations.
-    """
-    columns = zip(cells.lower.T, cells.upper.T, np.sqrt(variance_floor(steps)), strict=True)
-    verdicts = [_has_tie(lower, upper, width) or _has_heap(lower, upper) for lower, upper, width in columns]
-    return np.logical_and(verdicts, ~cells.is_category)
-
-
-def _has_tie(lower: Vector, upper: Vector, width: float) -> bool:
-    """Whether a level of that `width` on the commonest point would gain more than chance gives."""
-    count = np.unique(lower[lower == upper], return_counts=True)[1].max(initial=1)
-    share = count / np.count_nonzero(~np.isnan(lower))
-    return bool(count >= _FEWEST_TIES and share * np.log(share / width) > _GAIN)
-
-
-def _has_heap(lower: Vector, upper: Vector) -> bool:
-    """Whether the commonest whole number inside the bounds is surely over twice as common as the next."""
-    ends, counts = np.unique(lower[(lower < upper) & np.isfinite(upper - lower)], return_counts=True)
-    if not len(ends):
-        return False
-    low, count = ends[counts.argmax()], counts.max()
-    nearby = max(np.count_nonzero(upper == low), np.count_nonzero(lower == upper[lower == low][0]))
-    return bool(count > 2 * nearby and count - nearby > _SURE * np.sqrt(count + nearby))

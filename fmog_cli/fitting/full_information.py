@@ -28,7 +28,8 @@ from fmog_cli.spec.plan import Plan
 def is_exact(plan: Plan, arrows: Arrows) -> bool:
     """Whether this likelihood is the model's."""
     kinds = [arrows.types[name] for name in arrows.columns]
-    return plan.kind == "gaussian" and all(isinstance(kind, Continuous) and kind.is_plain for kind in kinds)
+    are_plain = all(isinstance(kind, Continuous) and kind.is_plain for kind in kinds)
+    return plan.kind == "gaussian" and are_plain and not arrows.curves
 
 
 def maximise(

@@ -52,12 +52,15 @@ def resolve(settings: ModelSettings) -> Plan:
     max_iter, tol = (1000, 1e-6) if isinstance(prior, ShrinkagePrior) else (recipe.max_iter, recipe.tol)
     indicators = settings.indicators or ("coupled" if settings.classes else "auto" if free else "independent")
     usual_starts = 16 if is_bayes else 2  # they are cheap beside chains, which seldom leave a poor mode
+    usual_form = "auto" if method.kind == "fmog" else "linear"
     plan = Plan(
         kind=method.kind,
         k=settings.k or ("auto" if free else DEFAULT_LEVELS) if "levels" in recipe.takes else 1,
         indicators=indicators,
         classes=settings.classes,
         margins=settings.margins or ("auto" if free else "none"),
+        regression="linear" if method.kind == "gaussian" else settings.regression or usual_form,
+        sparse="auto" if settings.sparse is None else settings.sparse,
         estimator=estimator,
         prior=prior,
         effort=settings.effort or "normal" if free else None,

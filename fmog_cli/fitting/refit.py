@@ -11,7 +11,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.fitting import full_information
 from fmog_cli.fitting.arrangement import Arrangement
 from fmog_cli.fitting.base import Attempt, ComponentFit, Solution, Start, model_of
@@ -20,7 +20,7 @@ from fmog_cli.fitting.component import ComponentData
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.fitting.recipes import recipe_for
 from fmog_cli.fitting.runtime import Runtime
-from fmog_cli.fitting.thresholds import with_thresholds
+from fmog_cli.fitting.thresholds import refitted_arrows
 from fmog_cli.inference.queries import draw_blank_parents
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.indicators import Indicators
@@ -47,7 +47,7 @@ def refit(
     density, plan, runtime = model.density, model.plan, runtime or Runtime()
     rows = replace(rows, arrows=density.arrows)
     if not rows.blank_parents.any():
-        moved = replace(model, density=density.with_types(with_thresholds(rows).types))
+        moved = replace(model, density=density.with_arrows(refitted_arrows(rows)))
         fits = [_climbed(fit, plan, rng) for fit in warm_fits(moved, rows, runtime)]
         fresh = model_of(fits, density.graph, plan, model.record.seed)
         density, status, trace = fresh.density, fresh.record.status, fresh.record.trace
@@ -98,6 +98,7 @@ def completed(rows: Rows, density: Density, rng: np.random.Generator, runtime: R
         if not rows.arrows.types[name].categories
     }
     steps = {name: recording_step(cells[~np.isnan(cells)]) for name, cells in numbers.items()}
+    rows = replace(rows, arrows=density.arrows) if density.arrows.curves else rows
     return replace(rows, values=drawn, steps=steps | rows.steps), float(scores @ rows.weights)
 
 
@@ -163,6 +164,16 @@ class _WarmData(ComponentData):
         for column, (at, of_regressors) in enumerate(self._regressor_scalings):
             centre[column] += self._departures[at, column] @ of_regressors.centre
         return Scaling(centre, scale)
+
+    @cached_property
+    def is_held(self) -> Mask:
+        """Files of formats 1 and 2 have least squares coefficients for a column with many ties."""
+        is_held = self.is_instrumented
+        if self.start.keeps_slivers and self.start.regression:
+            first = two_stage(self.arrows, self.rows.values, self.whole)[0].coefficients
+            is_same = np.isclose(first, self._coefficients, rtol=1e-9, atol=0).all(axis=0) & first.any(axis=0)
+            is_held = is_held | np.take(is_same, self._coordinates)
+        return is_held
 
     def floor(self, encoder: Encoder) -> Vector:
         return self.start.floor[self._coordinates]

@@ -13,17 +13,32 @@ from fmog_cli.model.density import Scaling
 from fmog_cli.model.regression import Arrows
 from fmog_cli.model.rows import Rows
 from fmog_cli.objective.likelihood import SLOPE_PRECISION
+from fmog_cli.regression.outcome import Outcome
 
 _ABSENT = 0.5  # the weight of a category that a resample lacks
 
 
-def fitted_arrows(rows: Rows) -> Arrows:
-    """With what each type takes from these training rows. The joint fit leaves the thresholds as they are."""
+def fitted_arrows(rows: Rows, is_marginal: bool = False) -> Arrows:
+    """With what each type takes from these training rows. The joint fit leaves the thresholds as they are.
+
+    Those take no regressors if they are to be marginal. Arrows with curves are fitted already.
+    """
+    if rows.arrows.curves:
+        return rows.arrows
     known = rows.guessed().take(~rows.is_blank)
     types = rows.arrows.types.fitted(
         rows.arrows.inputs, known.values, known.weights * (known.count / known.size)
     )
-    return with_thresholds(replace(known, arrows=replace(rows.arrows, types=types)))
+    arrows = replace(rows.arrows, types=types)
+    return arrows if is_marginal else with_thresholds(replace(known, arrows=arrows))
+
+
+def refitted_arrows(rows: Rows) -> Arrows:
+    """The rows' arrows with their thresholds and their curves fitted again."""
+    rows = replace(rows, arrows=with_thresholds(rows.guessed()))
+    outcomes = (Outcome.of(rows, rows.arrows.coordinates.index(name)) for name in rows.arrows.curves)
+    curves = {outcome.name: outcome.fit(rows.arrows.curves[outcome.name]).curves for outcome in outcomes}
+    return replace(rows.arrows, curves=curves)
 
 
 def with_thresholds(rows: Rows) -> Arrows:
@@ -33,6 +48,8 @@ def with_thresholds(rows: Rows) -> Arrows:
     for at, name in enumerate(arrows.columns):
         if isinstance(kind := arrows.types[name], Categorical):
             regressors = design[:, mask[:, owners.searchsorted(at)]]
+            if curves := arrows.curves.get(kind.coordinates(name)[-1]):  # the others have one threshold
+                regressors = curves.means(arrows.regressors(rows.values))[:, None]
             coordinates = zip(kind.classes(rows.values[:, at]).T, kind.thresholds, strict=True)
             fitted = (_probit(classes, regressors, rows.weights, len(old)) for classes, old in coordinates)
             types[name] = replace(kind, thresholds=tuple(fitted))

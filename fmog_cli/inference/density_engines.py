@@ -62,7 +62,7 @@ class DensityEngines:
     def latent(self, values: Matrix) -> tuple[Cells, Vector]:
         """z, and the log Jacobian."""
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-            return self.density.to_latent(self.density.errors(values))
+            return self.density.to_latent(self.density.errors(values), values)
 
     def log_density(self, values: Matrix) -> Vector:
         """A number beyond its column's range adds the log chance of its tail, given the row's other cells.
@@ -76,7 +76,7 @@ class DensityEngines:
             return self.latent_log_density(latent, scores)
         shares[~density.arrows.observed(values)] = 1
         is_tail = (shares < 1)[:, self.owners] & ~latent.is_blank
-        others, scores = density.to_latent(density.errors(values).without(is_tail))
+        others, scores = density.to_latent(density.errors(values).without(is_tail), values)
         tails = np.where(latent.upper < np.inf, -np.inf, latent.lower), latent.upper
         for rows, at, (weights, means, sds) in self.marginals(others, is_tail):
             low, high = ((ends[rows, at, None] - means) / sds for ends in tails)
@@ -118,8 +118,9 @@ class DensityEngines:
     def conditionals(self, values: Matrix, wanted: Mask) -> Iterator[Conditional]:
         """A few rows of one column at a time."""
         latent, shifts = self._extrapolated(values)
-        offsets = self.density.offsets(values) + shifts
-        yield from self._numbers(latent, offsets, wanted)
+        spreads = self.density.spreads(values)
+        offsets = self.density.offsets(values) + spreads * shifts
+        yield from self._numbers(latent, offsets, spreads, wanted)
         for column in np.unique(self.owners[latent.is_category]).tolist():
             if len(rows := np.flatnonzero(wanted[:, column])):
                 yield Conditional(rows, column, self._classes(latent[rows], offsets[rows], column))
@@ -128,7 +129,9 @@ class DensityEngines:
         """With each blank's mean, if no column has a type. A blank parent's mean then stands for it."""
         latent = self.latent(values)[0]
         errors = np.zeros(latent.lower.shape)
-        for rows, column, distribution, _ in self._numbers(latent, errors.copy(), latent.is_blank):
+        for rows, column, distribution, _ in self._numbers(
+            latent, errors.copy(), errors + 1, latent.is_blank
+        ):
             errors[rows, column] = distribution.moments()[0]
         return self.density.completed(values, errors)
 
@@ -152,16 +155,18 @@ class DensityEngines:
             shifts[rows] = shifts[rows][:, is_moved] @ slopes
         return density.to_latent(errors.map(lambda ends: ends - shifts))[0], shifts
 
-    def _numbers(self, latent: Cells, offsets: Matrix, wanted: Mask) -> Iterator[Conditional]:
+    def _numbers(
+        self, latent: Cells, offsets: Matrix, spreads: Matrix, wanted: Mask
+    ) -> Iterator[Conditional]:
         density, owners = self.density, self.owners
-        centres, scales = offsets + density.scaling.centre, density.scaling.scale
+        centres, scales = offsets + spreads * density.scaling.centre, spreads * density.scaling.scale
         for rows, at, marginals in self.marginals(latent, wanted[:, owners] & ~latent.is_category):
             name = density.coordinates[at]
             kind, margin = density.types[name], density.margins.get(name)
             assert isinstance(kind, Continuous)
             marginals.weights[marginals.weights < _NEGLIGIBLE] = 0.0
             predictive = Predictive(
-                kind, *marginals, margin, centres[rows, at], scales[at], density.keeps_slivers
+                kind, *marginals, margin, centres[rows, at], scales[rows, at], density.keeps_slivers
             )
             yield Conditional(rows, int(owners[at]), predictive)
 

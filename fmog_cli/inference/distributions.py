@@ -55,16 +55,16 @@ class Numeric(ABC):
 class Predictive(Numeric):
     """The column is what its type makes of centre + scale x, where z = T(x) is a mixture of Gaussians.
 
-    `centre` is (n_rows,), and T is the `margin`, if any. Moments leave out each *sliver*: a Gaussian whose
-    mean square distance from the mean is over `_FAR` times the variance, so that all weigh under 1 / `_FAR`.
-    The rule is in z, so a column that is merely skewed, or mostly at a bound, loses nothing.
+    `centre` is (n_rows,), as `scale` may be, and T is the `margin`, if any. Moments leave out each *sliver*:
+    a Gaussian whose mean square distance from the mean is over `_FAR` times the variance, so that all weigh
+    under 1 / `_FAR`. The rule is in z, so a column that is only skewed, or mostly at a bound, loses nothing.
     """
 
     means: Matrix
     sds: Matrix
     margin: Margin | None
     centre: Vector
-    scale: float
+    scale: Vector | float
     keeps_slivers: bool = False
 
     def moments(self) -> tuple[Vector, Vector]:
@@ -82,7 +82,7 @@ class Predictive(Numeric):
         return self.column.decode((self.centre + self.scale * x)[:, None])
 
     def chances(self, points: Matrix, side: float) -> Matrix:
-        x = (points - self.centre[:, None]) / self.scale
+        x = (points - self.centre[:, None]) / np.reshape(self.scale, (-1, 1))
         return chances(self._mixtures, self.margin.apply(x) if self.margin else x, side)
 
     @cached_property
@@ -91,7 +91,7 @@ class Predictive(Numeric):
 
     def _unrounded_moments(self) -> tuple[Vector, Vector]:
         if self.margin or not self.column.is_plain:
-            bounds = (np.array(self.column.reach) - self.centre[:, None]) / self.scale
+            bounds = (np.array(self.column.reach) - self.centre[:, None]) / np.reshape(self.scale, (-1, 1))
             mean, variance = undone_moments(self._mixtures, self.margin, bounds)
         else:
             mean, variance = plain_moments(self._mixtures)

@@ -11,7 +11,7 @@ from fmog_cli.model.density import Density
 
 
 class Label(NamedTuple):
-    kind: Literal["coefficient", "intercept", "covariance", "total_effect"]
+    kind: Literal["coefficient", "spread", "average_effect", "intercept", "covariance", "total_effect"]
     a: str
     b: str = ""
 
@@ -20,6 +20,8 @@ class Label(NamedTuple):
         moment = f"variance of {self.a}" if self.a == self.b else f"covariance of {self.a} and {self.b}"
         return {
             "coefficient": f"coefficient of {self.b} for {self.a}",
+            "spread": f"effect of {self.b} on the spread of {self.a}",
+            "average_effect": f"average effect of {self.b} on {self.a}",
             "intercept": f"intercept of {self.a}",
             "covariance": moment,
             "total_effect": f"total effect of {self.b} on {self.a}",
@@ -50,8 +52,11 @@ class Quantities:
         is_edge = types.latent_graph(density.graph).adjacency() & (owners[:, None] != owners)
         self._arrows, self._paths = np.nonzero(is_arrow.T), np.nonzero((reach & ~is_bent).T)
         self._pairs = np.nonzero(np.triu(is_edge) | np.eye(len(names), dtype=np.bool_))
+        curves = arrows.curves
+        self._spreads = [Label("spread", a, b) for a in names if a in curves for b in curves[a].spread_slopes]
         self.labels = [
             *(Label("coefficient", names[a], terms[b]) for a, b in np.transpose(self._arrows)),
+            *self._spreads,
             *(Label("intercept", name) for name in names),
             *(Label("covariance", names[a], names[b]) for a, b in np.transpose(self._pairs)),
             *(Label("total_effect", names[a], terms[b]) for a, b in np.transpose(self._paths)),
@@ -59,6 +64,8 @@ class Quantities:
 
     def __call__(self, density: Density) -> Vector:
         mean, covariance = error_moments(density)
+        curves = density.arrows.curves
+        mean[density.positions(curves)] += [one.intercept for one in curves.values()]
         units = np.where(self._is_category, np.sqrt(np.diag(covariance)), 1)
         covariance /= np.outer(units, units)
         covariance[self._is_category, self._is_category] = 1
@@ -66,9 +73,9 @@ class Quantities:
         if density.regression is None:
             return np.concatenate(of_errors)
         coefficients = density.regression.coefficients / units
-        return np.concatenate(
-            [coefficients.T[self._arrows], *of_errors, self._total_effects(coefficients).T[self._paths]]
-        )
+        spreads = [curves[a].spread_slopes[b] for _, a, b in self._spreads]
+        totals = self._total_effects(coefficients).T[self._paths]
+        return np.concatenate([coefficients.T[self._arrows], spreads, *of_errors, totals])
 
     def _total_effects(self, coefficients: Matrix) -> Matrix:
         """C (I + B + B^2 + ...), where B has the arrows from the modelled columns of numbers."""

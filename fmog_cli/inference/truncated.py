@@ -42,7 +42,7 @@ def draw(
         low, high = ((ends[:, [j]] - so_far) / root[:, j, [j]] for ends in (lower, upper))
         at_point, within = lower[:, j] == upper[:, j], lower[:, j] < upper[:, j]
         white[at_point, j] = low[at_point]
-        white[within, j], log_chance = _truncated(low[within], high[within], rng)
+        white[within, j], log_chance = truncated(low[within], high[within], rng)
         log_weights[within] += log_chance
     chosen = choose(softmax(log_weights, axis=1), rng.random(len(cells))) if n_proposals > 1 else 0
     drawn = np.empty_like(means)
@@ -61,14 +61,14 @@ def moments(row: Cells, means: Matrix, variances: Matrix, cross: Stack) -> tuple
         left = cross[:, j] - (done[:, None, :k, j] @ done[:, :k])[:, 0]
         sd = np.sqrt(left[:, [j]])
         low, high = (lower[j] - means[:, [j]]) / sd, (upper[j] - means[:, [j]]) / sd
-        shift, shrinkage = _matched(low, high) if is_interval[j] else (low, np.ones_like(low))
+        shift, shrinkage = matched(low, high) if is_interval[j] else (low, np.ones_like(low))
         done[:, k] = left / sd * np.sqrt(shrinkage)
         means += left / sd * shift
         variances -= done[:, k] ** 2
     return means, variances
 
 
-def _matched(low: Matrix, high: Matrix) -> tuple[Matrix, Matrix]:
+def matched(low: Matrix, high: Matrix) -> tuple[Matrix, Matrix]:
     """The mean of a standard normal between the ends, and 1 less its variance."""
     low, high = low.clip(-_FAR, _FAR - 1), high.clip(1 - _FAR, _FAR)
     at_low, at_high = np.exp(-np.square([low, high]) / 2 - log_mass(low, high)) / np.sqrt(2 * np.pi)
@@ -76,7 +76,7 @@ def _matched(low: Matrix, high: Matrix) -> tuple[Matrix, Matrix]:
     return mean, np.clip(mean**2 - low * at_low + high * at_high, 0, 1)
 
 
-def _truncated(low: Matrix, high: Matrix, rng: np.random.Generator) -> tuple[Matrix, Matrix]:
+def truncated(low: Matrix, high: Matrix, rng: np.random.Generator) -> tuple[Matrix, Matrix]:
     """Standard normal draws between the ends, and the log probability of being there."""
     log_chance, sign = log_mass(low, high), np.where(low > -high, -1, 1)
     inside = np.log1p(-rng.random(low.shape)) + log_chance

@@ -97,10 +97,10 @@ class Density:
     def coordinates_of(self, column: str) -> list[int]:
         return self.positions(self.types.coordinates([column]))
 
-    def with_types(self, types: Types) -> Self:
-        """For types that differ from its own only in their thresholds."""
-        regression = self.regression and replace(self.regression, arrows=replace(self.arrows, types=types))
-        return replace(self, types=types, regression=regression)
+    def with_arrows(self, arrows: Arrows) -> Self:
+        """For arrows that differ from its own only in their thresholds and curves."""
+        regression = self.regression and replace(self.regression, arrows=arrows)
+        return replace(self, types=arrows.types, regression=regression)
 
     def of_errors(self) -> Self:
         """The density of the coordinates' errors, as continuous columns."""
@@ -141,14 +141,19 @@ class Density:
             self.regression.offsets(values) if self.regression else np.zeros((len(values), len(self.floor)))
         )
 
+    def spreads(self, values: Matrix) -> Matrix:
+        return self.regression.spreads(values) if self.regression else np.ones((len(values), len(self.floor)))
+
     def errors(self, values: Matrix) -> Cells:
         return self.regression.errors(values) if self.regression else self.arrows.cells(values)
 
-    def to_latent(self, errors: Cells) -> tuple[Cells, Vector]:
-        """z, and the log Jacobian of each row's points."""
+    def to_latent(self, errors: Cells, values: Matrix | None = None) -> tuple[Cells, Vector]:
+        """z, and the log Jacobian of each row's points: from the errors, or from their rows' `values`."""
         scaled = errors.map(self.scaling.apply)
         points = np.where(scaled.is_point, scaled.lower, np.nan)
         log_jacobian = self.scaling.log_jacobian(points)
+        if values is not None and self.arrows.curves:
+            log_jacobian -= np.log(self.spreads(values)).sum(axis=1, where=scaled.is_point)
         for at, margin in zip(self.positions(self.margins), self.margins.values(), strict=True):
             log_jacobian += np.nan_to_num(np.log(margin.slope(points[:, at])))
         return scaled.map(lambda ends: self._through_margins(ends, Margin.apply)), log_jacobian
@@ -160,6 +165,7 @@ class Density:
     def completed(self, values: Matrix, errors: Matrix) -> Matrix:
         """`values` (n_rows, n_inputs) with each blank made from its regressors and its `errors`."""
         values, offsets, arrows = values.copy(), self.offsets(values), self.arrows
+        errors = errors * self.spreads(values) if arrows.curves else errors  # no parent moves a spread
         for column in arrows.order():
             name, blank = self.columns[column], np.isnan(values[:, column])
             if arrows.parents.get(name):

@@ -1,6 +1,6 @@
-"""The directed part of a mixed graph: Y_i = sum_j b_ji V_j + E_i, over covariates and parents V_j."""
+"""The directed part of a mixed graph: Y_i = m_i(V) + s_i(V) E_i, for covariates and parents V."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from typing import Self
@@ -10,6 +10,7 @@ import numpy as np
 from fmog_cli.arrays import Indices, Mask, Matrix
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.columns.types import Types
+from fmog_cli.model.curves import Curves, Regressors
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Arrows:
     `types`, the inputs give the regressors, or `terms`, and the modelled ones give latent `coordinates`.
 
     A column that is `intervened` on has its values set from outside. They act on its children, and say
-    nothing of its own error or its parents.
+    nothing of its own error or its parents. A coordinate with `curves` has those in place of straight lines.
     """
 
     columns: tuple[str, ...]
@@ -28,6 +29,7 @@ class Arrows:
     parents: Mapping[str, tuple[str, ...]]
     types: Types = field(default_factory=Types)
     intervened: tuple[str, ...] = ()
+    curves: Mapping[str, Curves] = field(default_factory=dict)
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -97,6 +99,29 @@ class Arrows:
         """`mask` for the terms and the coordinates."""
         return self.mask()[self.sources][:, self.types.owners(self.columns)]
 
+    def free_mask(self) -> Mask:
+        """`term_mask` for the coefficients that are fitted with the errors' density: those of no curves."""
+        return self.term_mask() & ~np.isin(self.coordinates, list(self.curves))
+
+    def slopes(self) -> Matrix:
+        """(n_terms, n_coordinates), the average slopes of the curves, and zero elsewhere."""
+        slopes, terms = np.zeros((len(self.terms), len(self.coordinates))), self.terms
+        for name, curves in self.curves.items():
+            slopes[:, self.coordinates.index(name)] = [curves.slopes.get(term, 0) for term in terms]
+        return slopes
+
+    def kept_mask(self) -> Mask:
+        """`term_mask` without the terms that curves leave out of their mean."""
+        return np.logical_or(self.free_mask(), self.slopes())
+
+    def regressors(self, values: Matrix) -> Regressors:
+        return dict(zip(self.terms, self.design(values).T, strict=True))
+
+    def without_curves(self, coordinates: Collection[str]) -> Self:
+        return replace(
+            self, curves={name: one for name, one in self.curves.items() if name not in coordinates}
+        )
+
     def mask(self) -> Mask:
         """(n_inputs, n_vars), true where the input is a regressor of the column."""
         shared = self.shared_covariates
@@ -115,7 +140,8 @@ class Arrows:
 class Regression:
     """`coefficients` (n_terms, n_coordinates) are in the table's own units, and zero where there is no arrow.
 
-    The arrows have no cycle, so the Jacobian from columns to errors is 1.
+    Under curves they are only the average slopes. The arrows have no cycle, so the Jacobian from columns to
+    errors is 1 over the `spreads`.
     """
 
     arrows: Arrows
@@ -128,7 +154,7 @@ class Regression:
 
     def intervened(self, columns: tuple[str, ...]) -> Self:
         """Without the arrows into `columns`, or the covariates that had no others."""
-        old = self.arrows
+        old = self.arrows.without_curves(self.arrows.types.coordinates(columns))
         parents = {child: inputs for child, inputs in old.parents.items() if child not in columns}
         used = {*old.columns, *old.shared_covariates}.union(*parents.values())
         covariates = tuple(name for name in old.covariates if name in used)
@@ -140,10 +166,18 @@ class Regression:
         """What the regressors add to each coordinate. It is NaN if it needs a value that is."""
         design = self.arrows.design(values)
         blank = np.isnan(design)
-        return np.where(
-            blank @ self.arrows.term_mask(), np.nan, np.where(blank, 0, design) @ self.coefficients
-        )
+        offsets = np.where(blank, 0, design) @ self.coefficients
+        for name, curves in self.arrows.curves.items():
+            offsets[:, self.arrows.coordinates.index(name)] = curves.means(self.arrows.regressors(values))
+        return np.where(blank @ self.arrows.term_mask(), np.nan, offsets)
+
+    def spreads(self, values: Matrix) -> Matrix:
+        """What each coordinate's error is multiplied by."""
+        spreads = np.ones((len(values), self.coefficients.shape[1]))
+        for name, curves in self.arrows.curves.items():
+            spreads[:, self.arrows.coordinates.index(name)] = curves.spreads(self.arrows.regressors(values))
+        return spreads
 
     def errors(self, values: Matrix) -> Cells:
-        offsets = self.offsets(values)
-        return self.arrows.cells(values).map(lambda ends: ends - offsets)
+        offsets, spreads = self.offsets(values), self.spreads(values)
+        return self.arrows.cells(values).map(lambda ends: (ends - offsets) / spreads)

@@ -38,9 +38,10 @@ def least_squares(arrows: Arrows, values: Matrix, weights: Vector | None = None)
     """From the rows of `values` (n_rows, n_inputs) where the column and its regressors are known.
 
     A category's coordinates are left at zero, and so is the indicator of a category that those rows lack.
+    A coordinate with curves is left to those.
     """
     weights = np.ones(len(values)) if weights is None else weights
-    mask, design, terms = arrows.term_mask(), arrows.design(values), arrows.terms
+    mask, design, terms = arrows.free_mask(), arrows.design(values), arrows.terms
     coefficients, is_indicator = np.zeros(mask.shape), np.isin(terms, arrows.inputs, invert=True)
     for coordinate, column in enumerate(arrows.types.owners(arrows.columns)):
         if not mask[:, coordinate].any() or arrows.types[arrows.columns[column]].categories:

@@ -75,7 +75,9 @@ def check_values(rows: Rows) -> None:
     check_declared(rows.arrows, rows.values)
     if rows.is_mixed:
         check_regressors(rows.arrows, rows.values)
-        least_squares(fitted_arrows(rows), rows.values)
+        arrows = fitted_arrows(rows, is_marginal=True)
+        if not arrows.covariates or arrows.term_mask().sum(axis=0).max() + 1 < len(rows.values):
+            least_squares(arrows, rows.values)  # with more regressors than that, a fit is sparse
     for name in rows.arrows.inputs:
         clashes = {f"{name}={category}" for category in rows.arrows.types[name].categories} & {
             *rows.arrows.inputs

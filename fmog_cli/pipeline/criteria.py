@@ -35,7 +35,8 @@ def with_criteria(model: FittedModel, rows: Rows, fit: Fit) -> FittedModel:
         return model.recording(reductions=(*(record.reductions or ()), *reduced))
     deviance = -2 * record.n_rows * record.train_loglik
     # What an unfinished fit falls short by would count as misfit.
-    is_testable = model.plan.kind == "gaussian" and record.status == "converged" and not model.plan.stop_at
+    is_maximum = record.status == "converged" and not (model.plan.stop_at or model.density.arrows.curves)
+    is_testable = model.plan.kind == "gaussian" and is_maximum and rows.times is None
     return model.recording(
         n_parameters=n_parameters,
         aic=deviance + 2 * n_parameters,
@@ -47,15 +48,16 @@ def with_criteria(model: FittedModel, rows: Rows, fit: Fit) -> FittedModel:
 def count_parameters(model: FittedModel) -> int | None:
     """None unless the fit maximises an exact likelihood over free parameters.
 
-    A prior, which margins always have, leaves a parameter less than free. So do a latent variable model's
+    A prior, which margins and curves have, leaves a parameter less than free. So do a latent variable model's
     loadings, which are also more than its density can tell apart.
     """
     density, plan = model.density, model.plan
     is_exact = all(isinstance(mixture.inference, Exact) for mixture in density.components.values())
-    if plan.estimator != "ml" or plan.kind == "lvm" or density.margins or not is_exact:
+    is_chosen = density.margins or not all(curves.is_plain for curves in density.arrows.curves.values())
+    if plan.estimator != "ml" or plan.kind == "lvm" or is_chosen or not is_exact:
         return None
     graph = density.types.latent_graph(Graph(density.columns, ()) if plan.kind == "lcm" else density.graph)
-    count, levels = int(density.arrows.term_mask().sum()), dict[str, int]()
+    count, levels = int(density.arrows.kept_mask().sum()), dict[str, int]()
     for names, mixture in density.components.items():
         count += _of_mixture(mixture, graph.subgraph(names))
         levels |= {name: len(mixture.pool.layout.entries_of(at)) for at, name in enumerate(names)}

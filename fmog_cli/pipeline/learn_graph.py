@@ -22,6 +22,7 @@ from fmog_cli.model.identification import unidentified
 from fmog_cli.model.rows import Rows
 from fmog_cli.objective.least_squares import FirstStage, two_stage
 from fmog_cli.pipeline.checks import named_edges
+from fmog_cli.pipeline.curves import unconfounded, with_curves
 from fmog_cli.pipeline.fit import fit_model
 from fmog_cli.spec.settings import ModelSettings
 from fmog_cli.structure import learning
@@ -39,6 +40,7 @@ def learn_graph(
     """Every row counts, unless it is blank."""
     rows, progress = rows.take(~rows.is_blank), progress or silent
     with threadpool_limits(1):
+        rows = with_curves(rows, resolve(ModelSettings())) if len(rows.columns) > 1 else rows
         if not rows.arrows.mask()[: len(rows.columns)].any():
             return _tested(rows, Graph(rows.columns, ()), settings, progress, seed)
         search = _Search(rows, settings.model_copy(update={"stability": None}), seed)
@@ -55,7 +57,7 @@ def _tested(
     rows: Rows, basis: Graph, settings: IndependenceSettings, progress: Progress, seed: int
 ) -> LearntGraph:
     """The tests of the residuals under the graph `basis`."""
-    rows, errors = _residuals(rows, basis, seed) if rows.is_mixed else (rows, {})
+    rows, errors = _residuals(rows, basis, seed) if rows.is_mixed and len(rows.columns) > 1 else (rows, {})
     arrows, values = rows.arrows, rows.values[:, : len(rows.columns)].copy()
     nominal = {name for name in arrows.columns if isinstance(arrows.types[name], Nominal)} - errors.keys()
     for at, name in enumerate(arrows.columns):
@@ -81,6 +83,7 @@ def _residuals(rows: Rows, graph: Graph, seed: int) -> tuple[Rows, dict[str, Mat
 
     Where errors are drawn, a draw can stand for only one individual, so the rows come back spelt out.
     """
+    rows = unconfounded(rows, graph)
     arrows = fitted_arrows(rows)
     regression, stages = two_stage(arrows, rows.values, graph, rows.weights)
     cells, owners = regression.errors(rows.values), arrows.types.owners(arrows.columns)
@@ -95,7 +98,7 @@ def _residuals(rows: Rows, graph: Graph, seed: int) -> tuple[Rows, dict[str, Mat
         design, is_confounded = arrows.design(rows.values), np.isin(arrows.columns, [x.child for x in stages])
         for at in np.flatnonzero(~is_confounded[owners]):
             known = ~np.isnan(errors[:, at])
-            table = np.column_stack([design[:, arrows.term_mask()[:, at]], errors[:, at]])[known]
+            table = np.column_stack([design[:, arrows.kept_mask()[:, at]], errors[:, at]])[known]
             errors[known, at] = _within_groups(table, rows.groups[known], rows.weights[known])
     regressed = np.flatnonzero(arrows.mask().any(axis=0))
     return rows, {arrows.columns[at]: errors[:, owners == at] for at in regressed}

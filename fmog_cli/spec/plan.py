@@ -6,7 +6,7 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.schema import Schema
 from fmog_cli.spec.candidate import Family, Margins
 from fmog_cli.spec.priors import Auto, PriorSettings
-from fmog_cli.spec.settings import AlgorithmName, Effort, Estimator, Inference, Init, Kind
+from fmog_cli.spec.settings import AlgorithmName, Effort, Estimator, Form, Inference, Init, Kind
 
 DEFAULT_LEVELS = 2
 DEFAULT_PARTICLES = 128
@@ -20,6 +20,8 @@ class Plan(Schema):
     indicators: Literal[Family, Auto] = "independent"
     classes: int | None = None
     margins: Literal[Margins, Auto] = "none"
+    regression: Form = "linear"
+    sparse: bool | Auto = False
     estimator: Estimator
     prior: PriorSettings | None = None
     effort: Effort | None = None

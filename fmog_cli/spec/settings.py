@@ -15,6 +15,7 @@ Estimator = Literal["ml", "map", "bayes"]
 AlgorithmName = Literal["direct", "icf", "relaxed", "sequential"]
 Inference = Literal["auto", "exact", "budgeted", "particles"]
 Init = Literal["auto", "lvm"]
+Form = Literal["auto", "linear"]
 Effort = Literal["low", "normal", "high"]
 
 _Count = Annotated[int, Field(ge=1, le=100)]
@@ -34,6 +35,8 @@ class ModelSettings(Schema):
     indicators: Literal[Family, Auto] | None = None
     classes: int | None = Field(default=None, ge=2, le=20)
     margins: Literal[Margins, Auto] | None = None
+    regression: Form | None = None
+    sparse: bool | Auto | None = None
     estimator: Estimator | None = None
     prior: Annotated[PriorSettings, Field(discriminator="kind")] | None = None
     effort: Effort | None = None

@@ -189,6 +189,10 @@ def regression_of(document: ModelEntries, graph: Graph, types: Types) -> Regress
     shared = {name for name in covariates if all(name in own for own in regressors.values())}
     parents = {child: tuple(name for name in own if name not in shared) for child, own in regressors.items()}
     arrows = Arrows(graph.nodes, covariates, {child: own for child, own in parents.items() if own}, types)
+    arrows = replace(arrows, curves={one.name: one.curves for one in document.columns if one.curves})
+    for name, curves in arrows.curves.items():
+        if not {*curves.mean.terms, *curves.terms, *curves.slopes, *curves.spread_slopes} <= {*given[name]}:
+            raise ValueError(f"the curves of {name!r} have a term that is none of its regressors")
     known = set(arrows.terms)
     if len(set(arrows.inputs)) < len(arrows.inputs) or any(
         not known.issuperset(own) for own in given.values()

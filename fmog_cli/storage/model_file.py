@@ -93,6 +93,7 @@ def _columns(density: Density, names: tuple[str, ...], mixture: Mixture) -> Iter
         yield ColumnEntry(
             name=name,
             coefficients=density.regression.of_column(at) or None if density.regression else None,
+            curves=density.arrows.curves.get(name),
             centre=density.scaling.centre[at],
             scale=density.scaling.scale[at],
             margin=margin

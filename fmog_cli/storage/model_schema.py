@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from fmog_cli.model.columns.recording import Recording
+from fmog_cli.model.curves import Curves
 from fmog_cli.model.mixture import MAX_LISTED
 from fmog_cli.model.rules import AnyRule
 from fmog_cli.schema import Schema
@@ -53,12 +54,13 @@ class MarginEntry(Schema):
 class ColumnEntry(Schema):
     """`floor`, `means` and `variances` are those of z = margin((error - centre) / scale).
 
-    The error is the column, less each regressor in `coefficients` times its coefficient. A nominal
-    column has an entry for each of its latent coordinates.
+    The error is the column, less each regressor in `coefficients` times its coefficient, or else what
+    its `curves` leave. A nominal column has an entry for each of its latent coordinates.
     """
 
     name: str
     coefficients: dict[str, float] | None = None
+    curves: Curves | None = None
     centre: float
     scale: float = Field(gt=0, le=1e200)
     margin: MarginEntry | None = None

@@ -51,10 +51,11 @@ def charts_of(model: FittedModel, rows: Rows) -> Sequence[Chart]:
     """Of all the parameters. Raises `NoCurvatureError` if the fit is no smooth maximum."""
     density, searches = model.density, model.record.searches or ()
     is_whole = rows.blank_parents.any()
-    fits = [] if is_whole or searches else list(warm_fits(model, rows, Runtime()))
+    fits = [] if is_whole or searches or density.arrows.curves else list(warm_fits(model, rows, Runtime()))
     has: dict[Feature, object] = {
         "an ensemble": any(search.chosen.members for search in searches),
         "a search": searches,
+        "curves": density.arrows.curves,
         "drawn parents": is_whole and not is_exact(model.plan, density.arrows),
     }
     features = {feature for feature, is_there in has.items() if is_there}
@@ -118,8 +119,8 @@ class ComponentChart:
             regression.coefficients[:, at] = part.regression.coefficients[:, at]
         components = whole.components | part.density.components
         scaling = replace(whole.scaling, centre=centre)
-        return replace(whole, scaling=scaling, components=components, regression=regression).with_types(
-            self._types(point)
+        return replace(whole, scaling=scaling, components=components, regression=regression).with_arrows(
+            replace(whole.arrows, types=self._types(point))
         )
 
     def gradient(self, point: Vector) -> Vector:

@@ -126,7 +126,7 @@ class Equations:
 
     def _terms(self) -> dict[int, Indices]:
         """For each coordinate that has regressors, their columns of the design, and the intercept's."""
-        masks = enumerate(self.density.arrows.term_mask().T)
+        masks = enumerate(self.density.arrows.kept_mask().T)
         return {at: np.flatnonzero(np.append(mask, True)) for at, mask in masks if mask.any()}
 
 

@@ -4,15 +4,12 @@ The components share no parameter and no term of the likelihood, so each is samp
 disagree have each seen a part of the posterior, in proportions that mean nothing, so they are stacked.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from fmog_cli.arrays import Stack, Vector
-from fmog_cli.errors import listing
 from fmog_cli.fitting import gradient
 from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.component import joined
@@ -63,8 +60,7 @@ def sample_posterior(model: FittedModel, rows: Rows, runtime: Runtime) -> Fitted
     draws = Draws.of(model.density, stack)
     record = _record(draws, rows, sum(run.divergences for run in chains), len(fits) * n_chains * n_draws)
     density = replace(model.density, draws=replace(draws, weights=record.weights))
-    warnings = (*model.record.warnings, *_tie_warnings(fits))
-    return replace(model, density=density).recording(posterior=record, warnings=warnings)
+    return replace(model, density=density).recording(posterior=record)
 
 
 def _inside(fit: ComponentFit, target: Target) -> Vector:
@@ -118,13 +114,3 @@ def stacking_weights(scores: Stack, frequencies: Vector) -> Vector:
     for _ in range(_STACKING_STEPS):
         counts = 1 + frequencies @ softmax(left_out + np.log(counts), axis=1)
     return counts / float(counts.sum())
-
-
-def _tie_warnings(fits: Sequence[ComponentFit]) -> list[str]:
-    parts = [fit.data for fit in fits if "a column with many ties" in fit.holds]
-    tied = [name for data in parts for name in compress(data.graph.nodes, data.is_tied)]
-    warning = (
-        f"{listing(tied)} has many ties, which line up only if its coefficients are zero, so the posterior "
-        "may draw them there. If it is a count or has a bound, say so with --types, or use kind: gaussian."
-    )
-    return [warning] if tied else []

@@ -43,11 +43,11 @@ def fitted(features):
     rng = np.random.default_rng(0)
     (x, y, z), mode = rng.normal(size=(3, 80)), rng.choice([-4, 4], 80)
     frame, parents = pd.DataFrame({"x": x, "y": x + y + mode, "z": z + mode}), {}
-    if features & {"covariates or parents", "a column with many ties", "blank parents", "drawn parents"}:
+    if features & {"covariates or parents", "curves", "blank parents", "drawn parents"}:
         parents = {"y": ["x"]}
     if features & {"blank parents", "drawn parents"}:
         frame.loc[:5, "x"] = np.nan
-    if "a column with many ties" in features:
+    if "curves" in features:
         frame.y = frame.y.clip(0)
     if "an instrument" in features:
         parents = {"y": ["x"], "z": ["y"]}

@@ -65,7 +65,7 @@ def test_planted_coefficients_are_recovered_and_saved(settings, tmp_path):
 
 def test_joint_coefficients_beat_least_squares_on_errors_with_two_modes():
     table = mixed_table(400)
-    joint = fits.fit(table, fits.CHAIN, arrows=ARROWS, estimator="ml")
+    joint = fits.fit(table, fits.CHAIN, arrows=ARROWS, estimator="ml", regression="linear")
     ordinary = fits.fit(table, [], arrows=ARROWS, kind="gaussian").density.regression
     after = fits.fit(
         pd.DataFrame(ordinary.errors(table.to_numpy()).lower, columns=list("abc")), fits.CHAIN, estimator="ml"

@@ -51,7 +51,8 @@ def test_with_blanks_the_saturated_model_is_fitted_too(frame, blank):
     ],
 )
 def test_parameters_are_counted_where_they_are_free(frame, settings, count):
-    record = fitted(frame, {"a": ["x"], "b": ["x"]}, [("a", "b")], starts=1, max_iter=3, **settings)[0].record
+    quick = {"starts": 1, "max_iter": 3, "regression": "linear"}
+    record = fitted(frame, {"a": ["x"], "b": ["x"]}, [("a", "b")], **quick, **settings)[0].record
     assert (record.n_parameters, record.test) == (count, None)
     assert (record.aic is None) == (count is None)
 

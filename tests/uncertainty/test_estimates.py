@@ -109,12 +109,12 @@ def test_resamples_keep_the_order_of_a_blank_parents_categories(frame):
 
 
 @pytest.mark.parametrize(
-    ("settings", "reason"), [(PAPERS, "many ties"), ({"kind": "lvm", "starts": 1, "tol": 1e-5}, "latent")]
+    "settings", [PAPERS | {"regression": "linear"}, {"kind": "lvm", "starts": 1, "tol": 1e-5}]
 )
-def test_coefficients_that_a_fit_holds_still_vary_between_resamples(frame, settings, reason):
+def test_coefficients_that_a_fit_holds_still_vary_between_resamples(frame, settings):
     frame.y = frame.y.clip(0)
     found = estimates(*fitted(frame, ONE, **settings), Request(resamples=40))
-    assert reason in found.note
+    assert "before the errors" in found.note
     assert found.table.se[0] == pytest.approx(table(*fitted(frame, ONE), se="sandwich").se[SLOPE], rel=0.3)
 
 

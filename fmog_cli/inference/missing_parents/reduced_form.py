@@ -25,7 +25,7 @@ _MOST_CELLS = 2**22  # in the joined configurations' covariances
 def reduced_form(direct: DensityEngines, parents: Mask, children: Mask) -> DensityEngines | None:
     """Without the arrows from `parents` to `children`, both (n_columns,). The last engine is the joined one.
 
-    It is None if a margin or a type bends the arrows, or if there are too many configurations to list.
+    It is None if a margin, a curve or a type bends the arrows, or if the configurations are too many.
     """
     density, names = direct.density, np.array(direct.density.columns)
     touched = set(density.types.coordinates(names[parents | children].tolist()))
@@ -34,7 +34,7 @@ def reduced_form(direct: DensityEngines, parents: Mask, children: Mask) -> Densi
     kinds = [density.types[name] for name in names[direct.owners[at]]]
     of_parents = [density.types[name] for name in names[parents]]
     if (
-        touched & density.margins.keys()
+        touched & {*density.margins, *density.arrows.curves}
         or not all(isinstance(kind, Continuous) for kind in kinds)
         or not all(kind.is_plain for kind in of_parents if isinstance(kind, Continuous))
         or not all(isinstance(mixture.inference, Exact) for mixture in joined.values())

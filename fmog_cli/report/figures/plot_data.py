@@ -58,7 +58,7 @@ class PlotData:
         # What a score would refuse is refused. But a blank regressor only hides the errors that need it.
         check_declared(density.arrows, values)
         errors = values[:, density.types.owners(density.columns)] - density.offsets(values)
-        check_rows(density.of_errors(), errors)
+        check_rows(density.of_errors(), errors / density.spreads(values))
         weights, n_columns = np.ones(len(values)) if weights is None else weights, len(density.columns)
         is_usable = ~np.isnan(values[:, n_columns:]).any(axis=1)
         if density.arrows.covariates and not is_usable.any():
@@ -67,6 +67,7 @@ class PlotData:
         self.density, self.values, self.weights = density, values, weights
         self.chosen = sampled(weights, _MOST_ROWS)
         self._of_errors, self._offsets = density.of_errors(), density.offsets(values)
+        self._spreads = density.spreads(values)
 
         n_draws = _N_TYPED_DRAWS if density.types.by_name else _N_DRAWS
         self._drawn_errors = sample(self._of_errors, n_draws, np.random.default_rng(0))
@@ -116,10 +117,10 @@ class PlotData:
         """The table's. With regressors, that of a cell at a bound is drawn from those that would give it."""
         (at,) = self.density.positions([name])
         column, offsets = self.values[:, self.density.columns.index(name)], self._offsets[:, at]
-        errors: Vector = column - offsets
+        errors: Vector = (column - offsets) / self._spreads[:, at]
         if has_regressors(self.density, name):
             cells = self.density.types.encode([name], column[:, None])
-            low, high = cells.lower[:, 0] - offsets, cells.upper[:, 0] - offsets
+            low, high = ((ends[:, 0] - offsets) / self._spreads[:, at] for ends in (cells.lower, cells.upper))
             first, last = np.searchsorted(drawn := np.sort(self._drawn_errors[:, at]), [low, high])
             is_censored = np.isinf(high - low) & (first < last)
             picks = np.random.default_rng(at).integers(first[is_censored], last[is_censored])

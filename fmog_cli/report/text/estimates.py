@@ -46,7 +46,7 @@ FORMATS = {"": as_csv, ".csv": as_csv, ".txt": as_csv, ".md": as_markdown, ".tex
 
 
 def _sheet(estimates: Estimates, name: Callable[[str], str], number: Callable[[str], str]) -> Sheet:
-    """`name` and `number` mark up a cell."""
+    """`name` and `number` mark up a cell. A total effect that is only a coefficient is left out."""
 
     def shown(column: str, value: float) -> str:
         if math.isnan(value):
@@ -55,10 +55,12 @@ def _sheet(estimates: Estimates, name: Callable[[str], str], number: Callable[[s
             return f"<{_SMALLEST_P}" if value < _SMALLEST_P else f"{value:.3f}"
         return figure(value)
 
-    header = tuple(estimates.table.columns)
+    table = estimates.table
+    repeats = (table.kind == "total_effect") & table.duplicated(["a", "b", "estimate"])
+    header = tuple(table.columns)
     rows = [
         [*map(name, row[:_N_NAMES]), *map(number, map(shown, header[_N_NAMES:], row[_N_NAMES:]))]
-        for row in estimates.table.itertuples(index=False)
+        for row in table[~repeats].itertuples(index=False)
     ]
     title = f"The intervals are at {100 * estimates.level:g}%."
     return Sheet(title, "", header, ("<" * _N_NAMES).ljust(len(header), ">"), rows)

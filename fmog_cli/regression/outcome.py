@@ -1,0 +1,310 @@
+"""Fitting one coordinate's curves, by Fisher scoring of its mean and its spread in turn.
+
+The mean is fitted by weighted least squares, so it is the mean whatever the shape of the errors. A cell that
+is an interval counts as in a probit or a Tobit. The spread is fitted to the sizes of held-out errors.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import sqrt
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.inference.truncated import log_mass, matched
+from fmog_cli.model.curves import MEAN, Curves, Regressors, Smooth, Sum
+from fmog_cli.model.regression import Arrows
+from fmog_cli.model.rows import Rows
+from fmog_cli.objective.floor import recording_step
+from fmog_cli.regression.smooths import Design, bends, spanning
+
+_FOLDS = 10
+_MOST_ROUNDS, _SEARCH_ROUNDS, _SPREAD_STEPS, _RESCALINGS = 15, 5, 3, 8
+_SETTLED, _STEADY = 3e-3, 0.2  # the root mean square of a round's moves, in standard deviations
+_GAUSSIAN_SIZE = np.sqrt(2 / np.pi)
+_LARGEST_SIZE = 4  # times the mean size of an error. Larger ones would rule the spread.
+_FLAT, _ALL_BUT_FLAT = 1e-6, 0.02  # the precision of a standardised slope, with units and without
+_NARROW = 0.01  # standard deviations, under which an interval is a point
+_MOST_OPTIMISM, _MANY_CENSORED = 2, 0.25
+_MOST_AVERAGED = 20_000  # rows
+
+
+class Search(NamedTuple):
+    """What curves may have."""
+
+    is_sparse: bool
+    has_spread: bool = False
+    has_bends: bool = False
+    is_log: bool = False
+
+
+class Fit(NamedTuple):
+    """The log-likelihoods of held-out cells under logistic errors, and minus the sizes of their errors."""
+
+    curves: Curves
+    scores: Vector
+    closeness: Vector
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The `rows` in which a coordinate and its `regressors` are known, and its cells' `ends` (2, n_rows)."""
+
+    rows: Rows
+    name: str
+    regressors: Regressors
+    ends: Matrix
+    is_category: bool
+
+    @classmethod
+    def of(cls, rows: Rows, at: int) -> Self:
+        arrows, cells = rows.arrows, rows.arrows.cells(rows.values)
+        is_used = arrows.term_mask()[:, at]
+        design = arrows.design(rows.values)[:, is_used]
+        known = np.flatnonzero(~cells.is_blank[:, at] & ~np.isnan(design).any(axis=1) & (rows.weights > 0))
+        known = known[np.lexsort([*design[known].T, cells.lower[known, at]])]  # as the table's order is none
+        regressors = dict(zip(np.array(arrows.terms)[is_used].tolist(), design[known].T.copy(), strict=True))
+        ends = np.array([cells.lower[known, at], cells.upper[known, at]])
+        return cls(rows.take(known), arrows.coordinates[at], regressors, ends, bool(cells.is_category[at]))
+
+    @cached_property
+    def units(self) -> Indices:
+        """`Rows.units`, numbered in the order of these rows."""
+        _, firsts, units = np.unique(self.rows.units, return_index=True, return_inverse=True)
+        return np.asarray(firsts.argsort().argsort()[units])
+
+    @cached_property
+    def points(self) -> Vector:
+        """The middle of each cell, or its one finite end."""
+        return np.asarray(np.where(np.isinf(self.ends), self.ends[::-1], self.ends).mean(axis=0))
+
+    @cached_property
+    def terms(self) -> list[str]:
+        """Those that vary, by how much they seem to move the cells."""
+        names = [name for name, values in self.regressors.items() if len(values) and np.ptp(values)]
+        ranks = np.searchsorted(np.sort(self.ends[0]), self.ends[0])
+        ranks = ranks - ranks.sum() / max(len(ranks), 1)
+
+        def strength(name: str) -> float:
+            z = (self.regressors[name] - self.regressors[name].mean()) / self.regressors[name].std()
+            return float((z @ ranks) ** 2 + (z**2 @ ranks) ** 2 / np.mean(z**4))
+
+        return sorted(names, key=strength, reverse=True)
+
+    @cached_property
+    def covariates(self) -> list[str]:
+        """The `terms` that are of no modelled parent."""
+        sources = self.rows.arrows.types.terms(self.rows.arrows.inputs)
+        return [name for name in self.terms if sources[name] not in self.rows.columns]
+
+    def fit(self, start: Curves | Search) -> Fit:
+        """With the smooths and the penalties of some curves, or with those that a search finds."""
+        search = start if isinstance(start, Search) else None
+        curves, index, sds = self._first(start)
+        design = Design.of(curves.mean.smooths, self.regressors)
+        for number in range(_MOST_ROUNDS):
+            rates = np.exp(index) if curves.is_log else np.ones(len(index))  # of the mean with its index
+            shifts, shares = self._moments(rates if curves.is_log else index, sds)
+            residuals, precisions = shifts / shares * sds / rates, shares * (rates / sds) ** 2
+            if search:
+                residuals *= bool(number or not curves.is_log)  # so that logarithms are regressed first
+                design = self._mean_design(search, design.smooths, index, residuals, precisions)
+            mean, *sums = design.solve(index + residuals, self.rows.weights * precisions, self._folds)
+            move = self.rows.mean(precisions * (sums[0] - index) ** 2) ** 0.5
+            index, held_index = np.clip(sums, *self._log_range) if curves.is_log else sums
+            means, held_means = np.exp([index, held_index]) if curves.is_log else (index, held_index)
+
+            before, curves, held_sds = curves, curves.model_copy(update={"mean": mean}), sds
+            if curves.spread.smooths or (search and search.has_spread):
+                spread, sds, held_sds = self._spread(curves, held_index, held_means, sds, bool(search))
+                curves = curves.model_copy(update={"spread": spread})
+            optimism = self._mean_size(held_means, sds) / self._mean_size(means, sds)
+            optimism = 1 if self.is_category else min(max(optimism, 1), _MOST_OPTIMISM)
+            factor = self._rescaling(means, sds) * (optimism if search else 1)
+            sds = sds * factor
+            if not search and move + (0 if curves.spread.smooths else abs(factor - 1)) < _SETTLED:
+                break
+            if number + 1 == _SEARCH_ROUNDS or (
+                number and move < _STEADY and _outline(curves) == _outline(before)
+            ):
+                search = None
+        scores, closeness = self._scores(held_means, held_sds), -self._sizes(held_means, sds) * sds
+        return Fit(self._summarised(curves, sds, optimism), scores, closeness)
+
+    def _first(self, start: Curves | Search) -> tuple[Curves, Vector, Vector]:
+        """Curves, their mean's sum and the standard deviations, which a search has yet to find."""
+        if isinstance(start, Curves):
+            return start, start.mean(self.regressors), start.scale * start.spreads(self.regressors)
+        curves, ones = Curves(mean=Sum(constant=0), is_log=start.is_log), np.ones(len(self.points))
+        if start.is_log:
+            logs = np.log(np.maximum(self.points, self.points[self.points > 0].min()))
+            return curves, logs, np.exp(logs) * logs.std()
+        return curves, ones * self.points.mean(), ones * (1 if self.is_category else self.points.std())
+
+    def _mean_design(
+        self, search: Search, start: Sequence[Smooth], index: Vector, residuals: Vector, precisions: Vector
+    ) -> Design:
+        """A term that is in any smooth has a line too, and no line is shrunk, lest its slope be biased."""
+        flat = _ALL_BUT_FLAT if search.is_log or self.is_category else _FLAT / self.points.var()
+        lines = {}
+        for name, values in ((name, self.regressors[name]) for name in self.terms):
+            lines[name] = spanning(self.regressors, [name], 2, flat * np.var(2 * values / np.ptp(values)))
+        optional = self.covariates if search.is_sparse else []
+        forced = [line for name, line in lines.items() if name not in optional]
+        others = [lines[name] for name in optional]
+        if search.has_bends:
+            others += bends(self.regressors, self.covariates, has_surfaces=True)
+        offered = Design.of(forced + others, self.regressors)
+        whitened = self._whitened(offered, index, residuals, precisions)
+        chosen = offered.select(whitened, len(forced), start, is_gated=False)
+        used = [lines[name] for name in self.regressors if any(name in one.knots for one in chosen)]
+        return Design.of(used + [one for one in chosen if one.shape != (2,)], self.regressors)
+
+    def _spread(
+        self, curves: Curves, index: Vector, means: Vector, sds: Vector, is_searching: bool
+    ) -> tuple[Sum, Vector, Vector]:
+        """For the errors about the `means`: its sum, and the spreads that this and other folds' sums give."""
+        regressors, names = {**self.regressors, MEAN: index}, self.covariates
+        design = Design.of(curves.spread.smooths, regressors)
+        for step in range(_SPREAD_STEPS if is_searching else 1):
+            medians = means + sds * self._median(means, sds)
+            for _ in range(
+                _RESCALINGS if np.isinf(self.ends).any() else 2
+            ):  # so a censored cell pulls no way
+                excess = np.minimum(self._sizes(medians, sds) / _GAUSSIAN_SIZE, _LARGEST_SIZE)
+                sds = sds * self.rows.mean(excess)
+            logs, excess = np.log(sds), excess / self.rows.mean(excess) - 1
+            precisions = np.full(len(logs), 1 / max(self.rows.mean(excess**2), 0.1))
+            if is_searching and not step:
+                of_mean = [MEAN] if len(curves.mean.terms) > 1 and curves.mean.terms <= {*names} else []
+                lines = [spanning(regressors, [name], 2) for name in names + of_mean]
+                offered = Design.of(lines + bends(regressors, names) + bends(regressors, of_mean), regressors)
+                whitened = self._whitened(offered, logs, excess, precisions)
+                design = Design.of(offered.select(whitened, 0, design.smooths, is_gated=True), regressors)
+            spread, logs, held_logs = design.solve(logs + excess, self.rows.weights * precisions, self._folds)
+            sds = np.exp(logs)
+        return spread, sds, np.exp(held_logs)
+
+    def _median(self, means: Vector, sds: Vector) -> float:
+        """Of the standardised errors, or 0 if many are censored. A wrong mean hardly moves sizes about it."""
+        if np.isinf(self.ends).any(axis=0).mean() > _MANY_CENSORED:
+            return 0
+        shifts = self._moments(means, sds)[0]
+        return float(np.quantile(shifts, 0.5, weights=self.rows.weights, method="inverted_cdf"))
+
+    def _rescaling(self, means: Vector, sds: Vector) -> float:
+        """The factor that takes the `sds` towards their likeliest size. A single threshold has none."""
+        if not np.isfinite(self.ends).all(axis=0).any():
+            return 1
+        shifts, shares = self._moments(means, sds)
+        return float(np.sqrt(self.rows.mean(shifts**2 + (self._floor / sds) ** 2) / self.rows.mean(shares)))
+
+    def _whitened(self, design: Design, index: Vector, residuals: Vector, precisions: Vector) -> Matrix:
+        """The errors of a group are taken to be as alike as the `residuals` show, as in a random effect."""
+        roots, response = np.sqrt(self.rows.weights * precisions), index + residuals
+        table = np.vstack([design.features, response - np.average(response, weights=roots**2)]) * roots
+        if self.rows.groups is None:
+            return np.asarray(table)
+        sizes, errors = np.bincount(self.units), residuals * roots
+        products = np.sum(np.bincount(self.units, errors) ** 2) - errors @ errors
+        likeness = np.clip(
+            products / max(np.dot(sizes, sizes - 1), 1) / (np.mean(errors**2) + 1e-300), 0, 0.99
+        )
+        shares = (1 - np.sqrt((1 - likeness) / (1 - likeness + sizes * likeness))) / sizes
+        shared = np.array([np.bincount(self.units, row) * shares for row in table])
+        return np.asarray((table - shared[:, self.units]) / np.sqrt(1 - likeness))
+
+    def _moments(self, means: Vector, spreads: Vector) -> tuple[Vector, Vector]:
+        """The mean of each standardised error within its cell, and 1 less its variance."""
+        low, high = (self.ends - means) / spreads
+        shifts, shares, is_wide = (self.points - means) / spreads, np.ones(len(low)), high - low > _NARROW
+        shifts[is_wide], shares[is_wide] = matched(low[is_wide], high[is_wide])
+        return shifts, np.maximum(shares, 1e-8)
+
+    def _sizes(self, means: Vector, spreads: Vector) -> Vector:
+        """The mean of each standardised error's absolute value within its cell."""
+        low, high = (self.ends - means) / spreads
+        sizes, is_across = np.abs(self._moments(means, spreads)[0]), (low < 0) & (high > 0)
+        low, high = low[is_across], high[is_across]
+        heights = -np.expm1(-(low**2) / 2) - np.expm1(-(high**2) / 2)
+        sizes[is_across] = heights / np.sqrt(2 * np.pi) / np.exp(log_mass(low, high))
+        return np.asarray(np.hypot(sizes, self._floor / spreads))
+
+    def _mean_size(self, means: Vector, sds: Vector) -> float:
+        return self.rows.mean(self._sizes(means, sds))
+
+    def _scores(self, means: Vector, spreads: Vector) -> Vector:
+        widths = spreads * (0.6 if self.is_category else 0.72 * self._mean_size(means, spreads))
+        low, high = (self.ends - means) / widths
+        spans = np.where(low < high, -np.expm1(low - high), 1 / widths)
+        return np.asarray(np.log(spans) - np.logaddexp(0, low) - np.logaddexp(0, -high))
+
+    def _summarised(self, curves: Curves, spreads: Vector, optimism: float) -> Curves:
+        """With its scale, its intercept and its average slopes."""
+        every = slice(None, None, len(spreads) // _MOST_AVERAGED + 1)
+        regressors, weights = (
+            {name: x[every] for name, x in self.regressors.items()},
+            self.rows.weights[every],
+        )
+        shares, spread = weights / weights.sum(), curves.spread
+        constant = spread.constant - float(np.log(shares @ curves.spreads(regressors) ** 2)) / 2
+        spread = spread.model_copy(update={"constant": constant})
+        moving = spread.terms | (curves.mean.terms if MEAN in spread.terms else set())
+        slopes, spread_slopes = {}, {}
+        for name, low, high, gap in contrasts(self.rows.arrows, regressors, curves.terms):
+            slopes[name] = float(shares @ (curves.means(high) - curves.means(low)) / gap)
+            if name in moving:
+                ratios = curves.spreads(high) / curves.spreads(low)
+                spread_slopes[name] = float(shares @ np.log(ratios) / gap)
+        line = sum(slope * regressors[name] for name, slope in slopes.items())
+        summary = {
+            "optimism": 1 if curves.is_plain and curves.terms == {*self.terms} else optimism,
+            "scale": self.rows.mean(spreads**2) ** 0.5,
+            "intercept": float(shares @ (curves.means(regressors) - line)),
+        }
+        return curves.model_copy(
+            update=summary | {"spread": spread, "slopes": slopes, "spread_slopes": spread_slopes}
+        )
+
+    @cached_property
+    def _folds(self) -> Indices:
+        return np.asarray(np.random.default_rng(0).permutation(self.units.max() + 1)[self.units] % _FOLDS)
+
+    @cached_property
+    def _floor(self) -> float:
+        """The standard deviation that the rounding of points has, or a little of that of intervals."""
+        if self.is_category:
+            return 0.0
+        step = self.rows.steps.get(self.name) or recording_step(self.points)
+        return step / sqrt(12) * (1 if (self.ends[0] == self.ends[1]).any() else 0.1)
+
+    @cached_property
+    def _log_range(self) -> tuple[float, float]:
+        return np.log(self.points[self.points > 0].min()) - 5, np.log(self.points.max()) + 1
+
+
+def contrasts(
+    arrows: Arrows, regressors: Regressors, names: set[str]
+) -> Iterator[tuple[str, Regressors, Regressors, float]]:
+    """For each named term, the regressors before and after a change of it, and the size of that change.
+
+    A category is set against the first, and of two values one against the other. Other terms move a little.
+    """
+    sources = arrows.types.terms(arrows.inputs)
+    for name in filter(names.__contains__, regressors):
+        values, others = regressors[name], dict(regressors)
+        low, high = (np.full(len(values), end) for end in (values.min(), values.max()))
+        if sources[name] != name:
+            low, high = np.zeros(len(values)), np.ones(len(values))
+            others |= {other: low for other in regressors if sources[other] == sources[name]}
+        elif not np.ptp(values) or np.any((low < values) & (values < high)):
+            low, high = (values + side * (values.std() or 1) / 20 for side in (-1, 1))
+        yield name, others | {name: low}, others | {name: high}, float(np.mean(high - low))
+
+
+def _outline(curves: Curves) -> list[set[tuple[str | int, ...]]]:
+    return [
+        {(*smooth.knots, *smooth.shape) for smooth in one.smooths} for one in (curves.mean, curves.spread)
+    ]
