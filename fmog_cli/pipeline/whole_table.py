@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fmog_cli.arrays import Vector
+from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.inference.queries import sample
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.recording import FEWEST_FANS, Recording, step_of
+from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.rows import Rows
 from fmog_cli.model.rules import Equation
@@ -61,28 +62,38 @@ def fit_table(
 def with_recordings(model: FittedModel, rows: Rows) -> FittedModel:
     """With each column's step and favourite values, from the table's `rows`."""
     rows, density = rows.take(~rows.is_blank).expanded(), model.density
-    recordings, draws = {}, None
+    recordings, draws, rng = {}, None, np.random.default_rng(model.record.seed)
     for name, cells in zip(rows.columns, rows.values.T, strict=False):
-        if not isinstance(kind := rows.arrows.types[name], Continuous):
+        kind, is_known = model.ruleset.types[name], ~np.isnan(cells)
+        step = None if rows.arrows.types[name].categories else rows.steps.get(name) or step_of(cells)
+        if not (step and isinstance(kind, Continuous)):
             continue
-        if not (step := rows.steps.get(name) or step_of(cells)):
+        recordings[name] = Recording(step=max(step, 2 * kind.half_width))
+        if name not in density.columns:
             continue
-        recordings[name], is_known = Recording(step=max(step, 2 * kind.half_width)), ~np.isnan(cells)
         values, labels = np.unique(cells[is_known], return_inverse=True)
         fans = labels if rows.groups is None else np.unique([labels, rows.groups[is_known]], axis=1)[0]
+        recordings[name] = recordings[name].with_grains(values, np.bincount(fans))
         is_common = (np.bincount(fans) >= FEWEST_FANS) & (values > kind.lower) & (values < kind.upper)
-        if is_common.any() and name in density.columns:
-            if draws is None:
-                given = model.ruleset.reduced(rows).values[:: len(cells) // _MOST_DRAWS + 1].copy()
-                given[:, : len(density.columns)] = np.nan
-                given = given if density.arrows.covariates else given[:1]
-                n_each = min(_DRAWS_A_ROW * len(cells), _MOST_DRAWS) // len(given)
-                draws = sample(density, n_each, np.random.default_rng(model.record.seed), given)
+        if is_common.any():
+            draws = _draws(density, model.ruleset.reduced(rows), rng) if draws is None else draws
             counts = np.bincount(labels, rows.weights[is_known]).astype(np.float64)
+            drawn = draws[:, density.columns.index(name)]
             recordings[name] = recordings[name].with_favourites(
-                values[is_common], counts[is_common], counts.sum(), draws[:, density.columns.index(name)]
+                values[is_common],
+                counts[is_common],
+                counts.sum(),
+                drawn,
+                recordings[name].recorded(drawn, kind, rng),
             )
     return replace(model, recordings=recordings)
+
+
+def _draws(density: Density, rows: Rows, rng: np.random.Generator) -> Matrix:
+    """At the rows' own covariates."""
+    stride = len(rows.values) // _MOST_DRAWS + 1 if density.arrows.covariates else len(rows.values)
+    given = np.where(np.isin(density.inputs, density.columns), np.nan, rows.values[::stride])
+    return sample(density, min(_DRAWS_A_ROW * len(rows.values), _MOST_DRAWS) // len(given), rng, given)
 
 
 def _ceiling(name: str, kind: Continuous, cells: Vector) -> int | None:

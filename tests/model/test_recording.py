@@ -26,6 +26,10 @@ def fitted(tmp_path_factory):
     rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("recording") / "m.json"
     pulse = rng.normal(75, 10, 500)
     table = pd.DataFrame({"pulse": np.where(rng.random(500) < 0.5, pulse.round(-1), pulse.round())})
+    table["hours"] = np.where(rng.random(500) < 0.3, 38, rng.normal(35, 8, 500).round())
+    table["fee"] = np.where(
+        rng.random(500) < 0.6, 50 * rng.integers(9, 200, 500), rng.integers(450, 9999, 500)
+    )
     table["price"] = np.exp(rng.normal(size=500)).round(2)
     table["cover"], table["marks"] = rng.beta(4, 1.5, 500).round(4), (100 * rng.beta(5, 1.5, 500)).round(1)
     table["tax_pct"], table["day"] = rng.normal(70, 9, 500).clip(max=93.1).round(1), rng.integers(1, 31, 500)
@@ -51,10 +55,13 @@ def test_favourite_values_are_drawn_about_as_often_as_they_came(fitted):
     for value in 60, 70, 80, 90:
         assert shares[value] == pytest.approx((table.pulse == value).mean(), abs=0.03)
     assert shares[74] > 0.005
+    drawn = model.sample(20_000)
+    assert (drawn.hours == 38).mean() == pytest.approx((table.hours == 38).mean(), abs=0.03)
+    assert (drawn.fee % 50 == 0).mean() == pytest.approx((table.fee % 50 == 0).mean(), abs=0.05)
 
 
 def test_the_file_has_no_favourite_or_least_cell_of_one_row(fitted):
     table, _, path = fitted
     document = json.loads(path.read_text())
-    assert [value for value, *_ in document["recordings"]["pulse"]["favourites"]] == [60, 70, 80, 90]
+    assert [value for value, *_ in document["recordings"]["hours"]["favourites"]] == [38]
     assert document["types"]["marks"]["least"] * np.e != pytest.approx(table.marks.min())
