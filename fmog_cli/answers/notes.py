@@ -22,6 +22,8 @@ class Notes:
     is_improper: bool = False  # whether the copies of a table shared their parameters
     n_simulated: int = 0  # rows whose predictions come from draws
     audit: Audit = field(default_factory=list)
+    n_beyond: int = 0  # rows with a covariate outside the range of some curves
+    beyond: set[str] = field(default_factory=set)  # those covariates
     n_broken: int = 0  # rows that break a rule
     idle: list[str] = field(default_factory=list)  # set columns that no arrow leaves
     moved: set[str] = field(default_factory=set)  # descendants of the set columns that the table has
@@ -50,6 +52,11 @@ class Notes:
             remarks.append(
                 f"Rows that are blank in every modelled column score 0 (rows: {self.n_blank:,}). That says "
                 "nothing about the model, so they belong in no mean."
+            )
+        if self.n_beyond:
+            remarks.append(
+                f"Some rows are beyond the training range of {listing(sorted(self.beyond))} (rows: "
+                f"{self.n_beyond:,}). There each curve goes on as a straight line, so they are extrapolated."
             )
         if self.n_broken:
             remarks.append(

@@ -88,6 +88,10 @@ class Answers:
                 self._note_unseen(name, table.columns[table.resolve(name)].labels[is_unseen])
         moved = set(self.density.arrows.descendants(self._set)).intersection(names)
         self.notes.moved |= {name for name in moved if not np.isnan(known[:, names.index(name)]).all()}
+        if self.density.arrows.curves:
+            beyond = self.density.arrows.beyond(values[:, : len(self.density.inputs)])
+            self.notes.beyond |= {name for name, rows in beyond.items() if rows.any()}
+            self.notes.n_beyond += int(np.any(list(beyond.values()), axis=0).sum())
         if self.rules.rules:
             ways = self.rules.completions(values)
             self.notes.n_broken += len(np.unique(ways.owners[self.rules.misses(ways.values).any(axis=1)]))

@@ -100,6 +100,12 @@ request = _together(
         callback=parsed_by(_names),
         help="Default: every column that has a type.",
     ),
+    click.option(
+        "--target",
+        metavar="A,B",
+        callback=parsed_by(_names),
+        help="Model these, with the others as covariates.",
+    ),
     repeatable(
         "--exclude",
         metavar="A,B",

@@ -14,6 +14,7 @@ from fmog_cli.storage.atomic import check_writable, write_atomically
 if TYPE_CHECKING:
     from fmog_cli.tables.format import TableFormat
 
+_PICTURES = ("png", "svg", "pdf")
 _MOST_LEVELS, _MOST_VALUES, _MOST_ROWS, _MOST_SEARCHES, _MOST_TRIALS = 4, 6, 40, 6, 5
 
 
@@ -21,7 +22,7 @@ _MOST_LEVELS, _MOST_VALUES, _MOST_ROWS, _MOST_SEARCHES, _MOST_TRIALS = 4, 6, 40,
 @click.argument("model", type=options.PATH)
 @click.argument("table", type=options.PATH, required=False)
 @options.table_format
-@options.output(help="Also write a page with plots, such as page.html.")
+@options.output(help="Also write a page with plots, such as page.html, or the effects as .png, .svg or .pdf.")
 @options.quiet
 def show_model(
     model: Path, table: Path | None, table_format: "TableFormat", output: Path | None, console: Console
@@ -36,15 +37,23 @@ def show_model(
 
     if table and not output:
         raise InputError(f"The rows of {table} show only in the page. Add -o page.html, or leave TABLE out.")
-    if output and output.suffix.lower() not in ("", ".html", ".htm"):
-        raise InputError(f"Cannot write {output}: the page is HTML. Name it as in -o page.html.")
+    kind = output.suffix.lower()[1:] if output else ""
+    if kind not in ("", "html", "htm", *(_PICTURES if table else ())):
+        raise InputError(
+            f"Cannot write {output}: the page is HTML. Name it as in -o page.html. With TABLE, a .png, .svg "
+            "or .pdf file has the regressors' effects."
+        )
     fitted = load_model(model)
     if output:
-        from fmog_cli.report.pages.model_page import model_page  # matplotlib is slow to import
+        from fmog_cli.report.pages.model_page import effects_picture, model_page  # matplotlib is slow to load
 
         check_writable(output, filter(None, [model, table]))
         given = read_table(table, format_for(fitted, table_format)) if table else None
-        write_atomically(output, model_page(model.name, fitted, given, console.note, console.progress))
+        if given and kind in _PICTURES:
+            with console.noting_warnings(str(output)):
+                write_atomically(output, effects_picture(kind, fitted, given, console.note, console.progress))
+        else:
+            write_atomically(output, model_page(model.name, fitted, given, console.note, console.progress))
         console.note(f"Wrote {output}")
     console.warn(str(model), fitted.record.warnings)
     sheets = parameter_sheets(fitted.density, _MOST_LEVELS, _MOST_VALUES)

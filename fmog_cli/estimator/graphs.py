@@ -94,6 +94,7 @@ def learn_graph(
     joint: bool | None = None,
     stability: int | None = None,
     types: GivenTypes = None,
+    target: str | Sequence[str] | None = None,
     covariates: Sequence[str] | None = None,
     parents: Mapping[str, Sequence[str]] | None = None,
     exclude: Sequence[str] | None = None,
@@ -126,7 +127,7 @@ def learn_graph(
     stability : int, default=None
         Learn the graph again from this many random half-samples. `tests.stability` is the share of them
         that have each edge.
-    types, covariates, parents, exclude, missing, groups, frequencies, weights, copies : optional
+    types, target, covariates, parents, exclude, missing, groups, frequencies, weights, copies : optional
         What the columns are, as for `FactorialMixture`. With regressors, the residuals are tested.
     sample_weight : array-like of shape (n_rows,), default=None
         Frequencies: how many rows each stands for.
@@ -158,6 +159,7 @@ def learn_graph(
     given = Given.of(X, spellings(missing), fewest_rows=2)
     design = Design.of(
         given,
+        target=target,
         covariates=covariates,
         parents=parents,
         exclude=exclude,

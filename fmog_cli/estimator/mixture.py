@@ -110,6 +110,8 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         names some types and leaves the rest "auto", as in `{"zip": "nominal", "rain": {"type":
         "continuous", "lower": 0}, "grade": {"type": "ordinal", "categories": ["low", "mid", "high"]}}`.
         "continuous" takes all numbers as continuous and unbounded, and leaves out text.
+    target : str or list of str, default=None
+        The columns to model, with every other usable column as a covariate.
     covariates : list of str, default=None
         Columns that every modelled column is regressed on. They are not modelled, and may have no blanks.
     parents : dict of str to list of str, default=None
@@ -200,6 +202,7 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
     time_limit: float | None = None
     stop_at: Mapping[str, int] | None = None
     types: GivenTypes = None
+    target: str | Sequence[str] | None = None
     covariates: Sequence[str] | None = None
     parents: Mapping[str, Sequence[str]] | None = None
     steps: Mapping[str, float] | None = None

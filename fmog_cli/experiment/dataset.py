@@ -132,7 +132,7 @@ def open_dataset(name: str, config: Config, cores: int) -> Dataset:
 
 def with_graph_columns(roles: Roles, saved: LearntGraph | None, table: Table) -> Roles:
     """Unless columns are named, those of a saved graph that have no other role are modelled."""
-    if saved is None or roles.columns is not None:
+    if saved is None or roles.columns is not None or roles.target:
         return roles
     unwanted = set(map(table.resolve, [*roles.of_rows, *roles.exclude]))
     columns = tuple(node for node in saved.graph.nodes if table.match(node) not in unwanted)

@@ -60,7 +60,7 @@ class Study:
         datasets = {
             dataset.name: {
                 "path": str(entry.path if entry.path == STDIN else entry.path.resolve()),
-                **entry.model_dump(mode="json", exclude={"path"}, exclude_none=True),
+                **entry.model_dump(mode="json", exclude={"path", "target"}, exclude_none=True),
                 **({} if dataset.roles.groups else {"groups": False}),
                 **dataset.settings,
             }

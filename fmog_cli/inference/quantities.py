@@ -11,7 +11,9 @@ from fmog_cli.model.density import Density
 
 
 class Label(NamedTuple):
-    kind: Literal["coefficient", "spread", "average_effect", "intercept", "covariance", "total_effect"]
+    kind: Literal[
+        "coefficient", "spread", "average_effect", "intercept", "covariance", "total_effect", "profile"
+    ]
     a: str
     b: str = ""
 
@@ -22,6 +24,7 @@ class Label(NamedTuple):
             "coefficient": f"coefficient of {self.b} for {self.a}",
             "spread": f"effect of {self.b} on the spread of {self.a}",
             "average_effect": f"average effect of {self.b} on {self.a}",
+            "profile": f"curve of {self.a} on {self.b}",
             "intercept": f"intercept of {self.a}",
             "covariance": moment,
             "total_effect": f"total effect of {self.b} on {self.a}",

@@ -7,7 +7,7 @@ straight line. `regressors` map the name of each term to its values (n_rows,).
 from collections.abc import Mapping
 from itertools import pairwise, product
 from math import prod
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
@@ -19,7 +19,7 @@ Regressors = Mapping[str, Vector]
 
 MEAN = ""  # the regressor of a spread that is the mean's own sum
 
-_LARGEST_LOG = 300
+_Log = Annotated[float, Field(ge=-300, le=300)]
 
 
 class Smooth(Schema):
@@ -43,6 +43,13 @@ class Smooth(Schema):
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.knots.values()))
 
+    def __call__(self, regressors: Regressors, is_clipped: bool) -> Vector:
+        if len(self.heights) > 2:
+            return np.asarray(self.read(np.array(self.heights), regressors, is_clipped)[0])
+        ((name, (low, high)),), (first, last) = self.knots.items(), self.heights  # a line, which is quicker
+        values = np.minimum(np.maximum(regressors[name], low), high) if is_clipped else regressors[name]
+        return first + (last - first) / (high - low) * (values - low)
+
     def read(self, table: Matrix, regressors: Regressors, is_clipped: bool = False) -> Matrix:
         """(n_functions, n_rows), from a `table` (n_functions, n_heights) of functions on the grid."""
         sides = []
@@ -57,7 +64,10 @@ class Smooth(Schema):
 
 
 class Sum(Schema):
+    """As a logarithm it keeps within `limits`, a little outside what the training rows had."""
+
     constant: float
+    limits: tuple[_Log, _Log] = (0, 0)
     smooths: tuple[Smooth, ...] = ()
 
     @property
@@ -65,14 +75,14 @@ class Sum(Schema):
         return {name for smooth in self.smooths for name in smooth.knots}
 
     def __call__(self, regressors: Regressors, is_clipped: bool = False) -> Vector:
-        parts = (one.read(np.array(one.heights), regressors, is_clipped)[0] for one in self.smooths)
+        parts = (smooth(regressors, is_clipped) for smooth in self.smooths)
         return sum(parts, np.full(len(next(iter(regressors.values()))), self.constant))
 
     def exponential(self, regressors: Regressors, least: float = -np.inf) -> Vector:
         """Beyond the knots it follows its tangent, down to `least` times its last value."""
         inside = self(regressors, is_clipped=True)
         growth = np.maximum(1 + self(regressors) - inside, least)
-        return np.asarray(np.exp(inside.clip(-_LARGEST_LOG, _LARGEST_LOG)) * growth)
+        return np.asarray(np.exp(inside.clip(*self.limits)) * growth)
 
 
 class Curves(Schema):

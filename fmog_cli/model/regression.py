@@ -10,7 +10,7 @@ import numpy as np
 from fmog_cli.arrays import Indices, Mask, Matrix
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.columns.types import Types
-from fmog_cli.model.curves import Curves, Regressors
+from fmog_cli.model.curves import MEAN, Curves, Regressors
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,18 @@ class Arrows:
 
     def regressors(self, values: Matrix) -> Regressors:
         return dict(zip(self.terms, self.design(values).T, strict=True))
+
+    def beyond(self, values: Matrix) -> dict[str, Mask]:
+        """For each term of some curves, the rows in which it is outside their knots."""
+        regressors, beyond = self.regressors(values), dict[str, Mask]()
+        smooths = (
+            one for curves in self.curves.values() for one in curves.mean.smooths + curves.spread.smooths
+        )
+        for name, knots in (side for smooth in smooths for side in smooth.knots.items() if side[0] != MEAN):
+            beyond[name] = (
+                beyond.get(name, False) | (regressors[name] < knots[0]) | (regressors[name] > knots[-1])
+            )
+        return beyond
 
     def without_curves(self, coordinates: Collection[str]) -> Self:
         return replace(

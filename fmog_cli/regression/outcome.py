@@ -21,13 +21,16 @@ from fmog_cli.objective.floor import recording_step
 from fmog_cli.regression.smooths import Design, bends, spanning
 
 _FOLDS = 10
-_MOST_ROUNDS, _SEARCH_ROUNDS, _SPREAD_STEPS, _RESCALINGS = 15, 5, 3, 8
+_MOST_ROUNDS, _SEARCH_ROUNDS, _SPREAD_STEPS, _RESCALINGS = 12, 5, 3, 8
 _SETTLED, _STEADY = 3e-3, 0.2  # the root mean square of a round's moves, in standard deviations
 _GAUSSIAN_SIZE = np.sqrt(2 / np.pi)
 _LARGEST_SIZE = 4  # times the mean size of an error. Larger ones would rule the spread.
 _FLAT, _ALL_BUT_FLAT = 1e-6, 0.02  # the precision of a standardised slope, with units and without
 _NARROW = 0.01  # standard deviations, under which an interval is a point
+_WILD = 4  # standard deviations, beyond which one row is no further evidence for a smooth
 _MOST_OPTIMISM, _MANY_CENSORED = 2, 0.25
+_FEWEST_VARYING = 10  # rows
+_LEAST_SPREAD = 0.02  # of the mean spread, lest a few rows that nearly repeat rule the mean
 _MOST_AVERAGED = 20_000  # rows
 
 
@@ -99,6 +102,12 @@ class Outcome:
         sources = self.rows.arrows.types.terms(self.rows.arrows.inputs)
         return [name for name in self.terms if sources[name] not in self.rows.columns]
 
+    @cached_property
+    def _common(self) -> list[str]:
+        """The `covariates` that vary in rows enough for a curve, a product or a spread."""
+        counts = {name: np.unique(self.regressors[name], return_counts=True)[1] for name in self.covariates}
+        return [name for name in counts if len(self.points) - counts[name].max() >= _FEWEST_VARYING]
+
     def fit(self, start: Curves | Search) -> Fit:
         """With the smooths and the penalties of some curves, or with those that a search finds."""
         search = start if isinstance(start, Search) else None
@@ -155,7 +164,7 @@ class Outcome:
         forced = [line for name, line in lines.items() if name not in optional]
         others = [lines[name] for name in optional]
         if search.has_bends:
-            others += bends(self.regressors, self.covariates, has_surfaces=True)
+            others += bends(self.regressors, self._common, has_surfaces=True)
         offered = Design.of(forced + others, self.regressors)
         whitened = self._whitened(offered, index, residuals, precisions)
         chosen = offered.select(whitened, len(forced), start, is_gated=False)
@@ -166,19 +175,23 @@ class Outcome:
         self, curves: Curves, index: Vector, means: Vector, sds: Vector, is_searching: bool
     ) -> tuple[Sum, Vector, Vector]:
         """For the errors about the `means`: its sum, and the spreads that this and other folds' sums give."""
-        regressors, names = {**self.regressors, MEAN: index}, self.covariates
+        regressors, names = {**self.regressors, MEAN: index}, self._common
         design = Design.of(curves.spread.smooths, regressors)
+        least = 0 if curves.is_log else _LEAST_SPREAD * self.rows.mean(sds)
         for step in range(_SPREAD_STEPS if is_searching else 1):
             medians = means + sds * self._median(means, sds)
             for _ in range(
                 _RESCALINGS if np.isinf(self.ends).any() else 2
             ):  # so a censored cell pulls no way
-                excess = np.minimum(self._sizes(medians, sds) / _GAUSSIAN_SIZE, _LARGEST_SIZE)
+                sizes = np.hypot(self._sizes(medians, sds), least / sds)
+                excess = np.minimum(sizes / _GAUSSIAN_SIZE, _LARGEST_SIZE)
                 sds = sds * self.rows.mean(excess)
             logs, excess = np.log(sds), excess / self.rows.mean(excess) - 1
             precisions = np.full(len(logs), 1 / max(self.rows.mean(excess**2), 0.1))
             if is_searching and not step:
-                of_mean = [MEAN] if len(curves.mean.terms) > 1 and curves.mean.terms <= {*names} else []
+                of_mean = (
+                    [MEAN] if len(curves.mean.terms) > 1 and curves.mean.terms <= {*self.covariates} else []
+                )
                 lines = [spanning(regressors, [name], 2) for name in names + of_mean]
                 offered = Design.of(lines + bends(regressors, names) + bends(regressors, of_mean), regressors)
                 whitened = self._whitened(offered, logs, excess, precisions)
@@ -203,6 +216,7 @@ class Outcome:
 
     def _whitened(self, design: Design, index: Vector, residuals: Vector, precisions: Vector) -> Matrix:
         """The errors of a group are taken to be as alike as the `residuals` show, as in a random effect."""
+        residuals = residuals.clip(-_WILD / np.sqrt(precisions), _WILD / np.sqrt(precisions))
         roots, response = np.sqrt(self.rows.weights * precisions), index + residuals
         table = np.vstack([design.features, response - np.average(response, weights=roots**2)]) * roots
         if self.rows.groups is None:
@@ -249,8 +263,9 @@ class Outcome:
             self.rows.weights[every],
         )
         shares, spread = weights / weights.sum(), curves.spread
-        constant = spread.constant - float(np.log(shares @ curves.spreads(regressors) ** 2)) / 2
-        spread = spread.model_copy(update={"constant": constant})
+        shift = float(np.log(shares @ curves.spreads(regressors) ** 2)) / 2
+        limits = spread.limits[0] - shift, spread.limits[1] - shift
+        spread = spread.model_copy(update={"constant": spread.constant - shift, "limits": limits})
         moving = spread.terms | (curves.mean.terms if MEAN in spread.terms else set())
         slopes, spread_slopes = {}, {}
         for name, low, high, gap in contrasts(self.rows.arrows, regressors, curves.terms):

@@ -10,7 +10,7 @@ Each takes the penalty with the most, and is left out if that is little (Tipping
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache
 from itertools import combinations
 from math import log, prod
 
@@ -20,7 +20,7 @@ from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.model.curves import Regressors, Smooth, Sum
 
 _MOST_KNOTS, _ALL_KNOTS, _PAIR_KNOTS = 24, 1500, 8  # of a curve, of all curves, and of a surface's side
-_MOST_FUNCTIONS = 24  # in a basis
+_MOST_FUNCTIONS = 24  # in the basis of a surface
 _MOST_PAIRED = 12  # regressors
 _MOST_STEPS, _MOST_ADDED = 25, 4  # smooths in a step
 _PENALTIES = np.logspace(1, -9, 41)  # times a smooth's information
@@ -50,32 +50,44 @@ def bends(regressors: Regressors, names: Sequence[str], has_surfaces: bool = Fal
 
 
 @cache
-def _basis(shape: tuple[int, ...]) -> Matrix:
-    """(n_functions, n_heights). On each side: a line, and the eigenvectors of the second differences."""
+def _waves(n_knots: int) -> Matrix:
+    """(n_functions, n_knots): a line, and the eigenvectors of the second differences."""
+    differences = np.diff(np.eye(n_knots), 2)
+    roughness, waves = np.linalg.eigh(differences @ differences.T)
+    sizes = np.sqrt(n_knots / 2 * roughness[2:3] / roughness[2:])
+    return np.vstack([np.linspace(-1, 1, n_knots), (waves[:, 2:] * sizes).T])
+
+
+def _basis(smooth: Smooth, regressors: Regressors) -> Matrix:
+    """(n_functions, n_heights). Each side is centred on the rows, so that a product holds no main effect."""
     sides = []
-    for n_knots in shape:
-        differences = np.diff(np.eye(n_knots), 2)
-        roughness, waves = np.linalg.eigh(differences @ differences.T)
-        sizes = np.sqrt(n_knots / 2 * roughness[2:3] / roughness[2:])
-        sides.append(np.vstack([np.linspace(-1, 1, n_knots), (waves[:, 2:] * sizes).T]))
-    basis = reduce(np.kron, sides)
-    return basis[np.argsort(-np.linalg.norm(basis, axis=1).round(9), kind="stable")[:_MOST_FUNCTIONS]]
+    for name, knots in smooth.knots.items():
+        places, waves = np.interp(regressors[name], knots, range(len(knots))), _waves(len(knots))
+        left = np.minimum(places.astype(int), len(knots) - 2)
+        counts = np.bincount(np.append(left, left + 1), np.append(left + 1 - places, places - left))
+        sides.append(waves - (waves[:, : len(counts)] @ counts)[:, None] / len(places))
+    if len(sides) == 1:
+        return np.asarray(sides[0])
+    sizes = np.kron(*(np.linalg.norm(_waves(n_knots), axis=1) for n_knots in smooth.shape))
+    return np.asarray(np.kron(*sides)[np.argsort(-sizes.round(9), kind="stable")[:_MOST_FUNCTIONS]])
 
 
 @dataclass(frozen=True)
 class Design:
-    """`features` (n_features, n_rows) are 1 and then the bases of the `smooths`, which lie at `places`."""
+    """`features` (n_features, n_rows) are 1 and then the `bases` of the `smooths`, which lie at `places`."""
 
     smooths: Sequence[Smooth]
+    bases: list[Matrix]
     features: Matrix
     places: list[slice]
 
     @classmethod
     def of(cls, smooths: Sequence[Smooth], regressors: Regressors) -> "Design":
-        blocks = [smooth.read(_basis(smooth.shape), regressors) for smooth in smooths]
+        bases = [_basis(smooth, regressors) for smooth in smooths]
+        blocks = [smooth.read(basis, regressors) for smooth, basis in zip(smooths, bases, strict=True)]
         ends = np.cumsum([1, *map(len, blocks)])
         features = np.vstack([np.ones_like(next(iter(regressors.values()))), *blocks])
-        return cls(smooths, features, list(map(slice, ends[:-1], ends[1:])))
+        return cls(smooths, bases, features, list(map(slice, ends[:-1], ends[1:])))
 
     def solve(self, response: Vector, weights: Vector, folds: Indices) -> tuple[Sum, Vector, Vector]:
         """The fit, its values, and the values that each fold's rows get from the other folds."""
@@ -92,10 +104,12 @@ class Design:
         for rows, of_fold in zip(members, of_folds, strict=True):
             held_out[rows] = of_fold @ self.features[:, rows]
         smooths = tuple(
-            smooth.model_copy(update={"heights": tuple((slopes[place] @ _basis(smooth.shape)).tolist())})
-            for smooth, place in zip(self.smooths, self.places, strict=True)
+            smooth.model_copy(update={"heights": tuple((slopes[place] @ basis).tolist())})
+            for smooth, basis, place in zip(self.smooths, self.bases, self.places, strict=True)
         )
-        return Sum(constant=slopes[0], smooths=smooths), slopes @ self.features, held_out
+        fitted = slopes @ self.features
+        limits = np.clip([fitted.min() - 1, fitted.max() + 1], -300, 300).tolist()
+        return Sum(constant=slopes[0], limits=limits, smooths=smooths), fitted, held_out
 
     def select(
         self, whitened: Matrix, n_forced: int, start: Sequence[Smooth], is_gated: bool
@@ -110,8 +124,10 @@ class Design:
         penalties = np.array([earlier.get((*one.knots, *one.shape), np.inf) for one in self.smooths])
         penalties[:n_forced] = [smooth.penalty for smooth in self.smooths[:n_forced]]
         is_open = np.arange(len(places)) >= n_forced
-        is_free = np.array([not is_gated and smooth.shape == (2,) for smooth in self.smooths])
+        is_line = np.array([smooth.shape == (2,) for smooth in self.smooths], dtype=np.bool_)
+        is_free = is_line & (not is_gated)
         chance, crosses = log(max(is_open.sum(), 1)), {-1: whitened @ whitened[:1].T}
+        bars = np.where(is_gated & ~is_line, chance + 1, max(chance - 2, 1))
         grams, sums = [whitened[place] @ whitened[place].T for place in places], whitened @ whitened[-1]
         for _ in range(_MOST_STEPS):
             is_in = penalties < np.inf
@@ -120,7 +136,7 @@ class Design:
             cross = np.hstack([crosses[at] for at in (-1, *np.flatnonzero(is_in))])
             gains, best = self._evidence(cross, sums, grams, penalties, is_open)
             is_real = is_free | (gains[~is_free].max(initial=0) > chance + 1)
-            margins = np.where(is_real, gains - max(chance - 2, 1), -1 / (1 + gains))
+            margins = np.where(is_real, gains - bars, -1 / (1 + gains))
             penalties[is_in & is_open] = np.sqrt(penalties[is_in & is_open] * best[is_in & is_open])
             offers = np.where(is_open & ~is_in, margins, 0)
             added = [at for at in np.argsort(-offers)[:_MOST_ADDED] if offers[at] > offers.max() / 2 > 0]

@@ -16,6 +16,7 @@ class Roles(Schema):
     """A config's dataset, the flags and Python's arguments all fill this. The cells settle what is open."""
 
     columns: tuple[str, ...] | None = None
+    target: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     types: NamedTypes = Field(default_factory=dict)
     covariates: tuple[str, ...] = ()
@@ -62,8 +63,15 @@ class Roles(Schema):
     def _false_as_text(cls, given: Any) -> Any:
         return False if given in ("false", "False", "FALSE") else given
 
+    @field_validator("target", mode="before")
+    @classmethod
+    def _one_as_list(cls, given: Any) -> Any:
+        return (given,) if isinstance(given, str) else given
+
     @model_validator(mode="after")
-    def _check_one_kind_of_weight(self) -> Self:
+    def _check_conflicts(self) -> Self:
+        if self.target and self.columns is not None:
+            raise ValueError("target names the columns to model, as columns does. Give only one of them.")
         if self.frequencies is not None and self.weights is not None:
             raise ValueError(
                 "Rows take frequencies or sampling weights, and not both. If a row stands for several that "

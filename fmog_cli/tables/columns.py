@@ -84,6 +84,28 @@ def choose_columns(
     return names
 
 
+def around_target(
+    table: Table, roles: Roles, reasons: Mapping[str, Reason], reserved: Collection[str]
+) -> Roles:
+    """With the target as the columns, and by default every other usable column as a covariate.
+
+    A covariate can have no blanks, so one that has is modelled too, as a parent of each target.
+    """
+    taken = {*reserved, *reasons, *roles.exclude, *roles.target}.union(*roles.parents.values())
+    others = roles.covariates or tuple(name for name in table.names if name not in taken)
+    modelled, added = list[str](), list(roles.target)
+    while added:
+        modelled += added
+        is_used = ~np.all([table.columns[name].blanks for name in modelled], axis=0)
+        added = [
+            name for name in others if name not in modelled and table.columns[name].blanks[is_used].any()
+        ]
+    holed = tuple(modelled[len(roles.target) :])
+    parents = roles.parents | {name: roles.parents.get(name, ()) + holed for name in roles.target}
+    covariates = tuple(name for name in others if name not in holed)
+    return roles.model_copy(update={"columns": tuple(modelled), "covariates": covariates, "parents": parents})
+
+
 def reasons_to_leave_out(table: Table, roles: Roles) -> dict[str, Reason]:
     """For each column whose type is not named, and that would not be modelled by default."""
     reasons = {}

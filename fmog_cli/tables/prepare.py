@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix, Vector
-from fmog_cli.errors import InputError, refusals_in
+from fmog_cli.errors import InputError, listing, refusals_in
 from fmog_cli.inference.queries import check_declared, check_regressors, log_density
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.copies import MANY, copy_labels, kept_by_old_fit, repeats
@@ -22,7 +22,14 @@ from fmog_cli.spec.roles import Roles, TrainingRoles
 from fmog_cli.tables.codes import plausible_range, refuse_codes, refuse_totals, wild_cell_warnings
 from fmog_cli.tables.coding import coded, rows_named
 from fmog_cli.tables.column_types import choose_types, spelling_notes
-from fmog_cli.tables.columns import Reason, choose_columns, explained, reasons_to_leave_out, snake_case
+from fmog_cli.tables.columns import (
+    Reason,
+    around_target,
+    choose_columns,
+    explained,
+    reasons_to_leave_out,
+    snake_case,
+)
 from fmog_cli.tables.dates import find_times, numbers_times
 from fmog_cli.tables.groups import find_groups, group_codes
 from fmog_cli.tables.table import MIN_DISTINCT, Column, Table
@@ -56,7 +63,8 @@ def prepare(
     if roles.copies == "drop":  # Copies make names and counters repeat, as categories do.
         originals = np.unique(copy_labels(_whole_rows(rows)))
         expanded, reasons, rows = _judged(table, weights, roles, reserved, originals)
-    named = {*reserved, *roles.types, *rows.arrows.covariates, *roles.parents}.union(*roles.parents.values())
+    named = {*reserved, *roles.types, *roles.target, *roles.covariates, *roles.parents}
+    named.update(*roles.parents.values())
     unnamed = [name for name in table.names if name not in named]
     are_counted = bool(roles.frequencies or sample_weight)
     if not (are_counted or roles.weights):
@@ -68,9 +76,18 @@ def prepare(
     plausible, warnings = _checked_numbers(table, expanded, rows, roles)
 
     unused = [name for name in table.names if name not in {*rows.arrows.inputs, *roles.of_rows, groups}]
-    unasked = [] if roles.columns else [name for name in unused if name not in {*named, *roles.exclude}]
-    if decided := {name: reasons[name] for name in unasked} | redundant:
+    unasked = (
+        []
+        if roles.columns or (roles.target and roles.covariates)
+        else [name for name in unused if name not in {*named, *roles.exclude}]
+    )
+    if decided := {name: reasons[name] for name in unasked if name not in redundant} | redundant:
         notes.insert(0, f"{table.source}: left out {explained(decided)}")
+    if holed := [name for name in rows.columns if roles.target and name not in roles.target]:
+        notes.append(
+            f"{table.source}: a covariate can have no blanks, so these are modelled too, and act on the "
+            f"target by straight lines: {listing(holed)}."
+        )
     settled = TrainingRoles(
         groups=groups,
         left_out=dict.fromkeys(unused, Reason.ASKED) | decided,
@@ -137,6 +154,7 @@ def _judged(
     """
     expanded = table.take(kept if roles.weights else kept[individuals(weights[kept])])
     reasons = reasons_to_leave_out(expanded, roles)
+    roles = around_target(table, roles, reasons, reserved) if roles.target else roles
     arrows = checked_arrows(choose_columns(table, roles, reasons, reserved), roles.covariates, roles.parents)
     arrows = replace(arrows, types=choose_types(expanded, arrows, roles))
     values = coded(table, arrows.inputs, arrows.types)

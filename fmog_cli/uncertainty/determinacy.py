@@ -109,7 +109,7 @@ class Equations:
                 support[self.density.coordinates[coordinate], name] = pair
                 support["", name] = min(support.get(("", name), pair), pair)
         keys = [
-            {"coefficient": (a, b), "intercept": (a, ""), "total_effect": ("", b)}.get(kind)
+            {"intercept": (a, ""), "total_effect": ("", b), "covariance": None}.get(kind, (a, b))
             for kind, a, b in labels
         ]
         return np.array([support.get(key, (overall, 1 - 1 / overall)) for key in keys]).T

@@ -10,7 +10,7 @@ from pydantic import Field
 from scipy.special import stdtr, stdtrit
 from threadpoolctl import threadpool_limits
 
-from fmog_cli.arrays import Mask, Vector
+from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.inference.quantities import Label, Quantities
 from fmog_cli.model.density import Density
@@ -28,6 +28,7 @@ from fmog_cli.uncertainty.curvature import (
     sandwich_variances,
 )
 from fmog_cli.uncertainty.determinacy import Equations
+from fmog_cli.uncertainty.effects import Effects, Profile
 from fmog_cli.uncertainty.summaries import summary_table
 
 Method = Literal["observed", "sandwich", "bootstrap"]
@@ -46,6 +47,7 @@ class Request(Schema):
     se: Method | None = None
     resamples: int = Field(default=200, ge=10, le=100_000)
     seed: int = Field(default=0, ge=0)
+    has_bands: bool = False  # for plots of each regressor's effect
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Estimates:
     method: Method | Literal["posterior"]
     note: str
     warnings: tuple[str, ...]
+    bands: Sequence[tuple[Profile, Matrix]] = ()
 
 
 def estimates(
@@ -68,16 +71,18 @@ def estimates(
 ) -> Estimates:
     """`given` must be the training rows. `progress` passes on the bootstrap's replicates as they come."""
     with threadpool_limits(1):
-        rows, quantities = given.take(~given.is_blank).expanded(), Quantities(model.density)
+        rows = replace(given, arrows=model.density.arrows).take(~given.is_blank).expanded()
+        quantities = Effects(model.density, rows, request.has_bands)
         equations = Equations.of(model.density, rows)
         is_undetermined = equations.undetermined(quantities, np.arange(len(rows.values)))
         result = (
-            _of_posterior(model.density.draws, request, rows.groups is not None)
+            _of_posterior(model.density.draws, quantities, request, rows.groups is not None)
             if model.density.draws
-            else _of_maximum(model, rows, equations, is_undetermined, request, jobs, progress)
+            else _of_maximum(model, rows, quantities, equations, is_undetermined, request, jobs, progress)
         )
         table, endless = result.table, equations.endless_moves()
         table.loc[equations.moved_by(endless, quantities), ["estimate", *_UNCERTAINTY]] = np.nan
+        table.loc[(table.estimate == 0) & (table.se == 0), _UNCERTAINTY] = np.nan  # of what a fit left out
     warnings = (
         *caveats.undetermined_warnings(quantities.labels, is_undetermined),
         *caveats.separation_warnings(equations, endless),
@@ -86,20 +91,23 @@ def estimates(
         *result.warnings,
     )
     bare = [name for name, has_regressors in equations.later_coordinates().items() if not has_regressors]
-    is_left_out = is_undetermined | (table.kind == "intercept") & table.a.isin(bare)
-    return replace(result, table=table[~is_left_out].reset_index(drop=True), warnings=warnings)
+    is_left_out = (
+        is_undetermined | (table.kind == "intercept") & table.a.isin(bare) | (table.kind == "profile")
+    )
+    bands = quantities.bands(table[["estimate", "lower", "upper"]].to_numpy().T)
+    return replace(result, table=table[~is_left_out].reset_index(drop=True), warnings=warnings, bands=bands)
 
 
 def _of_maximum(
     model: FittedModel,
     rows: Rows,
+    quantities: Quantities,
     equations: Equations,
     is_undetermined: Mask,
     request: Request,
     jobs: int,
     progress: Callable[[Replicates], Replicates],
 ) -> Estimates:
-    quantities = Quantities(model.density)
     has_groups = rows.groups is not None
     method, reason, curvatures = _method(model, rows, quantities, request.se)
     groups = np.arange(len(rows.values)) if rows.groups is None else pd.factorize(rows.groups)[0]
@@ -131,7 +139,7 @@ def _of_maximum(
     return Estimates(table, request.level, method, note, tuple(warnings))
 
 
-def _of_posterior(draws: Draws, request: Request, has_groups: bool) -> Estimates:
+def _of_posterior(draws: Draws, quantities: Quantities, request: Request, has_groups: bool) -> Estimates:
     if request.se or has_groups:
         asked = "other standard errors" if request.se else "standard errors for groups"
         raise InputError(
@@ -140,10 +148,10 @@ def _of_posterior(draws: Draws, request: Request, has_groups: bool) -> Estimates
         )
     draws = replace(draws, weights=None)  # stacking serves predictions, and chains that agree need none
     note = f"Each estimate and se is the mean and standard deviation of {len(draws):,} posterior draws."
-    table = summary_table(draws, request.level)
+    table = summary_table(draws, quantities, request.level)
     is_unmixed = (table.r_hat > MOST_R_HAT).to_numpy()
     table.loc[is_unmixed, _UNCERTAINTY] = np.nan
-    warnings = caveats.unmixed_warnings(Quantities(draws.mode).labels, is_unmixed)
+    warnings = caveats.unmixed_warnings(quantities.labels, is_unmixed)
     return Estimates(table, request.level, "posterior", note, tuple(warnings))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fmog_cli.arrays import Matrix, Stack, Vector
-from fmog_cli.inference.quantities import Label, Quantities
+from fmog_cli.inference.quantities import Quantities
 from fmog_cli.model.draws import Draws
 
 _WORST = 1e6  # stands for the infinite R-hat of chains that never move
@@ -27,9 +27,9 @@ def r_hat_and_ess(traces: Stack) -> tuple[Vector, Vector]:
     return r_hat, ess
 
 
-def summary_table(draws: Draws, level: float) -> pd.DataFrame:
+def summary_table(draws: Draws, quantities: Quantities, level: float) -> pd.DataFrame:
     """Intervals have equal tails. `p_value` is twice the share of draws on the lesser side of zero."""
-    labels, traces = _traces(draws)
+    labels, traces = quantities.labels, draws.traces(quantities)
     values, (r_hat, ess) = traces.reshape(len(traces), -1), r_hat_and_ess(traces)
     lower, upper = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=1)
     beyond = np.minimum(np.sum(values <= 0, axis=1), np.sum(values >= 0, axis=1))
@@ -47,10 +47,6 @@ def summary_table(draws: Draws, level: float) -> pd.DataFrame:
 
 def named_traces(draws: Draws) -> dict[str, Matrix]:
     """(n_chains, n_each) for each quantity, under a name such as `coefficient[y, x]`."""
-    pairs = zip(*_traces(draws), strict=True)
-    return {f"{kind}[{', '.join(filter(None, names))}]": trace for (kind, *names), trace in pairs}
-
-
-def _traces(draws: Draws) -> tuple[list[Label], Stack]:
     quantities = Quantities(draws.mode)
-    return quantities.labels, draws.traces(quantities)
+    pairs = zip(quantities.labels, draws.traces(quantities), strict=True)
+    return {f"{kind}[{', '.join(filter(None, names))}]": trace for (kind, *names), trace in pairs}

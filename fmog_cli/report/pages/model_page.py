@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from itertools import islice
 from math import comb
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,11 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from fmog_cli.answers.questions import Answers
+from fmog_cli.arrays import Indices
 from fmog_cli.errors import InputError
 from fmog_cli.model.rows import Rows
-from fmog_cli.report.figures import frequencies, plots
-from fmog_cli.report.figures.drawing import house_style
+from fmog_cli.report.figures import effects, frequencies, plots
+from fmog_cli.report.figures.drawing import house_style, saved
 from fmog_cli.report.figures.plot_data import PlotData
 from fmog_cli.report.pages.page import graphed, plotted, render
 from fmog_cli.report.predictions import affordable
@@ -39,25 +41,16 @@ _RESAMPLES = 40  # enough for a picture
 def model_page(
     title: str, model: FittedModel, table: Table | None, note: Callable[..., None], progress: Progress
 ) -> str:
-    """The model is set against the rows of any `table`, which have weights if it has the model's column."""
-    density, answers = replace(model.density, draws=None), Answers(model)
-    rows, intervals = Rows(density.arrows, np.empty((0, len(density.inputs))), {}), None
-    if table:
-        roles, weights = model.roles, np.ones(table.n_rows)
-        if roles and (name := roles.frequencies or roles.weights) and table.match(name):
-            weights = weights_of(table, roles)
-        intervals = _intervals(model, table, progress)
-        table = table.take(np.flatnonzero(weights))
-        rows = replace(
-            rows,
-            values=answers.rules.solved(answers.values(table))[:, : len(density.inputs)],
-            weights=weights[weights > 0],
-        )
-        note(*table.notes, *answers.notes.remarks())
+    """The model is set against the rows of any `table`."""
+    density, (rows, positions, intervals) = (
+        replace(model.density, draws=None),
+        _evidence(model, table, note, progress),
+    )
     traces = model.record.posterior.traces if model.record.posterior else ()
-    with house_style(), threadpool_limits(1), rows_named(table) if table else nullcontext():
+    with house_style(), threadpool_limits(1), rows_named(table, positions) if table else nullcontext():
         data = PlotData(density, rows.values, rows.weights)
         names = data.density.columns[:_MOST_COLUMNS]
+        panels = islice(effects.panels(density, rows, intervals), _MOST_COLUMNS) if table else ()
         return render(
             "model.html",
             title=title,
@@ -69,6 +62,7 @@ def model_page(
             summary=[*modelled(model), *evidence(model)],
             estimates=intervals,
             equations=_equations(rows, intervals).groupby("a", sort=False) if intervals else [],
+            effects=[(one, plotted(effects.draw_effect, one)) for one in panels],
             graph_picture=graphed(density.graph, density.arrows),
             columns={name: _column(data, name) for name in names},
             pairs={pair: _pair(data, *pair) for pair in data.pairs(_MOST_PAIRS)},
@@ -81,11 +75,38 @@ def model_page(
         )
 
 
+def effects_picture(
+    kind: str, model: FittedModel, table: Table, note: Callable[..., None], progress: Progress
+) -> bytes:
+    """The page's plots of effects, as a "png", "svg" or "pdf" file."""
+    rows, _, intervals = _evidence(model, table, note, progress)
+    with house_style(), threadpool_limits(1):
+        if not (panels := list(effects.panels(model.density, rows, intervals))):
+            raise InputError("No column has a regressor whose effect could be drawn. Use -o page.html.")
+        return saved(effects.effects_figure(panels), kind)
+
+
+def _evidence(
+    model: FittedModel, table: Table | None, note: Callable[..., None], progress: Progress
+) -> tuple[Rows, Indices, Estimates | None]:
+    """The table's rows, which have weights if it has the model's column, their places, and intervals."""
+    arrows, answers = model.density.arrows, Answers(model)
+    if not table:
+        return Rows(arrows, np.empty((0, len(arrows.inputs))), {}), np.arange(0), None
+    roles, weights = model.roles, np.ones(table.n_rows)
+    if roles and (name := roles.frequencies or roles.weights) and table.match(name):
+        weights = weights_of(table, roles)
+    positions = np.flatnonzero(weights)
+    values = answers.rules.solved(answers.values(table.take(positions)))[:, : len(arrows.inputs)]
+    note(*table.notes, *answers.notes.remarks())
+    return Rows(arrows, values, {}, weights=weights[positions]), positions, _intervals(model, table, progress)
+
+
 def _intervals(model: FittedModel, table: Table, progress: Progress) -> Estimates | None:
     """None if there are no coefficients, if these are not the training rows, or if refits would be slow."""
     if model.density.regression and not model.record.estimates:
         with suppress(InputError):
-            rows, request = training_rows(model, table), Request(resamples=_RESAMPLES)
+            rows, request = training_rows(model, table), Request(resamples=_RESAMPLES, has_bands=True)
             if model.plan.kind == "gaussian" or not rows.blank_parents.any():
                 return estimates(
                     model, rows, request, 1, lambda done: progress(done, _RESAMPLES, "Resamples")
@@ -100,9 +121,9 @@ def _equations(rows: Rows, intervals: Estimates) -> pd.DataFrame:
     """
     table = intervals.table.query("kind == 'coefficient'")
     sds = pd.Series(np.nanstd(rows.arrows.design(rows.values), axis=0), rows.arrows.terms)
-    effects = table[["lower", "estimate", "upper"]].mul(table.b.map(sds), axis=0).assign(zero=0.0)
-    low, high = (effects.agg(end, axis=1).groupby(table.a).transform(end) for end in ("min", "max"))
-    return table.join(effects.sub(low, axis=0).div((high - low).replace(0, 1), axis=0).add_suffix("_at"))
+    sizes = table[["lower", "estimate", "upper"]].mul(table.b.map(sds), axis=0).assign(zero=0.0)
+    low, high = (sizes.agg(end, axis=1).groupby(table.a).transform(end) for end in ("min", "max"))
+    return table.join(sizes.sub(low, axis=0).div((high - low).replace(0, 1), axis=0).add_suffix("_at"))
 
 
 def _column(data: PlotData, name: str) -> tuple[str | None, pd.DataFrame, int, bool]:

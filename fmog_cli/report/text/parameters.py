@@ -97,8 +97,8 @@ def _coefficients(density: Density) -> Sheet:
         for term, coefficient in (density.regression.of_column(at) if density.regression else {}).items()
     ]
     note = (
-        "A column is the sum of its regressors times these and of an error, rounded, bounded or cut at "
-        "thresholds as its type has it. A category's term is its difference from the first category."
+        "Each is the slope of a column's mean, averaged over the rows, before it is rounded, bounded or cut "
+        "at thresholds as its type has it. A category's term is its difference from the first category."
     )
     return Sheet("Coefficients", note, ("column", "regressor", "coefficient", "scale"), "<<><", rows)
 

@@ -41,6 +41,20 @@ def modelled(model: FittedModel) -> Iterator[str]:
     yield from (f"Rule: {wording}" for wording in model.ruleset.wordings())
     if arrows.covariates:
         yield f"Covariates: {listing(arrows.covariates, _MOST_NAMES)}"
+    for name, curves in arrows.curves.items():
+        sources = arrows.types.terms(arrows.inputs)
+        bent = {
+            sources[term] for smooth in curves.mean.smooths if smooth.shape != (2,) for term in smooth.knots
+        }
+        parts = ["lines on a log scale" if curves.is_log else "straight lines"]
+        if bent:
+            parts.append(f"curves or products of {listing(sorted(bent), _MOST_NAMES)}")
+        if curves.spread_slopes:
+            moving = [sources.get(term, "its mean") for term in sorted(curves.spread.terms)]
+            parts.append(f"a spread that follows {listing(dict.fromkeys(moving), _MOST_NAMES)}")
+        if n_dropped := arrows.term_mask()[:, density.positions([name])].sum() - len(curves.terms):
+            parts.append(f"{counted(n_dropped, 'regressor')} left out")
+        yield f"{name} has {'; '.join(parts)}"
     if arrows.parents:
         yield f"Columns with parents: {listing(arrows.parents, _MOST_NAMES)}"
     elif alone and len(density.columns) > 1:
