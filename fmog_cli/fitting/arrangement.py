@@ -43,11 +43,13 @@ def arrange(component: Graph, candidate: Candidate) -> Arrangement:
     """What follows a branching is paid for in every branch, so blocks with one level come early.
 
     The first shared clique leads all the same: its levels would widen every node above it.
+    If it was chosen to lead, the blocks with one level come last, so that a sketch can keep them.
     Particles pay for the band of the graph instead, so for them neighbours stand close together.
     """
-    if candidate.indicators == "shared" and candidate.k:
-        leading, *others = candidate.partition(component)
-        cliques = [leading, *sorted(others, key=lambda clique: candidate.levels(*clique) > 1)]
+    component = Graph.complete(component.nodes) if candidate.sources else component
+    if candidate.indicators == "shared" and (candidate.k or candidate.leading):
+        (leading, *others), is_chosen = candidate.partition(component), bool(candidate.leading)
+        cliques = [leading, *sorted(others, key=lambda clique: (candidate.levels(*clique) > 1) != is_chosen)]
         cliques = _banded(component, cliques) if candidate.particles else cliques
         layout = Layout(tuple(map(len, cliques)), tuple(candidate.levels(*clique) for clique in cliques))
         return Arrangement(component.subgraph([name for clique in cliques for name in clique]), layout)

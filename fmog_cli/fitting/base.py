@@ -42,7 +42,6 @@ class Problem:
     coupled: tuple[tuple[int, ...], ...] = ()  # the groups of blocks that have a hidden class
     n_classes: int = 1
     held_coefficients: tuple[int, ...] = ()  # the columns whose coefficients stay where they start
-    leading_only: bool = False  # whether all but the first block is held where it starts
 
     @property
     def rows(self) -> Matrix:

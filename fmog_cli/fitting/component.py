@@ -28,7 +28,8 @@ from fmog_cli.objective.least_squares import two_stage
 from fmog_cli.objective.splines.pilot import Spline, fit_spline
 from fmog_cli.spec.candidate import Candidate
 
-_LINEAR = 2e-3  # of a column's variance
+_RIDGES = np.array([1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 2, 4, 8])  # rows
+_STEEPER = 1.5  # than at its usual value, where a margin makes a cell wider than the floor allows for
 _ALL_DIRECTIONS = 300  # of all the margins together, whose curvature is one dense matrix
 _LEAST_DIRECTIONS, _MOST_DIRECTIONS = 6, 16  # of each
 _NEAR_THE_BOUND = 0.2  # the share of the other rows whose spacing is carried on beyond it
@@ -103,12 +104,26 @@ class ComponentData:
         z_scores, is_category = Scaling.of(self._errors, self.rows.weights), self.cells.is_category
         return Scaling(np.where(is_category, 0, z_scores.centre), np.where(is_category, 1, z_scores.scale))
 
-    def nearly_linear(self) -> tuple[str, ...]:
-        """The columns that the others all but determine. Margins would bend those relations."""
-        rows = np.nan_to_num(self.plain.batch.rows)
-        unexplained = 1 / np.diag(np.linalg.inv(rows.T @ rows / len(rows) + 1e-9 * np.eye(rows.shape[1])))
-        is_linear = (unexplained < _LINEAR) & ~self.cells.is_category
-        return tuple(np.array(self.graph.nodes)[is_linear].tolist())
+    @property
+    def columns(self) -> list[str]:
+        return columns_of(self.arrows, self.graph)
+
+    @property
+    def has_regressors(self) -> bool:
+        return bool(self.plain.batch.regressors.size)
+
+    @property
+    def ridge(self) -> float:
+        """The rows with no correlation that a prior should add, by generalised cross-validation."""
+        batch = self.plain.batch
+        rows = np.nan_to_num(batch.rows)
+        scatter = rows.T * batch.weights @ rows + 1e-12 * np.eye(rows.shape[1])
+        variances = np.linalg.eigvalsh(scatter / np.sqrt(np.outer(np.diag(scatter), np.diag(scatter))))
+        kept = batch.size / (batch.size + _RIDGES)
+        shrunk = kept[:, None] * variances.clip(0) + 1 - kept[:, None] + 1e-15
+        distances = np.sum(variances.clip(0) / shrunk, axis=1)
+        of_new_rows = distances / np.maximum(1 - kept * distances / batch.size, 1e-9)
+        return float(_RIDGES[np.argmin(np.log(shrunk).mean(axis=1) + np.log(of_new_rows))])
 
     @cached_property
     def is_instrumented(self) -> Mask:
@@ -125,16 +140,18 @@ class ComponentData:
         if not (curved := self._curved(candidate)):
             return self.plain
         identity = Spline.identity(self._n_directions)
-        return Encoder(self.plain.batch, tuple(curved.get(name, identity) for name in self.graph.nodes))
+        return Encoder(self._spread, tuple(curved.get(name, identity) for name in self.graph.nodes))
 
     def floor(self, encoder: Encoder) -> Vector:
-        """That of z. A margin widens a point's rounding bin by at most its greatest slope.
+        """That of z, for a step as wide as a margin makes it at a usual value.
 
         An interval's chance is bounded anyway, and a floor that high would blur it where the margin is flat.
         """
-        caps = np.exp([spline.log_cap for spline in encoder.splines] or 0.0)
-        caps = np.where(self.cells.is_point.any(axis=0), caps, np.minimum(caps, 1))
-        return variance_floor(self._steps * caps).astype(np.float32).astype(np.float64)
+        is_curved = np.isin(np.arange(len(self._steps)), encoder.curved)
+        slopes = np.ones(len(is_curved))
+        slopes[is_curved] = [self._usual_slopes[name] for name in np.array(self.graph.nodes)[is_curved]]
+        slopes = np.where(self.cells.is_point.any(axis=0), slopes, np.minimum(slopes, 1))
+        return variance_floor(self._steps * slopes).astype(np.float32).astype(np.float64)
 
     def density(
         self, candidate: Candidate, names: tuple[str, ...], mixture: Mixture, transforms: Matrix
@@ -264,12 +281,50 @@ class ComponentData:
             if name in self._numbers and (spline := self._spline(name, x, step))
         }
 
+    @cached_property
+    def _usual_slopes(self) -> dict[str, float]:
+        """Each pilot margin's, at the median one of the distinct values, with room for a joint fit."""
+        rows = dict(zip(self.graph.nodes, self.plain.batch.rows.T, strict=True))
+        return {
+            name: _STEEPER * float(np.nanmedian(spline.pilot_slopes(np.unique(rows[name]))))
+            for name, spline in self._splines.items()
+        }
+
+    @cached_property
+    def _spread(self) -> Batch:
+        """A recorded value is anywhere in its step. Where a margin is steep, ties are dealt out over that."""
+        batch, rng = self.plain.batch, np.random.default_rng(0)
+        shifts = np.zeros(batch.rows.shape)
+        for name, spline in self._splines.items():
+            x = batch.rows[:, (at := self.graph.nodes.index(name))]
+            _, tie, counts = np.unique(x, return_inverse=True, return_counts=True)
+            is_wide = (
+                batch.is_point[:, at]
+                & (counts[tie] > 1)
+                & (spline.pilot_slopes(x) > self._usual_slopes[name])
+            )
+            shifts[:, at] = is_wide * self._steps[at].astype(np.float32) * (rng.random(len(x)) - 0.5)
+        if not shifts.any():
+            return batch
+        patterns = np.where(shifts.any(axis=1), len(shifts) + np.arange(len(shifts)), batch.patterns)
+        return replace(
+            batch,
+            cells=batch.cells.map(lambda ends: ends + shifts),
+            rows=batch.rows + shifts,
+            patterns=patterns,
+        )
+
     def _spline(self, name: str, x: Vector, step: float) -> Spline | None:
         return fit_spline(x[~np.isnan(x)], self.rows.weights[~np.isnan(x)], step, self._n_directions)
 
     @property
     def _n_directions(self) -> int:
         return min(max(_ALL_DIRECTIONS // len(self._numbers), _LEAST_DIRECTIONS), _MOST_DIRECTIONS)
+
+
+def columns_of(arrows: Arrows, component: Graph) -> list[str]:
+    """Those whose latent coordinates it has."""
+    return [name for name in arrows.columns if arrows.types.coordinates([name])[0] in component.nodes]
 
 
 def _plausible(values: Vector) -> tuple[float, float]:

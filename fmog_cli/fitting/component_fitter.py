@@ -1,6 +1,6 @@
 """Fitting any one candidate to a component's training rows, by the recipe for it."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -11,14 +11,23 @@ from fmog_cli.fitting import gradient
 from fmog_cli.fitting.arrangement import Arrangement, arrange
 from fmog_cli.fitting.base import Attempt, ComponentFit, OneLevel, Problem, Solution, Start
 from fmog_cli.fitting.component import ComponentData
+from fmog_cli.fitting.cost import EFFORT_LIMITS, work
+from fmog_cli.fitting.em.chain import Clique
 from fmog_cli.fitting.recipes import recipe_for
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.starts import independent, nearby
+from fmog_cli.inference.tree.engine import MAX_CONFIGS
 from fmog_cli.model.graph import Graph
+from fmog_cli.model.indicators import Indicators
+from fmog_cli.model.layout import Layout
+from fmog_cli.model.mixture import Mixture, Sourced
+from fmog_cli.model.pool import Pool
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.priors import ShrinkagePrior
 
+_ITERATIONS, _PART_LEVELS = 30, 3  # of a sketch
+_FEWEST_CLIMBED = 1000  # rows, under which a sketch of all the rows is better than the exact fit of a sample
 _ROUGH_TOL = 1e-4  # as coefficients move errors past knots, the gradient jumps, and hides any finer gain
 
 
@@ -34,7 +43,8 @@ class ComponentFitter:
     def fit(self, candidate: Candidate, near: ComponentFit | None = None) -> ComponentFit:
         """The best of the plan's starts. Each depends only on the seed, its number and any fit `near`."""
         near = near if near and nearby.is_near(near.candidate, candidate) else None
-        if not near and not candidate.k and not candidate.is_the_papers and self.plan.algorithm == "direct":
+        is_one_level = not (candidate.k or candidate.leading or candidate.is_the_papers)
+        if not near and is_one_level and self.plan.algorithm == "direct":
             return replace(self._one_level_fit(candidate), candidate=candidate)
         problem, recipe = self.problem(candidate), recipe_for(self.plan, candidate)
         start = partial(nearby.start, near) if near else recipe.start
@@ -50,6 +60,63 @@ class ComponentFitter:
                 break
         (best,) = solutions
         return ComponentFit(self.data, candidate, problem, best)
+
+    def sketch(self, candidate: Candidate, n_iterations: int = _ITERATIONS) -> ComponentFit:
+        """A quick fit by stochastic EM, with shared indicators.
+
+        If the exact fit with one level is affordable, that gives the margins and the cliques with one level.
+        """
+        problem, rng, transforms, rest = self.problem(candidate), np.random.default_rng(self.seed), None, None
+        layout = problem.layout
+        if self.rows_to_climb(candidate.replace(k={})) >= len(problem.rows):
+            (mean, covariance, transforms, _), levels = self.one_level(candidate, problem), layout.levels
+            n_blocks = len(np.trim_zeros(np.subtract(levels, 1), "b"))
+            at = np.flatnonzero(layout.block >= n_blocks)
+            pool = Pool(
+                Layout(layout.sizes[n_blocks:], levels[n_blocks:]), mean[at], covariance[np.ix_(at, at)]
+            )
+            rest = (
+                Mixture(pool, Indicators.independent(np.zeros((len(levels) - n_blocks, 1))))
+                if len(at)
+                else None
+            )
+        rows = Clique.encoded(problem, problem.encoder, transforms)
+        mixture = rows.sketch(layout, candidate.ridge or 0, n_iterations, rng, rest)
+        layout = mixture.pool.layout
+        for name, block in zip(problem.graph.nodes, layout.block, strict=True):
+            candidate = candidate.with_levels([name], layout.levels[block])
+        solution = Solution(mixture, 0.0, "converged", (0.0,), transforms=transforms)
+        return ComponentFit(self.data, candidate, replace(problem, layout=layout), solution)
+
+    def with_sources(
+        self, fit: ComponentFit, improved: Callable[[Mixture, Clique], Mixture] = lambda first, _: first
+    ) -> ComponentFit:
+        """With a sketch of each independent part of any sources that the candidate has, then `improved`."""
+        if not (sources := fit.candidate.sources):
+            return fit
+        rows, rng, parts = Clique.of(fit), np.random.default_rng(self.seed), []
+        for part in self.data.graph.subgraph(sources).components():
+            candidate = fit.candidate.replace(sources=None, k={}, leading=part.partition[0])
+            arranged = arrange(part, candidate.with_levels(part.partition[0], _PART_LEVELS)).nested(
+                self.data.arrows.types
+            )
+            at = fit.problem.graph.positions(arranged.graph.nodes)
+            clique = replace(rows.columns(at), adjacency=arranged.graph.adjacency())
+            parts.append(
+                (at, improved(clique.sketch(arranged.layout, candidate.ridge or 0, _ITERATIONS, rng), clique))
+            )
+        mixture = replace(fit.solution.mixture, inference=Sourced(tuple(parts)))
+        return replace(fit, solution=replace(fit.solution, mixture=mixture))
+
+    def rows_to_climb(self, candidate: Candidate) -> int:
+        """How many rows the effort allows for an exact fit that an ensemble follows, or 0 if too few."""
+        arranged, has_intervals = arrange(self.data.graph, candidate), self.data.cells.has_intervals
+        fixed, allowed = work(arranged, 0), 2 * EFFORT_LIMITS["normal"].work
+        most = (allowed - fixed) / (work(arranged, 1, has_intervals) - work(arranged, 0, has_intervals))
+        is_enough = most >= min(_FEWEST_CLIMBED, len(self.data.rows.values)) and arranged.is_within(
+            MAX_CONFIGS
+        )
+        return int(most) if is_enough else 0
 
     def problem(self, candidate: Candidate, arranged: Arrangement | None = None) -> Problem:
         plan, encoder = self.plan, self.data.encoder(candidate)
@@ -83,9 +150,9 @@ class ComponentFitter:
         return OneLevel(pool.mean[order], covariance, transforms, problem.encoder.at(transforms).rows)
 
     def _one_level_fit(self, candidate: Candidate) -> ComponentFit:
-        key = candidate.margins, candidate.straight, candidate.ridge
+        key = candidate.margins, candidate.straight, candidate.ridge, candidate.sources
         if key not in self._one_level_fits:
-            single = candidate.replace(k={}, members=None, particles=None)
+            single = candidate.replace(k={}, members=None, particles=None, leading=None)
             problem = self.problem(single)
             solution = gradient.fit(problem, Start(independent.gaussian(problem)))
             self._one_level_fits[key] = ComponentFit(self.data, single, problem, solution)

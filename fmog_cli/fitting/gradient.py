@@ -51,8 +51,6 @@ def target_of(problem: Problem) -> Target:
     parameters = Parameters(problem.layout, problem.graph.support(), *shape)
     trainable = parameters.transforms_of(parameters.trainable)
     trainable[problem.held_coefficients, problem.encoder.n_theta :] = False
-    if problem.leading_only:
-        parameters.hold_all_but_the_leading_block()
     prior = _PRIORS[problem.prior.kind](problem.prior, parameters, problem.floor) if problem.prior else Flat()
     if problem.encoder.batch.cells.is_category.any():
         prior = Anchored(prior, parameters, problem.encoder.batch.cells)

@@ -23,6 +23,7 @@ from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.thresholds import refitted_arrows
 from fmog_cli.inference.queries import draw_blank_parents
 from fmog_cli.model.density import Density, Scaling
+from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.regression import Regression
@@ -118,7 +119,10 @@ def warm_fits(model: FittedModel, rows: Rows, runtime: Runtime) -> Iterator[Comp
         candidate = candidate.replace(members=None)
         coupled = tuple(sorted(one.blocks for one in mixture.indicators.couplings if len(one.log_shares) > 1))
         fitter = ComponentFitter(data, plan, model.record.seed, runtime)
-        problem = fitter.problem(candidate, Arrangement(graph, mixture.pool.layout, coupled))
+        problem = fitter.problem(
+            candidate,
+            Arrangement(Graph.complete(names) if candidate.sources else graph, mixture.pool.layout, coupled),
+        )
         transforms = problem.encoder.origin
         transforms[:, problem.encoder.n_theta :] = data.first_delta()
         yield ComponentFit(
@@ -135,6 +139,9 @@ def _first_levels(mixture: Mixture, k: int) -> Mixture:
 
 def _climbed(fit: ComponentFit, plan: Plan, rng: np.random.Generator) -> ComponentFit:
     recipe, encoder = recipe_for(plan, fit.candidate), fit.problem.encoder
+    fitter = ComponentFitter(fit.data, plan, int(rng.integers(2**31)), fit.problem.runtime)
+    if plan.k == "auto" and fit.candidate.leading and not fitter.rows_to_climb(fit.candidate):
+        return fitter.sketch(fit.candidate)
     if "weights" not in recipe.takes:
         repeated = encoder.batch.take(resampled(encoder.batch.weights))
         encoder = replace(encoder, batch=replace(repeated, weights=np.ones(len(repeated.rows))))
@@ -144,7 +151,7 @@ def _climbed(fit: ComponentFit, plan: Plan, rng: np.random.Generator) -> Compone
         max_iter=_MOST_WITH_MARGINS if encoder.splines else _MOST_STEPS,
         tol=float(np.clip(fit.problem.tol, *np.divide(_LEAST_GAINS, fit.problem.size))),
     )
-    one_level = partial(ComponentFitter(fit.data, plan, 0, problem.runtime).one_level, fit.candidate, problem)
+    one_level = partial(fitter.one_level, fit.candidate, problem)
     transforms = one_level().transforms if fit.candidate.particles else fit.transforms  # which particles hold
     start = Start(fit.solution.mixture, fitted=True, transforms=transforms)
     solution = recipe.fit(problem, start, Attempt(fit.candidate, 0, rng, -np.inf, one_level))

@@ -5,7 +5,7 @@
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,13 +17,14 @@ from fmog_cli.inference.dense.engine import DenseEngine
 from fmog_cli.inference.distributions import Classes, Conditional, Predictive
 from fmog_cli.inference.error_moments import error_moments
 from fmog_cli.inference.particles.engine import ParticleEngine
+from fmog_cli.inference.sourced import SourcedEngine
 from fmog_cli.inference.tree.engine import TreeEngine
 from fmog_cli.inference.truncated import log_mass
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.columns.categorical import Categorical, Ordinal
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.density import Density
-from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
+from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles, Sourced
 from fmog_cli.parallel import by_pattern, consecutive
 
 _CELLS_AT_ONCE = 2**22  # bounds the stack of covariances that sampling factorises
@@ -39,6 +40,9 @@ def engine_for(mixture: Mixture, floor: Vector) -> Engine:
             return DenseEngine(mixture, floor)
         case Particles(n_particles):
             return ParticleEngine(mixture, n_particles)
+        case Sourced(parts):
+            whole = engine_for(replace(mixture, inference=Exact()), floor)
+            return SourcedEngine(whole, [(at, engine_for(part, floor[at])) for at, part in parts], len(floor))
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,28 @@ class DensityEngines:
 
     def sample(self, values: Matrix, n_draws: int, rng: np.random.Generator) -> Matrix:
         """(n_rows * n_draws, n_inputs): for each row in turn, draws that agree with its known cells."""
+        if sources := [
+            *self._sources(self.latent(values)[0])
+        ]:  # first, since the rest depend on their values
+            of_parts = replace(self, engines=[(at, part) for at, part, _ in sources])
+            drawn = of_parts._sample(values, n_draws, rng)
+            values = np.repeat(values, n_draws, axis=0)
+            for at, _, is_free in sources:
+                cells = np.flatnonzero(np.repeat(is_free, n_draws))[:, None], self.owners[at]
+                values[cells] = drawn[cells]
+        return self._sample(values, 1 if sources else n_draws, rng)
+
+    def _sources(self, latent: Cells) -> Iterator[tuple[list[int], Engine, Mask]]:
+        """The coordinates of each part that has a density of its own, and the rows in which that holds."""
+        for at, engine in self.engines:
+            if isinstance(engine, SourcedEngine):
+                is_free = engine.drives_nothing(latent.columns(at))
+                if latent.is_blank[is_free].any():
+                    yield from (
+                        ([at[place] for place in places], part, is_free) for places, part in engine.parts
+                    )
+
+    def _sample(self, values: Matrix, n_draws: int, rng: np.random.Generator) -> Matrix:
         latent, shifts = self._extrapolated(values)
         drawn = np.zeros((len(latent), n_draws, len(self.density.floor)))
         for columns, engine in self.engines:
@@ -105,9 +131,14 @@ class DensityEngines:
 
     def marginals(self, latent: Cells, wanted: Mask) -> Iterator[tuple[Indices, int, Marginals]]:
         """Some rows, a blank coordinate that is `wanted` in them, and its mixture (n_rows, n_gaussians)."""
-        for coordinates, engine in self.engines:
-            asked = np.flatnonzero(wanted[:, coordinates].any(axis=1))
+        everywhere, wanted = np.ones(len(latent), dtype=np.bool_), wanted.copy()
+        for coordinates, engine, holds in (
+            *self._sources(latent),
+            *((*each, everywhere) for each in self.engines),
+        ):
+            asked = np.flatnonzero(holds & wanted[:, coordinates].any(axis=1))
             cells, is_wanted = latent[asked].columns(coordinates), wanted[asked][:, coordinates]
+            wanted[asked[:, None], coordinates] = False
             for at, marginals in engine.conditionals(cells) if len(asked) else ():
                 slots = np.cumsum(cells[at].is_blank, axis=1) - 1
                 for place in np.flatnonzero(is_wanted[at].any(axis=0)):

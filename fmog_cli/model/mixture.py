@@ -33,15 +33,34 @@ class Particles:
 
 
 @dataclass(frozen=True)
+class Sourced:
+    """The mixture gives only the other columns, given those of independent `parts` with their own."""
+
+    parts: tuple[tuple[list[int], "Mixture"], ...]
+
+    def marginal(self, columns: Sequence[int]) -> Self:
+        parts = (
+            ([columns.index(at[place]) for place in kept], part.marginal(kept))
+            for at, part in self.parts
+            if (kept := [place for place, column in enumerate(at) if column in columns])
+        )
+        return type(self)(tuple(parts))
+
+
+@dataclass(frozen=True)
 class Mixture:
     """p(z) = sum_c Pi(c) N(z; mu^c, Sigma^c)."""
 
     pool: Pool
     indicators: Indicators
-    inference: Exact | Budgeted | Particles = field(default_factory=Exact)
+    inference: Exact | Budgeted | Particles | Sourced = field(default_factory=Exact)
 
     def marginal(self, columns: Sequence[int]) -> Self:
         """The same model on the entries of `columns`, which are in rising order and few enough to sum."""
         pool, blocks = self.pool.marginal(columns), np.unique(self.pool.layout.block[columns]).tolist()
-        inference = Budgeted(pool.layout.all_levels()) if isinstance(self.inference, Budgeted) else Exact()
+        inference: Exact | Budgeted | Sourced = Exact()
+        if isinstance(self.inference, Budgeted):
+            inference = Budgeted(pool.layout.all_levels())
+        elif isinstance(self.inference, Sourced):
+            inference = self.inference.marginal(columns)
         return type(self)(pool, self.indicators.marginal(blocks), inference)

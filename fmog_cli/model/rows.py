@@ -94,6 +94,19 @@ class Rows:
         rounded = np.maximum(scaled.astype(np.float32), np.finfo(np.float32).tiny).astype(np.float64)
         return replace(self, weights=rounded, is_survey=True)
 
+    def in_order(self) -> Self:
+        """Sorted by their cells, with groups numbered as they come, so a file's order changes nothing."""
+        by_name = self.values[:, np.argsort(self.arrows.inputs)[::-1]].T
+        ties = [self.weights, *([] if self.times is None else [self.times])]
+        if self.groups is not None:  # equal rows go by the first row of their group
+            groups = np.unique(self.groups, return_inverse=True)[1]
+            ties.append(np.unique(groups[np.lexsort(by_name)], return_index=True)[1][groups] * 1.0)
+        rows = self.take(np.lexsort([*ties, *by_name]))
+        if rows.groups is None:
+            return rows
+        _, firsts, groups = np.unique(rows.groups, return_index=True, return_inverse=True)
+        return replace(rows, groups=np.argsort(np.argsort(firsts))[groups])
+
     def expanded(self) -> Self:
         """With a row for each individual that a frequency counts, for what deals individuals into parts.
 

@@ -73,10 +73,6 @@ class Parameters:
         matrix[self._cells] = matrix[self._mirrors] = covariances
         return matrix.reshape(self.place.shape)
 
-    def hold_all_but_the_leading_block(self) -> None:
-        self.trainable[: self.covariances.stop] = self._leading_levels() >= 0
-        self.trainable[self.weights.start + self.layout.levels[0] :] = False
-
     def tied(self, d_covariance: Matrix) -> Vector:
         """The gradient in the free covariances, each of which stands twice in the symmetric matrix."""
         return self.free(d_covariance) * self.copies

@@ -17,7 +17,6 @@ from fmog_cli.fitting.refit import completed, refit, stochastic_em
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.thresholds import fitted_arrows
 from fmog_cli.model.graph import Graph
-from fmog_cli.model.regression import Arrows
 from fmog_cli.model.rows import Rows
 from fmog_cli.objective.floor import floor_warnings
 from fmog_cli.selection.final import final_fit
@@ -96,7 +95,7 @@ def fit_with_blank_parents(rows: Rows, graph: Graph, plan: Plan, seed: int, runt
 def _warnings(fit: ComponentFit, trials: Sequence[Trial], n_rows: int) -> Iterator[str]:
     data, n_fitted = fit.data, len(fit.data.rows.values if fit.candidate.members else fit.problem.rows)
     yield from floor_warnings(fit.density().density, data.plain.batch.cells, data.floor(data.plain))
-    columns = listing(columns_of(data.arrows, data.graph))
+    columns = listing(data.columns)
     if n_fitted < n_rows:
         yield f"For lack of time, the model of {columns} was fitted to {n_fitted:,} of the {n_rows:,} rows."
     if n_rows >= _ENOUGH_TO_SEARCH and trials and all(trial.score is None for trial in trials):
@@ -112,8 +111,3 @@ def _reductions(fit: ComponentFit, plan: Plan) -> list[str]:
     if plan.effort and fit.data.rows.size >= _LONG and fit.data.graph.edges:
         features.add("an ensemble")
     return reductions(features)
-
-
-def columns_of(arrows: Arrows, component: Graph) -> list[str]:
-    """Those whose latent coordinates it has."""
-    return [name for name in arrows.columns if arrows.types.coordinates([name])[0] in component.nodes]

@@ -11,6 +11,7 @@ from fmog_cli.arrays import Matrix
 from fmog_cli.errors import InputError, listing
 from fmog_cli.fitting.candidates import check_candidate, first_candidates
 from fmog_cli.fitting.combinations import check_combined, features_of
+from fmog_cli.fitting.component import columns_of
 from fmog_cli.fitting.limits import SizeError
 from fmog_cli.fitting.planning import for_table, needs_of
 from fmog_cli.fitting.runtime import Runtime
@@ -27,7 +28,7 @@ from fmog_cli.objective.least_squares import WEAK, two_stage
 from fmog_cli.optimize.status import Status
 from fmog_cli.parallel import consecutive
 from fmog_cli.pipeline.checks import check_graph
-from fmog_cli.pipeline.components import columns_of, fit_components, fit_with_blank_parents
+from fmog_cli.pipeline.components import fit_components, fit_with_blank_parents
 from fmog_cli.pipeline.criteria import with_criteria
 from fmog_cli.pipeline.curves import doubtful_slopes, unconfounded, with_curves, with_least_squares
 from fmog_cli.spec.plan import Plan
@@ -68,7 +69,7 @@ def checked_plan(rows: Rows, plan: Plan, graph: Graph) -> Plan:
 
 def fit_model(rows: Rows, graph: Graph, plan: Plan, seed: int, runtime: Runtime) -> FittedModel:
     """Frequencies are spelt out, so that starts and folds are those of the individuals."""
-    rows = rows.take(~rows.is_blank).expanded()
+    rows = rows.take(~rows.is_blank).in_order().expanded()
     fit = partial(_fit_model, plan=plan, seed=seed, runtime=runtime)
     with threadpool_limits(1):  # the matrices are small, and BLAS threads could change the last bits
         return with_criteria(fit(rows, graph), rows, fit)

@@ -38,7 +38,7 @@ def learn_graph(
     rows: Rows, settings: IndependenceSettings, progress: Progress | None = None, seed: int = 0
 ) -> LearntGraph:
     """Every row counts, unless it is blank."""
-    rows, progress = rows.take(~rows.is_blank), progress or silent
+    rows, progress = rows.take(~rows.is_blank).in_order(), progress or silent
     with threadpool_limits(1):
         rows = with_curves(rows, resolve(ModelSettings())) if len(rows.columns) > 1 else rows
         if not rows.arrows.mask()[: len(rows.columns)].any():

@@ -4,164 +4,207 @@ An average of densities does not keep their independences in general. It does if
 levels of one shared clique, since it is then the same model with all of those levels. So the margins and the
 other cliques stay as the first fit left them.
 
-The first members are pilots, one of each size. The rest repeat the sizes that earned weight. Each member
-depends on its number and on the pilots alone, so a fit that was stopped is repeated by asking for as many.
+Members come in a few sizes, and each leaves out one fold of the rows. The first folds are tried with every
+size, and the rest with those that earned weight. Each member depends on its number and on those pilots alone,
+so a fit that was stopped is repeated by asking for as many.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from fmog_cli.arrays import Indices, Vector
-from fmog_cli.fitting.base import ComponentFit
-from fmog_cli.fitting.em.levels import SCALES
-from fmog_cli.fitting.members import (
-    ROWS_A_COLUMN,
-    Member,
-    MemberFitter,
-    Size,
-    by_em,
-    by_gradient,
-    merged,
-    union,
-)
-from fmog_cli.fitting.runtime import Runtime, Stage
-from fmog_cli.objective.batch import Batch
+from fmog_cli.fitting.cost import EffortLimits, swept_work
+from fmog_cli.fitting.em.chain import ROWS_A_COLUMN, Clique
+from fmog_cli.fitting.em.levels import Size
+from fmog_cli.fitting.runtime import Stage, timed
+from fmog_cli.inference.density_engines import engine_for
+from fmog_cli.model.arrowhead import Arrowhead
+from fmog_cli.model.indicators import Indicators
+from fmog_cli.model.mixture import Mixture
+from fmog_cli.model.pool import Pool
 from fmog_cli.parallel import in_order
-from fmog_cli.selection.cost import EffortLimits
+from fmog_cli.spec.plan import Plan
+from fmog_cli.spec.priors import ShrinkagePrior
 
+_ITERATIONS = 40
+_FOLDS, _HELD_OUT = 5, 1500  # a longer table has more folds, of so many rows
+_PILOT_ROWS = 400  # held out, before any size is dropped
 _FEWEST_ROWS = 6  # for each column and level of the largest members
 _MOST_WORK = 2**31  # rows times levels times features, in one iteration
-_MOST_LEVELS, _MOST_CONFIGS = 600, 2**12  # of one member
+_MOST_LEVELS, _MOST_ALONE = 600, 12  # of one member, and of one that has a single column
 _CONFIGS_A_ROW, _CONFIGS_ALLOWED = 3, 3000  # of the whole, so that it stays quick to use
-_MOST_CLIMBED = 2250  # distinct rows, past which only EM is fast enough
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.1, 3000
-_DOUBT = 45  # held-out rows, which have as much say as equal shares for the members do
-_SURE, _NATS_A_SHARE = 225, 2  # held-out rows, from which a size is turned down if it gains little
-_LEAST_SHARE = 0.02  # that a size must earn to be kept
+_SWEPT_ALLOWED, _FEWEST_CONFIGS = 1e7, 24  # the same where there are intervals, as the work for one row
+_DOUBT = 45  # held-out rows, which have as much say as equal shares for the sizes do
+_LEAST_SHARE = 0.04  # that a size must earn to be kept
 _WEIGHING_ITERATIONS = 200
-_OF_STRENGTH = 0.3  # an average can bear members that are shrunk less than a lone fit
 _BROAD_VARIANCE = 2.25  # of the level for rows unlike any seen
 
 
-def ensemble(
-    fit: ComponentFit, limits: EffortLimits, seed: int, runtime: Runtime, stage: Stage
-) -> ComponentFit:
-    """The `fit`, averaged with further ones to all of its data's rows, and with one broad level.
+class _Member(NamedTuple):
+    """`scores` are those of the rows of its `fold`."""
 
-    Each member is a step of the `stage`, and reserves the time that it adds to scoring all the rows.
-    """
-    rows, first, rng = fit.data.rows, fit.solution.mixture, np.random.default_rng(seed)
-    training, held_out = split(rows.units, rng)
-    encoder = fit.data.encoder(fit.candidate).reordered(fit.data.graph.positions(fit.problem.graph.nodes))
-    watched = replace(fit.problem, encoder=encoder, runtime=replace(runtime, threads=1, tick=stage.interrupt))
-    pilots, n_levels = _pilots(fit, encoder.batch.take(training), limits)
-    fitter = MemberFitter(replace(fit, problem=watched), training, held_out)
-    rngs, members = rng.spawn(limits.members), list[Member]()
+    size: Size
+    fold: int
+    mixture: Mixture
+    scores: Vector
 
-    def proposed(sizes: Iterable[Size]) -> Iterator[Member]:
-        jobs = zip(
-            _affordable(sizes, n_levels - sum(one.size.n_levels for one in members)),
-            rngs[len(members) :],
-            strict=False,
+
+@dataclass(frozen=True)
+class Ensemble:
+    """For rows in these `units`, given the first fit's `ridge`. Each member is a step of the `stage`."""
+
+    plan: Plan
+    limits: EffortLimits
+    units: Indices
+    ridge: float
+    seed: int
+    threads: int
+    stage: Stage
+
+    def around(self, first: Mixture, rows: Clique) -> tuple[Mixture, int]:
+        """The `first` fit, averaged with some members and with one broad level, and their number."""
+        layout, rng = first.pool.layout, np.random.default_rng(self.seed)
+        rest = first.marginal(range(layout.sizes[0], layout.n_vars)) if layout.sizes[1:] else None
+        clique, folds = replace(rows, rest=rest, tick=self.stage.interrupt), folds_of(self.units, rng)
+        sizes, n_levels = self._sizes(clique)
+        n_folds, members = folds.max() + 1, list[_Member]()
+
+        def fit(job: tuple[Size, int]) -> tuple[_Member, float]:
+            size, turn = job
+            is_held_out, rng = (
+                folds == turn % n_folds,
+                np.random.default_rng([self.seed, sizes.index(size), turn]),
+            )
+            mixture = clique.fit(size, np.flatnonzero(~is_held_out), _ITERATIONS, rng)
+            cells = clique.batch.cells[is_held_out]
+            scores, seconds = timed(lambda: engine_for(mixture, clique.floor).log_density(cells))
+            return _Member(size, turn % n_folds, mixture, scores), seconds * len(folds) / len(scores)
+
+        def fitted(jobs: Sequence[tuple[Size, int]]) -> Iterator[_Member]:
+            for member, seconds in in_order(fit, jobs, self.threads):
+                self.stage.reserve(seconds / self.threads)  # for scoring all the rows
+                yield member
+
+        if n_folds < 2:
+            return first, 0
+        most = self.limits.members if layout.n_vars > 1 else min(self.limits.members, _FOLDS)
+        n_pilots = 2 if len(folds) < _PILOT_ROWS * n_folds and most > 2 * len(sizes) else 1
+        members += self.stage.steps(
+            fitted(_jobs(dict.fromkeys(sizes, 1.0), 0, n_pilots * len(sizes), n_levels))
         )
-        for member in in_order(lambda job: fitter.fit(*job), jobs, runtime.threads):
-            stage.reserve(member.row_seconds * len(rows.values) / runtime.threads)
-            yield member
+        if not members:
+            return first, 0
+        shares = _shares(members, folds, clique.batch.weights)
+        members = [member for member in members if member.size in shares]
+        n_levels -= sum(member.size.n_levels for member in members)
+        # Members with many levels differ most, so they gain most from being averaged.
+        claims = {size: share * size.n_levels**0.5 for size, share in shares.items()}
+        members += self.stage.steps(fitted(_jobs(claims, n_pilots, most - len(members), n_levels)))
+        shares = _shares(members, folds, clique.batch.weights)
 
-    members += stage.steps(proposed(pilots if len(held_out) else []))
-    if not members:
-        return replace(fit, candidate=fit.candidate.replace(members=None))
-    weigh = partial(_shares, fitter.scores(first) - _optimism(fit), rows.weights[held_out])
-    members += stage.steps(proposed(_allotted(weigh(members)[1], limits.members)))
-    of_first, of_sizes = weigh(members)
-    kept, broad = [member for member in members if member.size in of_sizes], 1 / (rows.size + 1)
-    sizes = [member.size for member in kept]
-    shares = (1 - broad) * np.array([of_first, *(of_sizes[size] / sizes.count(size) for size in sizes)])
-    mixture = union(
-        [first, *(member.mixture for member in kept), merged(first, _BROAD_VARIANCE)], [*shares, broad]
-    )
-    solution = replace(fit.solution, mixture=mixture) if kept else fit.solution
-    return replace(fit, candidate=fit.candidate.replace(members=len(kept) or None), solution=solution)
+        # The first fit has seen every row. It beats one member, so it takes half from those like it.
+        like = {
+            size
+            for size in shares
+            if size.n_levels <= max(2 * layout.levels[0], sizes[1 % len(sizes)].n_levels)
+        }
+        kept = [member for member in members if member.size in shares]
+        each = [
+            shares[one.size] / (1 + (one.size in like)) / sum(other.size == one.size for other in kept)
+            for one in kept
+        ]
+        broad = 1 / (clique.batch.size + 1)
+        weights = np.array([1 - sum(each) + broad, *each, broad])
+        mixtures = [first, *(member.mixture for member in kept), _merged(first, _BROAD_VARIANCE)]
+        return _union(mixtures, weights / weights.sum()), len(kept)
+
+    def _sizes(self, clique: Clique) -> tuple[list[Size], float]:
+        """From few levels with a strong prior to as many as the rows can fill, and how many all may have."""
+        batch, size, n_vars = clique.batch, clique.size, len(clique.floor)
+        n_rows = min(len(np.unique(batch.patterns)) * (4 if batch.cells.has_intervals else 1), batch.size)
+        n_configs = max(_CONFIGS_A_ROW * n_rows, _CONFIGS_ALLOWED)
+        if batch.cells.has_intervals:
+            allowed = _SWEPT_ALLOWED * max(n_rows / _HELD_OUT, 1) ** 0.5 * self.limits.members / 12
+            n_configs = min(n_configs, max(allowed / swept_work(n_vars), _FEWEST_CONFIGS))
+        has_tails = n_configs > 4 * _FEWEST_CONFIGS
+        n_levels = max(
+            n_configs / (1 + has_tails) / (clique.rest.pool.layout.n_configs if clique.rest else 1), 3
+        )
+        filled = max(1.3 * n_rows**0.5, n_rows / (_FEWEST_ROWS * max(n_vars, 6)))
+        by_work = (2 * _MOST_WORK / (ROWS_A_COLUMN * n_vars**3)) ** 0.5
+        most = min(filled, by_work, n_levels / 3, n_rows / 4, _MOST_LEVELS if n_vars > 1 else _MOST_ALONE)
+        few, some = (min(filled / part, most) if n_vars > 1 else most / part for part in (8, 4))
+        sizes = [
+            Size(max(int(few), 1), size + 4, self.ridge, 15, has_tails),
+            Size(max(int(some), 1), size / 4 + 1, self.ridge / 30, 3, has_tails),
+            Size(max(int(most), 1), size / 2 + 2, self.ridge / 10, 6, has_tails),
+        ]
+        prior = self.plan.prior
+        assert isinstance(prior, ShrinkagePrior)
+        if prior.strength != "auto":
+            sizes = [size._replace(strength=prior.strength) for size in sizes]
+        if prior.ridge != "auto":
+            sizes = [size._replace(ridge=prior.ridge, category_ridge=1 + prior.ridge) for size in sizes]
+        return list(dict.fromkeys(sizes)), n_levels
 
 
-def split(units: Indices, rng: np.random.Generator) -> tuple[Indices, Indices]:
-    """The training rows, and the held-out rows of some whole units, but never of one with most rows."""
+def folds_of(units: Indices, rng: np.random.Generator) -> Indices:
+    """Each row's fold, numbered from 0. A unit stays whole."""
     _, unit, counts = np.unique(units, return_inverse=True, return_counts=True)
     order = rng.permutation(len(counts))
-    order = order[counts[order] <= len(units) / 2]
     before = np.cumsum(counts[order]) - counts[order]
-    is_held_out = np.isin(unit, order[before < min(_HELD_OUT_SHARE * len(units), _MOST_HELD_OUT)])
-    return np.flatnonzero(~is_held_out), rng.permutation(np.flatnonzero(is_held_out))[: 2 * _MOST_HELD_OUT]
+    folds = np.unique(before * max(_FOLDS, len(units) // _HELD_OUT) // len(units), return_inverse=True)[1]
+    return folds[np.argsort(order)][unit]
 
 
-def _pilots(fit: ComponentFit, training: Batch, limits: EffortLimits) -> tuple[list[Size], float]:
-    """The members' sizes, and how many levels they may have in all.
+def _jobs(claims: dict[Size, float], first: int, n_jobs: int, n_levels: float) -> list[tuple[Size, int]]:
+    """Sizes in proportion to their claims, each with its turns from the `first`, within `n_levels` in all."""
+    turns = [(size, first + turn) for turn in range(n_jobs) for size in claims]
+    jobs = sorted(turns, key=lambda job: (job[1] - first + 0.5) / claims[job[0]])[: max(n_jobs, 0)]
+    return jobs[: np.searchsorted(np.cumsum([size.n_levels for size, _ in jobs]), n_levels, side="right")]
 
-    The largest has as many levels as the distinct rows can fill, or else a few times the first fit's. EM
-    only draws intervals, so where there are some it pays only on a table too long for the gradient.
-    """
-    layout, n_rows = fit.problem.layout, min(len(np.unique(training.patterns)), training.size)
-    k, n_columns = layout.levels[0], layout.sizes[0]
-    n_features = (layout.n_vars + 1) * (layout.n_vars + 2) // 2
-    configs_each = len(SCALES) * layout.led_by(1).n_configs
-    by_work = np.sqrt(_MOST_WORK / (ROWS_A_COLUMN * layout.n_vars * n_features))
-    limit = min(by_work, _MOST_CONFIGS / configs_each, _MOST_LEVELS, n_rows)
-    filled = min(n_rows / (_FEWEST_ROWS * max(layout.n_vars, 6)), limit)
-    few, some, most = (
-        max(int(min(max(filled / part, times * k), limit)), 1) for part, times in ((16, 1), (4, 2), (1, 4))
+
+def _shares(members: Sequence[_Member], folds: Indices, weights: Vector) -> dict[Size, float]:
+    """Those that are likeliest for the rows that every size has held out, if they are enough to tell."""
+    groups = {one.size: [other for other in members if other.size == one.size] for one in members}
+    turns = list(zip(*groups.values(), strict=False))[: folds.max() + 1]
+    odds = softmax(np.hstack([[member.scores for member in turn] for turn in turns]), axis=0)
+    weights = np.concatenate([weights[folds == turn[0].fold] for turn in turns])
+    shares = np.full(len(groups), 1 / len(groups))
+    pseudo_rows = shares * _DOUBT**3 / weights.sum() ** 2
+    for _ in range(_WEIGHING_ITERATIONS):  # of EM
+        counts = shares * (odds @ (weights / (shares @ odds))) + pseudo_rows
+        shares = counts / counts.sum()
+    total = shares[shares >= _LEAST_SHARE].sum()
+    return {size: share / total for size, share in zip(groups, shares, strict=True) if share >= _LEAST_SHARE}
+
+
+def _merged(mixture: Mixture, widening: float) -> Mixture:
+    """The leading levels as one, with their mean and covariance. Widening it breaks no zero and no floor."""
+    pool, (log_weights, *others) = mixture.pool, mixture.indicators.log_weights
+    weights, stored, entries = np.exp(log_weights), pool.blocks, pool.layout.leading_entries
+    centre = weights @ pool.mean[entries]
+    offsets = pool.mean[entries] - centre
+    covariance = np.tensordot(weights, stored.blocks, 1) + offsets.T * weights @ offsets
+    border = np.tensordot(weights, stored.border[entries], 1)
+    blocks = Arrowhead(widening * covariance[None], border, stored.corner)
+    single = Pool.of_blocks(pool.layout.led_by(1), np.append(centre, pool.mean[entries.size :]), blocks)
+    return Mixture(single, Indicators.independent([np.zeros(1), *others]))
+
+
+def _union(mixtures: Sequence[Mixture], shares: Vector) -> Mixture:
+    """The average of mixtures that agree outside the leading block."""
+    pools, parts = [mixture.pool for mixture in mixtures], [mixture.pool.blocks for mixture in mixtures]
+    means = [pool.mean[: len(part.border)] for pool, part in zip(pools, parts, strict=True)]
+    mean = np.concatenate([*means, pools[0].mean[len(means[0]) :]])
+    blocks, borders = [part.blocks for part in parts], [part.border for part in parts]
+    covariance = Arrowhead(np.concatenate(blocks), np.concatenate(borders), parts[0].corner)
+    log_weights = np.concatenate(
+        [np.log(share) + m.indicators.log_weights[0] for m, share in zip(mixtures, shares, strict=True)]
     )
-    if n_rows >= _MOST_CLIMBED:
-        shapes = (few, 1), (some, 4), (some, 1 / 2), (most, 1)
-        sizes = [Size(by_em, n_levels, each * n_columns) for n_levels, each in shapes]
-        wanted = limits.members * most
-    else:
-        strength = _OF_STRENGTH * (fit.candidate.strength or 0)
-        sizes = [Size(by_gradient, n_levels, strength) for n_levels in (k + (k + 1) // 2, 2 * k) if k > 1]
-        wanted = int(limits.levels * k)
-        if not training.cells.has_intervals:
-            sizes += [Size(by_em, some, 2 * n_columns), Size(by_em, most, 1.5 * n_columns)]
-    allowed = max(_CONFIGS_A_ROW * n_rows, _CONFIGS_ALLOWED) / configs_each
-    return sizes, min(wanted, allowed)
-
-
-def _affordable(sizes: Iterable[Size], n_levels: float) -> Iterator[Size]:
-    for size in sizes:
-        if size.n_levels <= n_levels:
-            n_levels -= size.n_levels
-            yield size
-
-
-def _optimism(fit: ComponentFit) -> float:
-    """By how much the held-out rows favour the first fit, whose levels have seen them, after Akaike."""
-    n_levels, size = fit.problem.layout.levels[0], fit.problem.layout.sizes[0]
-    return n_levels * size * (size + 3) / 2 / (fit.data.rows.size + n_levels * (fit.candidate.strength or 0))
-
-
-def _shares(of_first: Vector, weights: Vector, members: Sequence[Member]) -> tuple[float, dict[Size, float]]:
-    """The first fit's and each size's: the likeliest for the held-out rows, if those are enough to tell."""
-    groups = {one.size: [other.scores for other in members if other.size == one.size] for one in members}
-    scores = {size: logsumexp(alike, axis=0) - np.log(len(alike)) for size, alike in groups.items()}
-    while True:
-        odds = softmax([of_first, *scores.values()], axis=0)
-        shares = np.array([1, *(len(groups[size]) for size in scores)]) / (1 + len(members))
-        pseudo_rows = shares * _DOUBT**3 / weights.sum() ** 2
-        pseudo_rows[0] += 1  # the first fit is never dropped
-        for _ in range(_WEIGHING_ITERATIONS):  # of EM
-            counts = shares * (odds @ (weights / (shares @ odds))) + pseudo_rows
-            shares = counts / counts.sum()
-        of_sizes = dict(zip(scores, shares[1:].tolist(), strict=True))
-        gain = weights @ np.log(shares @ odds / np.maximum(odds[0], 1e-300))
-        is_earned = gain >= _NATS_A_SHARE * len(shares) or weights.sum() < _SURE
-        if not scores or (is_earned and min(of_sizes.values()) >= _LEAST_SHARE):
-            return float(shares[0]), of_sizes
-        del scores[min(of_sizes, key=of_sizes.__getitem__)]
-
-
-def _allotted(shares: dict[Size, float], n_members: int) -> list[Size]:
-    """Each further member goes to the size that has the most to gain from one."""
-    claims = [(share**2 / seat, size) for size, share in shares.items() for seat in range(1, n_members + 1)]
-    return [size for _, size in sorted(claims, key=lambda claim: -claim[0])]
+    indicators = Indicators.independent([log_weights, *mixtures[0].indicators.log_weights[1:]])
+    return Mixture(Pool.of_blocks(pools[0].layout.led_by(len(log_weights)), mean, covariance), indicators)

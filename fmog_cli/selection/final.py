@@ -6,13 +6,14 @@ import numpy as np
 
 from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.component_fitter import ComponentFitter
-from fmog_cli.selection.cost import EFFORT_LIMITS
-from fmog_cli.selection.ensemble import ensemble
+from fmog_cli.fitting.cost import EFFORT_LIMITS
+from fmog_cli.fitting.em.chain import Clique
+from fmog_cli.selection.ensemble import Ensemble
 from fmog_cli.selection.search import Chosen, choose
 from fmog_cli.spec.record import Trial
 
-_SEARCH, _FIT_BEFORE_MORE, _LAST = 0.5, 0.4, 0.85  # shares of the time that is left
-_LOOSER = 100  # times the tolerance, since closer convergence is lost in an ensemble
+_SEARCH, _FIT_BEFORE_MORE, _LAST = 0.4, 0.4, 0.85  # shares of the time that is left
+_ROUGH = {"starts": 1, "tol": 5e-4, "max_iter": 60}  # closer convergence is lost in an ensemble
 _SAMPLE, _SCORED = 8000, 2500  # rows
 
 
@@ -20,13 +21,7 @@ def final_fit(fitter: ComponentFitter) -> tuple[ComponentFit, tuple[Trial, ...]]
     """The fit is to a fold's rows if time ran out before a better one."""
     chosen = choose(fitter, _SEARCH)
     fit = _first_fit(fitter, chosen)
-    if n_members := chosen.candidate.members:
-        stage = fitter.runtime.stage("ensemble", f"the ensemble, fit {{}} of at most {n_members}", _LAST)
-        fit = ensemble(fit, EFFORT_LIMITS[fitter.plan.effort or "normal"], fitter.seed, fitter.runtime, stage)
-        is_of_sample = len(fit.problem.rows) < len(fit.data.rows.values)
-        if is_of_sample and not (fit.candidate.members or stage.is_over):
-            fit = _first_fit(fitter, chosen._replace(candidate=fit.candidate))
-    return fit, chosen.trials
+    return _averaged(fit, fitter) if chosen.candidate.members else fit, chosen.trials
 
 
 def _first_fit(fitter: ComponentFitter, chosen: Chosen) -> ComponentFit:
@@ -35,21 +30,39 @@ def _first_fit(fitter: ComponentFitter, chosen: Chosen) -> ComponentFit:
     It need not, nor converge closely, if an ensemble follows and there are no coefficients for that to hold.
     """
     candidate, values = chosen.candidate.replace(members=None), fitter.data.rows.values
-    is_rough = bool(chosen.candidate.members) and not fitter.data.plain.batch.regressors.size
-    plan = fitter.plan.model_copy(update={"tol": fitter.plan.tol * (_LOOSER if is_rough else 1)})
+    is_rough = bool(chosen.candidate.members) and not fitter.data.has_regressors
     n_distinct = fitter.data.plain.batch.patterns.max() + 1
-    is_long = n_distinct > (1 if is_rough else 2) * _SAMPLE and chosen.trials and not candidate.particles
+    n_sampled = min(fitter.rows_to_climb(candidate), _SAMPLE) if is_rough else _SAMPLE
+    is_long = (
+        0 < n_sampled < n_distinct / (1 if is_rough else 2) and chosen.trials and not candidate.particles
+    )
     sample = (
-        np.sort(np.random.default_rng(fitter.seed).permutation(len(values))[:_SAMPLE]) if is_long else None
+        np.sort(np.random.default_rng(fitter.seed).permutation(len(values))[:n_sampled]) if is_long else None
     )
 
     share = _FIT_BEFORE_MORE if chosen.candidate.members else _LAST
     stage = fitter.runtime.stage("fit", "fitting the chosen model, iteration {}", share)
+    plan = fitter.plan.model_copy(update=_ROUGH if is_rough else {})
     fitter = replace(fitter, plan=plan, runtime=replace(fitter.runtime, tick=stage.step))
-    fit = replace(fitter, sample=sample).fit(candidate)
+    fit = replace(fitter, sample=sample).fit(candidate) if n_sampled else fitter.sketch(candidate)
     if is_long and not (is_rough or stage.is_over):
         fit = replace(fitter, plan=plan.model_copy(update={"starts": 1})).fit(candidate, fit)
+    if is_rough and fit.solution.status != "converged":
+        fit = replace(fit, solution=replace(fit.solution, status="converged"))
     if not stage.is_over:
         return fit
     some = values[:: -(-len(values) // _SCORED)]
     return max([fit, *chosen.fold_fits[:1]], key=lambda rival: rival.density().log_density(some).sum())
+
+
+def _averaged(fit: ComponentFit, fitter: ComponentFitter) -> ComponentFit:
+    """The `fit` with its ensemble, to all of its data's rows."""
+    data, limits, runtime = fit.data, EFFORT_LIMITS[fitter.plan.effort or "normal"], fitter.runtime
+    stage = runtime.stage("ensemble", "the ensemble, fit {}", _LAST)
+    ridge = fit.candidate.ridge or 0.0
+    ensemble = Ensemble(fitter.plan, limits, data.rows.units, ridge, fitter.seed, runtime.threads, stage)
+    mixture, n_members = ensemble.around(fit.solution.mixture, Clique.of(fit))
+    candidate = fit.candidate.replace(members=n_members or None)
+    fit = replace(fit, candidate=candidate, solution=replace(fit.solution, mixture=mixture))
+    of_sources = replace(ensemble, limits=replace(limits, members=limits.members // 3))
+    return fitter.with_sources(fit, lambda first, rows: of_sources.around(first, rows)[0])

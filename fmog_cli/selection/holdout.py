@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -11,10 +12,9 @@ from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.candidates import Discrete, check_candidate, settled
 from fmog_cli.fitting.component_fitter import ComponentFitter
+from fmog_cli.fitting.cost import EffortLimits, particle_work, work
 from fmog_cli.fitting.runtime import OutOfTimeError, Stage
 from fmog_cli.parallel import in_order
-from fmog_cli.selection.cost import EffortLimits, particle_work, work
-from fmog_cli.selection.ensemble import ensemble
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.record import Trial
 
@@ -22,16 +22,30 @@ _FOLDS = 5
 _TOL, _MAX_ITER = 1e-3, 50  # enough to rank candidates, since each goes on from the best so far
 _HOPELESS = 2.5  # standard errors behind, at which a candidate sees no further fold
 _ROWS_A_LEVEL = 8
+_SKETCH_ITERATIONS, _SKETCH_ROWS = 16, 0.4  # the rows are a share of those that the effort holds out
 
 
 class HoldoutRace:
-    """The best candidate so far, and its challengers' trials. Each is a step of the `stage`."""
+    """The best candidate so far, and its challengers' trials. Each is a step of the `stage`.
 
-    def __init__(self, fitter: ComponentFitter, first: Candidate, limits: EffortLimits, stage: Stage) -> None:
+    If it `sketches`, those with shared indicators are only sketched, and on fewer folds.
+    """
+
+    def __init__(
+        self,
+        fitter: ComponentFitter,
+        first: Candidate,
+        limits: EffortLimits,
+        stage: Stage,
+        *,
+        sketches: bool = False,
+    ) -> None:
         self.best, self.stage, self._first, self._limits = first, stage, first, limits
         self._fitter = fitter = replace(fitter, runtime=replace(fitter.runtime, tick=stage.interrupt))
         self._discrete = Discrete.of(fitter.data.graph.nodes, fitter.data.cells)
-        self._folds = list(_inner_folds(fitter, limits))
+        self._sketches, n_held_out = sketches, limits.held_out_rows * (_SKETCH_ROWS if sketches else 1)
+        folds = _inner_folds(fitter, limits.search_rows, n_held_out)
+        self._folds = list(islice(folds, limits.sketch_folds if sketches else None))
         self._weights = fitter.data.rows.weights[
             np.concatenate([[], *(at for _, at in self._folds)]).astype(int)
         ]
@@ -81,10 +95,12 @@ class HoldoutRace:
         arrangement, n_rows = arrange(data.graph, candidate), len(data.rows.values)
         if self._fitter.plan.k == "auto" and max(arrangement.layout.levels) > max(n_rows / _ROWS_A_LEVEL, 1):
             return "too few rows."
-        if self._work(candidate) > max(self._limits.work, 4 * self._work(self._first)):
+        is_sketch = self._sketches and candidate.indicators == "shared"
+        if not is_sketch and self._work(candidate) > max(self._limits.work, 4 * self._work(self._first)):
             return "too much work at this effort."
         try:
-            check_candidate(self._fitter.plan, data.graph, candidate, self._discrete)
+            if not is_sketch:
+                check_candidate(self._fitter.plan, data.graph, candidate, self._discrete)
         except InputError:
             return "past the limits on size."
         return None
@@ -127,12 +143,12 @@ class HoldoutRace:
         def try_fold(number: int) -> tuple[ComponentFit, Vector]:
             (fitter, held_out), near = self._folds[number], self._best_fits[number : number + 1]
             with np.errstate(all="ignore"):
-                fit = fitter.fit(candidate, *near)
-                if candidate.members:
-                    stage = Stage(deadline=self.stage.deadline, clock=replace(self.stage.clock))
-                    fit = ensemble(fit, self._limits, fitter.seed, fitter.runtime, stage)
-                    if stage.is_over:
-                        raise OutOfTimeError
+                is_sketch = self._sketches and candidate.indicators == "shared"
+                fit = (
+                    fitter.with_sources(fitter.sketch(candidate, _SKETCH_ITERATIONS))
+                    if is_sketch
+                    else fitter.fit(candidate, *near)
+                )
                 return fit, fit.density().log_density(self._fitter.data.rows.values[held_out])
 
         scores, fits, to_beat = np.empty(0), list[ComponentFit](), self._scores.get(_key(self.best))
@@ -157,18 +173,20 @@ def _key(candidate: Candidate) -> str:
     ).model_dump_json()
 
 
-def _inner_folds(fitter: ComponentFitter, limits: EffortLimits) -> Iterator[tuple[ComponentFitter, Indices]]:
+def _inner_folds(
+    fitter: ComponentFitter, n_rows: int, enough: float
+) -> Iterator[tuple[ComponentFitter, Indices]]:
     """A fitter and its held-out rows for each fold that leaves no column constant. Units stay whole."""
     data, plan = fitter.data, fitter.plan
     rough = plan.model_copy(update={"starts": 1, "tol": _TOL, "max_iter": _MAX_ITER})
     units = np.unique(data.rows.units, return_inverse=True)[1]
     turns = np.argsort(np.random.default_rng(fitter.seed).permutation(units.max() + 1))[units]
-    rows = np.argsort(turns, kind="stable")[: limits.search_rows]
+    rows = np.argsort(turns, kind="stable")[:n_rows]
     n_held_out = 0
     for some in np.array_split(np.unique(turns[rows]), _FOLDS):
         held_out = rows[np.isin(turns[rows], some)]
         part = data.part(np.setdiff1d(rows, held_out))
-        if n_held_out < limits.held_out_rows and len(held_out) and part.varies:
+        if n_held_out < enough and len(held_out) and part.varies:
             n_held_out += len(held_out)
             yield (
                 replace(fitter, data=part, plan=rough, runtime=replace(fitter.runtime, threads=1)),

@@ -2,11 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import islice
 from typing import NamedTuple, TypeVar
-
-import networkx as nx
-import numpy as np
 
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.base import ComponentFit
@@ -19,9 +15,10 @@ from fmog_cli.fitting.candidates import (
     settled,
 )
 from fmog_cli.fitting.combinations import against, features_of
-from fmog_cli.fitting.component import ComponentData
+from fmog_cli.fitting.component import columns_of
 from fmog_cli.fitting.component_fitter import ComponentFitter
-from fmog_cli.selection.cost import EFFORT_LIMITS
+from fmog_cli.fitting.cost import EFFORT_LIMITS
+from fmog_cli.selection.cliques import leading_cliques, sources_of
 from fmog_cli.selection.holdout import HoldoutRace
 from fmog_cli.selection.subgraph_trials import best_on_subgraphs
 from fmog_cli.spec.candidate import Candidate, Family, Margins
@@ -38,12 +35,15 @@ _PARTS = [
     for number, part in enumerate(["margins", "levels", "indicators"], 1)
 ]
 _LOST_ON_PARTS = "it lost on small parts of the component."
-_TRIAL_LEVELS = 3
+_FEW, _MANY = 0.15, 0.35  # levels, as shares of the root of the number of rows
+_OTHER_LEVELS = 3, 8  # of a clique that does not lead
 _CHEAP = 256  # configurations
-_WORTH_A_RUNG = 0.01  # nats a row
+_WORTH_A_RUNG, _WORTH_A_FACTOR, _WORTH_AN_ENSEMBLE = 0.01, 0.04, 0.1  # nats a row
+_LEFT_OUT = (
+    0.25  # the share of coordinates, numbers beside the leading clique, from which other families may pay
+)
 
 Rung = TypeVar("Rung", int, float)
-_MOST_SEEN = 2000  # maximal cliques
 
 
 class Chosen(NamedTuple):
@@ -60,8 +60,15 @@ def choose(fitter: ComponentFitter, share: float) -> Chosen:
     if not search.is_open:
         return Chosen(search.first)
     stage = fitter.runtime.stage("search", _PARTS[0], share)
-    race = HoldoutRace(fitter, search.first, EFFORT_LIMITS[fitter.plan.effort or "normal"], stage)
-    return Chosen(search.run(race), race.trials(), race.fold_fits())
+    limits = EFFORT_LIMITS[fitter.plan.effort or "normal"]
+    race = HoldoutRace(fitter, search.first, limits, stage, sketches=search.sketches)
+    search.run(race)
+    is_averaged = search.averages and not against(
+        "an ensemble", features_of(fitter.plan, candidate=race.best)
+    )
+    return Chosen(
+        race.best.replace(members=limits.members if is_averaged else None), race.trials(), race.fold_fits()
+    )
 
 
 class _Search:
@@ -79,43 +86,88 @@ class _Search:
         self.is_open = "auto" in (plan.k, plan.margins) or (
             plan.indicators == "auto" if self.first.particles else tunable
         )
+        data, is_barred = fitter.data, against("an ensemble", features_of(plan, candidate=self.first))
+        self.averages = not is_barred and not (data.cells.is_category.all() and len(data.columns) == 1)
+        self.sketches = self.averages and not data.has_regressors and plan.inference != "particles"
+        self._rivals = leading_cliques(data, self._limits.rivals) if self.averages else []
+        if self._open_ridge:
+            self.first = self.first.replace(
+                ridge=max(data.ridge, FIRST_RIDGE * bool(self._discrete.categories))
+            )
+        if self.sketches:
+            self.first = self._led_by(self._rivals[0], _MANY)
 
-    def run(self, race: HoldoutRace) -> Candidate:
+    def run(self, race: HoldoutRace) -> None:
         self._race = race
         # A given k can make shared indicators dear. They are then tuned only if no other family beats them.
         waits = self._plan.indicators == "auto" and not arrange(self._graph, self.first).is_within(_CHEAP)
-        if not waits:
+        if self.sketches:
+            self._sketch()
+        elif not waits:
             self._tune_first()
         race.stage.wording = _PARTS[2]
-        alone, averaged = race.best, self._with_members(race.best)
-        families: Sequence[Family] = ("independent", "coupled") if self._graph.edges else ()
+        alone = race.best
+        families: Sequence[Family] = ("independent", "coupled") if self._may_factorise() else ()
         allowed = [family for family in families if self._plan.indicators in ("auto", family)]
         if allowed and self._needs_particles(simplest := self._in_family(allowed[0])):
             self._try_particles(simplest)
         elif allowed and self._is_worth_enumerating(simplest):
             self._try_families(allowed)
-        if waits and race.best is alone:
-            self._tune_first()
-            return race.best
-        if race.best is alone:  # an ensemble is dear to test, so it is tested only against a rival
-            return averaged
-        if not race.try_candidate(averaged):
+        if race.best is not alone:
             self._refine()
-        return race.best
+        elif waits and not self.sketches:
+            self._tune_first()
+
+    def _led_by(self, clique: tuple[str, ...], share: float) -> Candidate:
+        """With levels for that `share` of the root of the rows' number, and a prior that usually suits."""
+        n_rows, n_vars = (
+            min(len(self._fitter.data.rows.values), self._limits.search_rows),
+            len(self._graph.nodes),
+        )
+        k = min(share * n_rows**0.5, 20 * share * len(clique), self._limits.work / (n_rows * n_vars**2))
+        candidate = self.first.replace(k={}, leading=clique).with_levels(clique, round(k))
+        if self._open_strength:
+            candidate = candidate.replace(strength=max(FIRST_STRENGTH, 2.0 * len(clique)))
+        return candidate
+
+    def _sketch(self) -> None:
+        """The ensemble will try other sizes, so this settles only what its members must share."""
+        race = self._race
+        race.stage.wording = _PARTS[1]
+        for clique in self._rivals[1:]:
+            race.try_candidate(self._led_by(clique, _MANY))
+        if self._plan.indicators == "auto" and (sources := sources_of(self._graph)):
+            race.try_candidate(
+                self._led_by(self._graph.nodes, _MANY).replace(sources=sources), _WORTH_AN_ENSEMBLE
+            )
+        leading, *others = race.best.partition(self._graph)[: self._limits.cliques]
+        race.try_candidate(self._led_by(leading, _FEW).replace(sources=race.best.sources), -_WORTH_A_FACTOR)
+        self._try_margins(race.best)
+        self._try_margins(race.best.replace(k={}), by=_WORTH_A_RUNG)
+        for clique in others:
+            for k in (
+                _OTHER_LEVELS
+                if columns_of(self._fitter.data.arrows, self._graph.subgraph(clique))[1:]
+                else ()
+            ):
+                if not race.try_candidate(race.best.with_levels(clique, k), _WORTH_A_FACTOR):
+                    break
+
+    def _may_factorise(self) -> bool:
+        """An indicator for each column can beat an ensemble only if that leaves out several numbers."""
+        if not self.sketches:
+            return bool(self._graph.edges)
+        left_out = (
+            {*self._graph.nodes} - {*self._race.best.partition(self._graph)[0]} - self._discrete.coordinates
+        )
+        return len(left_out) >= _LEFT_OUT * len(self._graph.nodes)
 
     def _tune_first(self) -> None:
-        for _ in range(2):  # a near-linear relation shows only under a small ridge, and with straight margins
-            self._climb_ridge()
-            self._try_margins(self._race.best)
+        self._climb_ridge()
+        self._try_margins(self._race.best)
         if self._plan.indicators in ("auto", "shared") or self._plan.k != "auto" or not self._graph.edges:
             self._race.stage.wording = _PARTS[1]
             self._refine()
-
-    def _with_members(self, candidate: Candidate) -> Candidate:
-        """If it is led by a clique, and nothing rules an ensemble out."""
-        has_clique = arrange(self._graph, candidate).layout.sizes[0] > 1
-        is_barred = against("an ensemble", features_of(self._plan, candidate=candidate))
-        return candidate.replace(members=self._limits.members if has_clique and not is_barred else None)
 
     def _try_families(self, families: Sequence[Family]) -> None:
         """Other margins are tried with classes only if they did better without."""
@@ -123,14 +175,14 @@ class _Search:
         for family in families:
             candidate = self._in_family(family)
             self._try_margins(candidate, margins)
-            margins = [
-                max(margins, key=lambda kind: race.lead(candidate.replace(margins=kind, straight=None)))
-            ]
+            margins = [max(margins, key=lambda kind: race.lead(candidate.replace(margins=kind)))]
 
     def _in_family(self, family: Family) -> Candidate:
         """With an indicator for each column."""
         classes = self._plan.classes or DEFAULT_CLASSES if family == "coupled" else None
-        candidate = self._race.best.replace(indicators=family, classes=classes, k=self.first.k, leading=None)
+        candidate = self._race.best.replace(
+            indicators=family, classes=classes, k=self.first.k, leading=None, sources=None
+        )
         if self._plan.k == "auto":
             candidate = candidate.with_levels(self._graph.nodes, DEFAULT_LEVELS)
         return settled(self._plan, candidate, self._discrete)
@@ -149,8 +201,8 @@ class _Search:
 
     def _try_particles(self, candidate: Candidate) -> None:
         """They are dear, so small parts of the component choose the one candidate that gets them."""
-        race, candidate = self._race, candidate.replace(particles=self._plan.n_particles, straight=None)
-        if race.why_not(candidate) or candidate == race.best.replace(straight=None):
+        race, candidate = self._race, candidate.replace(particles=self._plan.n_particles)
+        if race.why_not(candidate) or candidate == race.best:
             race.try_candidate(candidate)
         elif best := best_on_subgraphs(self._fitter, race.best, self._margins, race.stage):
             # Particles hold flexible margins where the one-level fit left them, which may suit less well.
@@ -160,19 +212,18 @@ class _Search:
         else:
             race.decline(candidate, _LOST_ON_PARTS)
 
-    def _try_margins(self, candidate: Candidate, only: Sequence[Margins] = ()) -> None:
+    def _try_margins(self, candidate: Candidate, only: Sequence[Margins] = (), by: float = 0.0) -> None:
         for margins in only or self._margins:
-            self._race.try_candidate(candidate.replace(margins=margins, straight=None))
-        linear = self._fitter.data.nearly_linear()
-        if self._plan.margins == "auto" and 0 < len(linear) < len(self._graph.nodes):
-            self._race.try_candidate(candidate.replace(margins="flexible", straight=linear))
+            is_rival = self.sketches and candidate.indicators != self._race.best.indicators
+            self._race.try_candidate(
+                candidate.replace(margins=margins), _WORTH_AN_ENSEMBLE if is_rival else by
+            )
 
     def _refine(self) -> None:
         """Improve the best candidate within its family. The settings interact, so some are revisited."""
         race = self._race
         if race.best.particles and self._plan.inference == "auto":
             return
-        self._try_cliques()
         leading, *others = race.best.partition(self._graph)[: self._limits.cliques]
         self._climb_levels(leading, patience=2)
         if self._open_strength and race.best.k:
@@ -187,24 +238,6 @@ class _Search:
         self._try_margins(race.best)
         for clique in (leading, *others):
             self._climb_levels(clique)
-
-    def _try_cliques(self) -> None:
-        """Each with a few levels. If none beats one level, the climb still starts from the best of them."""
-        race, plain = self._race, self._race.best
-        if self._plan.k != "auto" or plain.indicators != "shared" or plain.k:
-            return
-        rivals = [
-            plain.replace(leading=clique) for clique in rival_cliques(self._fitter.data, self._limits.rivals)
-        ]
-        if rivals:
-            several = [
-                rival.with_levels(rival.partition(self._graph)[0], _TRIAL_LEVELS)
-                for rival in (plain, *rivals)
-            ]
-            for candidate in several:
-                race.try_candidate(candidate, _WORTH_A_RUNG)
-            if not race.best.k:
-                race.best = plain.replace(leading=max(several, key=race.lead).leading)
 
     def _climb_ridge(self) -> None:
         best = self._race.best
@@ -229,24 +262,3 @@ class _Search:
                     break
             if self._race.best is not before:
                 return
-
-
-def rival_cliques(data: ComponentData, most: int) -> list[tuple[str, ...]]:
-    """Maximal cliques that might lead in place of the largest, by their numbers and then their dependence.
-
-    Levels serve shapes, which a coordinate with one threshold has none of.
-    """
-    rows, cells = np.nan_to_num(data.plain.batch.rows), data.cells
-    ranks = np.argsort(np.argsort(rows, axis=0, kind="stable"), axis=0) / len(rows)
-    correlations = np.atleast_2d(np.corrcoef(np.where(cells.is_category, rows, ranks).T))
-    has_shape = np.asarray(np.isfinite(cells.upper - cells.lower).any(axis=0))
-
-    def promise(clique: list[int]) -> tuple[int, float]:
-        return has_shape[clique].sum(), np.nansum(correlations[np.ix_(clique, clique)] ** 2) - len(clique)
-
-    cliques = map(sorted, islice(nx.find_cliques(nx.from_numpy_array(data.graph.adjacency())), _MOST_SEEN))
-    best = [
-        tuple(data.graph.nodes[at] for at in clique)
-        for clique in sorted(cliques, key=promise, reverse=True)[:most]
-    ]
-    return [clique for clique in best if {*clique} != {*data.graph.partition[0]}]

@@ -10,9 +10,9 @@ from dataclasses import replace
 
 from fmog_cli.fitting.candidates import DEFAULT_CLASSES, Discrete, first_candidate
 from fmog_cli.fitting.component_fitter import ComponentFitter
+from fmog_cli.fitting.cost import EFFORT_LIMITS
 from fmog_cli.fitting.runtime import Stage
 from fmog_cli.model.graph import Graph
-from fmog_cli.selection.cost import EFFORT_LIMITS
 from fmog_cli.selection.holdout import HoldoutRace
 from fmog_cli.spec.candidate import Candidate, Margins
 from fmog_cli.spec.plan import DEFAULT_LEVELS

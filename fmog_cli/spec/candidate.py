@@ -14,9 +14,10 @@ Margins = Literal["none", "flexible"]
 class Candidate(Schema):
     """`k` has the columns with more than one level. `strength` and `ridge` are those of a shrinkage prior.
 
-    Flexible margins leave out the `straight` columns. `members` counts the further fits of the leading clique
+    Flexible margins leave out any `straight` columns. `members` counts the further fits of the leading clique
     that are averaged with the first. With a number of `particles`, the configurations are not enumerated.
-    `leading` is the first clique to share an indicator, if that is not the largest.
+    `leading` is the first clique to share an indicator, if it was chosen. With `sources`, the mixture joins
+    every pair, and gives only the other columns given those, which have mixtures of their own.
     """
 
     indicators: Family
@@ -29,6 +30,7 @@ class Candidate(Schema):
     members: int | None = None
     particles: int | None = None
     leading: tuple[str, ...] | None = None
+    sources: tuple[str, ...] | None = None
 
     @property
     def is_the_papers(self) -> bool:

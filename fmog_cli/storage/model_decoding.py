@@ -1,7 +1,7 @@
 """From the entries of a model file to its density. Whatever makes it no valid density is a ValueError."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from graphlib import CycleError
 from math import comb
@@ -18,16 +18,16 @@ from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling, Indicators
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.margin import Margin
-from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
+from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles, Sourced
 from fmog_cli.model.pool import MAX_DENSE, Pool
 from fmog_cli.model.regression import Arrows, Regression
-from fmog_cli.storage.model_schema import IndicatorEntry, ModelEntries, ParticlesEntry
+from fmog_cli.storage.model_schema import IndicatorEntry, ModelEntries, ParticlesEntry, SourceEntry
 from fmog_cli.storage.model_types import graph_of_columns, types_of
 
 _MOST_CELLS = 2**26  # of a covariance that is stored by blocks
 
 
-def decode(document: ModelEntries) -> Density:
+def _checked_graph(document: ModelEntries | SourceEntry) -> Graph:
     graph = Graph.of([column.name for column in document.columns], [(e.a, e.b) for e in document.edges])
     if len(graph.edges) < len(document.edges):
         raise ValueError("an edge is listed twice")
@@ -38,12 +38,17 @@ def decode(document: ModelEntries) -> Density:
         _check_clique(graph, indicator.columns, "an indicator")
     for coupling in document.couplings or ():
         _check_clique(graph, coupling.weights, "a class")
+    return graph
 
+
+def decode(document: ModelEntries) -> Density:
+    graph = _checked_graph(document)
     if not {entry.column for entry in document.particles or ()} <= set(graph.nodes):
         raise ValueError("particles are given for a column that is not in the model")
 
     centre, scale, floor = np.array([(c.centre, c.scale, c.floor) for c in document.columns]).T
     components = dict(_component(document, set(component.nodes)) for component in graph.components())
+    graph = _with_sources(graph, components, document.sources or ())
     budgets = sorted(entry.budget for entry in document.particles or ())
     if budgets != sorted(estimate.particles for estimate in document.fit.estimates or ()):
         raise ValueError("the particles are not those whose error fit.estimates gives")
@@ -64,12 +69,37 @@ def decode(document: ModelEntries) -> Density:
     return Density(graph, Scaling(centre, scale), floor, components, margins, regression, types)
 
 
+def _with_sources(
+    graph: Graph, components: dict[tuple[str, ...], Mixture], entries: Sequence[SourceEntry]
+) -> Graph:
+    """Hand each to its component, and return the graph with only their own edges among them."""
+    graphs = list(map(_checked_graph, entries))
+    sources = Counter(name for part in graphs for name in part.nodes)
+    for entry, part in zip(entries, graphs, strict=True):
+        members, source = _component(entry, set(part.nodes))
+        names = next((names for names in components if {*members} < {*names}), ())
+        if (
+            not names
+            or max(sources.values()) > 1
+            or not isinstance(components[names].inference, Exact | Sourced)
+        ):
+            raise ValueError(f"the sources {listing(members)} are not a part of one exact component")
+        _check_clique(graph, names, "sources")
+        parts = (
+            *getattr(components[names].inference, "parts", ()),
+            (list(map(names.index, members)), source),
+        )
+        components[names] = replace(components[names], inference=Sourced(parts))
+    others = [(a, b) for a, b in graph.edges if not (a in sources and b in sources)]
+    return Graph.of(graph.nodes, others + [edge for part in graphs for edge in part.edges])
+
+
 def _check_clique(graph: Graph, names: Collection[str], what: str) -> None:
     if not set(names) <= set(graph.nodes) or len(graph.subgraph(list(names)).edges) < comb(len(names), 2):
         raise ValueError(f"{listing(names)} share {what} but are not all joined by edges")
 
 
-def _component(document: ModelEntries, members: set[str]) -> tuple[tuple[str, ...], Mixture]:
+def _component(document: ModelEntries | SourceEntry, members: set[str]) -> tuple[tuple[str, ...], Mixture]:
     blocks = [indicator for indicator in document.indicators if indicator.columns[0] in members]
     names = tuple(name for block in blocks for name in block.columns)
     layout = Layout(tuple(len(b.columns) for b in blocks), tuple(len(b.weights) for b in blocks))
@@ -132,7 +162,7 @@ def _with_particles(mixture: Mixture, entry: ParticlesEntry, names: str) -> Mixt
     )
 
 
-def _pool(document: ModelEntries, names: tuple[str, ...], layout: Layout) -> Pool:
+def _pool(document: ModelEntries | SourceEntry, names: tuple[str, ...], layout: Layout) -> Pool:
     entries = {name: layout.entries_of(column) for column, name in enumerate(names)}
     block = dict(zip(names, layout.block, strict=True))
     n_levels, size = layout.leading_entries.shape
@@ -153,7 +183,7 @@ def _pool(document: ModelEntries, names: tuple[str, ...], layout: Layout) -> Poo
     return pool
 
 
-def _indicators(document: ModelEntries, blocks: list[IndicatorEntry]) -> Indicators:
+def _indicators(document: ModelEntries | SourceEntry, blocks: list[IndicatorEntry]) -> Indicators:
     """Those of the `blocks` that no coupling names are independent."""
     independent = Indicators.independent(np.log(block.weights) for block in blocks)
     alone = {block.columns: own for block, own in zip(blocks, independent.couplings, strict=True)}

@@ -14,7 +14,8 @@ from fmog_cli.errors import NotPositiveDefiniteError
 from fmog_cli.inference.tree.engine import check_definite
 from fmog_cli.model.density import Density
 from fmog_cli.model.draws import MOST_AVERAGED, Draws, evenly, parameters_of
-from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
+from fmog_cli.model.graph import Graph
+from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles, Sourced
 from fmog_cli.model.ruleset import RuleSet
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.storage.model_decoding import decode
@@ -27,6 +28,7 @@ from fmog_cli.storage.model_schema import (
     MarginEntry,
     ModelEntries,
     ParticlesEntry,
+    SourceEntry,
 )
 from fmog_cli.storage.model_types import rules_entry, rules_of, type_entry
 from fmog_cli.storage.versioned import read_document, write_document
@@ -79,8 +81,9 @@ def save_model(path: Path, model: FittedModel) -> None:
         columns=tuple(columns[name] for name in density.coordinates),
         indicators=tuple(entry for part in parts for entry in _indicators(*part)),
         couplings=tuple(entry for part in parts for entry in _couplings(*part)) or None,
-        edges=tuple(entry for part in parts for entry in _edges(latent, *part)),
+        edges=tuple(entry for part in parts for entry in _edges(latent.graph, *part)),
         particles=tuple(entry for part in parts for entry in _particles(*part)) or None,
+        sources=tuple(entry for part in parts for entry in _sources(latent, *part)) or None,
         fit=model.record,
         draws=draws_entry(density.draws) if density.draws else None,
     )
@@ -134,9 +137,21 @@ def _particles(names: tuple[str, ...], mixture: Mixture) -> Iterator[ParticlesEn
         )
 
 
-def _edges(density: Density, names: tuple[str, ...], mixture: Mixture) -> Iterator[EdgeEntry]:
+def _sources(density: Density, names: tuple[str, ...], mixture: Mixture) -> Iterator[SourceEntry]:
+    for at, part in mixture.inference.parts if isinstance(mixture.inference, Sourced) else ():
+        members = tuple(names[column] for column in at)
+        yield SourceEntry(
+            columns=tuple(_columns(replace(density, margins={}), members, part)),
+            indicators=tuple(_indicators(members, part)),
+            edges=tuple(_edges(density.graph, members, part)),
+        )
+
+
+def _edges(graph: Graph, names: tuple[str, ...], mixture: Mixture) -> Iterator[EdgeEntry]:
     layout = mixture.pool.layout
-    for a, b in density.graph.subgraph(names).edges:
+    for a, b in (
+        Graph.complete(names) if isinstance(mixture.inference, Sourced) else graph.subgraph(names)
+    ).edges:
         i, j = names.index(a), names.index(b)
         rows = layout.entries_of(i).reshape((1, -1) if layout.block[i] == layout.block[j] else (-1, 1))
         yield EdgeEntry(a=a, b=b, covariances=mixture.pool.covariance[rows, layout.entries_of(j)].tolist())

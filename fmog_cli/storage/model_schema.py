@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 from math import isclose
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -138,6 +138,20 @@ class ParticlesEntry(Schema):
     between_levels: tuple[float, ...]
 
 
+class SourceEntry(Schema):
+    """The own mixture of some columns that are independent of the other sources. Its z are the model's.
+
+    The model's mixture then joins every pair of their component, and gives only the rest, given the sources.
+    """
+
+    columns: tuple[ColumnEntry, ...] = Field(min_length=1)
+    indicators: tuple[IndicatorEntry, ...]
+    edges: tuple[EdgeEntry, ...]
+
+    couplings: ClassVar[None] = None
+    particles: ClassVar[None] = None
+
+
 class DrawsEntry(Schema):
     """A draw's parameters are `centre` + `spread` * its deviations, for `each` draws of some `chains`.
 
@@ -167,6 +181,7 @@ class ModelEntries(Schema):
     couplings: tuple[CouplingEntry, ...] | None = None
     edges: tuple[EdgeEntry, ...]
     particles: tuple[ParticlesEntry, ...] | None = None
+    sources: tuple[SourceEntry, ...] | None = None
     fit: FitRecord
     draws: DrawsEntry | None = None
 

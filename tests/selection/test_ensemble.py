@@ -9,6 +9,7 @@ from scipy.stats import multivariate_normal
 
 from fmog_cli.fitting import members, runtime
 from fmog_cli.fitting.base import ComponentFit, Problem, Solution
+from fmog_cli.fitting.cost import EFFORT_LIMITS
 from fmog_cli.fitting.em.expectation import expect
 from fmog_cli.fitting.em.levels import SCALES, Levels
 from fmog_cli.fitting.runtime import Runtime, Stage
@@ -23,7 +24,6 @@ from fmog_cli.model.pool import Pool
 from fmog_cli.objective.batch import Batch
 from fmog_cli.objective.encoding import Encoder
 from fmog_cli.selection import ensemble
-from fmog_cli.selection.cost import EFFORT_LIMITS
 from fmog_cli.spec.candidate import Candidate
 from tests import fits
 

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from fmog_cli.fitting.component_fitter import ComponentFitter
+from fmog_cli.fitting.cost import EFFORT_LIMITS
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.model.graph import Graph
 from fmog_cli.pipeline.fit import fit_model
-from fmog_cli.selection.cost import EFFORT_LIMITS
 from fmog_cli.selection.holdout import _inner_folds
 from fmog_cli.spec.candidate import Candidate
 from fmog_cli.spec.settings import ModelSettings

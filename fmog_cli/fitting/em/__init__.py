@@ -1,1 +1,1 @@
-"""The fast EM that fits an ensemble's members: many small levels of the leading clique."""
+"""Stochastic EM, which sketches candidates and fits an ensemble's members, one clique at a time."""

@@ -16,6 +16,7 @@ from fmog_cli.model.cells import Cells
 from fmog_cli.parallel import consecutive
 
 _ROWS_AT_ONCE = 128  # whose distances stay in the cache
+_ROWS_IN_TURN = 16
 _NEAR = 7.0  # nats below a row's likeliest level, beyond which a level is skipped
 
 
@@ -30,11 +31,11 @@ class _Room(NamedTuple):
 def expect(
     log_heights: Matrix, quadratics: Stack, rows: Matrix, weights: Vector, uniforms: Vector
 ) -> tuple[Moments, Indices]:
-    """Given `Levels.quadratics` and rows (y, x, 1): their moments, and a (scale, level) drawn for each."""
+    """Given `Levels.quadratics` and rows (y, x, 1): their moments, and a place in `mass` drawn for each."""
     n_levels, (a, b) = len(quadratics), np.triu_indices(rows.shape[1])
     coefficients = np.ascontiguousarray((quadratics[:, a, b] * np.where(a == b, 0.5, 1)).T)
     mass, sums = np.zeros(log_heights.shape), np.zeros((n_levels, len(a)))
-    drawn, features = np.empty((len(rows), 2), dtype=np.int64), np.zeros((_ROWS_AT_ONCE, len(a)))
+    drawn, features = np.empty(len(rows), dtype=np.int64), np.zeros((_ROWS_AT_ONCE, len(a)))
     room = _Room(np.empty(n_levels), np.empty(n_levels, dtype=np.int64), np.empty((n_levels, len(SCALES))))
     for at in consecutive(len(rows), _ROWS_AT_ONCE):
         _multiply_out(rows[at], features)
@@ -60,9 +61,10 @@ def _multiply_out(rows: Matrix, features: Matrix) -> None:
     for row in range(len(rows)):
         at = 0
         for i in range(rows.shape[1]):
-            for j in range(i, rows.shape[1]):
-                features[row, at] = rows[row, i] * rows[row, j]
-                at += 1
+            first, later, products = rows[row, i], rows[row, i:], features[row, at:]
+            for j in range(len(later)):  # from 0, or it would not be vectorised
+                products[j] = first * later[j]
+            at += len(later)
 
 
 @kernel
@@ -87,7 +89,7 @@ def _add(
                 mass[scale, level] += weights[row] * posterior
                 weight += weights[row] * posterior / SCALES[scale]
                 if left >= 0:
-                    drawn[row, 0], drawn[row, 1], left = scale, level, left - posterior
+                    drawn[row], left = scale * mass.shape[1] + level, left - posterior
             for feature in range(features.shape[1]):
                 sums[level, feature] += weight * features[row, feature]
 
@@ -115,7 +117,10 @@ def _weigh(log_heights: Matrix, distances: Vector, room: _Room) -> tuple[int, fl
 
 
 class Unknown(NamedTuple):
-    """The cells that are no points, row by row. All are (n_cells,), and a blank has infinite ends."""
+    """The cells that are no points. All are (n_cells,), and a blank has infinite ends.
+
+    Within a few rows they come column by column, so that no draw waits for the one before it.
+    """
 
     rows: Indices
     columns: Indices
@@ -124,7 +129,9 @@ class Unknown(NamedTuple):
 
     @classmethod
     def of(cls, cells: Cells) -> Self:
-        rows, columns = map(np.ascontiguousarray, np.nonzero(~cells.is_point))
+        rows, columns = np.nonzero(~cells.is_point)
+        order = np.lexsort((columns, rows // _ROWS_IN_TURN))
+        rows, columns = rows[order], columns[order]
         lower, upper = cells.lower[rows, columns], cells.upper[rows, columns]
         return cls(rows, columns, np.fmax(lower, -np.inf), np.fmin(upper, np.inf))
 
@@ -132,14 +139,14 @@ class Unknown(NamedTuple):
 def redraw(
     rows: Matrix, unknown: Unknown, quadratics: Stack, drawn: Indices, rng: np.random.Generator
 ) -> None:
-    """One sweep, in place, of rows (y, x, 1), given `Levels.quadratics` and each row's (scale, level).
+    """One sweep, in place, of rows v = (z, 1), whose log densities are -v' quadratics[drawn] v / 2.
 
     A cell's Gaussian N(m, s^2), given the rest of its row, is cut to the cell's ends. A slice step leaves
     that law as it is, and needs no distribution function: the new value is uniform over the part of the cell
-    where (y - m)^2 < (old - m)^2 + 2 s^2 e, for a standard exponential e.
+    where (z - m)^2 < (old - m)^2 + 2 s^2 e, for a standard exponential e.
     """
-    if n_cells := len(unknown.rows):
-        _sweep(rows, unknown, quadratics, drawn, rng.standard_exponential(n_cells), rng.random(n_cells))
+    n_cells = len(unknown.rows)
+    _sweep(rows, unknown, quadratics, drawn, rng.standard_exponential(n_cells), rng.random(n_cells))
 
 
 @kernel
@@ -147,12 +154,12 @@ def _sweep(
     rows: Matrix, unknown: Unknown, quadratics: Stack, drawn: Indices, exponentials: Vector, uniforms: Vector
 ) -> None:
     for at in range(len(uniforms)):
-        row, column = unknown.rows[at], unknown.columns[at]
-        scale, level, pull = SCALES[drawn[row, 0]], drawn[row, 1], 0.0
+        row, column, pull = unknown.rows[at], unknown.columns[at], 0.0
+        line = quadratics[drawn[row], column]
         for j in range(rows.shape[1]):
-            pull += quadratics[level, column, j] * rows[row, j]
-        precision = quadratics[level, column, column]
-        mean = rows[row, column] - pull / precision
-        reach = math.sqrt((pull / precision) ** 2 + 2 * scale / precision * exponentials[at])
+            pull += line[j] * rows[row, j]
+        variance = 1 / line[column]
+        mean = rows[row, column] - pull * variance
+        reach = math.sqrt((pull * variance) ** 2 + 2 * variance * exponentials[at])
         low, high = max(unknown.lower[at], mean - reach), min(unknown.upper[at], mean + reach)
         rows[row, column] = low + uniforms[at] * (high - low)

@@ -64,6 +64,9 @@ class Spline:
         heights = self.heights + (margin.origin - self.heights[0] @ slopes) * slopes / (slopes @ slopes)
         return replace(self, heights=heights, log_cap=log_cap, pilot=log_cap - room / _SHARPNESS)
 
+    def pilot_slopes(self, x: Vector) -> Vector:
+        return self.margin(np.zeros(self.directions.shape[1])).slope(x)
+
     def margin(self, theta: Vector) -> Margin:
         slopes, _ = bounded_slopes(self.pilot + self.directions @ theta, self.log_cap)
         return Margin(

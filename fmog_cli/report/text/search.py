@@ -64,6 +64,8 @@ def described(candidate: Candidate, search: Search, density: Density) -> str:
         parts[-1] += f" but for {listing(candidate.straight, 3)}"
     if candidate.strength and candidate.k:
         parts.append(f"prior strength {candidate.strength:g}")
+    if candidate.sources:
+        parts.append(f"{listing(columns_of(density, candidate.sources), 3)} modelled apart")
     if candidate.particles:
         parts.append(counted(candidate.particles, "particle"))
     if candidate.members:

@@ -15,20 +15,20 @@ class EffortLimits:
     search_rows: int  # a longer table is searched on a sample
     work: float  # for one iteration of one candidate
     cliques: int  # that have their levels chosen
-    rivals: int  # cliques that may lead in place of the largest
+    rivals: int  # cliques that compete to lead
+    sketch_folds: int  # at most, where candidates are only sketched
     members: int  # of an ensemble, besides the first fit
-    levels: float  # that they may have in all on a short table, in multiples of the first fit's
 
 
 EFFORT_LIMITS: dict[Effort, EffortLimits] = {
     "low": EffortLimits(
-        held_out_rows=100, search_rows=1000, work=1e7, cliques=1, rivals=0, members=4, levels=0
+        held_out_rows=100, search_rows=1000, work=1e7, cliques=1, rivals=1, sketch_folds=1, members=4
     ),
     "normal": EffortLimits(
-        held_out_rows=600, search_rows=4000, work=1e8, cliques=4, rivals=2, members=12, levels=13.5
+        held_out_rows=600, search_rows=4000, work=1e8, cliques=4, rivals=3, sketch_folds=2, members=12
     ),
     "high": EffortLimits(
-        held_out_rows=5000, search_rows=20_000, work=2e9, cliques=20, rivals=5, members=32, levels=42
+        held_out_rows=5000, search_rows=20_000, work=2e9, cliques=20, rivals=6, sketch_folds=5, members=32
     ),
 }
 
@@ -41,11 +41,16 @@ def work(arrangement: Arrangement, n_rows: int, has_intervals: bool = False) -> 
         n_nodes, n_live = n_nodes * k, n_live - size * k
         of_a_row += n_nodes * size * (n_live + (size + 1) / 2)
     if has_intervals:  # each configuration is swept by itself
-        of_a_row = layout.n_configs * (layout.n_vars**3 / 6 + 100 * layout.n_vars)
+        of_a_row = layout.n_configs * swept_work(layout.n_vars)
     n_parts = layout.levels[0] if layout.sizes[0] > 1 else 1
     n_pairs, n_covariances = len(arrangement.graph.edges), covariances_at_once(arrangement.graph, layout)
     preconditioner = min(layout.n_configs, 512 * n_parts) * n_pairs**2 / 10 + n_parts * n_covariances**3 / 500
     return (n_rows + 3 * layout.n_vars) * of_a_row + preconditioner
+
+
+def swept_work(n_vars: int) -> float:
+    """For one row with intervals, in one configuration."""
+    return n_vars**3 / 6 + 100 * n_vars
 
 
 def particle_work(arrangement: Arrangement, n_rows: int, budget: int) -> float:
