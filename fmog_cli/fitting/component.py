@@ -28,6 +28,7 @@ from fmog_cli.objective.least_squares import two_stage
 from fmog_cli.objective.splines.pilot import Spline, fit_spline
 from fmog_cli.spec.candidate import Candidate
 
+_LINEAR = 2e-3  # of a column's variance
 _RIDGES = np.array([1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 2, 4, 8])  # rows
 _STEEPER = 1.5  # than at its usual value, where a margin makes a cell wider than the floor allows for
 _ALL_DIRECTIONS = 300  # of all the margins together, whose curvature is one dense matrix
@@ -135,6 +136,13 @@ class ComponentData:
     def is_held(self) -> Mask:
         """Those whose coefficients a fit with levels or margins leaves as least squares finds them."""
         return self.is_instrumented
+
+    def nearly_linear(self) -> tuple[str, ...]:
+        """The columns that the others all but determine. Margins would bend those relations."""
+        rows = np.nan_to_num(self.plain.batch.rows)
+        unexplained = 1 / np.diag(np.linalg.inv(rows.T @ rows / len(rows) + 1e-9 * np.eye(rows.shape[1])))
+        is_linear = (unexplained < _LINEAR) & ~self.cells.is_category
+        return tuple(np.array(self.graph.nodes)[is_linear].tolist())
 
     def encoder(self, candidate: Candidate) -> Encoder:
         if not (curved := self._curved(candidate)):

@@ -89,7 +89,7 @@ class Ensemble:
                 self.stage.reserve(seconds / self.threads)  # for scoring all the rows
                 yield member
 
-        if n_folds < 2:
+        if not n_folds:
             return first, 0
         most = self.limits.members if layout.n_vars > 1 else min(self.limits.members, _FOLDS)
         n_pilots = 2 if len(folds) < _PILOT_ROWS * n_folds and most > 2 * len(sizes) else 1
@@ -153,12 +153,14 @@ class Ensemble:
 
 
 def folds_of(units: Indices, rng: np.random.Generator) -> Indices:
-    """Each row's fold, numbered from 0. A unit stays whole."""
+    """Each row's fold, numbered from 0. A unit stays whole, and one with most of the rows is in none: -1."""
     _, unit, counts = np.unique(units, return_inverse=True, return_counts=True)
-    order = rng.permutation(len(counts))
-    before = np.cumsum(counts[order]) - counts[order]
-    folds = np.unique(before * max(_FOLDS, len(units) // _HELD_OUT) // len(units), return_inverse=True)[1]
-    return folds[np.argsort(order)][unit]
+    order = rng.permutation(np.flatnonzero(counts <= len(units) / 2))
+    before, folds = np.cumsum(counts[order]) - counts[order], np.full(len(counts), -1)
+    folds[order] = np.unique(
+        before * max(_FOLDS, len(units) // _HELD_OUT) // len(units), return_inverse=True
+    )[1]
+    return folds[unit]
 
 
 def _jobs(claims: dict[Size, float], first: int, n_jobs: int, n_levels: float) -> list[tuple[Size, int]]:

@@ -181,7 +181,7 @@ class _Search:
         """With an indicator for each column."""
         classes = self._plan.classes or DEFAULT_CLASSES if family == "coupled" else None
         candidate = self._race.best.replace(
-            indicators=family, classes=classes, k=self.first.k, leading=None, sources=None
+            indicators=family, classes=classes, k=self.first.k, leading=None, sources=None, straight=None
         )
         if self._plan.k == "auto":
             candidate = candidate.with_levels(self._graph.nodes, DEFAULT_LEVELS)
@@ -213,11 +213,14 @@ class _Search:
             race.decline(candidate, _LOST_ON_PARTS)
 
     def _try_margins(self, candidate: Candidate, only: Sequence[Margins] = (), by: float = 0.0) -> None:
+        by = (
+            _WORTH_AN_ENSEMBLE if self.sketches and candidate.indicators != self._race.best.indicators else by
+        )
         for margins in only or self._margins:
-            is_rival = self.sketches and candidate.indicators != self._race.best.indicators
-            self._race.try_candidate(
-                candidate.replace(margins=margins), _WORTH_AN_ENSEMBLE if is_rival else by
-            )
+            self._race.try_candidate(candidate.replace(margins=margins, straight=None), by)
+        linear = self._fitter.data.nearly_linear()
+        if self._plan.margins == "auto" and 0 < len(linear) < len(self._graph.nodes):
+            self._race.try_candidate(candidate.replace(margins="flexible", straight=linear), by)
 
     def _refine(self) -> None:
         """Improve the best candidate within its family. The settings interact, so some are revisited."""

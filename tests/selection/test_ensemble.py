@@ -7,12 +7,13 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from fmog_cli.fitting import members, runtime
-from fmog_cli.fitting.base import ComponentFit, Problem, Solution
+from fmog_cli.fitting import runtime
 from fmog_cli.fitting.cost import EFFORT_LIMITS
+from fmog_cli.fitting.em.chain import Clique
 from fmog_cli.fitting.em.expectation import expect
 from fmog_cli.fitting.em.levels import SCALES, Levels
-from fmog_cli.fitting.runtime import Runtime, Stage
+from fmog_cli.fitting.planning import resolve
+from fmog_cli.fitting.runtime import Stage
 from fmog_cli.inference.density_engines import engine_for
 from fmog_cli.inference.tree.engine import check_definite
 from fmog_cli.model.cells import Cells
@@ -22,9 +23,8 @@ from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import Pool
 from fmog_cli.objective.batch import Batch
-from fmog_cli.objective.encoding import Encoder
 from fmog_cli.selection import ensemble
-from fmog_cli.spec.candidate import Candidate
+from fmog_cli.spec.settings import ModelSettings
 from tests import fits
 
 FLOOR = np.full(4, 1e-4)
@@ -49,16 +49,11 @@ def grown(rows, graph=COMPLETE, layout=None, cells=None, n_members=5, threads=1,
     """The ensemble that follows the `plain` mixture, for rows that need no encoding."""
     layout, table = layout or Layout((4,), (1,)), fits.observed(pd.DataFrame(rows, columns=graph.nodes))
     table = table if weights is None else table.surveyed(weights)
-    encoder = Encoder(replace(Batch.of(rows, cells), weights=table.weights))
-    data = SimpleNamespace(rows=table, graph=graph, encoder=lambda _: encoder)
-    candidate = Candidate(indicators="shared", k={}, margins="none", strength=20, ridge=1e-3)
-    problem = Problem(graph, layout, encoder, FLOOR, None, 100, 1.0, Runtime())
-    first = ComponentFit(data, candidate, problem, Solution(plain(layout), 0.0, "converged", ()))
-    stage = Stage(**options)
-    fit = ensemble.ensemble(
-        first, replace(EFFORT_LIMITS["normal"], members=n_members), 0, Runtime(threads), stage
-    )
-    return SimpleNamespace(solution=fit.solution, n_members=stage.n_steps)
+    batch, stage = replace(Batch.of(rows, cells), weights=table.weights), Stage(**options)
+    limits = replace(EFFORT_LIMITS["normal"], members=n_members)
+    fitter = ensemble.Ensemble(resolve(ModelSettings()), limits, table.units, 1e-3, 0, threads, stage)
+    mixture, _ = fitter.around(plain(layout), Clique(batch, graph.adjacency(), FLOOR, bool, 0))
+    return SimpleNamespace(mixture=mixture, n_members=stage.n_steps)
 
 
 def score(mixture, rows):
@@ -85,18 +80,18 @@ def test_the_e_step_is_the_posterior_of_each_scale_and_level():
     assert moments.mass == pytest.approx(posterior.sum(axis=2), abs=0.05)
     products = np.einsum("skr,s,ri,rj->kij", posterior, 1 / np.array(SCALES), rows, rows)
     assert moments.products == pytest.approx(products, abs=0.1)
-    assert np.bincount(drawn @ [5, 1], minlength=10) == pytest.approx(moments.mass.ravel(), abs=20)
+    assert np.bincount(drawn, minlength=10) == pytest.approx(moments.mass.ravel(), abs=20)
 
 
 def test_a_curved_table_is_fitted_nearly_as_well_as_by_the_truth():
-    mixture = grown(curved(3000)).solution.mixture
+    mixture = grown(curved(3000)).mixture
     assert TRUTH - 0.4 < score(mixture, TEST).mean() < TRUTH + 0.1
     check_definite(mixture.pool.minus_diagonal(FLOOR))
 
 
 @pytest.mark.parametrize("layout", [Layout((3, 1), (1, 1)), Layout((3, 1), (2, 2)), Layout((2, 2), (1, 2))])
 def test_columns_with_no_edge_stay_exactly_independent(layout):
-    mixture = grown(curved(3000), NO_AD, layout).solution.mixture
+    mixture = grown(curved(3000), NO_AD, layout).mixture
     a, d, both = (
         score(mixture, np.where(np.isin(range(4), own), TEST, np.nan)) for own in ([0], [3], [0, 3])
     )
@@ -108,11 +103,11 @@ def test_columns_with_no_edge_stay_exactly_independent(layout):
 
 def test_blanks_cost_little():
     rows = np.where(np.random.default_rng(2).random((3000, 4)) < 0.2, np.nan, curved(3000))
-    assert score(grown(rows).solution.mixture, TEST).mean() > TRUTH - 0.7
+    assert score(grown(rows).mixture, TEST).mean() > TRUTH - 0.7
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "n_levels", "least"), [(3000, 1, -0.25), (500, 6, -0.4)], ids=["by EM", "by gradient"]
+    ("n_rows", "n_levels", "least"), [(3000, 1, -0.25), (500, 6, -0.4)], ids=["long", "short"]
 )
 def test_a_column_known_only_by_its_sign_is_predicted_from_the_others(n_rows, n_levels, least):
     def signs(rows):
@@ -121,16 +116,14 @@ def test_a_column_known_only_by_its_sign_is_predicted_from_the_others(n_rows, n_
         return Cells(lower, upper, np.arange(4) == 1)
 
     rows = curved(n_rows)
-    engine = engine_for(
-        grown(rows, layout=Layout((4,), (n_levels,)), cells=signs(rows)).solution.mixture, FLOOR
-    )
+    engine = engine_for(grown(rows, layout=Layout((4,), (n_levels,)), cells=signs(rows)).mixture, FLOOR)
     given = engine.log_density(signs(TEST)) - engine.log_density(signs(TEST).without(np.arange(4) == 1))
     assert given.mean() > least  # a coin has -0.69
 
 
 def test_a_right_plain_fit_loses_nothing():
     rows, test = np.random.default_rng(0).normal(size=(2, 3000, 4))
-    mixture = grown(rows).solution.mixture
+    mixture = grown(rows).mixture
     assert np.mean(score(mixture, test) - score(plain(Layout((4,), (1,))), test)) > -0.005
 
 
@@ -138,49 +131,48 @@ def test_ties_and_outliers_leave_every_level_above_the_floor():
     rows = curved(2000)
     rows[:, 1], rows[:3, 2] = np.maximum(np.round(rows[:, 1]), 0), [500, -900, 2000]
     result = grown(rows)
-    assert np.median(score(result.solution.mixture, rows) - score(plain(Layout((4,), (1,))), rows)) > 3
-    check_definite(result.solution.mixture.pool.minus_diagonal(FLOOR))
+    assert np.median(score(result.mixture, rows) - score(plain(Layout((4,), (1,))), rows)) > 3
+    check_definite(result.mixture.pool.minus_diagonal(FLOOR))
 
 
-def test_a_stopped_fit_is_repeated_by_its_number_of_members_on_any_threads():
+def test_a_stopped_fit_is_repeated_by_its_number_of_steps_on_any_threads():
     rows = curved(2600)
     stopped = grown(rows, n_members=12, last_step=7)
     assert stopped.n_members == 7
-    again = grown(rows, n_members=stopped.n_members, threads=2)
-    assert np.array_equal(score(stopped.solution.mixture, TEST), score(again.solution.mixture, TEST))
+    again = grown(rows, n_members=12, last_step=7, threads=2)
+    assert np.array_equal(score(stopped.mixture, TEST), score(again.mixture, TEST))
 
 
 def test_members_leave_time_to_score_all_the_rows(monkeypatch):
-    """Each takes 2 seconds for the tenth of the rows that is held out, and so will take 20 for them all."""
+    """Each takes 2 seconds for the fifth of the rows that is held out, and so will take 10 for them all."""
     monkeypatch.setattr(runtime, "monotonic", lambda: 0)
-    monkeypatch.setattr(members, "timed", lambda work: (work(), 2))
-    assert grown(curved(2600), deadline=70).n_members == 3
+    monkeypatch.setattr(ensemble, "timed", lambda work: (work(), 2))
+    assert grown(curved(2600), deadline=35).n_members == 3
 
 
 def test_no_time_leaves_the_first_fit():
     result = grown(curved(1000), deadline=0)
-    assert (result.n_members, result.solution.mixture.pool.layout.levels) == (0, (1,))
+    assert (result.n_members, result.mixture.pool.layout.levels) == (0, (1,))
 
 
 def test_members_follow_the_weights():
     rows = curved(2000)
-    mixture = grown(rows, weights=np.where(rows[:, 0] > 0, 4.0, 1.0)).solution.mixture
+    mixture = grown(rows, weights=np.where(rows[:, 0] > 0, 4.0, 1.0)).mixture
     above = mixture.pool.mean[mixture.pool.layout.entries_of(0)] > 0
     assert np.exp(mixture.indicators.log_weights[0]) @ above == pytest.approx(0.8, abs=0.05)
 
 
-def test_units_are_held_out_whole():
+def test_units_are_held_out_whole_in_even_folds():
     units = np.random.default_rng(0).integers(200, size=3000) * 7
-    training, held_out = ensemble.split(units, np.random.default_rng(0))
-    assert not set(units[training]) & set(units[held_out])
-    assert len(training) + len(held_out) == 3000
-    assert 300 <= len(held_out) < 340
+    folds = ensemble.folds_of(units, np.random.default_rng(0))
+    assert len(np.unique([units, folds], axis=1).T) == 200
+    assert np.bincount(folds) == pytest.approx([600] * 5, abs=30)
 
 
 @pytest.mark.parametrize("sizes", [(800, 50, 50, 50, 50), (600, *[1] * 400), (500, 500), (1000,)])
 def test_a_unit_with_most_of_the_rows_is_never_held_out(sizes):
     units = np.repeat(range(len(sizes)), sizes)
     for seed in range(30):
-        training, held_out = ensemble.split(units, np.random.default_rng(seed))
-        assert len(training) >= len(held_out)
-        assert bool(len(held_out)) == (len(sizes) > 1)
+        folds = ensemble.folds_of(units, np.random.default_rng(seed))
+        assert np.bincount(folds[folds >= 0]).max(initial=0) <= 500
+        assert (folds >= 0).any() == (len(sizes) > 1)

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from fmog_cli.fitting.component_fitter import ComponentFitter
-from fmog_cli.fitting.cost import EFFORT_LIMITS
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.model.graph import Graph
@@ -23,7 +22,7 @@ def fitter_of(table, edges, units=None):
 
 def test_inner_folds_keep_units_whole_and_hold_out_each_row_once():
     table, units = fits.draw(fits.planted(), 90), np.random.default_rng(0).integers(20, size=90)
-    folds = list(_inner_folds(fitter_of(table, fits.CHAIN, units), EFFORT_LIMITS["normal"]))
+    folds = list(_inner_folds(fitter_of(table, fits.CHAIN, units), 4000, 600))
     for fitter, held_out in folds:
         assert not {*fitter.data.rows.units} & {*units[held_out]}
     assert sorted(np.concatenate([held_out for _, held_out in folds])) == list(range(90))

@@ -15,8 +15,9 @@ def test_sweeps_reach_the_levels_gaussian_given_the_row_and_the_cells_ends(ends,
     levels = Levels(np.full((2, 2), 0.25), np.array([[9, 9], [0, -1]]), np.full((2, 2, 1), 0.5), covariances)
     lower, upper = (np.tile([2.0, end], (n_rows, 1)) for end in ends)
     unknown, rows = Unknown.of(Cells(lower, upper, np.zeros(2, bool))), np.tile([2.0, 3, 2, 1], (n_rows, 1))
+    quadratics = np.concatenate([levels.quadratics()[1] / each for each in SCALES])
     for _ in range(15):
-        redraw(rows, unknown, levels.quadratics()[1], np.tile([scale, 1], (n_rows, 1)), rng)
+        redraw(rows, unknown, quadratics, np.full(n_rows, 2 * scale + 1), rng)
     mean, sd = 0.6, 0.8 * np.sqrt(SCALES[scale])
     low, high = (np.where(np.isnan(ends), [-np.inf, np.inf], ends) - mean) / sd
     assert kstest(rows[:, 1], truncnorm(low, high, mean, sd).cdf).pvalue > 1e-3
