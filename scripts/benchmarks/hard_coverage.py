@@ -1,6 +1,6 @@
 """How often 95% intervals hold the truth on tables where the textbook ones are known to fail.
 
-    python -m scripts.benchmarks.hard_coverage [--tables 100] [--designs groups,rare] [--models default]
+    python -m scripts.benchmarks.hard_coverage [--tables 150] [--designs groups,rare] [--models default]
 
 A blank cell makes no claim, so the coverage is that of the intervals that are given.
 """
@@ -80,7 +80,7 @@ def trial(design: str, model: str, seed: int) -> pd.Series:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=100, help="for each design and model")
+    parser.add_argument("--tables", type=int, default=150, help="for each design and model")
     parser.add_argument("--designs", default=",".join(DESIGNS))
     parser.add_argument("--models", default=",".join(MODELS))
     asked, is_missed = parser.parse_args(), False
