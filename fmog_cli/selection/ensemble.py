@@ -39,7 +39,8 @@ _MOST_LEVELS, _MOST_ALONE = 600, 12  # of one member, and of one that has a sing
 _CONFIGS_A_ROW, _CONFIGS_ALLOWED = 3, 3000  # of the whole, so that it stays quick to use
 _SWEPT_ALLOWED, _FEWEST_CONFIGS = 1e7, 24  # the same where there are intervals, as the work for one row
 _DOUBT = 45  # held-out rows, which have as much say as equal shares for the sizes do
-_LEAST_SHARE = 0.04  # that a size must earn to be kept
+_LEAST_SHARE, _ENOUGH = 0.04, 0.8  # that a size must earn to be kept, and one Gaussian to need no ensemble
+_FIRST = Size(0, 0, 0, 0)  # stands for the first fit
 _WEIGHING_ITERATIONS = 200
 _BROAD_VARIANCE = 2.25  # of the level for rows unlike any seen
 
@@ -105,20 +106,28 @@ class Ensemble:
         claims = {size: share * size.n_levels**0.5 for size, share in shares.items()}
         members += self.stage.steps(fitted(_jobs(claims, n_pilots, most - len(members), n_levels)))
         shares = _shares(members, folds, clique.batch.weights)
-
-        # The first fit has seen every row. It beats one member, so it takes half from those like it.
-        like = {
-            size
-            for size in shares
-            if size.n_levels <= max(2 * layout.levels[0], sizes[1 % len(sizes)].n_levels)
-        }
         kept = [member for member in members if member.size in shares]
-        each = [
-            shares[one.size] / (1 + (one.size in like)) / sum(other.size == one.size for other in kept)
-            for one in kept
+        each = np.array([shares[one.size] / sum(other.size == one.size for other in kept) for one in kept])
+
+        # The first fit has seen every row, which flatters it if it has levels. So it then takes no more than
+        # half of what the members with about as many have earned.
+        turns = sorted({member.fold for member in kept})
+        engine = engine_for(first, clique.floor)
+        rivals = [
+            _Member(_FIRST, fold, first, engine.log_density(clique.batch.cells[folds == fold]))
+            for fold in turns
         ]
+        lead = _shares(rivals + kept, folds, clique.batch.weights).get(_FIRST, _LEAST_SHARE / 10)
+        if (k := layout.levels[0]) > 1:
+            lead = min(
+                lead,
+                sum(share for size, share in shares.items() if size.n_levels <= 2 * k) / 2
+                + _LEAST_SHARE / 10,
+            )
+        elif lead > _ENOUGH and len(folds) >= _PILOT_ROWS:
+            return first, 0
         broad = 1 / (clique.batch.size + 1)
-        weights = np.array([1 - sum(each) + broad, *each, broad])
+        weights = np.array([lead, *(1 - min(lead, _ENOUGH)) * each, broad])
         mixtures = [first, *(member.mixture for member in kept), _merged(first, _BROAD_VARIANCE)]
         return _union(mixtures, weights / weights.sum()), len(kept)
 

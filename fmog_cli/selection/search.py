@@ -30,10 +30,7 @@ _LEVELS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 _CLASSES = (2, DEFAULT_CLASSES, 5, 8)
 _STRENGTHS = (1.0, 5.0, FIRST_STRENGTH, 80.0, 400.0)
 _RIDGES = (1e-6, 1e-4, 3e-3, 0.03, FIRST_RIDGE, 2.0, 8.0, 25.0, 80.0)
-_PARTS = [
-    f"search, part {number} of 3 ({part}), candidate {{}}"
-    for number, part in enumerate(["margins", "levels", "indicators"], 1)
-]
+_PARTS = [f"search, part {number} of 3, candidate {{}}" for number in (1, 2, 3)]
 _LOST_ON_PARTS = "it lost on small parts of the component."
 _FEW, _MANY = 0.15, 0.35  # levels, as shares of the root of the number of rows
 _OTHER_LEVELS = 3, 8  # of a clique that does not lead
@@ -133,7 +130,6 @@ class _Search:
     def _sketch(self) -> None:
         """The ensemble will try other sizes, so this settles only what its members must share."""
         race = self._race
-        race.stage.wording = _PARTS[1]
         for clique in self._rivals[1:]:
             race.try_candidate(self._led_by(clique, _MANY))
         if self._plan.indicators == "auto" and (sources := sources_of(self._graph)):
@@ -142,6 +138,7 @@ class _Search:
             )
         leading, *others = race.best.partition(self._graph)[: self._limits.cliques]
         race.try_candidate(self._led_by(leading, _FEW).replace(sources=race.best.sources), -_WORTH_A_FACTOR)
+        race.stage.wording = _PARTS[1]
         self._try_margins(race.best)
         self._try_margins(race.best.replace(k={}), by=_WORTH_A_RUNG)
         for clique in others:
@@ -213,14 +210,14 @@ class _Search:
             race.decline(candidate, _LOST_ON_PARTS)
 
     def _try_margins(self, candidate: Candidate, only: Sequence[Margins] = (), by: float = 0.0) -> None:
-        by = (
-            _WORTH_AN_ENSEMBLE if self.sketches and candidate.indicators != self._race.best.indicators else by
-        )
-        for margins in only or self._margins:
-            self._race.try_candidate(candidate.replace(margins=margins, straight=None), by)
+        rivals = [candidate.replace(margins=margins, straight=None) for margins in only or self._margins]
         linear = self._fitter.data.nearly_linear()
         if self._plan.margins == "auto" and 0 < len(linear) < len(self._graph.nodes):
-            self._race.try_candidate(candidate.replace(margins="flexible", straight=linear), by)
+            rivals.append(candidate.replace(margins="flexible", straight=linear))
+        for rival in rivals:  # no margins are the simpler, so they win a near tie
+            ends_ensemble = self.sketches and rival.indicators != "shared" == self._race.best.indicators
+            lead = _WORTH_AN_ENSEMBLE if ends_ensemble else by
+            self._race.try_candidate(rival, lead - _WORTH_A_RUNG * (rival.margins == "none"))
 
     def _refine(self) -> None:
         """Improve the best candidate within its family. The settings interact, so some are revisited."""

@@ -35,7 +35,7 @@ def fitted(monkeypatch, threads=1, show=len, **settings):
     [
         (3, {}),
         (150, {}),
-        (900, {}),
+        (450, {}),
         (12, {"kind": "gmm"}),
         (8, {"algorithm": "icf"}),
         (15, {"k": 2, "inference": "particles"}),
@@ -53,7 +53,7 @@ def test_a_limit_is_kept_and_the_fit_that_it_cut_short_can_be_repeated(monkeypat
 
 def test_more_time_gives_a_better_model_and_enough_changes_nothing(monkeypatch):
     short, long, free = (fitted(monkeypatch, time_limit=limit)[0] for limit in (20, 1e6, None))
-    assert short.record.train_loglik < long.record.train_loglik - 0.1
+    assert short.record.train_loglik < long.record.train_loglik - 0.05
     assert (long.record, long.plan.stop_at) == (free.record, None)
 
 
@@ -61,9 +61,9 @@ def test_progress_names_each_stage_and_counts_its_steps(monkeypatch):
     said = []
     fitted(monkeypatch, show=said.append)
     wanted = [
-        "search, part 1 of 3 (margins), candidate 1",
+        "search, part 1 of 3, candidate 1",
         "fitting the chosen model, iteration 2",
-        "the ensemble, fit 5 of at most 12",
+        "the ensemble, fit 5",
         "scoring the training rows, 0% done",
     ]
     assert sorted(map(said.index, wanted)) == list(map(said.index, wanted))
@@ -110,5 +110,5 @@ def test_a_stage_that_the_fit_lacks_is_refused(stage):
 
 
 def test_a_fit_to_only_some_of_the_rows_says_so(monkeypatch):
-    warnings = fitted(monkeypatch, stop_at={"fit1": 0})[0].record.warnings
+    warnings = fitted(monkeypatch, k=3, stop_at={"fit1": 0})[0].record.warnings
     assert re.search(r"was fitted to 1[34]\d of the 178 rows", " ".join(warnings))

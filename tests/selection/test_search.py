@@ -59,14 +59,14 @@ def test_what_is_set_is_never_searched(settings):
 
 
 def test_a_candidate_that_fails_is_recorded_and_the_search_goes_on(monkeypatch):
-    fit = component_fitter.ComponentFitter.fit
+    fit = component_fitter.ComponentFitter.problem
 
     def fragile(self, choice, *near):
         if choice.margins == "flexible":
             raise np.linalg.LinAlgError("singular")
         return fit(self, choice, *near)
 
-    monkeypatch.setattr(component_fitter.ComponentFitter, "fit", fragile)
+    monkeypatch.setattr(component_fitter.ComponentFitter, "problem", fragile)
     (search,) = fits.auto(fits.draw(fits.planted(), 200), fits.CHAIN, effort="low").record.searches
     assert search.trials[0].failure == "LinAlgError: singular"
     assert search.chosen.margins == "none"
@@ -116,14 +116,14 @@ def test_columns_in_a_linear_relation_stay_straight_while_others_get_margins():
 
 
 def test_a_search_that_scores_nothing_says_so(monkeypatch):
-    fit = component_fitter.ComponentFitter.fit
+    fit = component_fitter.ComponentFitter.problem
 
     def only_whole(self, choice, *near):
         if len(self.data.rows.values) < 200:
             raise np.linalg.LinAlgError("singular")
         return fit(self, choice, *near)
 
-    monkeypatch.setattr(component_fitter.ComponentFitter, "fit", only_whole)
+    monkeypatch.setattr(component_fitter.ComponentFitter, "problem", only_whole)
     (warning,) = fits.auto(fits.draw(fits.planted(), 200), fits.CHAIN, effort="low").record.warnings
     assert warning.startswith("No model of a, b")
     assert "the simplest was used" in warning

@@ -118,9 +118,8 @@ class Clique:
         if size.n_levels == 1:
             n_iterations = n_iterations // 2 if draws else _FOR_SLOPES
         levels = iterate(iterate(levels, _FOR_SEEDS), n_iterations, draws=draws)
-        return self._others.led_by(
-            levels.predictive(batch.size, self.size + n_near + 2 * self.n_coefficients)
-        )
+        n_fitted = self.size + n_near + 2 * self.n_coefficients
+        return self._others.led_by(levels, levels.predictive(self._shape.floor, batch.size, n_fitted))
 
     @cached_property
     def _others(self) -> Others:

@@ -6,7 +6,7 @@ The second scale gives each level heavy tails. The prior adds some rows to each 
 slopes and the harmonic mean of their covariances, which the narrowest levels rule.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -75,10 +75,14 @@ class Levels:
         with np.errstate(divide="ignore"):
             return np.log(self.weights) + log_norms - widths[:, None], whiten.mT @ whiten
 
-    def predictive(self, n_rows: float, n_fitted: int) -> Self:
-        """Widened for new rows, by the error in each mean and in `n_fitted` slopes that the levels share."""
-        excess = 2 / np.maximum(n_rows * self.weights.sum(axis=0), 4) + n_fitted / (n_rows + n_fitted)
-        return replace(self, covariances=self.covariances * (1 + excess)[:, None, None])
+    def predictive(self, floor: Vector, n_rows: float, n_fitted: int) -> Stack:
+        """The covariances of new rows, (n_scales, n_levels, size, size). The `floor` is never scaled.
+
+        They allow for the error in each level's mean, and in `n_fitted` slopes that the levels share.
+        """
+        error = 2 / np.maximum(n_rows * self.weights.sum(axis=0), 4) + n_fitted / (n_rows + n_fitted)
+        scales: Stack = np.outer(SCALES, 1 + error)[:, :, None, None]
+        return np.diag(floor) + scales * (self.covariances - np.diag(floor))
 
 
 def maximise(old: Levels, quadratics: Stack, moments: Moments, prior: Size, shape: Shape) -> Levels:

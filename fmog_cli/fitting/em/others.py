@@ -74,14 +74,11 @@ class Others:
         whole[:, :, size:, size:] += (self.gaussians.whiten.mT @ self.gaussians.whiten)[:, None]
         return whole.reshape(-1, size + width, size + width)
 
-    def led_by(self, levels: Levels) -> Mixture:
-        """The mixture of all the columns, with a level of the clique for each scale that `levels` use."""
+    def led_by(self, levels: Levels, covariances: Stack) -> Mixture:
+        """The mixture of all the columns, with a level of the clique for each scale and level in use."""
         scale, level = np.nonzero(levels.weights)
         slopes, means = levels.slopes[level], np.round(levels.means[level], _DECIMALS)
-        blocks = (
-            np.take(SCALES, scale)[:, None, None] * levels.covariances[level]
-            + slopes @ self.bound @ slopes.mT
-        )
+        blocks = covariances[scale, level] + slopes @ self.bound @ slopes.mT
         blocks, log_weights = (
             np.round((blocks + blocks.mT) / 2, _DECIMALS),
             np.log(levels.weights[scale, level]),
