@@ -242,7 +242,7 @@ class _Search:
     def _climb_ridge(self) -> None:
         best = self._race.best
         if self._open_ridge and self._graph.edges and best.ridge and not best.particles:
-            self._climb(_RIDGES, best.ridge, lambda ridge: best.replace(ridge=ridge))
+            self._climb(sorted({*_RIDGES, best.ridge}), best.ridge, lambda ridge: best.replace(ridge=ridge))
 
     def _climb_levels(self, clique: tuple[str, ...], patience: int = 1) -> None:
         if self._plan.k == "auto":

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy.linalg import eigh
 
+from fmog_cli import FactorialMixture
 from fmog_cli.errors import InputError
 from fmog_cli.inference.queries import log_density
 from fmog_cli.model.graph import Graph
@@ -72,3 +73,14 @@ def test_an_unidentified_graph_is_refused_with_what_would_identify_it():
     arrows = checked_arrows("xy", ["z", "w"], {"y": ["x"]})
     with pytest.raises(InputError, match=r"x -> y.*a parent of 'x' that has no arrow or edge to 'y'"):
         fits.auto(instrumented(50, 1), arrows=arrows, kind="gaussian")
+
+
+def test_a_search_with_regressors_starts_from_whichever_ridge_the_rows_suggest():
+    rng = np.random.default_rng(3)
+    z, (hidden, of_x, of_y) = rng.normal(size=200), (rng.exponential(size=(3, 200)) - 1) / np.sqrt(2)
+    x = 0.5 * z + hidden + of_x
+    table = pd.DataFrame({"y": x + hidden + of_y, "x": x, "z": z})
+    model = FactorialMixture(parents={"x": ["z"], "y": ["x"]}, graph=[("x", "y")], effort="low", starts=1)
+    (search,) = (part for part in model.fit(table)._model.record.searches if "x" in part.columns)
+    assert search.trials[0].choice.ridge == 4  # which is between two rungs
+    assert len({trial.choice.ridge for trial in search.trials}) > 1
