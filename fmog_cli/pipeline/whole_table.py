@@ -21,7 +21,7 @@ from fmog_cli.spec.record import FittedModel
 from fmog_cli.spec.roles import TrainingRoles
 from fmog_cli.structure.rules import find_rules
 
-_DRAWS_A_ROW, _MOST_DRAWS = 20, 20_000  # that show how often the model has a favourite value
+_DRAWS_A_ROW, _FEWEST_DRAWS, _MOST_DRAWS = 5, 2000, 10_000  # to see how often favourites come
 _CEILINGS = (1, 10, 12, 24, 31, 100)
 _PERCENT = re.compile(r"%|pct|percent|share", re.IGNORECASE)
 
@@ -93,7 +93,8 @@ def _draws(density: Density, rows: Rows, rng: np.random.Generator) -> Matrix:
     """At the rows' own covariates."""
     stride = len(rows.values) // _MOST_DRAWS + 1 if density.arrows.covariates else len(rows.values)
     given = np.where(np.isin(density.inputs, density.columns), np.nan, rows.values[::stride])
-    return sample(density, min(_DRAWS_A_ROW * len(rows.values), _MOST_DRAWS) // len(given), rng, given)
+    n_draws = min(max(_DRAWS_A_ROW * len(rows.values), _FEWEST_DRAWS), _MOST_DRAWS)
+    return sample(density, n_draws // len(given), rng, given)
 
 
 def _ceiling(name: str, kind: Continuous, cells: Vector) -> int | None:

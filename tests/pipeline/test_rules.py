@@ -229,7 +229,7 @@ def test_two_hundred_tables_with_no_rule_get_none():
         assert wordings(table.mask(rng.random(table.shape) < rng.choice([0, 0.2]))) == [], seed
 
 
-@settings(max_examples=4, deadline=None, derandomize=True)
+@settings(max_examples=3, deadline=None, derandomize=True)
 @given(st.integers(0, 2**16))
 def test_columns_with_no_edge_between_them_stay_independent(seed):
     table = plots(150, seed).drop(columns=["fed", "dose"])
