@@ -1,7 +1,7 @@
 """The base of every record that is read from a user's config or file, and the wording of its faults."""
 
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
@@ -28,6 +28,9 @@ class Schema(BaseModel):
     """Frozen, with no unknown keys and no infinite or undefined numbers."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def replace(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
 
     @model_validator(mode="before")
     @classmethod

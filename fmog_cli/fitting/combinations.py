@@ -31,6 +31,7 @@ Feature = Literal[
     "drawn parents",
     "groups",
     "sampling weights",
+    "errors that persist over time",
     "AIC, BIC and chi-square",
     "observed or sandwich errors",
 ]
@@ -116,7 +117,11 @@ RULES = (
         "AIC, BIC and chi-square",
         "reduced",
         "With {} there is no AIC, BIC or chi-square.",
-        {"groups": "groups", "sampling weights": "sampling weights"},
+        {
+            "groups": "groups",
+            "sampling weights": "sampling weights",
+            "errors that persist over time": "errors that persist over time",
+        },
     ),
 )
 

@@ -64,7 +64,7 @@ def least_squares(arrows: Arrows, values: Matrix, weights: Vector | None = None)
 
 
 def two_stage(
-    arrows: Arrows, values: Matrix, graph: Graph, weights: Vector | None = None
+    arrows: Arrows, values: Matrix, graph: Graph, weights: Vector | None = None, groups: Indices | None = None
 ) -> tuple[Regression, list[FirstStage]]:
     """Least squares, put right wherever `graph` lets a regressor depend on the column's error.
 
@@ -91,7 +91,7 @@ def two_stage(
         term, of_terms, of_errors = equation
         is_own, name = moments.is_arrow[:, term], arrows.inputs[moments.sources[term]]
         instruments = np.hstack([design[:, of_terms], errors[:, of_errors]])
-        strength = _strength(design[:, is_own], is_confounded[is_own, term], instruments, weights)
+        strength = _strength(design[:, is_own], is_confounded[is_own, term], instruments, weights, groups)
         slopes = _slopes(
             design[:, term], design[:, is_own], instruments if strength else design[:, is_own], weights
         )
@@ -131,18 +131,30 @@ def _slopes(response: Vector, regressors: Matrix, instruments: Matrix, weights: 
     return np.asarray(slopes * spread[-1] / spread[:n_slopes])
 
 
-def _strength(regressors: Matrix, is_confounded: Mask, instruments: Matrix, weights: Vector) -> float:
-    """F = r^2 / (1 - r^2) times the ratio of degrees of freedom, for the least canonical correlation r."""
-    table, weights = _complete(weights, regressors, instruments)
+def _strength(
+    regressors: Matrix, is_confounded: Mask, instruments: Matrix, weights: Vector, groups: Indices | None
+) -> float:
+    """F = r^2 / (1 - r^2) times the ratio of degrees of freedom, for the least canonical correlation r.
+
+    With `groups` it is divided by the design effect, which makes it a cluster-robust F.
+    """
+    units = np.arange(len(weights)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    table, weights = _complete(weights, regressors, instruments, units.astype(np.float64))
+    table, units = table[:, :-1], table[:, -1].astype(np.int64)
     if weights.sum() <= instruments.shape[1] + 1:
         return 0.0
     included, offered = np.hsplit(_standardised(table, weights)[0], [regressors.shape[1]])
     own_basis, basis = orth(included, _COLLINEAR), orth(offered, _COLLINEAR)
     if not 0 < own_basis.shape[1] <= basis.shape[1]:
         return 0.0
-    explained = min(np.linalg.svdvals(basis.T @ own_basis)[-1] ** 2, 1 - _COLLINEAR)
+    left, correlations, right = np.linalg.svd(basis.T @ own_basis, full_matrices=False)
+    explained, fitted = min(correlations[-1] ** 2, 1 - _COLLINEAR), basis @ left[:, -1]
+    scores = fitted * (own_basis @ right[-1] - correlations[-1] * fitted)
+    design_effect = max(np.sum(np.bincount(units, scores) ** 2) / max(scores @ scores, 1e-300), 1)
     n_excluded = max(basis.shape[1] - np.count_nonzero(~is_confounded), 1)
-    return float(explained / (1 - explained) * (weights.sum() - basis.shape[1] - 1) / n_excluded)
+    return float(
+        explained / (1 - explained) * (weights.sum() - basis.shape[1] - 1) / n_excluded / design_effect
+    )
 
 
 def _complete(weights: Vector, *parts: Matrix) -> tuple[Matrix, Vector]:

@@ -23,6 +23,7 @@ Fit = Callable[[Rows, Graph], FittedModel]
 
 _MOST_REFITTED = 30  # coordinates of a saturated model that has no closed form
 _SINGULAR = 1e-10  # an eigenvalue of the standardised columns' residual covariance
+_SURE = 3.5  # standard errors
 _FINEST = 1e-120  # a step that sets no floor
 
 
@@ -31,18 +32,31 @@ def with_criteria(model: FittedModel, rows: Rows, fit: Fit) -> FittedModel:
     record = model.record
     if (n_parameters := count_parameters(model)) is None:
         return model
-    if reduced := against("AIC, BIC and chi-square", features_of(model.plan, rows)):
+    features = features_of(model.plan, rows)
+    if _are_serial(model.density, rows):
+        features.add("errors that persist over time")
+    if reduced := against("AIC, BIC and chi-square", features):
         return model.recording(reductions=(*(record.reductions or ()), *reduced))
     deviance = -2 * record.n_rows * record.train_loglik
     # What an unfinished fit falls short by would count as misfit.
     is_maximum = record.status == "converged" and not (model.plan.stop_at or model.density.arrows.curves)
-    is_testable = model.plan.kind == "gaussian" and is_maximum and rows.times is None
+    is_testable = model.plan.kind == "gaussian" and is_maximum
     return model.recording(
         n_parameters=n_parameters,
         aic=deviance + 2 * n_parameters,
         bic=deviance + log(record.n_rows) * n_parameters,
         test=_test(model.density, record, rows, fit) if is_testable else None,
     )
+
+
+def _are_serial(density: Density, rows: Rows) -> bool:
+    """Whether some column's errors surely correlate with those of the date before."""
+    if rows.times is None:
+        return False
+    errors = density.errors(rows.values).lower[np.argsort(rows.times, kind="stable")]
+    numbers = np.ma.masked_invalid(errors)
+    z = (numbers.anom(axis=0) / numbers.std(axis=0)).filled(0)
+    return bool(np.any(np.sum(z[1:] * z[:-1], axis=0) > _SURE * np.sqrt(len(z))))
 
 
 def count_parameters(model: FittedModel) -> int | None:

@@ -26,6 +26,7 @@ _ROWS_EACH = 10  # for each covariate, under which a fit is sparse
 _MOST_SEARCHED = 8000  # rows
 _DEPENDENT, _NOT_GAUSSIAN = 0.01, 0.002  # levels of tests
 _MOST_TESTED = 2000  # rows, for Gaussian errors
+_LEVEL_ROWS = 4  # for each parameter. With no prior, slopes can line up fewer by chance.
 _SURE = 3  # standard errors
 
 
@@ -35,15 +36,16 @@ def with_curves(rows: Rows, plan: Plan) -> Rows:
         return rows
     fitted = rows.expanded()
     fitted = replace(fitted, arrows=fitted_arrows(fitted, is_marginal=_is_sparse(fitted, plan)))
-    searched, curves = fitted, {}
+    searched, curves = fitted, dict[str, Curves]()
     if len(fitted.values) > _MOST_SEARCHED:
         order = np.lexsort(fitted.values.T)
         searched = fitted.take(np.random.default_rng(0).permutation(order)[:_MOST_SEARCHED])
-    for at, name in enumerate(fitted.arrows.coordinates):
+    searched = replace(searched, arrows=replace(searched.arrows, curves=curves))  # so controls have theirs
+    for at in np.argsort(searched.arrows.cells(searched.values).is_blank.sum(axis=0), kind="stable").tolist():
         if (outcome := Outcome.of(searched, at)).covariates and np.ptp(outcome.ends[0].clip(-1e300)):
             with np.errstate(all="ignore"):  # a fit that diverges has no score, and loses
                 if chosen := _chosen(outcome, plan):
-                    curves[name] = chosen
+                    curves[outcome.name] = chosen
     fitted = replace(fitted, arrows=replace(fitted.arrows, curves=curves))
     return replace(rows, arrows=refitted_arrows(fitted)) if curves else rows  # with all rows, and thresholds
 
@@ -62,15 +64,12 @@ def with_least_squares(rows: Rows, model: FittedModel) -> Rows | None:
     fitted = replace(rows, arrows=model.density.arrows)
     outcomes = [Outcome.of(fitted, at) for at in model.density.positions(doubtful_slopes(rows, model))]
     lines = {outcome.name: outcome.fit(Search(is_sparse=False)).curves for outcome in outcomes}
-    return (
-        replace(rows, arrows=replace(fitted.arrows, curves={**fitted.arrows.curves, **lines}))
-        if lines
-        else None
-    )
+    arrows = replace(fitted.arrows, curves={**fitted.arrows.curves, **lines})
+    return replace(rows, arrows=arrows) if lines else None
 
 
 def doubtful_slopes(rows: Rows, model: FittedModel) -> list[str]:
-    """Those numbers whose errors depend on their regressors, or are Gaussian though levels were asked for."""
+    """Those numbers whose errors depend on their regressors, or whose levels may be chance."""
     density, arrows, doubtful = model.density, model.density.arrows, list[str]()
     mask, design, cells = arrows.free_mask(), arrows.design(rows.values), arrows.cells(rows.values)
     held = {child for _, child in confounded(arrows, density.graph)} if arrows.parents else set()
@@ -86,7 +85,12 @@ def doubtful_slopes(rows: Rows, model: FittedModel) -> list[str]:
             is_known = ~np.isnan(design[:, mask[:, at]]).any(axis=1)
             table = design[is_known][:, mask[:, at]], errors[is_known, at], rows.weights[is_known]
             has_heap = _has_heap(cells.lower[np.isfinite(cells.upper - cells.lower)[:, at], at])
-            if name not in held and (are_idle or has_heap or _depend(*table)):
+            n_least = (
+                np.exp(mixture.indicators.log_weights[mixture.pool.layout.block[names.index(name)]].min())
+                * rows.size
+            )
+            is_thin = model.plan.estimator == "ml" and n_least < _LEVEL_ROWS * (mask[:, at].sum() + 2)
+            if name not in held and (are_idle or is_thin or has_heap or _depend(*table)):
                 doubtful.append(name)
     return doubtful
 

@@ -119,7 +119,7 @@ def _mean_score(density: Density, rows: Rows, runtime: Runtime) -> float:
 
 
 def instrument_warnings(rows: Rows, arrows: Arrows, graph: Graph) -> list[str]:
-    stages = two_stage(arrows, rows.values, graph, rows.weights)[1] if arrows.parents else []
+    stages = two_stage(arrows, rows.values, graph, rows.weights, rows.groups)[1] if arrows.parents else []
     warnings = {
         stage.child: f"The instruments for {listing(stage.confounded)} in the equation of {stage.child!r} "
         f"are weak: the first-stage F is {stage.strength:.2g}, under {WEAK}. Its coefficients may be far "

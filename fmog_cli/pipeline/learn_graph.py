@@ -191,7 +191,8 @@ class _Search:
         return len(self.tested(outcome[0]).graph.edges)
 
     def _stages(self, graph: Graph) -> list[FirstStage]:
-        return two_stage(fitted_arrows(self.rows), self.rows.values, graph, self.rows.weights)[1]
+        rows = self.rows
+        return two_stage(fitted_arrows(rows), rows.values, graph, rows.weights, rows.groups)[1]
 
     def _graph(self, edges: Iterable[Edge]) -> Graph:
         return Graph.of(self.rows.columns, edges)

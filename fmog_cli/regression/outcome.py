@@ -4,8 +4,8 @@ The mean is fitted by weighted least squares, so it is the mean whatever the sha
 is an interval counts as in a probit or a Tobit. The spread is fitted to the sizes of held-out errors.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import sqrt
 from typing import NamedTuple, Self
@@ -15,9 +15,9 @@ import numpy as np
 from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.inference.truncated import log_mass, matched
 from fmog_cli.model.curves import MEAN, Curves, Regressors, Smooth, Sum
-from fmog_cli.model.regression import Arrows
 from fmog_cli.model.rows import Rows
 from fmog_cli.objective.floor import recording_step
+from fmog_cli.regression.slopes import with_slopes
 from fmog_cli.regression.smooths import Design, bends, spanning
 
 _FOLDS = 10
@@ -31,7 +31,7 @@ _WILD = 4  # standard deviations, beyond which one row is no further evidence fo
 _MOST_OPTIMISM, _MANY_CENSORED = 2, 0.25
 _FEWEST_VARYING = 10  # rows
 _LEAST_SPREAD = 0.02  # of the mean spread, lest a few rows that nearly repeat rule the mean
-_MOST_AVERAGED = 20_000  # rows
+_MANY_BLANK = 0.05  # of the rows
 
 
 class Search(NamedTuple):
@@ -53,13 +53,18 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcome:
-    """The `rows` in which a coordinate and its `regressors` are known, and its cells' `ends` (2, n_rows)."""
+    """The `rows` in which a coordinate and its `regressors` are known, and its cells' `ends` (2, n_rows).
+
+    Which rows those are may depend on other columns. So the errors of those that are known in many more are
+    `controls`, which the mean is regressed on too, as in Anderson's (1957) factored likelihood.
+    """
 
     rows: Rows
     name: str
     regressors: Regressors
     ends: Matrix
     is_category: bool
+    controls: Regressors
 
     @classmethod
     def of(cls, rows: Rows, at: int) -> Self:
@@ -70,7 +75,17 @@ class Outcome:
         known = known[np.lexsort([*design[known].T, cells.lower[known, at]])]  # as the table's order is none
         regressors = dict(zip(np.array(arrows.terms)[is_used].tolist(), design[known].T.copy(), strict=True))
         ends = np.array([cells.lower[known, at], cells.upper[known, at]])
-        return cls(rows.take(known), arrows.coordinates[at], regressors, ends, bool(cells.is_category[at]))
+        is_more = ~np.isnan(rows.values[:, : len(rows.columns)]) & cells.is_blank[:, [at]]
+        is_parent = arrows.mask()[: len(rows.columns), arrows.types.owners(rows.columns)[at]]
+        controls = {
+            f"error of {name}": _control(rows, other, design)[known]
+            for other, name in enumerate(rows.columns)
+            if is_more[:, other].mean() > _MANY_BLANK
+            and not (is_parent[other] or arrows.parents.get(name) or arrows.types[name].categories)
+        }
+        controls = {name: errors for name, errors in controls.items() if len(known) and np.ptp(errors)}
+        name = arrows.coordinates[at]
+        return cls(rows.take(known), name, regressors, ends, bool(cells.is_category[at]), controls)
 
     @cached_property
     def units(self) -> Indices:
@@ -98,9 +113,9 @@ class Outcome:
 
     @cached_property
     def covariates(self) -> list[str]:
-        """The `terms` that are of no modelled parent."""
-        sources = self.rows.arrows.types.terms(self.rows.arrows.inputs)
-        return [name for name in self.terms if sources[name] not in self.rows.columns]
+        """The `terms` that are of no modelled column."""
+        arrows = self.rows.arrows
+        return list(filter(arrows.types.terms(arrows.covariates).__contains__, self.terms))
 
     @cached_property
     def _common(self) -> list[str]:
@@ -110,6 +125,19 @@ class Outcome:
 
     def fit(self, start: Curves | Search) -> Fit:
         """With the smooths and the penalties of some curves, or with those that a search finds."""
+        if isinstance(start, Curves):
+            lines = [spanning(self.controls, [name], 2, _FLAT / start.scale**2) for name in self.controls]
+            start = start.replace(mean=start.mean.replace(smooths=(*start.mean.smooths, *lines)))
+        fit = replace(self, regressors={**self.regressors, **self.controls})._climb(start)
+        mean, zeros = fit.curves.mean, {name: np.zeros(1) for name in self.controls}
+        constant = mean.constant + sum(
+            one(zeros, False)[0] for one in mean.smooths if {*one.knots} <= {*zeros}
+        )
+        kept = tuple(one for one in mean.smooths if zeros.keys().isdisjoint(one.knots))
+        curves = fit.curves.replace(mean=mean.replace(constant=constant, smooths=kept))
+        return fit._replace(curves=with_slopes(curves, self.rows.arrows, self.regressors, self.rows.weights))
+
+    def _climb(self, start: Curves | Search) -> Fit:
         search = start if isinstance(start, Search) else None
         curves, index, sds = self._first(start)
         design = Design.of(curves.mean.smooths, self.regressors)
@@ -125,22 +153,23 @@ class Outcome:
             index, held_index = np.clip(sums, *self._log_range) if curves.is_log else sums
             means, held_means = np.exp([index, held_index]) if curves.is_log else (index, held_index)
 
-            before, curves, held_sds = curves, curves.model_copy(update={"mean": mean}), sds
+            before, curves, held_sds = curves, curves.replace(mean=mean), sds
             if curves.spread.smooths or (search and search.has_spread):
                 spread, sds, held_sds = self._spread(curves, held_index, held_means, sds, bool(search))
-                curves = curves.model_copy(update={"spread": spread})
+                curves = curves.replace(spread=spread)
             optimism = self._mean_size(held_means, sds) / self._mean_size(means, sds)
             optimism = 1 if self.is_category else min(max(optimism, 1), _MOST_OPTIMISM)
             factor = self._rescaling(means, sds) * (optimism if search else 1)
             sds = sds * factor
             if not search and move + (0 if curves.spread.smooths else abs(factor - 1)) < _SETTLED:
                 break
-            if number + 1 == _SEARCH_ROUNDS or (
-                number and move < _STEADY and _outline(curves) == _outline(before)
-            ):
+            is_steady = number and move < _STEADY and _outline(curves) == _outline(before)
+            if is_steady or number + 1 == _SEARCH_ROUNDS:
                 search = None
         scores, closeness = self._scores(held_means, held_sds), -self._sizes(held_means, sds) * sds
-        return Fit(self._summarised(curves, sds, optimism), scores, closeness)
+        is_classical = curves.is_plain and curves.terms == {*self.terms}
+        scale = sqrt(self.rows.mean(sds**2))
+        return Fit(curves.replace(scale=scale, optimism=1 if is_classical else optimism), scores, closeness)
 
     def _first(self, start: Curves | Search) -> tuple[Curves, Vector, Vector]:
         """Curves, their mean's sum and the standard deviations, which a search has yet to find."""
@@ -177,21 +206,19 @@ class Outcome:
         """For the errors about the `means`: its sum, and the spreads that this and other folds' sums give."""
         regressors, names = {**self.regressors, MEAN: index}, self._common
         design = Design.of(curves.spread.smooths, regressors)
+        n_rescalings = _RESCALINGS if np.isinf(self.ends).any() else 2
         least = 0 if curves.is_log else _LEAST_SPREAD * self.rows.mean(sds)
         for step in range(_SPREAD_STEPS if is_searching else 1):
             medians = means + sds * self._median(means, sds)
-            for _ in range(
-                _RESCALINGS if np.isinf(self.ends).any() else 2
-            ):  # so a censored cell pulls no way
+            for _ in range(n_rescalings):  # until a cell that says nothing has no excess
                 sizes = np.hypot(self._sizes(medians, sds), least / sds)
                 excess = np.minimum(sizes / _GAUSSIAN_SIZE, _LARGEST_SIZE)
                 sds = sds * self.rows.mean(excess)
             logs, excess = np.log(sds), excess / self.rows.mean(excess) - 1
             precisions = np.full(len(logs), 1 / max(self.rows.mean(excess**2), 0.1))
             if is_searching and not step:
-                of_mean = (
-                    [MEAN] if len(curves.mean.terms) > 1 and curves.mean.terms <= {*self.covariates} else []
-                )
+                terms = curves.mean.terms
+                of_mean = [MEAN] if len(terms) > 1 and terms <= {*self.covariates} else []
                 lines = [spanning(regressors, [name], 2) for name in names + of_mean]
                 offered = Design.of(lines + bends(regressors, names) + bends(regressors, of_mean), regressors)
                 whitened = self._whitened(offered, logs, excess, precisions)
@@ -223,9 +250,8 @@ class Outcome:
             return np.asarray(table)
         sizes, errors = np.bincount(self.units), residuals * roots
         products = np.sum(np.bincount(self.units, errors) ** 2) - errors @ errors
-        likeness = np.clip(
-            products / max(np.dot(sizes, sizes - 1), 1) / (np.mean(errors**2) + 1e-300), 0, 0.99
-        )
+        covariance = products / max(np.dot(sizes, sizes - 1), 1)
+        likeness = np.clip(covariance / (np.mean(errors**2) + 1e-300), 0, 0.99)
         shares = (1 - np.sqrt((1 - likeness) / (1 - likeness + sizes * likeness))) / sizes
         shared = np.array([np.bincount(self.units, row) * shares for row in table])
         return np.asarray((table - shared[:, self.units]) / np.sqrt(1 - likeness))
@@ -255,34 +281,6 @@ class Outcome:
         spans = np.where(low < high, -np.expm1(low - high), 1 / widths)
         return np.asarray(np.log(spans) - np.logaddexp(0, low) - np.logaddexp(0, -high))
 
-    def _summarised(self, curves: Curves, spreads: Vector, optimism: float) -> Curves:
-        """With its scale, its intercept and its average slopes."""
-        every = slice(None, None, len(spreads) // _MOST_AVERAGED + 1)
-        regressors, weights = (
-            {name: x[every] for name, x in self.regressors.items()},
-            self.rows.weights[every],
-        )
-        shares, spread = weights / weights.sum(), curves.spread
-        shift = float(np.log(shares @ curves.spreads(regressors) ** 2)) / 2
-        limits = spread.limits[0] - shift, spread.limits[1] - shift
-        spread = spread.model_copy(update={"constant": spread.constant - shift, "limits": limits})
-        moving = spread.terms | (curves.mean.terms if MEAN in spread.terms else set())
-        slopes, spread_slopes = {}, {}
-        for name, low, high, gap in contrasts(self.rows.arrows, regressors, curves.terms):
-            slopes[name] = float(shares @ (curves.means(high) - curves.means(low)) / gap)
-            if name in moving:
-                ratios = curves.spreads(high) / curves.spreads(low)
-                spread_slopes[name] = float(shares @ np.log(ratios) / gap)
-        line = sum(slope * regressors[name] for name, slope in slopes.items())
-        summary = {
-            "optimism": 1 if curves.is_plain and curves.terms == {*self.terms} else optimism,
-            "scale": self.rows.mean(spreads**2) ** 0.5,
-            "intercept": float(shares @ (curves.means(regressors) - line)),
-        }
-        return curves.model_copy(
-            update=summary | {"spread": spread, "slopes": slopes, "spread_slopes": spread_slopes}
-        )
-
     @cached_property
     def _folds(self) -> Indices:
         return np.asarray(np.random.default_rng(0).permutation(self.units.max() + 1)[self.units] % _FOLDS)
@@ -300,26 +298,16 @@ class Outcome:
         return np.log(self.points[self.points > 0].min()) - 5, np.log(self.points.max()) + 1
 
 
-def contrasts(
-    arrows: Arrows, regressors: Regressors, names: set[str]
-) -> Iterator[tuple[str, Regressors, Regressors, float]]:
-    """For each named term, the regressors before and after a change of it, and the size of that change.
-
-    A category is set against the first, and of two values one against the other. Other terms move a little.
-    """
-    sources = arrows.types.terms(arrows.inputs)
-    for name in filter(names.__contains__, regressors):
-        values, others = regressors[name], dict(regressors)
-        low, high = (np.full(len(values), end) for end in (values.min(), values.max()))
-        if sources[name] != name:
-            low, high = np.zeros(len(values)), np.ones(len(values))
-            others |= {other: low for other in regressors if sources[other] == sources[name]}
-        elif not np.ptp(values) or np.any((low < values) & (values < high)):
-            low, high = (values + side * (values.std() or 1) / 20 for side in (-1, 1))
-        yield name, others | {name: low}, others | {name: high}, float(np.mean(high - low))
+def _control(rows: Rows, at: int, design: Matrix) -> Vector:
+    """A column's error, from its curves or from least squares on the `design`, and 0 at its blanks."""
+    column, name = rows.values[:, at], rows.columns[at]
+    if curves := rows.arrows.curves.get(name):
+        return np.nan_to_num(column - curves.means(rows.arrows.regressors(rows.values)))
+    design, is_known = np.column_stack([np.nan_to_num(design), np.ones(len(design))]), ~np.isnan(column)
+    roots = np.sqrt(rows.weights[is_known])
+    slopes = np.linalg.lstsq(design[is_known] * roots[:, None], column[is_known] * roots)[0]
+    return np.nan_to_num(column - design @ slopes)
 
 
-def _outline(curves: Curves) -> list[set[tuple[str | int, ...]]]:
-    return [
-        {(*smooth.knots, *smooth.shape) for smooth in one.smooths} for one in (curves.mean, curves.spread)
-    ]
+def _outline(curves: Curves) -> set[tuple[str | int, ...]]:
+    return {(*smooth.knots, *smooth.shape) for smooth in curves.mean.smooths + curves.spread.smooths}

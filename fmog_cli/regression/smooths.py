@@ -104,7 +104,7 @@ class Design:
         for rows, of_fold in zip(members, of_folds, strict=True):
             held_out[rows] = of_fold @ self.features[:, rows]
         smooths = tuple(
-            smooth.model_copy(update={"heights": tuple((slopes[place] @ basis).tolist())})
+            smooth.replace(heights=tuple((slopes[place] @ basis).tolist()))
             for smooth, basis, place in zip(self.smooths, self.bases, self.places, strict=True)
         )
         fitted = slopes @ self.features
@@ -147,7 +147,7 @@ class Design:
             elif not added:
                 break
         pairs = zip(self.smooths, penalties.tolist(), strict=True)
-        return [one.model_copy(update={"penalty": penalty}) for one, penalty in pairs if penalty < np.inf]
+        return [one.replace(penalty=penalty) for one, penalty in pairs if penalty < np.inf]
 
     def _evidence(
         self, cross: Matrix, sums: Vector, grams: Sequence[Matrix], penalties: Vector, is_open: Mask

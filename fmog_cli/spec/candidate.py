@@ -49,9 +49,6 @@ class Candidate(Schema):
             k={name: n for name, n in sorted((self.k | dict.fromkeys(names, k)).items()) if n > 1}
         )
 
-    def replace(self, **changes: object) -> Self:
-        return self.model_copy(update=changes)
-
 
 @lru_cache(maxsize=16)
 def _partition(component: Graph, leading: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:

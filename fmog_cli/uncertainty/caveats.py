@@ -3,18 +3,14 @@
 from collections.abc import Sequence
 from itertools import compress
 
-import numpy as np
-
 from fmog_cli.arrays import Mask, Matrix
 from fmog_cli.errors import listing
 from fmog_cli.inference.quantities import Label
 from fmog_cli.model.density import Density
 from fmog_cli.model.identification import confounded, unidentified
-from fmog_cli.spec.record import FittedModel
 from fmog_cli.uncertainty.determinacy import Equations
 
 _MOST_NAMES = 4
-_LEVEL_ROWS = 8  # for each regressor, and for the mean and the variance
 
 
 def shape_warnings(density: Density) -> list[str]:
@@ -37,22 +33,6 @@ def shape_warnings(density: Density) -> list[str]:
         "narrow. Check it against kind: gaussian, which relies on the graph alone."
     )
     return [warning] if pairs else []
-
-
-def small_level_warnings(model: FittedModel) -> list[str]:
-    """With no prior, coefficients can line a few rows up in a narrow level, which then seems to pin them."""
-    density, names = model.density, []
-    n_regressors = dict(zip(density.coordinates, density.arrows.term_mask().sum(axis=0), strict=True))
-    for coordinates, mixture in density.components.items():
-        for name, block in zip(coordinates, mixture.pool.layout.block, strict=True):
-            sizes = np.exp(mixture.indicators.log_weights[block]) * model.record.n_rows
-            if len(sizes) > 1 and n_regressors[name] and sizes.min() < _LEVEL_ROWS * (n_regressors[name] + 2):
-                names.append(name)
-    warning = (
-        f"A level of {listing(names, _MOST_NAMES)} holds few rows, and may be chance. The intervals may then "
-        "be far too narrow. Use fewer levels, or the default fit, whose prior guards against that."
-    )
-    return [warning] if names and model.plan.estimator == "ml" else []
 
 
 def nominal_warnings(equations: Equations) -> list[str]:

@@ -14,7 +14,8 @@ from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.curves import Regressors
 from fmog_cli.model.density import Density
 from fmog_cli.model.rows import Rows, resampled
-from fmog_cli.regression.outcome import Outcome, contrasts
+from fmog_cli.regression.outcome import Outcome
+from fmog_cli.regression.slopes import contrasts
 
 Moments = Callable[[Regressors], dict[str, Vector]]
 

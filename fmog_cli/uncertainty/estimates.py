@@ -111,7 +111,7 @@ def _of_maximum(
     has_groups = rows.groups is not None
     method, reason, curvatures = _method(model, rows, quantities, request.se)
     groups = np.arange(len(rows.values)) if rows.groups is None else pd.factorize(rows.groups)[0]
-    n_groups, warnings = groups.max() + 1, caveats.small_level_warnings(model)
+    n_groups, warnings = groups.max() + 1, list[str]()
     support, shown = equations.support(quantities.labels, rows, groups)
     is_few = (support < _AMPLE_SUPPORT) & (method != "observed") | has_groups
     df = np.where(is_few, np.minimum(n_groups - 1, _SLACK * (support - 1)), np.inf)
@@ -197,7 +197,7 @@ def _fitted(replicates: Sequence[Vector | None]) -> tuple[pd.DataFrame, list[str
 
 def _few_rows_warnings(density: Density, n_rows: int) -> list[str]:
     """A resample holds about 63% of the rows, and with too few its errors can be made linearly dependent."""
-    mask = density.arrows.term_mask()
+    mask = density.arrows.kept_mask()
     most = max(len(part) + mask[:, density.positions(part)].any(axis=1).sum() for part in density.components)
     warning = (
         f"{n_rows} rows are too few to resample for {most} columns and regressors, so the standard errors "

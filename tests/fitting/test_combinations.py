@@ -54,6 +54,11 @@ def fitted(features):
     rows = fits.observed(frame, checked_arrows("xyz", [], parents))
     rows = replace(rows, groups=np.arange(80) % 20) if "groups" in features else rows
     rows = rows.surveyed(rng.uniform(1, 2, 80)) if "sampling weights" in features else rows
+    rows = (
+        replace(rows, times=frame.z.rank().to_numpy())
+        if "errors that persist over time" in features
+        else rows
+    )
     settings = PLAIN | QUICK
     for feature in sorted(features, reverse=True):
         settings |= SETTINGS.get(feature, {})

@@ -84,3 +84,13 @@ def test_a_search_with_regressors_starts_from_whichever_ridge_the_rows_suggest()
     (search,) = (part for part in model.fit(table)._model.record.searches if "x" in part.columns)
     assert search.trials[0].choice.ridge == 4  # which is between two rungs
     assert len({trial.choice.ridge for trial in search.trials}) > 1
+
+
+def test_an_instrument_that_varies_only_between_groups_is_weaker():
+    rng, groups = np.random.default_rng(0), np.arange(600) // 30
+    z, shared = rng.normal(size=(2, 20))[:, groups]
+    x = 0.5 * z + shared + 0.3 * rng.normal(size=600)
+    values = np.column_stack([x, x + shared + rng.normal(size=600), z])
+    arrows, graph = checked_arrows("xy", [], {"x": ["z"], "y": ["x"]}), Graph.complete("xy")
+    alone, grouped = (two_stage(arrows, values, graph, groups=some)[1][0].strength for some in (None, groups))
+    assert 20 < alone / grouped < 30

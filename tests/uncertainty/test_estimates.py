@@ -35,10 +35,11 @@ def test_the_bootstrap_agrees_with_the_curvature(frame, settings):
     assert resampled.to_numpy() == pytest.approx(table(model, rows, se="sandwich").se.to_numpy(), rel=0.25)
 
 
-def test_a_level_of_few_rows_draws_a_warning(frame):
-    assert not estimates(*fitted(frame, ONE, **PAPERS), Request()).warnings
-    frame.y = frame.x + np.random.default_rng(1).normal(size=200) + 9 * (frame.index < 8)
-    assert "A level of y holds few rows" in estimates(*fitted(frame, ONE, **PAPERS), Request()).warnings[0]
+@pytest.mark.parametrize("n_far", [0, 8])
+def test_forced_levels_that_may_be_chance_leave_the_slope_to_least_squares(frame, n_far):
+    frame.y = frame.x + np.random.default_rng(1).normal(size=200) + 9 * (frame.index < n_far)
+    slopes = fitted(frame, ONE, regression="linear", **PAPERS)[0].density.regression.of_column(0)
+    assert slopes["x"] == pytest.approx(np.polyfit(frame.x, frame.y, 1)[0])
 
 
 def test_two_modes_halve_the_interval(frame):
