@@ -14,6 +14,7 @@ from fmog_cli.model.identification import unidentified
 from fmog_cli.model.regression import Arrows
 from fmog_cli.model.rows import Rows
 from fmog_cli.objective.least_squares import least_squares
+from fmog_cli.pipeline.curves import ROWS_EACH, is_short
 
 _SCALES = (1e-100, 1e100)  # the ranges whose squares neither vanish nor overflow
 _LARGEST_STEP = 1000  # times the column's range
@@ -75,9 +76,8 @@ def check_values(rows: Rows) -> None:
     check_declared(rows.arrows, rows.values)
     if rows.is_mixed:
         check_regressors(rows.arrows, rows.values)
-        arrows = fitted_arrows(rows, is_marginal=True)
-        if not arrows.covariates or arrows.term_mask().sum(axis=0).max() + 1 < len(rows.values):
-            least_squares(arrows, rows.values)  # with more regressors than that, a fit is sparse
+        if not is_short(rows, ROWS_EACH):  # or else a fit is sparse, and needs no least squares
+            least_squares(fitted_arrows(rows, is_marginal=True), rows.values)
     for name in rows.arrows.inputs:
         clashes = {f"{name}={category}" for category in rows.arrows.types[name].categories} & {
             *rows.arrows.inputs

@@ -22,7 +22,7 @@ from fmog_cli.regression.outcome import Outcome, Search
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import FittedModel
 
-_ROWS_EACH = 10  # for each covariate, under which a fit is sparse
+ROWS_EACH = 10  # for each covariate, under which a fit is sparse
 _MOST_SEARCHED = 8000  # rows
 _DEPENDENT, _NOT_GAUSSIAN = 0.01, 0.002  # levels of tests
 _MOST_TESTED = 2000  # rows, for Gaussian errors
@@ -95,16 +95,22 @@ def doubtful_slopes(rows: Rows, model: FittedModel) -> list[str]:
     return doubtful
 
 
+def is_short(rows: Rows, n_each: int) -> bool:
+    """Whether an equation has under so many rows for each covariate, or too few for least squares."""
+    arrows, n_columns = rows.arrows, len(rows.columns)
+    n_rows = rows.weights @ ~np.isnan(rows.values[:, :n_columns])
+    widths = np.array([max(len(arrows.types[name].categories) - 1, 1) for name in arrows.covariates])
+    mask = arrows.mask()[n_columns:]
+    return bool(
+        np.any(mask.any(axis=0) & ((n_rows < n_each * mask.sum(axis=0)) | (n_rows <= widths @ mask + 1)))
+    )
+
+
 def _is_sparse(rows: Rows, plan: Plan) -> bool:
     """`kind: gaussian` is the classical fit wherever there is one."""
-    if plan.sparse != "auto":
-        return plan.sparse
-    types, names = rows.arrows.types, rows.arrows.covariates
-    n_terms = sum(max(len(types[name].categories) - 1, 1) for name in names)
-    n_rows = min(rows.count, (~np.isnan(rows.values[:, : len(rows.columns)])).sum(axis=0).min())
-    most = rows.arrows.mask()[len(rows.columns) :].sum(axis=0).max()  # covariates in one equation
-    is_short = n_rows < _ROWS_EACH * most and plan.kind != "gaussian"
-    return bool(is_short or n_rows <= n_terms - (len(names) - most) + 1)
+    return (
+        is_short(rows, 0 if plan.kind == "gaussian" else ROWS_EACH) if plan.sparse == "auto" else plan.sparse
+    )
 
 
 def _chosen(outcome: Outcome, plan: Plan) -> Curves | None:

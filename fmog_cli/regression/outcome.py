@@ -29,6 +29,7 @@ _FLAT, _ALL_BUT_FLAT = 1e-6, 0.02  # the precision of a standardised slope, with
 _NARROW = 0.01  # standard deviations, under which an interval is a point
 _WILD = 4  # standard deviations, beyond which one row is no further evidence for a smooth
 _MOST_OPTIMISM, _MANY_CENSORED = 2, 0.25
+_CHOICE = 3  # degrees of freedom that the folds hide, as all rows chose each smooth (Friedman, 1991)
 _FEWEST_VARYING = 10  # rows
 _LEAST_SPREAD = 0.02  # of the mean spread, lest a few rows that nearly repeat rule the mean
 _MANY_BLANK = 0.05  # of the rows
@@ -167,7 +168,12 @@ class Outcome:
             if is_steady or number + 1 == _SEARCH_ROUNDS:
                 search = None
         scores, closeness = self._scores(held_means, held_sds), -self._sizes(held_means, sds) * sds
-        is_classical = curves.is_plain and curves.terms == {*self.terms}
+        are_lines_chosen = curves.mean.terms < {*self.terms}
+        n_chosen = len(curves.spread.smooths) + sum(
+            are_lines_chosen or one.shape != (2,) for one in mean.smooths
+        )
+        optimism *= 1 + _CHOICE * n_chosen / self.rows.size
+        is_classical = self.is_category or (curves.is_plain and not are_lines_chosen)
         scale = sqrt(self.rows.mean(sds**2))
         return Fit(curves.replace(scale=scale, optimism=1 if is_classical else optimism), scores, closeness)
 
