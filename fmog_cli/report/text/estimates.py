@@ -46,7 +46,7 @@ FORMATS = {"": as_csv, ".csv": as_csv, ".txt": as_csv, ".md": as_markdown, ".tex
 
 
 def _sheet(estimates: Estimates, name: Callable[[str], str], number: Callable[[str], str]) -> Sheet:
-    """`name` and `number` mark up a cell. A total effect that is only a coefficient is left out."""
+    """`name` and `number` mark up a cell. An effect that only repeats a coefficient is left out."""
 
     def shown(column: str, value: float) -> str:
         if math.isnan(value):
@@ -56,7 +56,8 @@ def _sheet(estimates: Estimates, name: Callable[[str], str], number: Callable[[s
         return figure(value)
 
     table = estimates.table
-    repeats = (table.kind == "total_effect") & table.duplicated(["a", "b", "estimate"])
+    is_seen = table.assign(estimate=table.estimate.map("{:.4g}".format)).duplicated(["a", "b", "estimate"])
+    repeats = is_seen & table.kind.isin(["total_effect", "average_effect"])
     header = tuple(table.columns)
     rows = [
         [*map(name, row[:_N_NAMES]), *map(number, map(shown, header[_N_NAMES:], row[_N_NAMES:]))]

@@ -46,9 +46,8 @@ def modelled(model: FittedModel) -> Iterator[str]:
         bent = {
             sources[term] for smooth in curves.mean.smooths if smooth.shape != (2,) for term in smooth.knots
         }
-        parts = ["lines on a log scale" if curves.is_log else "straight lines"]
-        if bent:
-            parts.append(f"curves or products of {listing(sorted(bent), _MOST_NAMES)}")
+        shape = f"curves or products of {listing(sorted(bent), _MOST_NAMES)}" if bent else "straight lines"
+        parts = [f"{shape}, on a log scale" if curves.is_log else shape]
         if curves.spread_slopes:
             moving = [sources.get(term, "its mean") for term in sorted(curves.spread.terms)]
             parts.append(f"a spread that follows {listing(dict.fromkeys(moving), _MOST_NAMES)}")
