@@ -29,6 +29,7 @@ from fmog_cli.objective.splines.pilot import Spline, fit_spline
 from fmog_cli.spec.candidate import Candidate
 
 _LINEAR = 2e-3  # of a column's variance
+_MANY = 10  # coordinates of one column
 _RIDGES = np.array([1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 2, 4, 8])  # rows
 _STEEPER = 1.5  # than at its usual value, where a margin makes a cell wider than the floor allows for
 _ALL_DIRECTIONS = 300  # of all the margins together, whose curvature is one dense matrix
@@ -108,6 +109,13 @@ class ComponentData:
     @property
     def columns(self) -> list[str]:
         return columns_of(self.arrows, self.graph)
+
+    @cached_property
+    def wide_owners(self) -> Indices:
+        """Numbers the columns with many categories from 1, at each of their coordinates but the last."""
+        coordinates = [self.arrows.types.coordinates([name])[:-1] for name in self.columns]
+        owners = {name: at for at, some in enumerate(coordinates, 1) if len(some) >= _MANY for name in some}
+        return np.array([owners.get(name, 0) for name in self.graph.nodes])
 
     @property
     def has_regressors(self) -> bool:

@@ -61,6 +61,20 @@ class ComponentFitter:
         (best,) = solutions
         return ComponentFit(self.data, candidate, problem, best)
 
+    def resumed(self, other: ComponentFit) -> ComponentFit:
+        """The fit by particles that goes on from one to most of these rows, whose z are nearly the same."""
+        candidate, mixture, rng = other.candidate, other.solution.mixture, np.random.default_rng(self.seed)
+        problem = self.problem(candidate)
+        one_level = partial(self.one_level, candidate, problem)
+        mixture = replace(mixture, pool=mixture.pool.plus_diagonal(problem.floor - other.problem.floor))
+        start, attempt = (
+            Start(mixture, True, one_level().transforms),
+            Attempt(candidate, 0, rng, -np.inf, one_level),
+        )
+        return ComponentFit(
+            self.data, candidate, problem, recipe_for(self.plan, candidate).fit(problem, start, attempt)
+        )
+
     def sketch(self, candidate: Candidate, n_iterations: int = _ITERATIONS) -> ComponentFit:
         """A quick fit by stochastic EM, with shared indicators.
 
@@ -80,7 +94,7 @@ class ComponentFitter:
                 if len(at)
                 else None
             )
-        rows = Clique.encoded(problem, problem.encoder, transforms)
+        rows = Clique.encoded(self.data, problem, problem.encoder, transforms)
         mixture = rows.sketch(layout, candidate.ridge or 0, n_iterations, rng, rest)
         layout = mixture.pool.layout
         for name, block in zip(problem.graph.nodes, layout.block, strict=True):

@@ -9,8 +9,10 @@ from threadpoolctl import threadpool_limits
 
 from fmog_cli.arrays import Matrix
 from fmog_cli.errors import InputError, listing
+from fmog_cli.fitting import limits
+from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.candidates import check_candidate, first_candidates
-from fmog_cli.fitting.combinations import check_combined, features_of
+from fmog_cli.fitting.combinations import against, check_combined, features_of
 from fmog_cli.fitting.component import columns_of
 from fmog_cli.fitting.limits import SizeError
 from fmog_cli.fitting.planning import for_table, needs_of
@@ -53,7 +55,10 @@ def checked_plan(rows: Rows, plan: Plan, graph: Graph) -> Plan:
     check_combined(features_of(plan, rows))
     for component, candidate, discrete in first_candidates(rows, plan, graph):
         try:
-            check_candidate(plan, component, candidate, discrete)
+            if rows.is_mixed or against("an ensemble", features_of(plan, candidate=candidate)):
+                check_candidate(plan, component, candidate, discrete)
+            else:  # stochastic EM can stand in for the exact fit
+                limits.entries(arrange(component, candidate), candidate)
         except SizeError as error:
             arrows = fitted_arrows(rows)
             columns, types = columns_of(arrows, component), arrows.types

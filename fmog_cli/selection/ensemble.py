@@ -133,13 +133,18 @@ class Ensemble:
 
     def _sizes(self, clique: Clique) -> tuple[list[Size], float]:
         """From few levels with a strong prior to as many as the rows can fill, and how many all may have."""
-        batch, size, n_vars = clique.batch, clique.size, len(clique.floor)
+        batch, tallies = clique.batch, clique.must_tally
+        n_tallied = np.count_nonzero(clique.wide_owners[: clique.size])
+        size, n_vars = clique.size - tallies * n_tallied, len(clique.floor) - tallies * n_tallied
         n_rows = min(len(np.unique(batch.patterns)) * (4 if batch.cells.has_intervals else 1), batch.size)
         n_configs = max(_CONFIGS_A_ROW * n_rows, _CONFIGS_ALLOWED)
         if batch.cells.has_intervals:
             allowed = _SWEPT_ALLOWED * max(n_rows / _HELD_OUT, 1) ** 0.5 * self.limits.members / 12
-            n_configs = min(n_configs, max(allowed / swept_work(n_vars), _FEWEST_CONFIGS))
-        has_tails = n_configs > 4 * _FEWEST_CONFIGS
+            n_configs = min(
+                n_configs,
+                max(allowed / (swept_work(n_vars) + tallies * 2 * len(clique.floor) ** 2), _FEWEST_CONFIGS),
+            )
+        has_tails = n_configs > 4 * _FEWEST_CONFIGS and not tallies
         n_levels = max(
             n_configs / (1 + has_tails) / (clique.rest.pool.layout.n_configs if clique.rest else 1), 3
         )
@@ -148,10 +153,13 @@ class Ensemble:
         most = min(filled, by_work, n_levels / 3, n_rows / 4, _MOST_LEVELS if n_vars > 1 else _MOST_ALONE)
         few, some = (min(filled / part, most) if n_vars > 1 else most / part for part in (8, 4))
         sizes = [
-            Size(max(int(few), 1), size + 4, self.ridge, 15, has_tails),
-            Size(max(int(some), 1), size / 4 + 1, self.ridge / 30, 3, has_tails),
-            Size(max(int(most), 1), size / 2 + 2, self.ridge / 10, 6, has_tails),
+            Size(max(int(few), 1), size + 4, self.ridge, 15, has_tails, tallies),
+            Size(max(int(some), 1), size / 4 + 1, self.ridge / 30, 3, has_tails, tallies),
+            Size(max(int(most), 1), size / 2 + 2, self.ridge / 10, 6, has_tails, tallies),
         ]
+        if n_tallied:  # each category may want a level
+            n_wanted = max(int(min(2 * most, n_levels / 3, n_rows / 4)), 1)
+            sizes = [*sizes[2 * tallies :], Size(n_wanted, size / 2 + 2, self.ridge, 50, tallies=True)]
         prior = self.plan.prior
         assert isinstance(prior, ShrinkagePrior)
         if prior.strength != "auto":

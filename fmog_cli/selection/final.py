@@ -44,7 +44,10 @@ def _first_fit(fitter: ComponentFitter, chosen: Chosen) -> ComponentFit:
     stage = fitter.runtime.stage("fit", "fitting the chosen model, iteration {}", share)
     plan = fitter.plan.model_copy(update=_ROUGH if is_rough else {})
     fitter = replace(fitter, plan=plan, runtime=replace(fitter.runtime, tick=stage.step))
-    fit = replace(fitter, sample=sample).fit(candidate) if n_sampled else fitter.sketch(candidate)
+    if candidate.particles and chosen.fold_fits and plan.k == "auto":
+        fit = fitter.resumed(chosen.fold_fits[0])
+    else:
+        fit = replace(fitter, sample=sample).fit(candidate) if n_sampled else fitter.sketch(candidate)
     if is_long and not (is_rough or stage.is_over):
         fit = replace(fitter, plan=plan.model_copy(update={"starts": 1})).fit(candidate, fit)
     if is_rough and fit.solution.status != "converged":

@@ -63,9 +63,9 @@ class HoldoutRace:
             self.decline(candidate, reason)
             return False
         fits = self._run(candidate)
-        if _key(candidate) not in self._scores or (
-            _key(self.best) in self._scores and self.lead(candidate) <= by
-        ):
+        if _key(candidate) not in self._scores or len(fits) < len(self._folds):
+            return False
+        if _key(self.best) in self._scores and self.lead(candidate) <= by:
             return False
         self.best, self._best_fits = candidate, fits
         return True

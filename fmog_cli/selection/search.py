@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.candidates import (
@@ -18,6 +20,7 @@ from fmog_cli.fitting.combinations import against, features_of
 from fmog_cli.fitting.component import columns_of
 from fmog_cli.fitting.component_fitter import ComponentFitter
 from fmog_cli.fitting.cost import EFFORT_LIMITS
+from fmog_cli.fitting.em.chain import MOST_UNTALLIED
 from fmog_cli.selection.cliques import leading_cliques, sources_of
 from fmog_cli.selection.holdout import HoldoutRace
 from fmog_cli.selection.subgraph_trials import best_on_subgraphs
@@ -117,10 +120,9 @@ class _Search:
 
     def _led_by(self, clique: tuple[str, ...], share: float) -> Candidate:
         """With levels for that `share` of the root of the rows' number, and a prior that usually suits."""
-        n_rows, n_vars = (
-            min(len(self._fitter.data.rows.values), self._limits.search_rows),
-            len(self._graph.nodes),
-        )
+        data = self._fitter.data
+        n_rows, n_vars = min(len(data.rows.values), self._limits.search_rows), len(self._graph.nodes)
+        n_vars -= np.count_nonzero(data.wide_owners) if n_vars > MOST_UNTALLIED else 0
         k = min(share * n_rows**0.5, 20 * share * len(clique), self._limits.work / (n_rows * n_vars**2))
         candidate = self.first.replace(k={}, leading=clique).with_levels(clique, round(k))
         if self._open_strength:

@@ -54,7 +54,7 @@ def test_only_the_common_categories_have_coordinates_and_those_are_a_clique():
     types = Types({"a": fitted(Nominal, COUNTS["rare ones"])})
     latent = types.latent_graph(Graph.of("abc", [("a", "b")]))
     assert latent == Graph.of(["a=c1", "a=c3", "b", "c"], [("a=c1", "a=c3"), ("a=c1", "b"), ("a=c3", "b")])
-    assert fitted(Nominal, COUNTS["many"]).n_coordinates == 29
+    assert fitted(Nominal, COUNTS["many"]).n_coordinates == 39
 
 
 @categorical

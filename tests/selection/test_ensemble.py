@@ -52,7 +52,9 @@ def grown(rows, graph=COMPLETE, layout=None, cells=None, n_members=5, threads=1,
     batch, stage = replace(Batch.of(rows, cells), weights=table.weights), Stage(**options)
     limits = replace(EFFORT_LIMITS["normal"], members=n_members)
     fitter = ensemble.Ensemble(resolve(ModelSettings()), limits, table.units, 1e-3, 0, threads, stage)
-    mixture, _ = fitter.around(plain(layout), Clique(batch, graph.adjacency(), FLOOR, bool, 0))
+    mixture, _ = fitter.around(
+        plain(layout), Clique(batch, graph.adjacency(), FLOOR, bool, 0, np.zeros(4, int))
+    )
     return SimpleNamespace(mixture=mixture, n_members=stage.n_steps)
 
 
@@ -68,7 +70,7 @@ def test_the_e_step_is_the_posterior_of_each_scale_and_level():
     rng = np.random.default_rng(0)
     roots, y, x = rng.normal(size=(5, 2, 4)), rng.normal(size=(300, 2)), rng.normal(size=(300, 1))
     weights = rng.dirichlet(np.ones(10)).reshape(2, 5)
-    levels = Levels(weights, rng.normal(size=(5, 2)), rng.normal(size=(5, 2, 1)), roots @ roots.mT)
+    levels = Levels(weights, rng.normal(size=(5, 2)), rng.normal(size=(5, 2, 1)), roots @ roots.mT, None)
     rows = np.column_stack([y, x, np.ones(300)])
     log_joint = [
         multivariate_normal(mean, scale * covariance).logpdf(y - x @ slopes.T)
@@ -76,7 +78,9 @@ def test_the_e_step_is_the_posterior_of_each_scale_and_level():
         for mean, slopes, covariance in zip(levels.means, levels.slopes, levels.covariances, strict=True)
     ]
     posterior = softmax(np.log(weights).reshape(-1, 1) + log_joint, axis=0).reshape(2, 5, -1)
-    moments, drawn = expect(*levels.quadratics(), rows, np.ones(300), rng.random(300))
+    moments, drawn = expect(
+        *levels.quadratics(), np.empty((5, 0)), rows, rows[:, :0], np.ones(300), rng.random(300)
+    )
     assert moments.mass == pytest.approx(posterior.sum(axis=2), abs=0.05)
     products = np.einsum("skr,s,ri,rj->kij", posterior, 1 / np.array(SCALES), rows, rows)
     assert moments.products == pytest.approx(products, abs=0.1)

@@ -29,30 +29,31 @@ class _Room(NamedTuple):
 
 
 def expect(
-    log_heights: Matrix, quadratics: Stack, rows: Matrix, weights: Vector, uniforms: Vector
+    log_heights: Matrix,
+    quadratics: Stack,
+    costs: Matrix,
+    rows: Matrix,
+    flags: Matrix,
+    weights: Vector,
+    uniforms: Vector,
 ) -> tuple[Moments, Indices]:
-    """Given `Levels.quadratics` and rows (y, x, 1): their moments, and a place in `mass` drawn for each."""
+    """The moments of rows (y, x, 1) with their `flags`, and a place in `mass` drawn for each.
+
+    The levels come as `Levels.quadratics` and minus the log chances of the flags. Those with any must have one scale.
+    """
     n_levels, (a, b) = len(quadratics), np.triu_indices(rows.shape[1])
-    coefficients = np.ascontiguousarray((quadratics[:, a, b] * np.where(a == b, 0.5, 1)).T)
-    mass, sums = np.zeros(log_heights.shape), np.zeros((n_levels, len(a)))
-    drawn, features = np.empty(len(rows), dtype=np.int64), np.zeros((_ROWS_AT_ONCE, len(a)))
+    coefficients = np.vstack([(quadratics[:, a, b] * np.where(a == b, 0.5, 1)).T, costs.T])
+    mass, sums = np.zeros(log_heights.shape), np.zeros((n_levels, len(coefficients)))
+    drawn, features = np.empty(len(rows), dtype=np.int64), np.zeros((_ROWS_AT_ONCE, len(coefficients)))
     room = _Room(np.empty(n_levels), np.empty(n_levels, dtype=np.int64), np.empty((n_levels, len(SCALES))))
     for at in consecutive(len(rows), _ROWS_AT_ONCE):
         _multiply_out(rows[at], features)
-        _add(
-            log_heights,
-            features @ coefficients,
-            features,
-            weights[at],
-            uniforms[at],
-            room,
-            mass,
-            sums,
-            drawn[at],
-        )
+        features[: len(flags[at]), len(a) :] = flags[at]
+        distances = features @ coefficients
+        _add(log_heights, distances, features, weights[at], uniforms[at], room, mass, sums, drawn[at])
     products = np.empty(quadratics.shape)
-    products[:, a, b] = products[:, b, a] = sums
-    return Moments(mass, products), drawn
+    products[:, a, b] = products[:, b, a] = sums[:, : len(a)]
+    return Moments(mass, products, sums[:, len(a) :]), drawn
 
 
 @kernel

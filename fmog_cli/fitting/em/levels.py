@@ -28,6 +28,7 @@ class Moments(NamedTuple):
 
     mass: Matrix  # (n_scales, n_levels), sum q
     products: Stack  # (n_levels, len(v), len(v)), sum q v v' / scale
+    counts: Matrix  # (n_levels, n_flags), sum q flags
 
 
 class Size(NamedTuple):
@@ -41,6 +42,7 @@ class Size(NamedTuple):
     ridge: float
     category_ridge: float
     has_tails: bool = True
+    tallies: bool = False  # whether columns with many categories get `Tallies`, which rule out tails
 
 
 class Shape(NamedTuple):
@@ -57,14 +59,15 @@ class Levels:
     means: Matrix  # (n_levels, size)
     slopes: Stack  # (n_levels, size, n_regressors)
     covariances: Stack  # (n_levels, size, size)
+    counts: Matrix  # as in `Moments`
 
     @classmethod
-    def seeded(cls, means: Matrix, slopes: Matrix, *, has_tails: bool) -> Self:
+    def seeded(cls, means: Matrix, slopes: Matrix, counts: Matrix, *, has_tails: bool) -> Self:
         """Round levels of equal weight, which have the same `slopes`."""
         n_levels, size = means.shape
         weights = np.tile(_SCALE_ROWS * [[1], [has_tails]], n_levels)
         alike = (np.tile(each, (n_levels, 1, 1)) for each in (slopes, _SEED_VARIANCE * np.eye(size)))
-        return cls(weights / weights.sum(), means, *alike)
+        return cls(weights / weights.sum(), means, next(alike), next(alike), counts)
 
     def quadratics(self) -> tuple[Matrix, Stack]:
         """h and A, for which log p(y, s, k | x) = h[s, k] - v' A[k] v / (2 SCALES[s]) at v = (y, x, 1)."""
@@ -115,7 +118,7 @@ def maximise(old: Levels, quadratics: Stack, moments: Moments, prior: Size, shap
     scale_rows = _SCALE_ROWS * (old.weights[:, :1] > 0)
     weights = (n_rows + 1) * (mass + scale_rows) / (n_rows + scale_rows.sum())
     covariances = _above(to_errors @ joint @ to_errors.mT, _ABOVE_FLOOR * shape.floor)
-    return Levels(weights / weights.sum(), means, slopes, covariances)
+    return Levels(weights / weights.sum(), means, slopes, covariances, moments.counts[alive])
 
 
 def _improved(slopes: Stack, joint: Stack, precisions: Stack, covariances: Stack, joined: Mask) -> Stack:

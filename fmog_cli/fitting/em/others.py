@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from fmog_cli.arrays import Indices, Matrix, Stack, Vector
-from fmog_cli.fitting.em.levels import SCALES, Levels
+from fmog_cli.fitting.em.levels import SCALES
 from fmog_cli.inference.dense.budgeted import DenseGaussians
 from fmog_cli.model.arrowhead import Arrowhead
 from fmog_cli.model.indicators import Indicators, choose
@@ -74,15 +74,10 @@ class Others:
         whole[:, :, size:, size:] += (self.gaussians.whiten.mT @ self.gaussians.whiten)[:, None]
         return whole.reshape(-1, size + width, size + width)
 
-    def led_by(self, levels: Levels, covariances: Stack) -> Mixture:
-        """The mixture of all the columns, with a level of the clique for each scale and level in use."""
-        scale, level = np.nonzero(levels.weights)
-        slopes, means = levels.slopes[level], np.round(levels.means[level], _DECIMALS)
-        blocks = covariances[scale, level] + slopes @ self.bound @ slopes.mT
-        blocks, log_weights = (
-            np.round((blocks + blocks.mT) / 2, _DECIMALS),
-            np.log(levels.weights[scale, level]),
-        )
+    def led_by(self, log_weights: Vector, means: Matrix, slopes: Stack, covariances: Stack) -> Mixture:
+        """The mixture of all the columns, with these levels of the clique."""
+        blocks, means = covariances + slopes @ self.bound @ slopes.mT, np.round(means, _DECIMALS)
+        blocks = np.round((blocks + blocks.mT) / 2, _DECIMALS)
         layout = Layout((means.shape[1],), (len(means),))
         if not self.mixture:
             covariance = Arrowhead(blocks, np.empty((means.size, 0)), np.empty((0, 0)))

@@ -48,7 +48,7 @@ def fit(problem: Problem, start: Start, attempt: Attempt) -> Solution:
     copies = np.tile(copies, ceil(_LEAST_DRAWS / len(copies)))
     n_particles = max(budget // _FEWER, min(budget, _FEWER))
     least_gain = max(problem.tol, _LEAST_GAIN * problem.layout.n_vars)
-    nu, trace = max(_FIRST_BARRIER * n_rows, 1.0), list[float]()
+    nu, trace = 1.0 if start.fitted else max(_FIRST_BARRIER * n_rows, 1.0), list[float]()
     recent: deque[Mixture] = deque(maxlen=2 * _WINDOW)
     status: Status = "iteration_limit"
     while True:

@@ -16,7 +16,7 @@ import numpy as np
 
 from fmog_cli._numba.jit import inlined, kernel
 from fmog_cli._numba.simd import WIDTH, Lanes, across, aligned_zeros, full, larger, load, sqrt, store
-from fmog_cli.arrays import Indices, Matrix, Stack, Vector
+from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.inference.dense import shared, sites
 from fmog_cli.inference.dense.sites import HIGH, KNOWN, LOW, N_LINES, U, V
 from fmog_cli.model.cells import Cells
@@ -73,12 +73,15 @@ class State(NamedTuple):
     cross: Matrix  # (n_vars * n_sites,) lines: C
     sites: Stack  # (n_sites, N_LINES) lines
     scratch: Matrix  # (n_vars + n_sites,) lines
+    is_alone: Mask  # (n_vars,), whether it has no covariance, so that no other site can move it
 
     @classmethod
     def empty(cls, order: Sites) -> Self:
         n_vars, n_sites = len(order.column), len(order.coordinate)
         lines = aligned_zeros(n_vars), aligned_zeros(n_vars * n_sites), aligned_zeros(n_sites, N_LINES)
-        return cls(np.zeros((n_vars, n_vars)), *lines, aligned_zeros(n_vars + n_sites))
+        return cls(
+            np.zeros((n_vars, n_vars)), *lines, aligned_zeros(n_vars + n_sites), np.zeros(n_vars, np.bool_)
+        )
 
 
 @kernel
@@ -92,6 +95,7 @@ def score(
     n_rows, n_blanks = order.blanks.shape
     for config in range(len(means)):
         log_height = shared.eliminate(order.column, order.n_shared, covariances[config], state.factor)
+        _find_alone(order, state)
         for block in range(len(order.ends)):
             total = log_height + _forward(order, means[config], order.ends[block], state)
             store(log_likelihood, config * len(order.ends) + block, total)
@@ -147,19 +151,35 @@ def differentiate(
 
 
 @inlined
+def _find_alone(order: Sites, state: State) -> None:
+    """A coordinate with two sites is moved by its first."""
+    for j in range(order.n_shared, len(order.column)):
+        n_links = site = 0
+        for i in range(order.n_shared, len(order.column)):
+            n_links += state.factor[j, i] != 0
+        for k in range(len(order.coordinate)):
+            if order.coordinate[k] == j:
+                n_links, site = n_links + 1, k
+        state.is_alone[j] = n_links == 2 and order.first_live[-1] > j
+        for i in range(len(order.column) * state.is_alone[j]):  # which a sweep then leaves as they are
+            store(state.cross, i * len(order.coordinate) + site, 0.0)
+
+
+@inlined
 def _forward(order: Sites, mean: Vector, ends: Stack, state: State) -> Lanes:
     n_sites, scaled = len(order.coordinate), state.scratch
     total = shared.condition(order.column, order.n_shared, mean, state.factor, ends, state.means)
     for k in range(order.n_shared, n_sites):
         j = order.coordinate[k]
-        m = load(state.means, j)
-        for before in range(order.n_shared, k):
+        m, first = load(state.means, j), k if state.is_alone[j] else order.n_shared
+        for before in range(first, k):
             cross = load(state.cross, j * n_sites + before)
             m += cross * load(state.sites, before * N_LINES + V)
             store(scaled, before, cross * load(state.sites, before * N_LINES + U))
-        for i in range(order.first_live[k], len(order.column)):
+        live = (j, j + 1) if state.is_alone[j] else (order.first_live[k], len(order.column))
+        for i in range(live[0], live[1]):
             cross = full(state.factor[j, i])
-            for before in range(order.n_shared, k):
+            for before in range(k if state.is_alone[i] else first, k):
                 cross -= load(state.cross, i * n_sites + before) * load(scaled, before)
             store(state.cross, i * n_sites + k, cross)
         variance = larger(load(state.cross, j * n_sites + k), _LEAST_VARIANCE)

@@ -17,8 +17,9 @@ from scipy.special import ndtr, ndtri
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.model.cells import Cells
 
-MOST_COORDINATES = 29
+MOST_COORDINATES = 39
 FEWEST_ROWS = 10  # of a category, for it to have a coordinate. The rarest share the last one.
+_MOST_SHARING = 5  # categories of several rows, past which they too get one each
 _DEPTH = 1000.0  # more than the arcsinh of any number
 
 
@@ -58,7 +59,7 @@ class Categorical(ABC):
         """With the thresholds at which standard normal coordinates give the rows' frequencies."""
         totals = np.bincount(self.positions(values) + 1, weights, len(self.categories) + 1)[1:]
         counts = np.maximum(np.rint(totals), totals > 0).astype(np.int64)
-        counted = replace(self, counts=tuple(counts.tolist()))
+        counted = replace(self, counts=tuple(counts.tolist()), thresholds=())
         left = np.cumsum(counts[counted.order][::-1])[::-1]  # at each place in the order, and after it
         last = counted.n_coordinates - 1
         below = [left[j + 1 : None if j == last else j + 2][::-1] / left[j] for j in range(last + 1)]
@@ -131,7 +132,11 @@ class Nominal(Categorical):
 
     @property
     def n_coordinates(self) -> int:
+        if self.thresholds:  # as they were fitted
+            return len(self.thresholds)
         n_common = sum(count >= min(FEWEST_ROWS, sum(self.counts) / 10) for count in self.counts)
+        if (n_several := sum(count > 1 for count in self.counts)) > n_common + _MOST_SHARING:
+            n_common = n_several
         return max(min(n_common, len(self.seen) - 1, MOST_COORDINATES), 1)
 
 

@@ -12,7 +12,9 @@ from fmog_cli.model.cells import Cells
 def test_sweeps_reach_the_levels_gaussian_given_the_row_and_the_cells_ends(ends, scale):
     n_rows, rng = 5000, np.random.default_rng(0)
     covariances = np.array([np.eye(2), [[1, 0.6], [0.6, 1]]])
-    levels = Levels(np.full((2, 2), 0.25), np.array([[9, 9], [0, -1]]), np.full((2, 2, 1), 0.5), covariances)
+    levels = Levels(
+        np.full((2, 2), 0.25), np.array([[9, 9], [0, -1]]), np.full((2, 2, 1), 0.5), covariances, None
+    )
     lower, upper = (np.tile([2.0, end], (n_rows, 1)) for end in ends)
     unknown, rows = Unknown.of(Cells(lower, upper, np.zeros(2, bool))), np.tile([2.0, 3, 2, 1], (n_rows, 1))
     quadratics = np.concatenate([levels.quadratics()[1] / each for each in SCALES])
