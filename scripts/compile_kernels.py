@@ -26,6 +26,7 @@ for table, settings in (
     (numbers, FLEXIBLE),
     (with_blanks, FLEXIBLE),
     (with_categories, FLEXIBLE),
+    (with_categories, {"effort": "low"}),
     (numbers, SHORT | {"prior": "experts", "margins": "none", "indicators": "independent"}),
     (numbers, FLEXIBLE | {"indicators": "independent", "inference": "particles", "budget": 2}),
 ):

@@ -1,6 +1,7 @@
 """How this package compiles with numba."""
 
 import hashlib
+import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -39,8 +40,17 @@ class _OptionalFiles:
     def load(self, key: object) -> object:
         with suppress(Exception):
             label, code = self._files.load(key)
-            return code if label == (key, self._stamp) else None
+            if label == (key, self._stamp):
+                return code
+        _announce()
         return None
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger(__name__).info(
+        "Compiling the numerical code, which is needed only once after an install."
+    )
 
 
 @cache

@@ -1,5 +1,6 @@
 """Results go to standard output or a file. Progress, notes and warnings go to standard error."""
 
+import logging
 import os
 import sys
 import warnings
@@ -63,12 +64,17 @@ class Console:
                 else:
                     line.set_description_str(text)
 
+        logger, notes = logging.getLogger("fmog_cli"), logging.Handler()
+        notes.emit = lambda record: self.note(record.getMessage())  # type: ignore[method-assign]
+        logger.setLevel(logging.INFO)
         with line, ThreadPoolExecutor(1) as reporter:
             try:
+                logger.addHandler(notes)
                 reporter.submit(report)
                 yield latest.append
             finally:
                 ended.set()
+                logger.removeHandler(notes)
 
 
 def deliver(text: str | Iterable[str], output: Path | None) -> None:

@@ -100,7 +100,7 @@ class Rows:
         ties = [self.weights, *([] if self.times is None else [self.times])]
         if self.groups is not None:  # equal rows go by the first row of their group
             groups = np.unique(self.groups, return_inverse=True)[1]
-            ties.append(np.unique(groups[np.lexsort(by_name)], return_index=True)[1][groups] * 1.0)
+            ties.append(np.unique(groups[np.lexsort(by_name)], return_index=True)[1][groups].astype(float))
         rows = self.take(np.lexsort([*ties, *by_name]))
         if rows.groups is None:
             return rows

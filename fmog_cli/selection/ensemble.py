@@ -134,7 +134,7 @@ class Ensemble:
     def _sizes(self, clique: Clique) -> tuple[list[Size], float]:
         """From few levels with a strong prior to as many as the rows can fill, and how many all may have."""
         batch, tallies = clique.batch, clique.must_tally
-        n_tallied = np.count_nonzero(clique.wide_owners[: clique.size])
+        n_tallied = int(np.count_nonzero(clique.wide_owners[: clique.size]))
         size, n_vars = clique.size - tallies * n_tallied, len(clique.floor) - tallies * n_tallied
         n_rows = min(len(np.unique(batch.patterns)) * (4 if batch.cells.has_intervals else 1), batch.size)
         n_configs = max(_CONFIGS_A_ROW * n_rows, _CONFIGS_ALLOWED)

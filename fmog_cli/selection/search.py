@@ -122,7 +122,7 @@ class _Search:
         """With levels for that `share` of the root of the rows' number, and a prior that usually suits."""
         data = self._fitter.data
         n_rows, n_vars = min(len(data.rows.values), self._limits.search_rows), len(self._graph.nodes)
-        n_vars -= np.count_nonzero(data.wide_owners) if n_vars > MOST_UNTALLIED else 0
+        n_vars -= int(np.count_nonzero(data.wide_owners)) if n_vars > MOST_UNTALLIED else 0
         k = min(share * n_rows**0.5, 20 * share * len(clique), self._limits.work / (n_rows * n_vars**2))
         candidate = self.first.replace(k={}, leading=clique).with_levels(clique, round(k))
         if self._open_strength:

@@ -39,7 +39,7 @@ def expect(
 ) -> tuple[Moments, Indices]:
     """The moments of rows (y, x, 1) with their `flags`, and a place in `mass` drawn for each.
 
-    The levels come as `Levels.quadratics` and minus the log chances of the flags. Those with any must have one scale.
+    `costs` are minus the flags' log chances in each level. With any flags, there must be one scale.
     """
     n_levels, (a, b) = len(quadratics), np.triu_indices(rows.shape[1])
     coefficients = np.vstack([(quadratics[:, a, b] * np.where(a == b, 0.5, 1)).T, costs.T])

@@ -42,7 +42,7 @@ class Tallies(NamedTuple):
 
         Each count gives up about the share of them that are of one row, as Good and Turing would have it.
         """
-        discount = min(1.3 * np.sum(np.abs(counts - 1) < 0.5) / max(np.sum(counts > 0.5), 1), 0.95)
+        discount = np.minimum(1.3 * np.sum(np.abs(counts - 1) < 0.5) / (np.sum(counts > 0.5) + 1), 0.95)
         is_fellow, kept = self.columns[:, None] == self.columns, np.maximum(counts - discount, 0)
         smoothed = kept + ((counts - kept) @ is_fellow + _PRIOR_ROWS) * self.shares
         chances: Matrix = smoothed / (smoothed @ is_fellow)
