@@ -37,7 +37,7 @@ from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import FittedModel, MonteCarloError, Projection
 from fmog_cli.uncertainty.posterior import sample_posterior
 
-_ROWS_AT_ONCE = 50_000
+_ROWS_AT_ONCE, _SCORED_WHEN_CUT = 50_000, 2000
 _UNFINISHED: dict[Status, str] = {
     "iteration_limit": "The fit reached max_iter unconverged, so a better one may exist. Raise max_iter.",
     "stalled": "The fit stalled before it converged, so a better one may exist. Try more starts.",
@@ -106,8 +106,9 @@ def _fit_model(rows: Rows, graph: Graph, plan: Plan, seed: int, runtime: Runtime
         )
     elif model.record.status in _UNFINISHED:
         warnings.append(_UNFINISHED[model.record.status])
+    scored = np.arange(0, len(rows.values), len(rows.values) // _SCORED_WHEN_CUT + 1 if cuts else 1)
     model = model.recording(
-        train_loglik=_mean_score(model.density, rows, runtime),
+        train_loglik=_mean_score(model.density, rows.take(scored), runtime),
         n_rows=rows.count,
         projections=projections(model.density) or None,
         estimates=monte_carlo_errors(model.density, rows.values, runtime.threads) or None,

@@ -144,7 +144,7 @@ class Ensemble:
                 n_configs,
                 max(allowed / (swept_work(n_vars) + tallies * 2 * len(clique.floor) ** 2), _FEWEST_CONFIGS),
             )
-        has_tails = n_configs > 4 * _FEWEST_CONFIGS and not tallies
+        has_tails = n_configs > 4 * _FEWEST_CONFIGS
         n_levels = max(
             n_configs / (1 + has_tails) / (clique.rest.pool.layout.n_configs if clique.rest else 1), 3
         )
@@ -153,13 +153,16 @@ class Ensemble:
         most = min(filled, by_work, n_levels / 3, n_rows / 4, _MOST_LEVELS if n_vars > 1 else _MOST_ALONE)
         few, some = (min(filled / part, most) if n_vars > 1 else most / part for part in (8, 4))
         sizes = [
-            Size(max(int(few), 1), size + 4, self.ridge, 15, has_tails, tallies),
-            Size(max(int(some), 1), size / 4 + 1, self.ridge / 30, 3, has_tails, tallies),
-            Size(max(int(most), 1), size / 2 + 2, self.ridge / 10, 6, has_tails, tallies),
+            Size(max(int(few), 1), size + 4, self.ridge, 15, has_tails),
+            Size(max(int(some), 1), size / 4 + 1, self.ridge / 30, 3, has_tails),
+            Size(max(int(most), 1), size / 2 + 2, self.ridge / 10, 6, has_tails),
         ]
-        if n_tallied:  # each category may want a level
-            n_wanted = max(int(min(2 * most, n_levels / 3, n_rows / 4)), 1)
-            sizes = [*sizes[2 * tallies :], Size(n_wanted, size / 2 + 2, self.ridge, 50, tallies=True)]
+        if n_tallied:  # each category may want a level, or a few
+            widest = np.bincount(clique.wide_owners[: clique.size])[1:].max()
+            wanted = (max(int(min(times * widest, n_levels / 3, n_rows / 4)), 1) for times in (1.3, 2.6))
+            sizes = sizes[3 * tallies :] + [
+                Size(k, size / 2 + 2, self.ridge, 50, tallies=True) for k in wanted
+            ]
         prior = self.plan.prior
         assert isinstance(prior, ShrinkagePrior)
         if prior.strength != "auto":

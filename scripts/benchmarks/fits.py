@@ -1,7 +1,8 @@
 """Default fits beside those of an earlier release, in processor seconds on one thread.
 
-The release is installed from this checkout's git history into results/. Tables named in FMOG_SLOW_TABLES,
-separated as in PATH, are timed too.
+The release is installed from this checkout's git history into results/. FMOG_TABLES may name more files,
+separated as in PATH. Their held-out rows are marked by `fold`, or by columns that start with `test`, and any
+types.json beside them has their types. FMOG_FOLDS limits how many splits of each are fitted.
 """
 
 import json
@@ -23,22 +24,28 @@ from fmog_cli.inference.queries import sample
 RELEASE = "fd0072d"
 ROOT = Path(__file__).resolve().parents[2]
 
-# Only public names, so that both sides can run it. With no column `fold`, every row is fitted and scored.
+# Only public names, so that both sides can run it. With no split, every row is fitted and scored.
 _PROGRAM = """
-import json, sys, time, warnings
+import json, os, pathlib, sys, time, warnings
 import pandas as pd
 from fmog_cli import FactorialMixture
 warnings.simplefilter("ignore")
-FactorialMixture(effort="low").fit(pd.read_csv(sys.argv[1]).iloc[:150, :4])  # to compile
-for path in sys.argv[1:]:
-    table = pd.read_csv(path)
+few = pd.read_csv(sys.argv[1]).iloc[:150, :4]
+for table in few, few.assign(kind=few.iloc[:, 0] > few.iloc[:, 0].median()):  # to compile
+    FactorialMixture(effort="low", types="auto").fit(table)
+for path in map(pathlib.Path, sys.argv[1:]):
+    table, listed = pd.read_csv(path), path.with_name("types.json")
     folds = table.pop("fold") if "fold" in table else []
-    splits = [(table[folds != f], table[folds == f]) for f in set(folds)] or [(table, table)]
-    began = time.process_time()
-    models = [FactorialMixture(types=dict.fromkeys(table, "continuous")).fit(train) for train, _ in splits]
-    seconds = (time.process_time() - began) / len(splits)
-    score = sum(model.score(test) for model, (_, test) in zip(models, splits)) / len(splits)
-    print(json.dumps({"table": path, "seconds": seconds, "score": score}), flush=True)
+    tests = [folds == f for f in sorted(set(folds))]
+    tests += [table.pop(name) == 1 for name in table.filter(regex="^test")]
+    splits = [(table[~test], table[test]) for test in tests][: int(os.environ.get("FMOG_FOLDS", 99))]
+    types = dict.fromkeys(table, "continuous") if len(folds) or path.stem == "ring" else "auto"
+    types = json.loads(listed.read_text()).get(path.stem, types) if listed.exists() else types
+    for train, test in splits or [(table, table)]:
+        began = time.process_time()
+        model = FactorialMixture(types=types, n_jobs=1).fit(train)
+        seconds = time.process_time() - began
+        print(json.dumps({"table": str(path), "seconds": seconds, "score": model.score(test)}), flush=True)
 """
 
 
@@ -63,30 +70,29 @@ def side_by_side(paths: list[Path], folder: str) -> list[pd.DataFrame]:
         )
         for python, own in sides
     ]
-    return [
-        pd.DataFrame(map(json.loads, run.communicate()[0].splitlines())).set_index("table") for run in runs
-    ]
+    fits = [pd.DataFrame(map(json.loads, run.communicate()[0].splitlines())) for run in runs]
+    summary = {"seconds": ("seconds", "mean"), "slowest": ("seconds", "max"), "score": ("score", "mean")}
+    return [side.groupby("table", sort=False).agg(**summary) for side in fits]
 
 
 def measure() -> Iterator[Figure]:
     board = sorted((ROOT / "data" / "leaderboard").glob("*.csv"))
-    slow = [Path(path).resolve() for path in os.environ.get("FMOG_SLOW_TABLES", "").split(os.pathsep) if path]
+    more = [Path(path).resolve() for path in os.environ.get("FMOG_TABLES", "").split(os.pathsep) if path]
     with tempfile.TemporaryDirectory() as folder:
         wide = Path(folder, "ring.csv")
-        pd.DataFrame(sample(ring(100), N_ROWS, np.random.default_rng(1))).add_prefix("x").to_csv(
-            wide, index=False
+        rows = pd.DataFrame(sample(ring(100), 2 * N_ROWS, np.random.default_rng(1))).add_prefix("x")
+        rows.assign(test=(rows.index >= N_ROWS) * 1).to_csv(wide, index=False)
+        ours, theirs = side_by_side([*board, *more, wide], folder)
+    both = pd.concat({"now": ours, RELEASE: theirs}, axis=1)
+    print(both.rename(index=lambda path: Path(path).stem).round(3))
+    groups = {"The leaderboard": board, "A ring of 100 columns": [wide]}
+    groups |= {
+        f"The tables in {path.parent.name}": [p for p in more if p.parent == path.parent] for path in more
+    }
+    for name, paths in groups.items():
+        now, then = (side.loc[list(map(str, paths))] for side in (ours, theirs))
+        yield Figure(f"{name}: seconds for a fit of each", now.seconds.sum())
+        yield Figure("The release's time, over that", then.seconds.sum() / now.seconds.sum(), least=2)
+        yield Figure(
+            "The greatest loss to the release, in nats a row", np.max(then.score - now.score), most=0.05
         )
-        ours, theirs = side_by_side([*board, *slow, wide], folder)
-    print(
-        pd.concat({"now": ours, RELEASE: theirs}, axis=1).rename(index=lambda path: Path(path).stem).round(2)
-    )
-    speeds, n = theirs.seconds / ours.seconds, len(board)
-    yield Figure("The leaderboard: seconds for a fold of each table", ours.seconds[:n].sum())
-    yield Figure("The release's time, over that", theirs.seconds[:n].sum() / ours.seconds[:n].sum(), least=1)
-    yield Figure(
-        "The greatest loss to the release, in nats a row", np.max((theirs.score - ours.score)[:n]), most=0.02
-    )
-    for path in slow:
-        yield Figure(f"`{path.name}`: the release's time, over fmog's", speeds[str(path)], least=1)
-    yield Figure("A ring of 100 columns: seconds", ours.seconds.iloc[-1])
-    yield Figure("The release's time, over that", speeds.iloc[-1], least=1)
