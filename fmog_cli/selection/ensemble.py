@@ -108,23 +108,8 @@ class Ensemble:
         shares = _shares(members, folds, clique.batch.weights)
         kept = [member for member in members if member.size in shares]
         each = np.array([shares[one.size] / sum(other.size == one.size for other in kept) for one in kept])
-
-        # The first fit has seen every row, which flatters it if it has levels. So it then takes no more than
-        # half of what the members with about as many have earned.
-        turns = sorted({member.fold for member in kept})
-        engine = engine_for(first, clique.floor)
-        rivals = [
-            _Member(_FIRST, fold, first, engine.log_density(clique.batch.cells[folds == fold]))
-            for fold in turns
-        ]
-        lead = _shares(rivals + kept, folds, clique.batch.weights).get(_FIRST, _LEAST_SHARE / 10)
-        if (k := layout.levels[0]) > 1:
-            lead = min(
-                lead,
-                sum(share for size, share in shares.items() if size.n_levels <= 2 * k) / 2
-                + _LEAST_SHARE / 10,
-            )
-        elif lead > _ENOUGH and len(folds) >= _PILOT_ROWS:
+        lead = _lead(first, clique, folds, kept, shares)
+        if lead > _ENOUGH and len(folds) >= _PILOT_ROWS:
             return first, 0
         broad = 1 / (clique.batch.size + 1)
         weights = np.array([lead, *(1 - min(lead, _ENOUGH)) * each, broad])
@@ -142,9 +127,9 @@ class Ensemble:
             allowed = _SWEPT_ALLOWED * max(n_rows / _HELD_OUT, 1) ** 0.5 * self.limits.members / 12
             n_configs = min(
                 n_configs,
-                max(allowed / (swept_work(n_vars) + tallies * 2 * len(clique.floor) ** 2), _FEWEST_CONFIGS),
+                max(allowed / (swept_work(n_vars) + tallies * 400 * len(clique.floor)), _FEWEST_CONFIGS),
             )
-        has_tails = n_configs > 4 * _FEWEST_CONFIGS
+        has_tails = n_configs > 4 * _FEWEST_CONFIGS and not tallies
         n_levels = max(
             n_configs / (1 + has_tails) / (clique.rest.pool.layout.n_configs if clique.rest else 1), 3
         )
@@ -159,7 +144,7 @@ class Ensemble:
         ]
         if n_tallied:  # each category may want a level, or a few
             widest = np.bincount(clique.wide_owners[: clique.size])[1:].max()
-            wanted = (max(int(min(times * widest, n_levels / 3, n_rows / 4)), 1) for times in (1.3, 2.6))
+            wanted = (max(int(min(times * widest, n_levels / 2.1, n_rows / 4)), 1) for times in (1.7, 3))
             sizes = sizes[3 * tallies :] + [
                 Size(k, size / 2 + 2, self.ridge, 50, tallies=True) for k in wanted
             ]
@@ -188,6 +173,25 @@ def _jobs(claims: dict[Size, float], first: int, n_jobs: int, n_levels: float) -
     turns = [(size, first + turn) for turn in range(n_jobs) for size in claims]
     jobs = sorted(turns, key=lambda job: (job[1] - first + 0.5) / claims[job[0]])[: max(n_jobs, 0)]
     return jobs[: np.searchsorted(np.cumsum([size.n_levels for size, _ in jobs]), n_levels, side="right")]
+
+
+def _lead(
+    first: Mixture, clique: Clique, folds: Indices, members: list[_Member], shares: dict[Size, float]
+) -> float:
+    """The share of the first fit, which has seen every row. After Akaike, it pays for one level's parameters.
+
+    If it has more, it takes at most half of what the members with about as many have earned.
+    """
+    engine, batch, k = engine_for(first, clique.floor), clique.batch, first.pool.layout.levels[0]
+    optimism = (clique.adjacency[: clique.size].sum() / 2 + 2 * clique.size) / batch.size
+    turns = sorted({member.fold for member in members})
+    rivals = [
+        _Member(_FIRST, fold, first, engine.log_density(batch.cells[folds == fold]) - optimism)
+        for fold in turns
+    ]
+    lead = _shares(rivals + members, folds, batch.weights).get(_FIRST, 0.0)
+    most = sum(share for size, share in shares.items() if size.n_levels <= 2 * k) / 2 if k > 1 else 1.0
+    return max(min(lead, most), _LEAST_SHARE / 10)
 
 
 def _shares(members: Sequence[_Member], folds: Indices, weights: Vector) -> dict[Size, float]:

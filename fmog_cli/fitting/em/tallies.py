@@ -38,12 +38,13 @@ class Tallies(NamedTuple):
         )
 
     def chances(self, counts: Matrix) -> Matrix:
-        """Of each flag in levels with these `counts`, by absolute discounting, which spares a large count.
+        """Of each flag in levels with these `counts`. Small counts are discounted, and large ones stand.
 
-        Each count gives up about the share of them that are of one row, as Good and Turing would have it.
+        A count of one gives up about the share of the counts that are one, as Good and Turing would have it.
         """
         discount = np.minimum(1.3 * np.sum(np.abs(counts - 1) < 0.5) / (np.sum(counts > 0.5) + 1), 0.95)
-        is_fellow, kept = self.columns[:, None] == self.columns, np.maximum(counts - discount, 0)
+        kept = np.maximum(counts - discount * np.exp(-np.square(np.maximum(counts - 1.5, 0))), 0)
+        is_fellow = self.columns[:, None] == self.columns
         smoothed = kept + ((counts - kept) @ is_fellow + _PRIOR_ROWS) * self.shares
         chances: Matrix = smoothed / (smoothed @ is_fellow)
         return chances
