@@ -5,6 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fmog_cli.report.figures import effects
+from fmog_cli.report.pages import model_page
+
 QUICK = "-k 1 --set models.fmog.margins=none --set models.fmog.effort=low --jobs 1"
 
 
@@ -47,3 +50,15 @@ def test_the_copies_of_a_multiple_imputation_follow_the_curve(fmog, table):
     fmog("impute m.json t.csv --draws 2 --jobs 1 -o copies.csv")
     filled = pd.read_csv("copies.csv").query("row < 60")
     assert np.polyfit(filled.x, filled.y, 2)[0] == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.slow
+def test_the_figure_has_bands_where_a_covariate_has_blanks(fmog, table, monkeypatch):
+    panels = []
+    monkeypatch.setattr(model_page, "_RESAMPLES", 10)
+    monkeypatch.setattr(effects, "draw_effect", lambda _, panel: panels.append(panel))
+    table[["x", "y"]].assign(w=table.w[5:])[:80].to_csv("t.csv", index=False)
+    fmog(f"fit t.csv --target y {QUICK} -o m.json")
+    fmog("show m.json t.csv -o effects.svg")
+    assert {panel.across for panel in panels} == {"x", "w"}
+    assert all(np.all(panel.heights[1] < panel.heights[2]) for panel in panels)

@@ -1,6 +1,7 @@
 """Plots of each regressor's effect on a column's mean and on its spread, with a band and the rows."""
 
 from collections.abc import Iterator, Sequence
+from textwrap import fill
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from fmog_cli.report.text.formatting import printable
 from fmog_cli.uncertainty.effects import Effects, moments_of
 from fmog_cli.uncertainty.estimates import Estimates
 
-_MOST_ROWS, _LONGEST_LABEL, _ACROSS = 600, 9, 4
+_MOST_ROWS, _LONGEST_LABEL, _LONGEST_LINE, _ACROSS = 600, 9, 20, 4
 
 
 class Panel(NamedTuple):
@@ -79,6 +80,6 @@ def effects_figure(shown: Sequence[Panel]) -> Figure:
     for number, panel in enumerate(shown, 1):
         axes = figure.add_subplot(n_down, n_across, number)
         axes.locator_params(nbins=4)
-        axes.set(xlabel=printable(panel.across), ylabel=printable(panel.up))
+        axes.set(xlabel=printable(panel.across), ylabel=fill(printable(panel.up), _LONGEST_LINE))
         draw_effect(axes, panel)
     return figure

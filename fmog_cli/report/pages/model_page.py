@@ -42,10 +42,10 @@ def model_page(
     title: str, model: FittedModel, table: Table | None, note: Callable[..., None], progress: Progress
 ) -> str:
     """The model is set against the rows of any `table`."""
-    density, (rows, positions, intervals) = (
-        replace(model.density, draws=None),
-        _evidence(model, table, note, progress),
-    )
+    density = replace(model.density, draws=None)
+    rows, positions = _rows(model, table, note)
+    is_quick = model.plan.kind == "gaussian" or not rows.blank_parents.any()
+    intervals = _intervals(model, table, progress) if table and is_quick else None
     traces = model.record.posterior.traces if model.record.posterior else ()
     with house_style(), threadpool_limits(1), rows_named(table, positions) if table else nullcontext():
         data = PlotData(density, rows.values, rows.weights)
@@ -78,39 +78,35 @@ def model_page(
 def effects_picture(
     kind: str, model: FittedModel, table: Table, note: Callable[..., None], progress: Progress
 ) -> bytes:
-    """The page's plots of effects, as a "png", "svg" or "pdf" file."""
-    rows, _, intervals = _evidence(model, table, note, progress)
+    """The page's plots of effects, as a "png", "svg" or "pdf" file. Its bands are worth a wait."""
+    rows, _ = _rows(model, table, note)
+    intervals = _intervals(model, table, progress)
     with house_style(), threadpool_limits(1):
         if not (panels := list(effects.panels(model.density, rows, intervals))):
             raise InputError("No column has a regressor whose effect could be drawn. Use -o page.html.")
         return saved(effects.effects_figure(panels), kind)
 
 
-def _evidence(
-    model: FittedModel, table: Table | None, note: Callable[..., None], progress: Progress
-) -> tuple[Rows, Indices, Estimates | None]:
-    """The table's rows, which have weights if it has the model's column, their places, and intervals."""
+def _rows(model: FittedModel, table: Table | None, note: Callable[..., None]) -> tuple[Rows, Indices]:
+    """The table's rows, which have weights if it has the model's column, and their places."""
     arrows, answers = model.density.arrows, Answers(model)
     if not table:
-        return Rows(arrows, np.empty((0, len(arrows.inputs))), {}), np.arange(0), None
+        return Rows(arrows, np.empty((0, len(arrows.inputs))), {}), np.arange(0)
     roles, weights = model.roles, np.ones(table.n_rows)
     if roles and (name := roles.frequencies or roles.weights) and table.match(name):
         weights = weights_of(table, roles)
     positions = np.flatnonzero(weights)
     values = answers.rules.solved(answers.values(table.take(positions)))[:, : len(arrows.inputs)]
     note(*table.notes, *answers.notes.remarks())
-    return Rows(arrows, values, {}, weights=weights[positions]), positions, _intervals(model, table, progress)
+    return Rows(arrows, values, {}, weights=weights[positions]), positions
 
 
 def _intervals(model: FittedModel, table: Table, progress: Progress) -> Estimates | None:
-    """None if there are no coefficients, if these are not the training rows, or if refits would be slow."""
+    """None if there are no coefficients, if these are not the training rows, or if scores need particles."""
     if model.density.regression and not model.record.estimates:
         with suppress(InputError):
             rows, request = training_rows(model, table), Request(resamples=_RESAMPLES, has_bands=True)
-            if model.plan.kind == "gaussian" or not rows.blank_parents.any():
-                return estimates(
-                    model, rows, request, 1, lambda done: progress(done, _RESAMPLES, "Resamples")
-                )
+            return estimates(model, rows, request, 1, lambda done: progress(done, _RESAMPLES, "Resamples"))
     return None
 
 
