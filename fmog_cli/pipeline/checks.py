@@ -14,7 +14,7 @@ from fmog_cli.model.identification import unidentified
 from fmog_cli.model.regression import Arrows
 from fmog_cli.model.rows import Rows
 from fmog_cli.objective.least_squares import least_squares
-from fmog_cli.pipeline.curves import ROWS_EACH, is_short
+from fmog_cli.pipeline.curves import ROWS_EACH, are_short
 
 _SCALES = (1e-100, 1e100)  # the ranges whose squares neither vanish nor overflow
 _LARGEST_STEP = 1000  # times the column's range
@@ -76,7 +76,7 @@ def check_values(rows: Rows) -> None:
     check_declared(rows.arrows, rows.values)
     if rows.is_mixed:
         check_regressors(rows.arrows, rows.values)
-        if not is_short(rows, ROWS_EACH):  # or else a fit is sparse, and needs no least squares
+        if not are_short(rows, ROWS_EACH).any():  # or else a fit is sparse, and needs no least squares
             least_squares(fitted_arrows(rows, is_marginal=True), rows.values)
     for name in rows.arrows.inputs:
         clashes = {f"{name}={category}" for category in rows.arrows.types[name].categories} & {

@@ -10,7 +10,8 @@ import numpy as np
 from scipy.linalg import orth
 from scipy.special import chdtrc, ndtri
 
-from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.arrays import Mask, Matrix, Vector
+from fmog_cli.fitting.runtime import Runtime, Stage
 from fmog_cli.fitting.thresholds import fitted_arrows, refitted_arrows
 from fmog_cli.inference.density_engines import DensityEngines
 from fmog_cli.model.curves import Curves
@@ -23,30 +24,28 @@ from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import FittedModel
 
 ROWS_EACH = 10  # for each covariate, under which a fit is sparse
-_MOST_SEARCHED = 8000  # rows
+_MOST_SEARCHED, _TIME_SHARE = 8000, 0.5  # rows, and of a time limit
 _DEPENDENT, _NOT_GAUSSIAN = 0.01, 0.002  # levels of tests
 _MOST_TESTED = 2000  # rows, for Gaussian errors
 _LEVEL_ROWS = 4  # for each parameter. With no prior, slopes can line up fewer by chance.
 _SURE = 3  # standard errors
 
 
-def with_curves(rows: Rows, plan: Plan) -> Rows:
+def with_curves(rows: Rows, plan: Plan, runtime: Runtime) -> Rows:
     """With the curves of each coordinate whose held-out rows ask for more than lines and one spread."""
     if rows.arrows.curves or not rows.arrows.covariates or plan.estimator == "bayes":
         return rows
-    fitted = rows.expanded()
-    fitted = replace(fitted, arrows=fitted_arrows(fitted, is_marginal=_is_sparse(fitted, plan)))
-    searched, curves = fitted, dict[str, Curves]()
-    if len(fitted.values) > _MOST_SEARCHED:
-        order = np.lexsort(fitted.values.T)
-        searched = fitted.take(np.random.default_rng(0).permutation(order)[:_MOST_SEARCHED])
-    searched = replace(searched, arrows=replace(searched.arrows, curves=curves))  # so controls have theirs
-    for at in np.argsort(searched.arrows.cells(searched.values).is_blank.sum(axis=0), kind="stable").tolist():
-        if (outcome := Outcome.of(searched, at)).covariates and np.ptp(outcome.ends[0].clip(-1e300)):
+    stage = runtime.stage("curves", "choosing curves, round {}", _TIME_SHARE)
+    fitted, curves = rows.expanded(), dict[str, Curves]()
+    arrows = fitted_arrows(fitted, is_marginal=bool(_are_sparse(fitted, plan).any()))
+    fitted = replace(fitted, arrows=replace(arrows, curves=curves))  # so controls have theirs
+    for at in np.argsort(arrows.cells(fitted.values).is_blank.sum(axis=0), kind="stable").tolist():
+        outcome = Outcome.of(fitted, at).sample(_MOST_SEARCHED)
+        if outcome.covariates and np.ptp(outcome.ends[0].clip(-1e300)):
+            is_sparse = bool(_are_sparse(outcome.rows, plan)[arrows.types.owners(rows.columns)[at]])
             with np.errstate(all="ignore"):  # a fit that diverges has no score, and loses
-                if chosen := _chosen(outcome, plan):
+                if chosen := _chosen(outcome, Search(is_sparse), plan, stage):
                     curves[outcome.name] = chosen
-    fitted = replace(fitted, arrows=replace(fitted.arrows, curves=curves))
     return replace(rows, arrows=refitted_arrows(fitted)) if curves else rows  # with all rows, and thresholds
 
 
@@ -95,36 +94,34 @@ def doubtful_slopes(rows: Rows, model: FittedModel) -> list[str]:
     return doubtful
 
 
-def is_short(rows: Rows, n_each: int) -> bool:
-    """Whether an equation has under so many rows for each covariate, or too few for least squares."""
+def are_short(rows: Rows, n_each: int) -> Mask:
+    """Which columns have under so many rows for each covariate, or too few for least squares."""
     arrows, n_columns = rows.arrows, len(rows.columns)
     n_rows = rows.weights @ ~np.isnan(rows.values[:, :n_columns])
     widths = np.array([max(len(arrows.types[name].categories) - 1, 1) for name in arrows.covariates])
     mask = arrows.mask()[n_columns:]
-    return bool(
-        np.any(mask.any(axis=0) & ((n_rows < n_each * mask.sum(axis=0)) | (n_rows <= widths @ mask + 1)))
-    )
+    has_few = (n_rows < n_each * mask.sum(axis=0)) | (n_rows <= widths @ mask + 1)
+    return np.asarray(mask.any(axis=0) & has_few)
 
 
-def _is_sparse(rows: Rows, plan: Plan) -> bool:
+def _are_sparse(rows: Rows, plan: Plan) -> Mask:
     """`kind: gaussian` is the classical fit wherever there is one."""
-    return (
-        is_short(rows, 0 if plan.kind == "gaussian" else ROWS_EACH) if plan.sparse == "auto" else plan.sparse
-    )
+    if plan.sparse != "auto":
+        return np.full(len(rows.columns), plan.sparse)
+    return are_short(rows, 0 if plan.kind == "gaussian" else ROWS_EACH)
 
 
-def _chosen(outcome: Outcome, plan: Plan) -> Curves | None:
+def _chosen(outcome: Outcome, search: Search, plan: Plan, stage: Stage) -> Curves | None:
     """Each richer search must beat the best so far by a standard error, and a first logarithm by two."""
-    search = Search(is_sparse=_is_sparse(outcome.rows, plan))
-    if plan.regression == "linear":
+    if plan.regression == "linear" or stage.is_over:
         return outcome.fit(search).curves if search.is_sparse else None
     best = plain = outcome.fit(search)
-    moving = search._replace(has_spread=not outcome.is_category)
+    moving = search._replace(has_spread=not outcome.is_category, tick=stage.step)
     richer = [moving] if moving.has_spread else []
     richer.append(moving._replace(has_bends=True))
     if moving.has_spread and outcome.covariates == outcome.terms and outcome.ends[1].min() > 0:
         richer.append(richer[-1]._replace(is_log=True))
-    for one in richer:
+    for one in (one for one in richer if not stage.is_over):
         try:
             fit = outcome.fit(one)
         except (np.linalg.LinAlgError, ValueError):  # as a logarithm may diverge

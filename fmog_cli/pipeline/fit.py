@@ -83,7 +83,7 @@ def fit_model(rows: Rows, graph: Graph, plan: Plan, seed: int, runtime: Runtime)
 def _fit_model(rows: Rows, graph: Graph, plan: Plan, seed: int, runtime: Runtime) -> FittedModel:
     runtime = runtime.limited(plan.time_limit, plan.stop_at)
     plan = checked_plan(rows, plan, graph)
-    rows = unconfounded(with_curves(rows, plan), graph)
+    rows = unconfounded(with_curves(rows, plan, runtime), graph)
     fitting = fit_with_blank_parents if rows.blank_parents.any() else fit_components
     model = fitting(rows, graph, plan, seed, runtime)
     while rows.is_mixed and plan.estimator != "bayes" and (held := with_least_squares(rows, model)):

@@ -40,7 +40,7 @@ def learn_graph(
     """Every row counts, unless it is blank."""
     rows, progress = rows.take(~rows.is_blank).in_order(), progress or silent
     with threadpool_limits(1):
-        rows = with_curves(rows, resolve(ModelSettings())) if len(rows.columns) > 1 else rows
+        rows = with_curves(rows, resolve(ModelSettings()), Runtime()) if len(rows.columns) > 1 else rows
         if not rows.arrows.mask()[: len(rows.columns)].any():
             return _tested(rows, Graph(rows.columns, ()), settings, progress, seed)
         search = _Search(rows, settings.model_copy(update={"stability": None}), seed)

@@ -4,7 +4,7 @@ The mean is fitted by weighted least squares, so it is the mean whatever the sha
 is an interval counts as in a probit or a Tobit. The spread is fitted to the sizes of held-out errors.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import sqrt
@@ -36,12 +36,13 @@ _MANY_BLANK = 0.05  # of the rows
 
 
 class Search(NamedTuple):
-    """What curves may have."""
+    """What curves may have. `tick` is called after each round, and says whether to stop choosing."""
 
     is_sparse: bool
     has_spread: bool = False
     has_bends: bool = False
     is_log: bool = False
+    tick: Callable[[], bool] = bool
 
 
 class Fit(NamedTuple):
@@ -87,6 +88,18 @@ class Outcome:
         controls = {name: errors for name, errors in controls.items() if len(known) and np.ptp(errors)}
         name = arrows.coordinates[at]
         return cls(rows.take(known), name, regressors, ends, bool(cells.is_category[at]), controls)
+
+    def sample(self, n_rows: int) -> Self:
+        """Random rows, and those where anything is least or greatest, so that no rare category is lost."""
+        if len(self.points) <= n_rows:
+            return self
+        table = np.array([*self.ends, *self.regressors.values(), *self.controls.values()])
+        drawn = np.random.default_rng(0).permutation(len(self.points))[:n_rows]
+        at = np.union1d(drawn, [table.argmin(axis=1), table.argmax(axis=1)])
+        regressors = {name: values[at] for name, values in self.regressors.items()}
+        controls = {name: values[at] for name, values in self.controls.items()}
+        rows, ends = self.rows.take(at), self.ends[:, at]
+        return replace(self, rows=rows, regressors=regressors, ends=ends, controls=controls)
 
     @cached_property
     def units(self) -> Indices:
@@ -165,7 +178,7 @@ class Outcome:
             if not search and move + (0 if curves.spread.smooths else abs(factor - 1)) < _SETTLED:
                 break
             is_steady = number and move < _STEADY and _outline(curves) == _outline(before)
-            if is_steady or number + 1 == _SEARCH_ROUNDS:
+            if search and (search.tick() or is_steady or number + 1 == _SEARCH_ROUNDS):
                 search = None
         scores, closeness = self._scores(held_means, held_sds), -self._sizes(held_means, sds) * sds
         are_lines_chosen = curves.mean.terms < {*self.terms}

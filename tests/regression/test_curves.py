@@ -1,6 +1,7 @@
 """Curves, products and a moving spread, from the table to the estimates."""
 
 import json
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pytest
 from scipy import integrate, optimize, stats
 
 from fmog_cli import FactorialMixture, learn_graph, load
+from fmog_cli.fitting import runtime
+from fmog_cli.pipeline import curves
 
 QUICK = {"k": 1, "margins": "none", "prior": {"kind": "shrinkage", "strength": 1, "ridge": 0.1}}
 TWO_LEVELS = QUICK | {"k": 2, "indicators": "shared", "starts": 1}
@@ -144,6 +147,34 @@ def test_a_sparse_fit_keeps_the_covariates_that_matter(n_rows, n_covariates, n_s
     assert true <= kept
     assert len(kept - true) <= 4
     assert estimates.se.isna().equals(estimates.estimate == 0)
+
+
+def test_an_outcome_is_not_made_sparse_by_the_blanks_of_another():
+    table = rows(200).eval("z = y + x")
+    table = table.assign(y=table.y[:100], z=table.z[100:])
+    slope = np.linalg.lstsq(table[["x", "w"]].assign(one=1)[:100], table.y[:100])[0][1]
+    estimates = estimated(FactorialMixture(target=["y", "z"], kind="gaussian", graph=[]).fit(table), table)
+    assert estimates.estimate["coefficient", "y", "w"] == pytest.approx(slope, abs=1e-4)
+
+
+def test_a_search_on_some_rows_keeps_rare_categories_and_the_whole_range(monkeypatch):
+    monkeypatch.setattr(curves, "_MOST_SEARCHED", 150)
+    table = rows(1500, site=[*"bcd" * 3, *"a" * 1491])
+    table.y = table.x**2 + 5 * (table.site != "a") + 0.3 * table.y
+    fitted = curves_of(fit(table))
+    assert [fitted.slopes[f"site={name}"] for name in "bcd"] == pytest.approx([5, 5, 5], abs=0.6)
+    ends = {(one.knots["x"][0], one.knots["x"][-1]) for one in fitted.mean.smooths if "x" in one.knots}
+    assert ends == {(table.x.min(), table.x.max())}
+
+
+def test_a_time_limit_cuts_the_choice_of_curves_short_and_that_can_be_repeated(bent, monkeypatch):
+    table = bent[0]
+    monkeypatch.setattr(runtime, "monotonic", count(runtime.monotonic(), 100).__next__)
+    with pytest.warns(UserWarning, match='"curves1": 1'):
+        cut = fit(table, time_limit=1)
+    with pytest.warns(UserWarning, match="time limit"):
+        again = fit(table, stop_at=cut._model.plan.stop_at)
+    assert cut.score(table) == again.score(table) < bent[1].score(table)
 
 
 def test_without_sparse_more_covariates_than_rows_are_refused():
