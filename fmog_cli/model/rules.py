@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.model.columns.recording import on_step
 from fmog_cli.schema import Schema
 
@@ -36,6 +36,10 @@ class Rule(Schema):
     def width(self, sources: Matrix) -> Vector:
         """Of the range in which the column's cell lies."""
         return np.full(len(sources), self.step)
+
+    def blanks(self, sources: Matrix) -> Mask:
+        """Where the column has no cell."""
+        return np.zeros(len(sources), dtype=np.bool_)
 
 
 class Lookup(Rule):
@@ -75,11 +79,15 @@ class Skip(Lookup):
     def solve(self, at: int, sources: Matrix, cells: Vector) -> Vector:
         return super().solve(at, sources, 0 * cells)
 
+    def blanks(self, sources: Matrix) -> Mask:
+        return np.equal(self.derive(sources), 1)
+
 
 class Equation(Rule):
     """y = constant + sum_i coefficients[i] x_i, or the same in their logarithms if it `is_product`.
 
     A cell may be off by half its step, and by the `slack` in that sum that the sources' rounding leaves.
+    A factor of 0 makes a product 0, whatever the others are, and a divisor of 0 leaves it blank.
     """
 
     rule: Literal["equation"] = "equation"
@@ -102,6 +110,7 @@ class Equation(Rule):
 
     def derive(self, sources: Matrix) -> Vector:
         cells = self._unlinked(self.constant + self._linked(sources) @ self.coefficients)
+        cells[self._is_zero(sources).any(axis=1)] = 0
         return on_step(cells, 10 ** np.floor(np.log10(self.step) - 4))  # without the noise of arithmetic
 
     def misses(self, sources: Matrix, cells: Vector) -> Vector:
@@ -109,8 +118,14 @@ class Equation(Rule):
         return np.where(ratios > 1.001, ratios, 0)
 
     def solve(self, at: int, sources: Matrix, cells: Vector) -> Vector:
-        others = np.delete(self._linked(sources), at, axis=1) @ np.delete(self.coefficients, at)
-        return self._unlinked((self._linked(cells) - self.constant - others) / self.coefficients[at])
+        others = np.delete(sources, at, axis=1)
+        rest = self._linked(cells) - self.constant - self._linked(others) @ np.delete(self.coefficients, at)
+        solved = self._unlinked(rest / self.coefficients[at])
+        solved[self._is_zero(cells) & (self.coefficients[at] > 0)] = 0
+        return np.where(self._is_zero(others).any(axis=1), sources[:, at], solved)
+
+    def blanks(self, sources: Matrix) -> Mask:
+        return np.asarray(self._is_zero(sources) @ np.less(self.coefficients, 0))
 
     def width(self, sources: Matrix) -> Vector:
         rates = self.derive(sources) if self.is_product else np.ones(len(sources))
@@ -120,6 +135,9 @@ class Equation(Rule):
         """The width of the range in which each source lies, given the rest."""
         rates = sources / self.derive(sources).clip(self.step)[:, None] if self.is_product else 1.0
         return np.asarray(self.width(sources)[:, None] * np.abs(np.divide(rates, self.coefficients)))
+
+    def _is_zero(self, numbers: Matrix) -> Mask:
+        return (numbers <= 0) & self.is_product
 
     def _linked(self, numbers: Matrix) -> Matrix:
         return np.log(np.maximum(numbers, 1e-100)) if self.is_product else numbers

@@ -95,12 +95,15 @@ class RuleSet:
                 wordings.append(f"{rule.column} is blank where {source} is {listing(labels.tolist())}")
             elif isinstance(rule, Skip):
                 wordings.append(f"{rule.column} is blank where {source} is at its least")
-            elif source in self.hidden:
-                dummies = [other.column for other in self.deriving if other.sources == (source,)]
+            elif rule.column in (dummies := self._dummies(source)):
                 wordings.append(f"{listing(dummies)} are the dummies of one column, {source}")
             else:
                 wordings.append(f"{rule.column} is looked up from {source}")
         return list(dict.fromkeys(wordings))
+
+    def _dummies(self, source: str) -> list[str]:
+        rules = [r for r in self._of_categories if r.sources[0] == source and source in self.hidden]
+        return [r.column for r in rules if r in self.deriving and sorted(r.outputs)[-2:] == [0, 1]]
 
     def notes(self, source: str) -> list[str]:
         note = (
@@ -154,10 +157,12 @@ class RuleSet:
         return np.reshape(each, (len(self.rules), len(values))).T
 
     def skipped(self, values: Matrix) -> Mask:
-        """Like `values`, true where a cell must be blank."""
-        is_skipped = np.zeros(values.shape, dtype=np.bool_)
-        for rule in (rule for rule in self.rules if isinstance(rule, Skip)):
-            is_skipped[:, self.names.index(rule.column)] |= rule.derive(self._parts(rule, values)[0]) == 1
+        """Like `values`, true where a cell must be blank. A question that is skipped skips no other."""
+        is_skipped, asked = np.zeros(values.shape, dtype=np.bool_), values.copy()
+        skippable = {rule.column for rule in self.rules if isinstance(rule, Skip)}
+        for rule in sorted(self.rules, key=lambda rule: not skippable.isdisjoint(rule.sources)):
+            at, rows = self.names.index(rule.column), rule.blanks(self._parts(rule, asked)[0])
+            is_skipped[rows, at], asked[rows, at] = True, np.nan
         return is_skipped
 
     def settled(self, values: Matrix, is_free: Mask) -> Matrix:
@@ -239,9 +244,10 @@ class RuleSet:
         return n_moved
 
     def _log_leeways(self, rule: Equation, values: Matrix, is_solved: Mask) -> Vector:
-        """A source that was solved for stands for a range, or for at least one whole number or category."""
+        """A source that was solved for stands for a range, or at least a whole number, a category or 0."""
         is_discrete = [self.types[name].word != Continuous.word for name in rule.sources]
-        leeways = np.fmax(rule.leeways(self._parts(rule, values)[0]), np.where(is_discrete, 1, 1e-300))
+        leeways = rule.leeways(self._parts(rule, values)[0])
+        leeways = np.fmax(leeways, ~(leeways > 0) | is_discrete)
         return np.asarray(np.vecdot(np.log(leeways), is_solved[:, [*map(self.names.index, rule.sources)]]))
 
     def _log_chances(self, values: Matrix) -> Vector:

@@ -5,7 +5,7 @@ columns, times the number of rules that were tried, is under one in a million.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import count
@@ -33,11 +33,12 @@ _WIDEST_GAP = 0.25  # standard deviations between brackets. Beyond that they are
 def find_rules(rows: Rows, free: Sequence[str]) -> RuleSet:
     """Only `free` columns are derived or derive others. Any modelled column may be skipped."""
     finder = _Finder(rows, free)
-    finder.lookups(Nominal)
+    finder.lookups(lambda kind: isinstance(kind, Nominal) and len(kind.categories) > 2)  # so no dummy
     finder.dummies()
     finder.equations(is_product=False)
     finder.equations(is_product=True)
-    finder.lookups(object)
+    finder.equations(is_product=True, with_zeros=True)  # which hide rows from the search
+    finder.lookups(lambda kind: True)
     finder.skips()
     if not finder.rules:
         return RuleSet(rows.arrows)
@@ -100,17 +101,19 @@ class _Finder:
         categories = [*(name.removeprefix(prefix) for name in names), "(none)"][: len(counts)]
         self.types[hidden] = Nominal(tuple(categories)).fitted(codes)
         self.cells[hidden] = self.numbers[hidden] = codes
+        self.free.append(hidden)
         cuts = tuple(np.arange(len(categories) - 1) + 0.5)
         for name, outputs in zip(names, np.eye(len(categories)), strict=False):
             self.add(Lookup(column=name, sources=(hidden,), cuts=cuts, outputs=tuple(outputs)))
 
-    def lookups(self, source_type: type) -> None:
+    def lookups(self, is_source: Callable[[ColumnType], bool]) -> None:
         """Categories determine any column, the most numerous first, and numbers fall into brackets."""
         names = sorted(self.free, key=lambda name: -(len(self.types[name].categories) or np.inf))
+        names.sort(key=lambda name: name in self.rows.columns)  # A hidden column can only be a source.
         some = np.array([self.cells[name][:: len(self.rows.values) // _SCREENED + 1] for name in names])
         most_changes = np.array([len(self.types[name].categories) - 1 for name in names])
         for source, keys in zip(names, some, strict=True) if (most_changes > 0).any() else ():
-            if source not in self.free or not isinstance(self.types[source], source_type):
+            if source not in self.free or not is_source(self.types[source]):
                 continue
             order = np.argsort(keys)[: np.count_nonzero(~np.isnan(keys))]
             changes = np.abs(np.diff(some[:, order])) > 0
@@ -149,13 +152,17 @@ class _Finder:
         rule = Lookup(column=name, sources=(source,), step=step, cuts=tuple(cuts), outputs=tuple(outputs))
         return rule if log_chance < self.bar else None
 
-    def equations(self, is_product: bool) -> None:
+    def equations(self, is_product: bool, with_zeros: bool = False) -> None:
         """Each column is regressed on those before it, in windows that have enough complete rows."""
         names = [name for name in self.free if _has_numbers(self.types[name])]
-        names = [name for name in names if not is_product or np.nanmin(self.numbers[name]) > 0]
+        is_factor = np.greater_equal if with_zeros else np.greater
+        names = [name for name in names if not is_product or is_factor(np.nanmin(self.numbers[name]), 0)]
         some = np.array([self.numbers[name][:: len(self.rows.values) // _REGRESSED + 1] for name in names]).T
-        for window in _windows(np.isnan(some)) if len(names) > 1 else ():
-            block = some[:, window][~np.isnan(some[:, window]).any(axis=1)]
+        if len(names) < 2 or (with_zeros and some.all()):
+            return
+        is_unusable = np.isnan(some) | (some == 0) & is_product
+        for window in _windows(is_unusable):
+            block = some[:, window][~is_unusable[:, window].any(axis=1)]
             block = np.log(block) if is_product else block
             varies, block = np.ptp(block, axis=0) > 0, block - block.mean(axis=0)
             block /= np.where(varies, np.linalg.norm(block, axis=0), 1)
@@ -172,9 +179,10 @@ class _Finder:
 
     def _equation(self, names: list[str], is_product: bool) -> Equation | None:
         """The equation among these columns, if it holds to within their rounding."""
-        table = np.column_stack([self.numbers[name] for name in names])
-        is_complete = ~np.isnan(table).any(axis=1)
-        table, steps = table[is_complete], np.array([*map(self.step, names)])
+        whole = np.column_stack([self.numbers[name] for name in names])
+        is_zero, is_known = (whole == 0) & is_product, ~np.isnan(whole).any(axis=1)
+        is_complete = is_known & ~is_zero.any(axis=1)
+        table, steps = whole[is_complete], np.array([*map(self.step, names)])
         linked: Matrix = np.log(table) if is_product else table
         blurs = (steps / 2 + 1e-7 * np.abs(table) * (steps < 1)) / (table if is_product else 1)
         if not np.ptp(table, axis=0).all():
@@ -184,7 +192,7 @@ class _Finder:
         log_chance = self._log_chance(np.where(is_complete, self.numbers[name], np.nan))
         if log_chance + len(names) * np.log(len(table) * len(self.cells)) > self.bar:
             return None
-        if name in self.sources or self._is_lost(name, len(table)):
+        if name in self.sources or self._is_lost(name, is_known.sum()):
             return None
         fitted, limit = _slopes(design, cells), _COARSEST * cells.std()
         for slopes in np.round(2 * fitted) / 2, *([] if is_product else [fitted]):
@@ -192,8 +200,7 @@ class _Finder:
             errors = np.abs(cells - design @ slopes - constant) - 1e-8 * limit
             blur = blurs[:, at] + np.delete(blurs, at, axis=1) @ np.abs(slopes)
             if slopes.all() and (errors <= np.minimum(1.2 * blur, limit)).all():
-                self._retype(name, is_total=is_product or slopes.min() > 0)
-                return Equation(
+                rule = Equation(
                     column=name,
                     sources=(*names[:at], *names[at + 1 :]),
                     step=self._width(name),
@@ -202,6 +209,13 @@ class _Finder:
                     is_product=is_product,
                     slack=float(f"{1.5 * max(np.max(errors - blurs[:, at]), 0):.2g}"),
                 )
+                sources, has_zero = np.delete(whole, at, axis=1), is_zero.any(axis=1)
+                if rule.blanks(sources).any() or rule.misses(sources, whole[:, at])[has_zero].any():
+                    return None
+                self._retype(name, is_total=is_product or slopes.min() > 0)
+                for divisor in np.compress((slopes < 0) & is_product, rule.sources):
+                    self._keep_positive(divisor)
+                return rule.model_copy(update={"step": self._width(name)})  # that of its new type
         return None
 
     def _choose_derived(self, names: list[str], linked: Matrix, blurs: Matrix, is_product: bool) -> int:
@@ -211,7 +225,8 @@ class _Finder:
         ratios = np.abs(weights) * blurs.mean(axis=0) / (2 * np.std(linked @ weights) + 1e-100)
         gaps = np.abs(np.log(ratios + 1e-100))
         room = linked.min(axis=0) / linked.std(axis=0) * (len(names) > 2 and not is_product)
-        kinds = [(name not in self.sources, self.step(name) < 1) for name in names]
+        zeros = (is_product * np.sum(self.numbers[name] == 0) for name in names)  # A divisor has none.
+        kinds = [(x not in self.sources, n, self.step(x) < 1) for x, n in zip(names, zeros, strict=True)]
         ranks = zip(kinds, is_total & (not is_product), gaps < gaps.min() + 0.7, room, count(), strict=False)
         return max(ranks)[-1]
 
@@ -223,6 +238,11 @@ class _Finder:
             lower = -np.inf if is_total or np.nanmin(self.numbers[name]) < 0 else 0.0
             most = kind.reach[1] if isinstance(kind, Continuous) and kind.reach[1] in (1, 100) else np.inf
             self.types[name] = (Integer if is_whole else Continuous)(lower, most=most)
+
+    def _keep_positive(self, name: str) -> None:
+        if isinstance(kind := self.types[name], Continuous) and kind.reach[0] <= 0:
+            kind = replace(kind, lower=2 * kind.half_width, is_declared=False)
+            self.types[name] = kind.fitted(self.cells[name])
 
     def skips(self) -> None:
         """A gate is a column of categories, or one with a pile at its lower bound, such as a count of 0."""

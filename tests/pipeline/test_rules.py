@@ -166,6 +166,54 @@ def test_a_share_that_is_derived_stays_under_one():
     np.testing.assert_allclose(drawn.used, drawn.spent / drawn.budget, rtol=0.005)
 
 
+def test_a_divisor_is_never_drawn_as_zero_and_a_given_zero_leaves_the_ratio_blank():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"guests": [1, 20, *rng.integers(2, 12, 198)], "bill": rng.gamma(9, 30, 200).round(2)}
+    )
+    table["each"] = (table.bill / table.guests).round(2)
+    fitted = FactorialMixture(kind="gaussian").fit(table)
+    drawn = fitted.sample(1000)
+    np.testing.assert_allclose(drawn.each * drawn.guests, drawn.bill, atol=0.2)
+    assert (
+        fitted.predict_columns(table.head(5).assign(guests=None), "each").each_mean.max() < table.bill.max()
+    )
+    assert fitted.impute(table.head(1).assign(guests=0, each=None)).each.isna().all()
+
+
+def test_a_product_may_have_a_factor_of_zero():
+    rng = np.random.default_rng(0)
+    count, price = rng.poisson(2, 200) * rng.integers(1, 4, 200), rng.gamma(9, 3, 200).round(2)
+    table = pd.DataFrame({"sold": count, "takings": (count * price).round(2), "price": price})
+    fitted = FactorialMixture(kind="gaussian").fit(table)
+    drawn = fitted.sample(500)
+    np.testing.assert_allclose(drawn.takings, drawn.sold * drawn.price, atol=0.006)
+    idle = table.query("sold == 0").head(1)
+    assert fitted.impute(idle.assign(price=None)).price.item() == pytest.approx(price.mean(), rel=0.1)
+    assert fitted.impute(idle.assign(sold=None, price=None)).sold.item() == 0
+    by_count = fitted.score(idle.assign(takings=None, price=None)) - np.log(0.01)
+    assert fitted.score(idle.assign(price=None)) == pytest.approx(by_count)
+
+
+def test_what_follows_from_dummies_is_looked_up_from_their_column():
+    wave = np.random.default_rng(0).integers(3, size=200)
+    table = pd.DataFrame(np.where(np.eye(3)[wave], "yes", "no"), columns=["wave_a", "wave_b", "wave_c"])
+    table = table.assign(year=2001 + wave, mode=np.where(wave == 0, "post", "web"), noise=np.sin(range(200)))
+    assert "year is looked up from wave" in wordings(table)
+    drawn = FactorialMixture(kind="gaussian").fit(table).sample(300)
+    assert {*drawn.iloc[:, :5].itertuples(index=False)} == {*table.iloc[:, :5].itertuples(index=False)}
+
+
+def test_a_question_that_is_skipped_skips_no_other():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"fare": rng.normal(size=200), "owns": rng.choice(["car", "nothing"], 200)})
+    table["goes"] = np.where(table.owns == "car", rng.choice(["drives", "rides"], 200), None)
+    table.loc[table.goes == "drives", "fare"] = np.nan
+    drawn = FactorialMixture(kind="gaussian").fit(table).sample(300)
+    assert (drawn.goes.isna() == (drawn.owns == "nothing")).all()
+    assert (drawn.fare.isna() == (drawn.goes == "drives")).all()
+
+
 def test_other_shapes_of_each_rule_are_found():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(
