@@ -108,7 +108,7 @@ class ComponentFitter:
         """With a sketch of each independent part of any sources that the candidate has, then `improved`."""
         if not (sources := fit.candidate.sources):
             return fit
-        rows, rng, parts = Clique.of(fit), np.random.default_rng(self.seed), []
+        rows, rng, parts = replace(Clique.of(fit), tick=bool), np.random.default_rng(self.seed), []
         for part in self.data.graph.subgraph(sources).components():
             candidate = fit.candidate.replace(sources=None, k={}, leading=part.partition[0])
             arranged = arrange(part, candidate.with_levels(part.partition[0], _PART_LEVELS)).nested(

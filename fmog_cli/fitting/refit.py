@@ -2,7 +2,7 @@
 
 The graph, the levels, the priors, the order of categories and the margins' knots are held. So the copies
 that a resample makes reach no independence test and no held-out fold, which would take them for evidence.
-Of an ensemble, only the first member is fitted again.
+An ensemble is too dear to fit again, so one fresh member stands for it, or else its first fit.
 """
 
 from collections.abc import Iterator
@@ -38,18 +38,31 @@ from fmog_cli.spec.record import FittedModel
 _MOST_STEPS, _MOST_WITH_MARGINS = 60, 30  # after which a warm start only creeps along a boundary or a kink
 _LEAST_GAINS = 1e-4, 0.03  # in nats, where half a nat is a standard error
 _ROUNDS, _PATIENCE = 4, 3  # of stochastic EM. Each leaves the missing share of the information to be made up.
+_MEMBER_LEVELS = 3  # at least
 _WORTH_A_ROUND = 0.5  # nats, over all the rows
 
 
 def refit(
-    model: FittedModel, rows: Rows, rng: np.random.Generator, runtime: Runtime | None = None
+    model: FittedModel,
+    rows: Rows,
+    rng: np.random.Generator,
+    runtime: Runtime | None = None,
+    *,
+    as_member: bool = False,
 ) -> FittedModel:
-    """For rows that are coded by the model's types. A resample keeps every row, some with no weight."""
+    """For rows that are coded by the model's types. A resample keeps every row, some with no weight.
+
+    A fit `as_member` varies as freely as an ensemble's members do. The first fit varies less.
+    """
     density, plan, runtime = model.density, model.plan, runtime or Runtime()
     rows = replace(rows, arrows=density.arrows)
     if not rows.blank_parents.any():
+        averaged = {name for one in model.record.searches or () if one.chosen.members for name in one.columns}
         moved = replace(model, density=density.with_arrows(refitted_arrows(rows)))
-        fits = [_climbed(fit, plan, rng) for fit in warm_fits(moved, rows, runtime)]
+        fits = [
+            _again(fit, plan, rng, as_member=as_member and {*fit.data.graph.nodes} <= averaged)
+            for fit in warm_fits(moved, rows, runtime)
+        ]
         fresh = model_of(fits, density.graph, plan, model.record.seed)
         density, status, trace = fresh.density, fresh.record.status, fresh.record.trace
     elif full_information.is_exact(plan, density.arrows):
@@ -137,11 +150,22 @@ def _first_levels(mixture: Mixture, k: int) -> Mixture:
     return Mixture(mixture.pool.of_levels(slice(k)), indicators)
 
 
-def _climbed(fit: ComponentFit, plan: Plan, rng: np.random.Generator) -> ComponentFit:
-    recipe, encoder = recipe_for(plan, fit.candidate), fit.problem.encoder
-    fitter = ComponentFitter(fit.data, plan, int(rng.integers(2**31)), fit.problem.runtime)
-    if plan.k == "auto" and fit.candidate.leading and not fitter.rows_to_climb(fit.candidate):
-        return fitter.sketch(fit.candidate)
+def _again(fit: ComponentFit, plan: Plan, rng: np.random.Generator, *, as_member: bool) -> ComponentFit:
+    """Only a candidate that was sketched in its search has a `leading` clique, and can be sketched again."""
+    candidate, rough = fit.candidate, plan.replace(tol=1e-3, max_iter=_MOST_WITH_MARGINS)
+    fitter = ComponentFitter(fit.data, rough, int(rng.integers(2**31)), fit.problem.runtime)
+    if (
+        candidate.leading
+        and not fit.data.has_regressors
+        and (as_member or not fitter.rows_to_climb(candidate))
+    ):
+        k = max(candidate.levels(*candidate.leading), _MEMBER_LEVELS)
+        return fitter.with_sources(fitter.sketch(candidate.with_levels(candidate.leading, k)))
+    return fitter.with_sources(_climbed(fit, replace(fitter, plan=plan), rng))
+
+
+def _climbed(fit: ComponentFit, fitter: ComponentFitter, rng: np.random.Generator) -> ComponentFit:
+    recipe, encoder = recipe_for(fitter.plan, fit.candidate), fit.problem.encoder
     if "weights" not in recipe.takes:
         repeated = encoder.batch.take(resampled(encoder.batch.weights))
         encoder = replace(encoder, batch=replace(repeated, weights=np.ones(len(repeated.rows))))

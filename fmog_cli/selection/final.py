@@ -50,7 +50,7 @@ def _first_fit(fitter: ComponentFitter, chosen: Chosen) -> ComponentFit:
         fit = replace(fitter, sample=sample).fit(candidate) if n_sampled else fitter.sketch(candidate)
     if is_long and not (is_rough or stage.is_over):
         fit = replace(fitter, plan=plan.model_copy(update={"starts": 1})).fit(candidate, fit)
-    if is_rough and fit.solution.status != "converged":
+    if is_rough and not stage.is_over:  # as close as the ensemble needs
         fit = replace(fit, solution=replace(fit.solution, status="converged"))
     if not stage.is_over:
         return fit

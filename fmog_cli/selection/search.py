@@ -134,10 +134,8 @@ class _Search:
         race = self._race
         for clique in self._rivals[1:]:
             race.try_candidate(self._led_by(clique, _MANY))
-        if self._plan.indicators == "auto" and (sources := sources_of(self._graph)):
-            race.try_candidate(
-                self._led_by(self._graph.nodes, _MANY).replace(sources=sources), _WORTH_AN_ENSEMBLE
-            )
+        if sources := sources_of(self._graph):
+            race.try_candidate(self._led_by(self._graph.nodes, _MANY).replace(sources=sources), _WORTH_A_RUNG)
         leading, *others = race.best.partition(self._graph)[: self._limits.cliques]
         race.try_candidate(self._led_by(leading, _FEW).replace(sources=race.best.sources), -_WORTH_A_FACTOR)
         race.stage.wording = _PARTS[1]

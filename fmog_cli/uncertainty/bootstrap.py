@@ -49,7 +49,9 @@ class Bootstrap:
     def _replicate(self, rng: np.random.Generator) -> Vector | None:
         weights = self._weights(rng)
         try:
-            replicate = self.quantities(refit(self.model, replace(self.rows, weights=weights), rng).density)
+            replicate = self.quantities(
+                refit(self.model, replace(self.rows, weights=weights), rng, as_member=True).density
+            )
         except (ArithmeticError, np.linalg.LinAlgError, InputError):  # such as regressors made collinear
             return None
         if not np.isfinite(replicate).all():

@@ -13,6 +13,7 @@ from fmog_cli.model.columns.categorical import Categorical, Ordinal
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.types import ColumnType
 from fmog_cli.model.density import Density
+from fmog_cli.model.mixture import Sourced
 from fmog_cli.report.text.formatting import Sheet, counted, figure
 
 LEAST_ATOM = 0.001  # the probability at which a bound is worth showing
@@ -165,7 +166,14 @@ def _classes(density: Density) -> Sheet:
         for coupling in mixture.indicators.couplings:
             members = columns_of(density, compress(names, np.isin(layout.block, coupling.blocks)))
             n_levels = layout.levels[coupling.blocks[0]]
-            if len(coupling.log_shares) > 1:
+            if isinstance(mixture.inference, Sourced):
+                sources = columns_of(
+                    density, (names[at] for part, _ in mixture.inference.parts for at in part)
+                )
+                driven = ", ".join(name for name in members if name not in sources)
+                given = f"{driven}, given {', '.join(sources)}, which have mixtures of their own"
+                rows.append((f"one indicator of {counted(n_levels, 'level')}", given))
+            elif len(coupling.log_shares) > 1:
                 shares = ", ".join(f"{share:.2f}" for share in np.exp(coupling.log_shares))
                 rows.append((f"a hidden class, with weights {shares}", ", ".join(members)))
             elif len(members) > 1 and n_levels > 1:

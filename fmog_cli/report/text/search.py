@@ -26,7 +26,10 @@ def fit_details(model: FittedModel) -> list[str]:
     if any(projection.scores_are_bounds for projection in record.projections or ()):
         score = f"at least {score}"
     method = f"{_ESTIMATORS[plan.estimator]} from {counted(plan.starts, 'start')}"
-    lines = [f"Model: {plan.kind} with k = {k}, by {method} ({status})", f"Training log-likelihood: {score}"]
+    method = f"{method} ({status})"
+    if any(search.chosen.members for search in record.searches or ()):
+        method = "an average of MAP fits"
+    lines = [f"Model: {plan.kind} with k = {k}, by {method}", f"Training log-likelihood: {score}"]
     return [*lines, _OF_THE_MODE] if record.posterior else lines
 
 
