@@ -28,6 +28,7 @@ _MOST_SEARCHED, _TIME_SHARE = 8000, 0.5  # rows, and of a time limit
 _DEPENDENT, _NOT_GAUSSIAN = 0.01, 0.002  # levels of tests
 _MOST_TESTED = 2000  # rows, for Gaussian errors
 _LEVEL_ROWS = 4  # for each parameter. With no prior, slopes can line up fewer by chance.
+_FEW_ZEROS = 0.1  # of the rows. Many at a bound of 0 ask for a latent mean below it, which has no log.
 _SURE = 3  # standard errors
 
 
@@ -119,7 +120,8 @@ def _chosen(outcome: Outcome, search: Search, plan: Plan, stage: Stage) -> Curve
     moving = search._replace(has_spread=not outcome.is_category, tick=stage.step)
     richer = [moving] if moving.has_spread else []
     richer.append(moving._replace(has_bends=True))
-    if moving.has_spread and outcome.covariates == outcome.terms and outcome.ends[1].min() > 0:
+    is_positive = outcome.ends[1].min() >= 0 and outcome.rows.mean(outcome.ends[1] == 0) < _FEW_ZEROS
+    if moving.has_spread and outcome.covariates == outcome.terms and is_positive:
         richer.append(richer[-1]._replace(is_log=True))
     for one in (one for one in richer if not stage.is_over):
         try:

@@ -193,7 +193,8 @@ class Outcome:
     def _first(self, start: Curves | Search) -> tuple[Curves, Vector, Vector]:
         """Curves, their mean's sum and the standard deviations, which a search has yet to find."""
         if isinstance(start, Curves):
-            return start, start.mean(self.regressors), start.scale * start.spreads(self.regressors)
+            index = start.mean(self.regressors).clip(*self._log_range if start.is_log else (-np.inf, np.inf))
+            return start, index, start.scale * start.spreads(self.regressors)
         curves, ones = Curves(mean=Sum(constant=0), is_log=start.is_log), np.ones(len(self.points))
         if start.is_log:
             logs = np.log(np.maximum(self.points, self.points[self.points > 0].min()))

@@ -10,7 +10,9 @@ from scipy import integrate, optimize, stats
 
 from fmog_cli import FactorialMixture, learn_graph, load
 from fmog_cli.fitting import runtime
+from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline import curves
+from fmog_cli.regression.outcome import Outcome
 
 QUICK = {"k": 1, "margins": "none", "prior": {"kind": "shrinkage", "strength": 1, "ridge": 0.1}}
 TWO_LEVELS = QUICK | {"k": 2, "indicators": "shared", "starts": 1}
@@ -175,6 +177,27 @@ def test_a_time_limit_cuts_the_choice_of_curves_short_and_that_can_be_repeated(b
     with pytest.warns(UserWarning, match="time limit"):
         again = fit(table, stop_at=cut._model.plan.stop_at)
     assert cut.score(table) == again.score(table) < bent[1].score(table)
+
+
+def test_a_refit_recovers_from_a_logarithm_that_sank_in_a_category_of_zeros():
+    table = rows(400, site=np.resize([*"aaab"], 400))
+    table.y = np.random.default_rng(1).poisson(np.exp(2 + table.x + 0.5 * table.w)) * (table.site == "a")
+    arrows = fit(table)._model.density.arrows
+    values = table.assign(site=table.site == "b")[[*arrows.inputs]].to_numpy(float)
+    before, sunk = arrows.curves["y"], {"heights": (0, -800)}
+    lines = [one.replace(**sunk) if [*one.knots] == ["site=b"] else one for one in before.mean.smooths]
+    start = before.replace(mean=before.mean.replace(smooths=tuple(lines)))
+    after = Outcome.of(Rows(arrows, values, {}), 0).fit(start).curves
+    assert before.is_log
+    assert after.slopes == pytest.approx(before.slopes, rel=0.05)
+
+
+def test_a_few_zeros_leave_the_log_scale_and_its_slopes():
+    table = rows(300)
+    table.y = np.exp(table.x + table.w + 0.3 * table.y)
+    tied = curves_of(fit(table.assign(y=table.y.where(table.y > table.y.quantile(0.04), 0))))
+    assert tied.is_log
+    assert tied.slopes == pytest.approx(curves_of(fit(table)).slopes, rel=0.1)
 
 
 def test_without_sparse_more_covariates_than_rows_are_refused():
