@@ -87,7 +87,7 @@ def test_ties_leave_a_slope_near_that_of_least_squares(outcome, settings, seed):
     model = FactorialMixture(covariates=["x"], types="continuous", **settings).fit(
         pd.DataFrame({"x": x, "y": y})
     )
-    low, high = model.predict_columns(pd.DataFrame({"x": [0.0, 1.0]}), "y").y_mean
+    low, high = (model.predict_columns(pd.DataFrame({"x": x + h}), "y").y_mean.mean() for h in (-0.5, 0.5))
     assert abs(high - low - slope) < 3 * np.sqrt(covariance[0, 0])
 
 

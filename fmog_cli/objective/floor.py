@@ -33,10 +33,11 @@ def recording_step(known: Vector) -> float:
 
 def floor_warnings(density: Density, cells: Cells, floor: Vector) -> list[str]:
     """Name the columns whose points the floor holds up. `cells` and their `floor` are only standardised."""
+    steps = dict(zip(density.columns, np.sqrt(12 * floor), strict=True))
     warnings, has_points = [], np.flatnonzero(cells.is_point.any(axis=0))
     columns = [density.columns[at] for at in has_points]
     rows, floor = np.where(cells.is_point, cells.lower, np.nan)[:, has_points], floor[has_points]
-    if held := [name for name in _held_columns(density) if name in columns]:
+    if held := [name for name in _held_columns(density, steps) if name in columns]:
         warnings.append(
             f"The fit has a spike on a single value of {listing(held)}, such as a common tie or an outlier. "
             "Rows there get scores that depend on how finely the column is recorded, and draws fall near "
@@ -51,8 +52,8 @@ def floor_warnings(density: Density, cells: Cells, floor: Vector) -> list[str]:
     return warnings
 
 
-def _held_columns(density: Density) -> list[str]:
-    """Those with a level at the floor, or with a margin that is as steep as their step allows."""
+def _held_columns(density: Density, steps: dict[str, float]) -> list[str]:
+    """Those with a level at the floor, or with a margin that is nearly as steep as their step allows."""
     floor = dict(zip(density.columns, density.floor, strict=True))
     held = set()
     for names, mixture in density.components.items():
@@ -61,7 +62,7 @@ def _held_columns(density: Density) -> list[str]:
             is_heavy = np.exp(mixture.indicators.log_weights[layout.block[column]]) > _SLIGHT
             if np.any(is_heavy & (variances[layout.entries_of(column)] < _BINDS * floor[name])):
                 held.add(name)
-    held |= {name for name in density.margins if _BINDS * floor[name] > WIDEST_BIN**2 / 12}
+    held |= {name for name, own in density.margins.items() if own.slopes.max() * steps[name] > WIDEST_BIN / 2}
     return [name for name in density.columns if name in held]
 
 

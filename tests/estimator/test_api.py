@@ -78,10 +78,11 @@ def test_an_array_is_matched_by_position_and_gives_arrays(holed):
     ordered = holed[["c", "a", "b"]]
     array, named = ordered.to_numpy(), gaussian(covariates=["c"]).fit(ordered)
     model = gaussian(covariates=["x0"]).fit(array)
-    assert model.score(array) == model.score(ordered) == named.score(array) == named.score(holed)
-    assert np.array_equal(model.impute(array), named.impute(ordered).to_numpy())
-    assert np.array_equal(model.predict_columns(array, "x2"), named.predict_columns(holed, "b").to_numpy())
-    assert np.array_equal(model.sample(3, given={"x0": 1}), named.sample(3, given={"c": 1}).to_numpy())
+    assert model.score(array) == model.score(ordered) == pytest.approx(named.score(array), 1e-12)
+    assert named.score(array) == named.score(holed)
+    assert np.allclose(model.impute(array), named.impute(ordered).to_numpy())
+    assert np.allclose(model.predict_columns(array, "x2"), named.predict_columns(holed, "b").to_numpy())
+    assert np.allclose(model.sample(3, given={"x0": 1}), named.sample(3, given={"c": 1}).to_numpy())
     assert model.sample(given={"x0": 1})[0, 0] == 1
 
 

@@ -15,7 +15,7 @@ from fmog_cli.inference.truncated import log_mass
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import Indicators
 from fmog_cli.model.layout import Layout
-from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles
+from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles, Sourced
 from tests import oracles
 
 N_VARS = 7
@@ -86,6 +86,7 @@ def summaries(engine, rows):
 
 def test_every_kind_of_inference_is_held_to_the_contract():
     covered = {type(inference(Layout.factorial(2))) for inference in EXACT.values()}
+    covered.add(Sourced)  # which joins several of those, and is tested with the default fit
     assert covered == set(get_args(get_type_hints(Mixture)["inference"]))
 
 

@@ -13,7 +13,7 @@ COUNTS = {
     "one unseen": (20, 0, 50, 30),
     "rare ones": (3, 60, 1, 40, 2, 2),
     "all rare": (1,) * 12,
-    "many": (12,) * 35,
+    "many": (12,) * 45,
 }
 categorical = pytest.mark.parametrize("kind", [Ordinal, Nominal])
 counted = pytest.mark.parametrize("counts", COUNTS.values(), ids=COUNTS)

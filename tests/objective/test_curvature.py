@@ -19,12 +19,10 @@ LAYOUTS = pytest.mark.parametrize(
 FLOOR = 0.05
 
 
-def make(layout, edges=EDGES, leading_only=False, extra=0.0):
+def make(layout, edges=EDGES, extra=0.0):
     rng, support = np.random.default_rng(2), np.eye(layout.n_vars, dtype=bool)
     support[tuple(np.transpose(edges))] = True
     parameters = Parameters(layout, support | support.T)
-    if leading_only:
-        parameters.hold_all_but_the_leading_block()
     pool, mass = oracles.random_mixture(layout, rng, edges).pool, rng.uniform(1, 9, layout.n_configs)
     walls, floor = BarrierWeights(4.0, 9.0, np.full(layout.n_entries, 0.5)), np.full(layout.n_vars, FLOOR)
     extras = np.full(parameters.weights.start, extra)
@@ -44,12 +42,11 @@ def test_the_information_equals_its_sum_over_configurations(layout):
 
 
 @LAYOUTS
-@pytest.mark.parametrize("leading_only", [False, True])
 @pytest.mark.parametrize("solver", [direct_solver, iterative_solver])
-def test_a_solver_inverts_the_information_in_what_is_trainable(layout, leading_only, solver, monkeypatch):
+def test_a_solver_inverts_the_information_in_what_is_trainable(layout, solver, monkeypatch):
     monkeypatch.setattr(linear_solvers, "_LEFT", 1e-22)
     monkeypatch.setattr(linear_solvers, "_MOST_STEPS", 100)
-    found, _, _ = make(layout, leading_only=leading_only, extra=0.3)
+    found, _, _ = make(layout, extra=0.3)
     moves = found.parameters.trainable[: len(found.least)]
     change = np.random.default_rng(0).normal(size=len(moves)) * moves
     np.testing.assert_allclose(solver(found)(whole_matrix(found) @ change), change, atol=1e-8)

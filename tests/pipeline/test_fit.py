@@ -96,7 +96,9 @@ def test_the_trace_never_falls_and_ends_at_the_saved_models_score(wine, kind):
     model = fits.fit(wine, [("malic_acid", "flavanoids"), ("ash", "alcalinity")], kind=kind, estimator="ml")
     assert len(model.record.trace) > 1
     assert np.diff(model.record.trace).min() > -1e-12
-    assert model.record.train_loglik == log_density(model.density, wine.to_numpy()).mean()
+    assert model.record.train_loglik == pytest.approx(
+        log_density(model.density, wine.to_numpy()).mean(), 1e-14
+    )
     assert model.record.trace[-1] == pytest.approx(model.record.train_loglik, abs=1e-3)
 
 

@@ -109,7 +109,7 @@ def test_categories_are_bars_heat_maps_and_boxes_and_their_names_stay_text(fmog,
     kind = np.array(AWKWARD)[np.digitize(frame.a, [2, 4])]
     table = frame.assign(kind=kind, big=frame.b > 80, a=(2 * frame.a).round(), b=frame.b.clip(70))
     table.to_csv("t.csv", index=False)
-    fmog(f"fit t.csv -o m.json {GAUSSIAN} {covariates}")
+    fmog(f"fit t.csv -o m.json {GAUSSIAN} --rules none {covariates}")
     table.assign(kind=["new", *kind[1:]]).to_csv("t.csv", index=False)
     assert "'new'" in fmog("show m.json t.csv -o p.html").stderr
     page = visit("p.html")
