@@ -22,10 +22,10 @@ class EffortLimits:
 
 EFFORT_LIMITS: dict[Effort, EffortLimits] = {
     "low": EffortLimits(
-        held_out_rows=100, search_rows=1000, work=1e7, cliques=1, rivals=1, sketch_folds=1, members=4
+        held_out_rows=100, search_rows=1000, work=1e7, cliques=1, rivals=1, sketch_folds=2, members=4
     ),
     "normal": EffortLimits(
-        held_out_rows=600, search_rows=4000, work=1e8, cliques=4, rivals=3, sketch_folds=2, members=12
+        held_out_rows=600, search_rows=4000, work=1e8, cliques=4, rivals=3, sketch_folds=4, members=12
     ),
     "high": EffortLimits(
         held_out_rows=5000, search_rows=20_000, work=2e9, cliques=20, rivals=6, sketch_folds=5, members=32

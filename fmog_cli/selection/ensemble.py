@@ -40,6 +40,7 @@ _CONFIGS_A_ROW, _CONFIGS_ALLOWED = 3, 3000  # of the whole, so that it stays qui
 _SWEPT_ALLOWED, _FEWEST_CONFIGS = 1e7, 24  # the same where there are intervals, as the work for one row
 _DOUBT = 45  # held-out rows, which have as much say as equal shares for the sizes do
 _LEAST_SHARE, _ENOUGH = 0.04, 0.8  # that a size must earn to be kept, and one Gaussian to need no ensemble
+_WANTS_MORE, _MOST_ON_TRIAL = 0.4, 128  # the largest size's share at which a larger is tried, and its levels
 _FIRST = Size(0, 0, 0, 0)  # stands for the first fit
 _WEIGHING_ITERATIONS = 200
 _BROAD_VARIANCE = 2.25  # of the level for rows unlike any seen
@@ -100,6 +101,12 @@ class Ensemble:
         if not members:
             return first, 0
         shares = _shares(members, folds, clique.batch.weights)
+        largest = max(shares, key=lambda size: size.n_levels)
+        k = int(min(2.5 * largest.n_levels, len(folds) / 4, n_levels / 4, _MOST_ON_TRIAL))
+        if shares[largest] > _WANTS_MORE and k > 1.5 * largest.n_levels and not largest.tallies:
+            sizes.append(largest._replace(n_levels=k))
+            members += self.stage.steps(fitted(_jobs({sizes[-1]: 1.0}, 0, n_pilots, n_levels)))
+            shares = _shares(members, folds, clique.batch.weights)
         members = [member for member in members if member.size in shares]
         n_levels -= sum(member.size.n_levels for member in members)
         # Members with many levels differ most, so they gain most from being averaged.

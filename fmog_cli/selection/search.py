@@ -133,7 +133,7 @@ class _Search:
         """The ensemble will try other sizes, so this settles only what its members must share."""
         race = self._race
         for clique in self._rivals[1:]:
-            race.try_candidate(self._led_by(clique, _MANY))
+            race.try_candidate(self._led_by(clique, _MANY), _WORTH_A_RUNG)
         if sources := sources_of(self._graph):
             race.try_candidate(self._led_by(self._graph.nodes, _MANY).replace(sources=sources), _WORTH_A_RUNG)
         leading, *others = race.best.partition(self._graph)[: self._limits.cliques]
