@@ -11,6 +11,7 @@ so a fit that was stopped is repeated by asking for as many.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -144,9 +145,12 @@ class Ensemble:
         by_work = (2 * _MOST_WORK / (ROWS_A_COLUMN * n_vars**3)) ** 0.5
         most = min(filled, by_work, n_levels / 3, n_rows / 4, _MOST_LEVELS if n_vars > 1 else _MOST_ALONE)
         few, some = (min(filled / part, most) if n_vars > 1 else most / part for part in (8, 4))
+        scarcity = min(12 * size / n_rows, 1)  # at 1, even the weak prior must be strong
         sizes = [
-            Size(max(int(few), 1), size + 4, self.ridge, 15, has_tails),
-            Size(max(int(some), 1), size / 4 + 1, self.ridge / 30, 3, has_tails),
+            Size(ceil(few), size + 4, self.ridge, 15, has_tails),
+            Size(
+                ceil(some), size / 4 + 1 + 12 * scarcity, self.ridge * max(scarcity**2, 1 / 30), 3, has_tails
+            ),
             Size(max(int(most), 1), size / 2 + 2, self.ridge / 10, 6, has_tails),
         ]
         if n_tallied:  # each category may want a level, or a few
