@@ -6,7 +6,7 @@ other cliques stay as the first fit left them.
 
 Members come in a few sizes, and each leaves out one fold of the rows. The first folds are tried with every
 size, and the rest with those that earned weight. Each member depends on its number and on those pilots alone,
-so a fit that was stopped is repeated by asking for as many.
+so a fit that was stopped is repeated by stopping at the same one.
 """
 
 from collections.abc import Iterator, Sequence
@@ -78,10 +78,8 @@ class Ensemble:
 
         def fit(job: tuple[Size, int]) -> tuple[_Member, float]:
             size, turn = job
-            is_held_out, rng = (
-                folds == turn % n_folds,
-                np.random.default_rng([self.seed, sizes.index(size), turn]),
-            )
+            is_held_out = folds == turn % n_folds
+            rng = np.random.default_rng([self.seed, sizes.index(size), turn])
             mixture = clique.fit(size, np.flatnonzero(~is_held_out), _ITERATIONS, rng)
             cells = clique.batch.cells[is_held_out]
             scores, seconds = timed(lambda: engine_for(mixture, clique.floor).log_density(cells))

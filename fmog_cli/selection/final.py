@@ -13,7 +13,7 @@ from fmog_cli.selection.search import Chosen, choose
 from fmog_cli.spec.record import Trial
 
 _SEARCH, _FIT_BEFORE_MORE, _LAST = 0.4, 0.4, 0.85  # shares of the time that is left
-_ROUGH = {"starts": 1, "tol": 5e-4, "max_iter": 60}  # closer convergence is lost in an ensemble
+_ROUGH_TOL, _ROUGH_STEPS = 5e-4, 60  # closer convergence is lost in an ensemble
 _SAMPLE, _SCORED = 8000, 2500  # rows
 
 
@@ -42,7 +42,11 @@ def _first_fit(fitter: ComponentFitter, chosen: Chosen) -> ComponentFit:
 
     share = _FIT_BEFORE_MORE if chosen.candidate.members else _LAST
     stage = fitter.runtime.stage("fit", "fitting the chosen model, iteration {}", share)
-    plan = fitter.plan.model_copy(update=_ROUGH if is_rough else {})
+    plan = fitter.plan
+    if is_rough:  # the members stand for a second start
+        plan = plan.replace(
+            starts=max(plan.starts - 1, 1), tol=_ROUGH_TOL, max_iter=min(plan.max_iter, _ROUGH_STEPS)
+        )
     fitter = replace(fitter, plan=plan, runtime=replace(fitter.runtime, tick=stage.step))
     if candidate.particles and chosen.fold_fits and plan.k == "auto":
         fit = fitter.resumed(chosen.fold_fits[0])

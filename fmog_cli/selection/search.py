@@ -1,4 +1,4 @@
-"""`auto`: a walk from cheap models to dear ones, which stops in each direction when it no longer gains."""
+"""`auto`: sketches of what an ensemble must share, or else a walk from cheap exact fits to dear ones."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -39,9 +39,7 @@ _FEW, _MANY = 0.15, 0.35  # levels, as shares of the root of the number of rows
 _OTHER_LEVELS = 3, 8  # of a clique that does not lead
 _CHEAP = 256  # configurations
 _WORTH_A_RUNG, _WORTH_A_FACTOR, _WORTH_AN_ENSEMBLE = 0.01, 0.04, 0.1  # nats a row
-_LEFT_OUT = (
-    0.25  # the share of coordinates, numbers beside the leading clique, from which other families may pay
-)
+_LEFT_OUT = 0.25  # of the coordinates, that are numbers outside the leading clique, if other families may pay
 
 Rung = TypeVar("Rung", int, float)
 
@@ -63,12 +61,9 @@ def choose(fitter: ComponentFitter, share: float) -> Chosen:
     limits = EFFORT_LIMITS[fitter.plan.effort or "normal"]
     race = HoldoutRace(fitter, search.first, limits, stage, sketches=search.sketches)
     search.run(race)
-    is_averaged = search.averages and not against(
-        "an ensemble", features_of(fitter.plan, candidate=race.best)
-    )
-    return Chosen(
-        race.best.replace(members=limits.members if is_averaged else None), race.trials(), race.fold_fits()
-    )
+    is_barred = against("an ensemble", features_of(fitter.plan, candidate=race.best))
+    members = limits.members if search.averages and not is_barred else None
+    return Chosen(race.best.replace(members=members), race.trials(), race.fold_fits())
 
 
 class _Search:
@@ -89,7 +84,7 @@ class _Search:
         data, is_barred = fitter.data, against("an ensemble", features_of(plan, candidate=self.first))
         self.averages = not is_barred and not (data.cells.is_category.all() and len(data.columns) == 1)
         self.sketches = self.averages and not data.has_regressors and plan.inference != "particles"
-        self._rivals = leading_cliques(data, self._limits.rivals) if self.averages else []
+        self._rivals = leading_cliques(data, self._limits.rivals) if self.sketches else []
         if self._open_ridge:
             self.first = self.first.replace(
                 ridge=max(data.ridge, FIRST_RIDGE * bool(self._discrete.categories))
@@ -142,11 +137,8 @@ class _Search:
         self._try_margins(race.best)
         self._try_margins(race.best.replace(k={}), by=_WORTH_A_RUNG)
         for clique in others:
-            for k in (
-                _OTHER_LEVELS
-                if columns_of(self._fitter.data.arrows, self._graph.subgraph(clique))[1:]
-                else ()
-            ):
+            n_columns = len(columns_of(self._fitter.data.arrows, self._graph.subgraph(clique)))
+            for k in _OTHER_LEVELS if n_columns > 1 else ():
                 if not race.try_candidate(race.best.with_levels(clique, k), _WORTH_A_FACTOR):
                     break
 
@@ -242,7 +234,7 @@ class _Search:
     def _climb_ridge(self) -> None:
         best = self._race.best
         if self._open_ridge and self._graph.edges and best.ridge and not best.particles:
-            self._climb(sorted({*_RIDGES, best.ridge}), best.ridge, lambda ridge: best.replace(ridge=ridge))
+            self._climb(_RIDGES, best.ridge, lambda ridge: best.replace(ridge=ridge))
 
     def _climb_levels(self, clique: tuple[str, ...], patience: int = 1) -> None:
         if self._plan.k == "auto":
@@ -253,8 +245,10 @@ class _Search:
         self, ladder: Sequence[Rung], start: Rung, make: Callable[[Rung], Candidate], patience: int = 1
     ) -> None:
         """Go up until `patience` rungs in a row have lost, and if none won, go down."""
-        at = ladder.index(start)
-        for rungs in (ladder[at + 1 :], ladder[:at][::-1]):
+        for rungs in (
+            [rung for rung in ladder if rung > start],
+            [rung for rung in ladder[::-1] if rung < start],
+        ):
             before, losses = self._race.best, 0
             for rung in rungs:
                 losses = 0 if self._race.try_candidate(make(rung), _WORTH_A_RUNG) else losses + 1

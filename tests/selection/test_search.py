@@ -5,6 +5,7 @@ import pytest
 from fmog_cli.fitting import component_fitter
 from fmog_cli.inference.queries import log_density
 from fmog_cli.report.text.search import search_sheets
+from fmog_cli.selection import search as search_module
 from tests import fits, oracles
 from tests.pipeline.test_fit import assert_beats_independent_normals, awkward_tables
 
@@ -35,6 +36,13 @@ def test_on_gaussian_rows_it_is_as_good_as_the_gaussian(seed):
     table, edges = pd.DataFrame(rows, columns=list("abcdef")), list(zip("abcde", "bcdef", strict=True))
     ours, gaussian = fits.auto(table[:300], edges), fits.fit(table[:300], edges, kind="gaussian")
     assert held_out(ours, table[300:]) > held_out(gaussian, table[300:]) - 0.05
+
+
+def test_a_walk_may_start_between_two_rungs(monkeypatch):
+    monkeypatch.setattr(search_module, "FIRST_STRENGTH", 22.0)
+    (search,) = fits.auto(fits.draw(fits.planted(), 200), fits.CHAIN, effort="low").record.searches
+    assert search.chosen.indicators != "shared"
+    assert {22, 80} <= {trial.choice.strength for trial in search.trials}
 
 
 def test_it_beats_the_best_peer_on_a_real_table():
