@@ -146,9 +146,7 @@ class _Search:
         """An indicator for each column can beat an ensemble only if that leaves out several numbers."""
         if not self.sketches:
             return bool(self._graph.edges)
-        left_out = (
-            {*self._graph.nodes} - {*self._race.best.partition(self._graph)[0]} - self._discrete.coordinates
-        )
+        left_out = {*self._graph.nodes} - {*self._rivals[0]} - self._discrete.coordinates
         return len(left_out) >= _LEFT_OUT * len(self._graph.nodes)
 
     def _tune_first(self) -> None:

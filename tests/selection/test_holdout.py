@@ -56,5 +56,7 @@ def test_the_clique_that_levels_help_leads_though_another_is_as_large():
         fit_model(fits.observed(table), graph, plan, 0, Runtime(threads)).record for threads in (1, 2)
     )
     assert graph.partition[0] == ("a", "x")
-    assert one.searches[0].chosen.leading == ("x", "y")
+    leads = {trial.choice.leading: trial.lead for trial in one.searches[0].trials[:2]}
+    assert leads["x", "y"] > leads["a", "x"] + 0.2
+    assert {"x", "y"} <= set(one.searches[0].chosen.leading)
     assert one == two
