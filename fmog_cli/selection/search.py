@@ -39,7 +39,7 @@ _FEW, _MANY = 0.15, 0.35  # levels, as shares of the root of the number of rows
 _OTHER_LEVELS = 3, 8  # of a clique that does not lead
 _CHEAP = 256  # configurations
 _WORTH_A_RUNG, _WORTH_A_FACTOR, _WORTH_AN_ENSEMBLE = 0.01, 0.04, 0.1  # nats a row
-_LEFT_OUT = 0.25  # of the coordinates, that are numbers outside the leading clique, if other families may pay
+_LEFT_OUT = 0.33  # of the coordinates, that are numbers outside the leading clique, if other families may pay
 
 Rung = TypeVar("Rung", int, float)
 
