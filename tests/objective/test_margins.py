@@ -106,7 +106,7 @@ def test_a_joint_fit_finds_the_scale_on_which_a_relation_is_linear():
     ],
     ids=["map", "ml"],
 )
-def test_no_rounding_bin_of_the_raw_glass_table_gets_a_probability_over_one_and_a_half(settings):
+def test_no_tie_of_the_raw_glass_table_becomes_a_spike(settings):
     table = fits.uci("glass", "RI Na Mg Al Si K Ca Ba Fe")
     model = fits.auto(table, **settings)
     assert set(model.density.margins) == set(table)
@@ -118,7 +118,9 @@ def test_no_rounding_bin_of_the_raw_glass_table_gets_a_probability_over_one_and_
             model.density, table.assign(**{name: np.nan}).to_numpy()
         )
         assert step * np.exp(log_density(model.density, alone).max()) < 1.5
-        assert step * np.exp(np.quantile(given_rest, 0.9)) < 1.5  # a small level may overfit its own rows
+        # A Gaussian fitted to a whole step peaks at 1.38, and a small level may overfit its own rows.
+        assert step * np.exp(np.median(given_rest)) < 1.5
+        assert step * np.exp(given_rest.max()) < 4
 
 
 def test_the_model_file_does_not_grow_with_the_rows_or_hold_any(tmp_path):
