@@ -87,8 +87,10 @@ class Dataset(Rows):
     def without(self, names: Collection[str]) -> Self:
         """With some columns or covariates left out."""
         rows = without(self, names)
-        given = self.given_graph and LearntGraph(self.given_graph.graph.subgraph(rows.columns))
-        return replace(rows, given_graph=given) if names else self
+        if names and (given := self.given_graph):
+            graph = LearntGraph(given.graph.subgraph(rows.columns), had_tests=given.was_learnt)
+            return replace(rows, given_graph=graph)
+        return rows
 
     def check(self) -> None:
         with refusals_in(self.place):
@@ -136,7 +138,7 @@ def with_graph_columns(roles: Roles, saved: LearntGraph | None, table: Table) ->
         return roles
     unwanted = set(map(table.resolve, [*roles.of_rows, *roles.exclude]))
     columns = tuple(node for node in saved.graph.nodes if table.match(node) not in unwanted)
-    return roles.model_copy(update={"columns": columns})
+    return roles.replace(columns=columns)
 
 
 def given_graph(

@@ -65,3 +65,11 @@ def test_rows_that_agree_by_chance_are_dealt_like_any_others(frame, tmp_path):
     expected = RepeatedKFold(n_splits=4, n_repeats=2, random_state=0).split(frame)
     for fold, (_, rows) in zip(opened(tmp_path / "t.csv")[1], expected, strict=True):
         assert fold.test_rows.tolist() == rows.tolist()
+
+
+def test_a_saved_graph_still_counts_as_learnt_in_a_fold_that_loses_a_column(fmog, frame, tmp_path):
+    frame.assign(rare=["yes"] + ["no"] * (len(frame) - 1)).to_csv(tmp_path / "t.csv", index=False)
+    fmog("learn-graph t.csv -o graph.json --jobs 1")
+    folds = opened(tmp_path / "t.csv", graph=tmp_path / "graph.json")[1]
+    assert any(fold.one_category for fold in folds)
+    assert all(fold.training().is_learnt for fold in folds)
