@@ -25,7 +25,7 @@ _ITEM = re.compile(r'(?:(?<![^\s,=])"(?:[^"]|"")*"|[^,\n])+')  # up to a comma t
 def format_for(model: FittedModel, given: TableFormat) -> TableFormat:
     """What was a blank in the model's training table is a blank in every table that it reads."""
     spellings = tuple(dict.fromkeys([*model.missing, *(given.missing or ())]))
-    return given.model_copy(update={"missing": spellings or None})
+    return given.replace(missing=spellings or None)
 
 
 def answer_table(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import narwhals as nw
 import numpy as np
@@ -14,20 +14,24 @@ from sklearn import get_config
 from sklearn.utils.validation import check_is_fitted
 
 from fmog_cli.answers.questions import COPY, Answers
-from fmog_cli.arrays import Vector
-from fmog_cli.errors import InputError, listing
+from fmog_cli.arrays import Matrix, Vector
+from fmog_cli.errors import InputError, listing, refusals_in
 from fmog_cli.estimator.arguments import Question, Seed, seed_of, warn, weight_column
 from fmog_cli.estimator.frames import Container, Given, TableLike
 from fmog_cli.inference.prediction import Fill
 from fmog_cli.schema import validated
 from fmog_cli.spec.record import FittedModel
 from fmog_cli.spec.roles import TrainingRoles
+from fmog_cli.tables.prepare import training_rows
 from fmog_cli.tables.weights import weights_of
+from fmog_cli.uncertainty.estimates import Request, estimates
+from fmog_cli.uncertainty.summaries import named_traces
 
 
 class AnswersMixin:
     """`transform` is here, outside scikit-learn's classes, which would give it the labels of `fit`."""
 
+    groups: str | Literal[False] | None
     random_state: Seed
     n_jobs: int | None
     _model: FittedModel
@@ -215,6 +219,52 @@ class AnswersMixin:
             if name in rows
         }
         return self._container.holding(pd.DataFrame(cells).rename(columns=self._container.labels))
+
+    def estimates(
+        self,
+        X: TableLike,
+        *,
+        level: float = 0.95,
+        se: str | None = None,
+        resamples: int = 200,
+        sample_weight: ArrayLike | None = None,
+        random_state: Seed = None,
+    ) -> Any:
+        """Give coefficients, intercepts, error covariances and total effects, with their uncertainty.
+
+        The frame is that of `fmog estimates`. In pandas, its `attrs["note"]` names the method and why.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            The rows that the model was fitted to, with any column of groups, frequencies or weights.
+        level : float, default=0.95
+            That of the intervals.
+        se : {"observed", "sandwich", "bootstrap"}, default=None
+            How standard errors are found. None takes whichever is valid for the model.
+        resamples : int, default=200
+            How many the bootstrap fits.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The frequencies that `fit` was given.
+        random_state : int, NumPy generator or None, default=None
+            The seed of the bootstrap. None takes the estimator's.
+        """
+        check_is_fitted(self)
+        request = validated(Request, level=level, se=se, resamples=resamples, seed=self._seed(random_state))
+        given, groups = self._given(X), None if self.groups is False else self._container.spelled(self.groups)
+        rows = training_rows(self._model, given.table, groups, weight_column(sample_weight, given.table))
+        with refusals_in("X"):
+            result = estimates(self._model, rows, request, self._threads)
+        warn(result.warnings)
+        result.table.attrs["note"] = result.note
+        return given.container.holding(result.table) if given.library else result.table
+
+    def posterior_draws(self) -> dict[str, Matrix]:
+        """Give the draws (n_chains, n_draws) of what `estimates` reports, named as in `coefficient[y, x]`."""
+        check_is_fitted(self)
+        if self._model.density.draws is None:
+            raise InputError('This model has no draws. Fit it with estimator="bayes".')
+        return named_traces(self._model.density.draws)
 
     @property
     def _threads(self) -> int:

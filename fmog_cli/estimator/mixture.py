@@ -13,8 +13,7 @@ from sklearn.base import BaseEstimator, DensityMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fmog_cli.arrays import Matrix
-from fmog_cli.errors import InputError, refusals_in, suggest
+from fmog_cli.errors import InputError, suggest
 from fmog_cli.estimator.answering import AnswersMixin
 from fmog_cli.estimator.arguments import (
     Design,
@@ -24,7 +23,6 @@ from fmog_cli.estimator.arguments import (
     seed_of,
     spellings,
     warn,
-    weight_column,
 )
 from fmog_cli.estimator.frames import Container, Given, TableLike, examples_of
 from fmog_cli.estimator.graphs import IndependenceGraph
@@ -41,9 +39,6 @@ from fmog_cli.spec.types import written
 from fmog_cli.storage.graph_file import load_graph
 from fmog_cli.storage.model_file import load_model, save_model
 from fmog_cli.structure.learnt import IndependenceSettings, LearntGraph
-from fmog_cli.tables.prepare import training_rows
-from fmog_cli.uncertainty.estimates import Request, estimates
-from fmog_cli.uncertainty.summaries import named_traces
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -246,9 +241,8 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         if (learnt := given_graph(learnt, design.graph, given.table, rows.columns)) is None:
             learnt = learn_graph(rows, IndependenceSettings(), seed=seed)
             warn(graph_warnings(rows, learnt))
-        model = fit_table(
-            rows, learnt.graph, learnt.was_learnt, prepared.roles, plan, seed, Runtime(self._threads)
-        )
+        runtime = Runtime(self._threads)
+        model = fit_table(rows, learnt.graph, learnt.was_learnt, prepared.roles, plan, seed, runtime)
         warn([*model.ruleset.notes("X"), *model.record.warnings])
         inputs = {given.table.resolve(name): name for name in rows.arrows.inputs}
         names = [inputs.get(name, name) for name in given.names if name in inputs or not given.has_names]
@@ -259,52 +253,6 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         if not given.has_names:
             del self.feature_names_in_
         return self
-
-    def estimates(
-        self,
-        X: TableLike,
-        *,
-        level: float = 0.95,
-        se: str | None = None,
-        resamples: int = 200,
-        sample_weight: ArrayLike | None = None,
-        random_state: Seed = None,
-    ) -> Any:
-        """Give coefficients, intercepts, error covariances and total effects, with their uncertainty.
-
-        The frame is that of `fmog estimates`. In pandas, its `attrs["note"]` names the method and why.
-
-        Parameters
-        ----------
-        X : DataFrame or array-like of shape (n_rows, n_columns)
-            The rows that the model was fitted to, with any column of groups, frequencies or weights.
-        level : float, default=0.95
-            That of the intervals.
-        se : {"observed", "sandwich", "bootstrap"}, default=None
-            How standard errors are found. None takes whichever is valid for the model.
-        resamples : int, default=200
-            How many the bootstrap fits.
-        sample_weight : array-like of shape (n_rows,), default=None
-            The frequencies that `fit` was given.
-        random_state : int, NumPy generator or None, default=None
-            The seed of the bootstrap. None takes the estimator's.
-        """
-        check_is_fitted(self)
-        request = validated(Request, level=level, se=se, resamples=resamples, seed=self._seed(random_state))
-        given, groups = self._given(X), None if self.groups is False else self._container.spelled(self.groups)
-        rows = training_rows(self._model, given.table, groups, weight_column(sample_weight, given.table))
-        with refusals_in("X"):
-            result = estimates(self._model, rows, request, self._threads)
-        warn(result.warnings)
-        result.table.attrs["note"] = result.note
-        return given.container.holding(result.table) if given.library else result.table
-
-    def posterior_draws(self) -> dict[str, Matrix]:
-        """Give the draws (n_chains, n_draws) of what `estimates` reports, named as in `coefficient[y, x]`."""
-        check_is_fitted(self)
-        if self._model.density.draws is None:
-            raise InputError('This model has no draws. Fit it with estimator="bayes".')
-        return named_traces(self._model.density.draws)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file that `fmog fit` would, which `load` and the commands read.
@@ -359,23 +307,20 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
     True
     """
     model = load_model(Path(path))
-    table = model.ruleset.table
-    graph = LearntGraph(
-        model.ruleset.graph(model.density.graph), had_tests=bool(model.record.graph_was_learnt)
-    )
-    regression, types = model.density.regression, table.types
+    table, had_tests = model.ruleset.table, bool(model.record.graph_was_learnt)
+    graph = LearntGraph(model.ruleset.graph(model.density.graph), had_tests=had_tests)
     warn(model.record.caveats())
-    roles: dict[str, Any] = {"types": written(types, table.inputs)}
+    roles: dict[str, Any] = {"types": written(table.types, table.inputs)}
     if model.roles:
         roles = model.roles.model_dump(include={*Design.model_fields}, exclude_defaults=True)
     estimator = FactorialMixture(
         graph=IndependenceGraph(graph),
-        covariates=regression.arrows.shared_covariates if regression else None,
-        parents=regression.arrows.parents if regression else None,
+        covariates=table.shared_covariates or None,
+        parents=table.parents or None,
         missing=model.missing or None,
         **roles,
         random_state=model.record.seed,
         **model.plan.model_dump(),
     )
-    container = Container(nw.Implementation.PANDAS, {}, examples_of(types))
+    container = Container(nw.Implementation.PANDAS, {}, examples_of(table.types))
     return estimator._hold(model, graph, list(table.inputs), container)

@@ -33,7 +33,7 @@ class GraphConfig(IndependenceSettings):
     def overridden_by(self, other: Self) -> Self:
         """Settings of the test combine key by key. A given graph neither takes nor lends any."""
         changes = other.model_dump(exclude_unset=True)
-        return other if changes and (self.is_given or other.is_given) else self.model_copy(update=changes)
+        return other if changes and (self.is_given or other.is_given) else self.replace(**changes)
 
     @model_validator(mode="after")
     def _check_one_source(self) -> Self:

@@ -84,8 +84,8 @@ def with_saved_tasks(folder: Path, run: RunRecord) -> RunRecord:
         saved = {name: task for name, old in fold.models.items() if (task := _load_task(folder, old.task))}
         graph = next((task.graph for task in saved.values() if task.graph), fold.graph)
         models = fold.models | {name: task.outcome for name, task in saved.items()}
-        folds.append(fold.model_copy(update={"graph": graph, "models": models}))
-    return run.model_copy(update={"folds": tuple(folds)})
+        folds.append(fold.replace(graph=graph, models=models))
+    return run.replace(folds=tuple(folds))
 
 
 def save_scores(folder: Path, run: RunRecord) -> None:

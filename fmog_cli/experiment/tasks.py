@@ -18,6 +18,7 @@ from fmog_cli.experiment.record import KEY_DIGITS, FoldGraph, Outcome
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.fitting.thresholds import fitted_arrows
 from fmog_cli.inference.queries import log_density
+from fmog_cli.model.density import Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.whole_table import fit_table
@@ -76,10 +77,8 @@ def _log_jacobian(training: Rows, rows: Rows) -> float:
     """The rows' mean, of z-scoring by the training rows. Only points count: a probability has no units."""
     arrows = fitted_arrows(training)
     firsts = arrows.types.owners(arrows.columns).searchsorted(range(len(arrows.columns)))
-    values = np.ma.masked_invalid(training.values[:, : len(arrows.columns)])
-    deviations = values - np.ma.average(values, axis=0, weights=training.weights)
-    variances = np.ma.average(deviations**2, axis=0, weights=training.weights).data
-    return rows.mean(arrows.cells(rows.values).is_point[:, firsts] @ np.log(variances) / -2)
+    scale = Scaling.of(training.values[:, : len(arrows.columns)], training.weights).scale
+    return -rows.mean(np.dot(arrows.cells(rows.values).is_point[:, firsts], np.log(scale)))
 
 
 def find_graph(fold: Fold) -> FoldGraph:

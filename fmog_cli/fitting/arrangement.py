@@ -74,8 +74,4 @@ def _banded(component: Graph, groups: list[tuple[str, ...]]) -> list[tuple[str, 
 
 def covariances_at_once(component: Graph, layout: Layout) -> int:
     """Those on edges, with a leading clique at one of its levels."""
-    levels = [1 if layout.sizes[0] > 1 else layout.levels[0], *layout.levels[1:]]
-    block = dict(zip(component.nodes, layout.block.tolist(), strict=True))
-    return sum(
-        levels[block[a]] * (1 if block[a] == block[b] else levels[block[b]]) for a, b in component.edges
-    )
+    return (layout.led_by(1) if layout.sizes[0] > 1 else layout).n_covariances(component.adjacency())

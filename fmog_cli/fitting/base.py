@@ -104,14 +104,8 @@ class ComponentFit:
     @property
     def holds(self) -> set[Feature]:
         """Why some columns keep the coefficients of least squares, if any do."""
-        data, problem = self.data, self.problem
-        regressed = [
-            problem.graph.nodes[at]
-            for at in problem.held_coefficients
-            if problem.encoder.batch.regressors[:, at].any()
-        ]
-        is_held = np.isin(data.graph.nodes, regressed)
-        return {"an instrument"} if (data.is_instrumented & is_held).any() else set()
+        is_held = self.problem.held_coefficients and self.data.is_instrumented.any()
+        return {"an instrument"} if is_held else set()
 
     def at(self, target: Target, point: Vector) -> Self:
         """With the parameters of another `point` of its problem's target."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from fmog_cli.fitting import limits
 from fmog_cli.fitting.arrangement import arrange
+from fmog_cli.fitting.combinations import against, features_of
 from fmog_cli.fitting.recipes import recipe_for
 from fmog_cli.fitting.thresholds import fitted_arrows
 from fmog_cli.inference.tree.engine import MAX_CONFIGS
@@ -43,7 +44,7 @@ def by_coordinate(plan: Plan, arrows: Arrows) -> Plan:
     if not isinstance(plan.k, dict):
         return plan
     levels = {coordinate: k for name, k in plan.k.items() for coordinate in arrows.types.coordinates([name])}
-    return plan.model_copy(update={"k": levels})
+    return plan.replace(k=levels)
 
 
 def first_candidates(rows: Rows, plan: Plan, graph: Graph) -> Iterator[tuple[Graph, Candidate, Discrete]]:
@@ -83,7 +84,13 @@ def settled(plan: Plan, candidate: Candidate, discrete: Discrete) -> Candidate:
     return candidate.replace(particles=plan.n_particles if wanted else None)
 
 
-def check_candidate(plan: Plan, component: Graph, candidate: Candidate, discrete: Discrete) -> None:
+def check_candidate(
+    plan: Plan, component: Graph, candidate: Candidate, discrete: Discrete, may_sketch: bool
+) -> None:
+    """Where a sketch could stand in for the exact fit, only the fit with one level has a limit."""
+    if may_sketch and not against("an ensemble", features_of(plan, candidate=candidate)):
+        limits.entries(arrange(component, candidate.replace(k={})), candidate)
+        return
     arranged = arrange(component, candidate)
     if not (candidate.particles or discrete.coordinates.isdisjoint(component.nodes)):
         limits.swept(arranged, candidate)

@@ -8,12 +8,11 @@ from typing import Self
 import numpy as np
 from pandas import DataFrame, factorize
 from pandas.util import hash_pandas_object
-from scipy.special import ndtri
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Stack, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.inference.density_engines import DensityEngines
-from fmog_cli.inference.truncated import log_mass, truncated
+from fmog_cli.inference.truncated import truncated
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
@@ -21,7 +20,7 @@ from fmog_cli.model.identification import confounded
 from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.regression import Arrows, Regression
 from fmog_cli.model.rows import Rows
-from fmog_cli.objective.batch import Batch
+from fmog_cli.objective.batch import Batch, representative_points
 from fmog_cli.objective.encoding import Encoder
 from fmog_cli.objective.floor import CATEGORY_STEP, recording_step, variance_floor
 from fmog_cli.objective.least_squares import two_stage
@@ -34,7 +33,6 @@ _RIDGES = np.array([1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 2, 4,
 _STEEPER = 1.5  # than at its usual value, where a margin makes a cell wider than the floor allows for
 _ALL_DIRECTIONS = 300  # of all the margins together, whose curvature is one dense matrix
 _LEAST_DIRECTIONS, _MOST_DIRECTIONS = 6, 16  # of each
-_NEAR_THE_BOUND = 0.2  # the share of the other rows whose spacing is carried on beyond it
 
 
 @dataclass(frozen=True)
@@ -156,7 +154,7 @@ class ComponentData:
         if not (curved := self._curved(candidate)):
             return self.plain
         identity = Spline.identity(self._n_directions)
-        return Encoder(self._spread, tuple(curved.get(name, identity) for name in self.graph.nodes))
+        return Encoder(self._untied, tuple(curved.get(name, identity) for name in self.graph.nodes))
 
     def floor(self, encoder: Encoder) -> Vector:
         """That of z, for a step as wide as a margin makes it at a usual value.
@@ -202,7 +200,7 @@ class ComponentData:
         cells = Cells.of(rows)
         if self.cells.has_intervals:
             cells = self.cells.map(
-                lambda ends: rows + (ends - self._points) / self._spreads / self.scaling.scale
+                lambda ends: rows + (ends - self._points) / self._error_scales / self.scaling.scale
             )
         regressors: Stack = np.zeros((*rows.shape, max(len(at) for at, _ in self._regressor_scalings)))
         for column, (at, scaling) in enumerate(self._regressor_scalings):
@@ -244,7 +242,7 @@ class ComponentData:
         return points
 
     @cached_property
-    def _spreads(self) -> Matrix:
+    def _error_scales(self) -> Matrix:
         """Less by the curves' optimism, so that the errors are as large as those of new rows."""
         curves, spreads = self.arrows.curves, self._first_regression.spreads(self.rows.values)
         optimism = [curves[name].optimism if name in curves else 1 for name in self.graph.nodes]
@@ -262,7 +260,7 @@ class ComponentData:
     @cached_property
     def _errors(self) -> Matrix:
         errors: Matrix = self._points - self._first_regression.offsets(self.rows.values)[:, self._coordinates]
-        return errors / self._spreads
+        return errors / self._error_scales
 
     @cached_property
     def _steps(self) -> Vector:
@@ -307,7 +305,7 @@ class ComponentData:
         }
 
     @cached_property
-    def _spread(self) -> Batch:
+    def _untied(self) -> Batch:
         """A recorded value is anywhere in its step. Where a margin is steep, ties are dealt out over that."""
         batch, rng = self.plain.batch, np.random.default_rng(0)
         shifts = np.zeros(batch.rows.shape)
@@ -348,43 +346,3 @@ def _plausible(values: Vector) -> tuple[float, float]:
     least, low, middle, high, most = np.quantile(np.unique(values[~np.isnan(values)]), np.linspace(0, 1, 5))
     below, above = (min(reach, reach / 10 + 10 * (high - low)) for reach in (middle - least, most - middle))
     return float(np.floor(least - below)), float(np.ceil(most + above))  # rounded, to give no cell away
-
-
-def representative_points(cells: Cells) -> Matrix:
-    """A typical point of each interval, for what needs plain numbers: scaling, starts and pilot margins.
-
-    A category's is the mean of a standard normal within its thresholds.
-    """
-    if not cells.has_intervals:
-        return cells.lower
-    ends = zip(cells.is_category, cells.lower.T, cells.upper.T, strict=True)
-    return np.column_stack(
-        [(_mean_within if is_category else _uncensored)(*column_ends) for is_category, *column_ends in ends]
-    )
-
-
-def _mean_within(lower: Vector, upper: Vector) -> Vector:
-    if np.isnan(lower).all():  # a fold can lack all the rare categories that the coordinate tells apart
-        return np.random.default_rng(0).normal(size=len(lower))
-    heights = np.exp(-(lower**2) / 2) - np.exp(-(upper**2) / 2)
-    means: Vector = heights / np.sqrt(2 * np.pi) / np.exp(log_mass(lower, upper))
-    return means
-
-
-def _uncensored(lower: Vector, upper: Vector) -> Vector:
-    """Midpoints, with the cells at a bound spread beyond it at random, as a normal tail would have them."""
-    points = (np.where(np.isinf(lower), upper, lower) + np.where(np.isinf(upper), lower, upper)) / 2
-    return -_spread_below(-_spread_below(points, np.isinf(lower)), np.isinf(upper))
-
-
-def _spread_below(points: Vector, is_censored: Mask) -> Vector:
-    others, n_censored = np.sort(points[~is_censored & ~np.isnan(points)]), int(is_censored.sum())
-    if not (n_censored and len(others)):
-        return points
-    n_known, n_near = n_censored + len(others), int(_NEAR_THE_BOUND * len(others))
-    bound = points[is_censored][0]
-    (at_bound, near) = ndtri(np.array([n_censored, n_censored + n_near + 0.5]) / n_known)
-    scores = ndtri((np.random.default_rng(0).permutation(n_censored) + 0.5) / n_known)
-    spread = points.copy()
-    spread[is_censored] = bound + (scores - at_bound) * (others[n_near] - bound) / (near - at_bound)
-    return spread

@@ -11,7 +11,7 @@ from fmog_cli.fitting import gradient
 from fmog_cli.fitting.arrangement import Arrangement, arrange
 from fmog_cli.fitting.base import Attempt, ComponentFit, OneLevel, Problem, Solution, Start
 from fmog_cli.fitting.component import ComponentData
-from fmog_cli.fitting.cost import EFFORT_LIMITS, work
+from fmog_cli.fitting.cost import EFFORT_LIMITS, EffortLimits, work
 from fmog_cli.fitting.em.chain import Clique
 from fmog_cli.fitting.recipes import recipe_for
 from fmog_cli.fitting.runtime import Runtime
@@ -19,7 +19,6 @@ from fmog_cli.fitting.starts import independent, nearby
 from fmog_cli.inference.tree.engine import MAX_CONFIGS
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Indicators
-from fmog_cli.model.layout import Layout
 from fmog_cli.model.mixture import Mixture, Sourced
 from fmog_cli.model.pool import Pool
 from fmog_cli.spec.candidate import Candidate
@@ -27,6 +26,7 @@ from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.priors import ShrinkagePrior
 
 _ITERATIONS, _PART_LEVELS = 30, 3  # of a sketch
+_CLIMBING_WORK = 2e8  # for one iteration of the exact fit that an ensemble follows
 _FEWEST_CLIMBED = 1000  # rows, under which a sketch of all the rows is better than the exact fit of a sample
 _ROUGH_TOL = 1e-4  # as coefficients move errors past knots, the gradient jumps, and hides any finer gain
 
@@ -40,6 +40,10 @@ class ComponentFitter:
     sample: Indices | None = None  # the rows that are fitted, if not all that set the scaling and the splines
     _one_level_fits: dict[Hashable, ComponentFit] = field(default_factory=dict, init=False)
 
+    @property
+    def limits(self) -> EffortLimits:
+        return EFFORT_LIMITS[self.plan.effort or "normal"]
+
     def fit(self, candidate: Candidate, near: ComponentFit | None = None) -> ComponentFit:
         """The best of the plan's starts. Each depends only on the seed, its number and any fit `near`."""
         near = near if near and nearby.is_near(near.candidate, candidate) else None
@@ -51,9 +55,8 @@ class ComponentFitter:
         one_level, solutions = partial(self.one_level, candidate, problem), list[Solution]()
         for number in range(self.plan.starts):
             to_beat = max((solution.objective for solution in solutions), default=-np.inf)
-            attempt = Attempt(
-                candidate, number, np.random.default_rng([self.seed, number]), to_beat, one_level
-            )
+            rng = np.random.default_rng([self.seed, number])
+            attempt = Attempt(candidate, number, rng, to_beat, one_level)
             solutions.append(recipe.fit(problem, start(problem, attempt), attempt))
             solutions = [max(solutions, key=lambda solution: solution.objective)]
             if self.runtime.tick():
@@ -67,13 +70,10 @@ class ComponentFitter:
         problem = self.problem(candidate)
         one_level = partial(self.one_level, candidate, problem)
         mixture = replace(mixture, pool=mixture.pool.plus_diagonal(problem.floor - other.problem.floor))
-        start, attempt = (
-            Start(mixture, True, one_level().transforms),
-            Attempt(candidate, 0, rng, -np.inf, one_level),
-        )
-        return ComponentFit(
-            self.data, candidate, problem, recipe_for(self.plan, candidate).fit(problem, start, attempt)
-        )
+        start = Start(mixture, fitted=True, transforms=one_level().transforms)
+        attempt = Attempt(candidate, 0, rng, -np.inf, one_level)
+        solution = recipe_for(self.plan, candidate).fit(problem, start, attempt)
+        return ComponentFit(self.data, candidate, problem, solution)
 
     def sketch(self, candidate: Candidate, n_iterations: int = _ITERATIONS) -> ComponentFit:
         """A quick fit by stochastic EM, with shared indicators.
@@ -83,17 +83,11 @@ class ComponentFitter:
         problem, rng, transforms, rest = self.problem(candidate), np.random.default_rng(self.seed), None, None
         layout = problem.layout
         if self.rows_to_climb(candidate.replace(k={})) >= len(problem.rows):
-            (mean, covariance, transforms, _), levels = self.one_level(candidate, problem), layout.levels
-            n_blocks = len(np.trim_zeros(np.subtract(levels, 1), "b"))
-            at = np.flatnonzero(layout.block >= n_blocks)
-            pool = Pool(
-                Layout(layout.sizes[n_blocks:], levels[n_blocks:]), mean[at], covariance[np.ix_(at, at)]
-            )
-            rest = (
-                Mixture(pool, Indicators.independent(np.zeros((len(levels) - n_blocks, 1))))
-                if len(at)
-                else None
-            )
+            mean, covariance, transforms, _ = self.one_level(candidate, problem)
+            n_sketched = len(np.trim_zeros(np.subtract(layout.levels, 1), "b"))
+            if kept := np.flatnonzero(layout.block >= n_sketched).tolist():
+                single = replace(layout, levels=(1,) * len(layout.levels))
+                rest = Mixture(Pool(single, mean, covariance), Indicators.even(single.levels)).marginal(kept)
         rows = Clique.encoded(self.data, problem, problem.encoder, transforms)
         mixture = rows.sketch(layout, candidate.ridge or 0, n_iterations, rng, rest)
         layout = mixture.pool.layout
@@ -123,14 +117,12 @@ class ComponentFitter:
         return replace(fit, solution=replace(fit.solution, mixture=mixture))
 
     def rows_to_climb(self, candidate: Candidate) -> int:
-        """How many rows the effort allows for an exact fit that an ensemble follows, or 0 if too few."""
+        """How many rows an exact fit may have if an ensemble follows, at any effort, or 0 if too few."""
         arranged, has_intervals = arrange(self.data.graph, candidate), self.data.cells.has_intervals
-        fixed, allowed = work(arranged, 0), 2 * EFFORT_LIMITS["normal"].work
-        most = (allowed - fixed) / (work(arranged, 1, has_intervals) - work(arranged, 0, has_intervals))
-        is_enough = most >= min(_FEWEST_CLIMBED, len(self.data.rows.values)) and arranged.is_within(
-            MAX_CONFIGS
-        )
-        return int(most) if is_enough else 0
+        of_a_row = work(arranged, 1, has_intervals) - work(arranged, 0, has_intervals)
+        most = (_CLIMBING_WORK - work(arranged, 0)) / of_a_row
+        is_enough = most >= min(_FEWEST_CLIMBED, len(self.data.rows.values))
+        return int(most) if is_enough and arranged.is_within(MAX_CONFIGS) else 0
 
     def problem(self, candidate: Candidate, arranged: Arrangement | None = None) -> Problem:
         plan, encoder = self.plan, self.data.encoder(candidate)
@@ -139,11 +131,10 @@ class ComponentFitter:
             encoder = replace(encoder, batch=encoder.batch.take(self.sample))
         order = self.data.graph.positions(arranged.graph.nodes)
         shrinkage = candidate.strength and ShrinkagePrior(strength=candidate.strength, ridge=candidate.ridge)
+        is_diagonal = recipe_for(plan, candidate).is_diagonal
         is_gaussian = not candidate.k and not encoder.splines
         return Problem(
-            graph=Graph(arranged.graph.nodes, ())
-            if recipe_for(plan, candidate).is_diagonal
-            else arranged.graph,
+            graph=Graph(arranged.graph.nodes, ()) if is_diagonal else arranged.graph,
             layout=arranged.layout,
             encoder=encoder.reordered(order),
             floor=self.data.floor(encoder)[order],

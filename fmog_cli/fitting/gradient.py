@@ -49,12 +49,11 @@ def fit(problem: Problem, start: Start, _: Attempt | None = None) -> Solution:
 def target_of(problem: Problem) -> Target:
     shape = problem.coupled, problem.n_classes, problem.encoder.origin.shape[1]
     parameters = Parameters(problem.layout, problem.graph.support(), *shape)
-    trainable = parameters.transforms_of(parameters.trainable)
-    trainable[problem.held_coefficients, problem.encoder.n_theta :] = False
     prior = _PRIORS[problem.prior.kind](problem.prior, parameters, problem.floor) if problem.prior else Flat()
     if problem.encoder.batch.cells.is_category.any():
         prior = Anchored(prior, parameters, problem.encoder.batch.cells)
-    return Target(parameters, problem.floor, likelihood_of(problem.encoder, problem.runtime.threads), prior)
+    likelihood = likelihood_of(problem.encoder, problem.runtime.threads, problem.held_coefficients)
+    return Target(parameters, problem.floor, likelihood, prior)
 
 
 def behind_barrier(target: Target, nu: float) -> Target:

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from fmog_cli.errors import InputError
 from fmog_cli.fitting.arrangement import MAX_COVARIANCES, Arrangement, covariances_at_once
 from fmog_cli.inference.particles.engine import MAX_CELLS
@@ -61,10 +59,9 @@ def particles(arranged: Arrangement, candidate: Candidate) -> None:
 
 def sampled(arranged: Arrangement, _: Candidate) -> None:
     layout, remedy = arranged.layout, "a smaller k, or remove estimator: bayes."
-    levels, is_shared = np.repeat(layout.levels, layout.sizes), layout.block[:, None] == layout.block
-    by_pair = np.where(is_shared, levels, np.outer(levels, levels)) * np.tril(arranged.graph.support())
+    n_parameters = layout.n_entries + layout.n_covariances(arranged.graph.support())
     _check(arranged, layout.n_configs, "configurations", MAX_CONFIGS, remedy)
-    _check(arranged, layout.n_entries + int(by_pair.sum()), "parameters", _MOST_SAMPLED, remedy)
+    _check(arranged, n_parameters, "parameters", _MOST_SAMPLED, remedy)
 
 
 class SizeError(InputError):

@@ -96,7 +96,7 @@ def for_table(plan: Plan, needs: Mapping[str, Ability]) -> Plan:
     """For a table with these needs. A baseline may turn to `direct`, which reaches its maximum too."""
     method = Method(plan.kind, plan.algorithm, "exact" if plan.inference == "auto" else plan.inference)
     if plan.kind != "fmog" and plan.algorithm != "direct" and not RECIPES[method].takes >= {*needs.values()}:
-        plan = plan.model_copy(update={"algorithm": "direct", "tol": max(plan.tol, 1e-10)})
+        plan = plan.replace(algorithm="direct", tol=max(plan.tol, 1e-10))
     _refuse_untaken(method._replace(algorithm=plan.algorithm), plan.init, needs)
     return plan
 

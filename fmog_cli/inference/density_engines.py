@@ -17,7 +17,6 @@ from fmog_cli.inference.dense.engine import DenseEngine
 from fmog_cli.inference.distributions import Classes, Conditional, Predictive
 from fmog_cli.inference.error_moments import error_moments
 from fmog_cli.inference.particles.engine import ParticleEngine
-from fmog_cli.inference.sourced import SourcedEngine
 from fmog_cli.inference.tree.engine import TreeEngine
 from fmog_cli.inference.truncated import log_mass
 from fmog_cli.model.cells import Cells
@@ -43,6 +42,33 @@ def engine_for(mixture: Mixture, floor: Vector) -> Engine:
         case Sourced(parts):
             whole = engine_for(replace(mixture, inference=Exact()), floor)
             return SourcedEngine(whole, [(at, engine_for(part, floor[at])) for at, part in parts], len(floor))
+
+
+class SourcedEngine:
+    """Scores of a mixture q whose sources S have densities of their own: p(z) = p(z_S) q(z_R | z_S).
+
+    The driven columns R are joined to every other, so they may depend on S in any way, and every independence
+    is one of p(z_S). A blank source of a known driven cell is summed out under q, which estimates the same
+    thing. Conditionals and draws are those of q, so sources of blanks alone must be asked of the `parts`.
+    """
+
+    def __init__(self, whole: Engine, parts: list[tuple[list[int], Engine]], n_vars: int) -> None:
+        self._whole, self.parts = whole, parts
+        self._is_driven = ~np.isin(np.arange(n_vars), [column for at, _ in parts for column in at])
+        self.conditionals, self.sample = whole.conditionals, whole.sample
+
+    def drives_nothing(self, cells: Cells) -> Mask:
+        """The rows whose driven cells are all blank."""
+        return np.asarray(cells.is_blank[:, self._is_driven].all(axis=1))
+
+    def log_density(self, cells: Cells, threads: int = 1) -> Vector:
+        scores, is_driving = np.zeros(len(cells)), ~self.drives_nothing(cells)
+        for at, engine in self.parts:
+            scores += engine.log_density(cells.columns(at), threads)
+        both = cells[is_driving]
+        scores[is_driving] += self._whole.log_density(both, threads)
+        scores[is_driving] -= self._whole.log_density(both.without(self._is_driven), threads)
+        return scores
 
 
 @dataclass(frozen=True)
@@ -94,9 +120,8 @@ class DensityEngines:
 
     def sample(self, values: Matrix, n_draws: int, rng: np.random.Generator) -> Matrix:
         """(n_rows * n_draws, n_inputs): for each row in turn, draws that agree with its known cells."""
-        if sources := [
-            *self._sources(self.latent(values)[0])
-        ]:  # first, since the rest depend on their values
+        sources = list(self._sources(self.latent(values)[0]))
+        if sources:  # first, since the rest depend on their values
             of_parts = replace(self, engines=[(at, part) for at, part, _ in sources])
             drawn = of_parts._sample(values, n_draws, rng)
             values = np.repeat(values, n_draws, axis=0)

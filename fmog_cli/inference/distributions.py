@@ -10,7 +10,7 @@ import numpy as np
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.inference.univariate.chances import Gaussians, chances, quantiles
-from fmog_cli.inference.univariate.moments import plain_moments, undone_moments
+from fmog_cli.inference.univariate.moments import undone_moments
 from fmog_cli.model.columns.categorical import Categorical, Ordinal
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.columns.types import ColumnType
@@ -93,9 +93,10 @@ class Predictive(Numeric):
         if self.margin or not self.column.is_plain:
             bounds = (np.array(self.column.reach) - self.centre[:, None]) / np.reshape(self.scale, (-1, 1))
             mean, variance = undone_moments(self._mixtures, self.margin, bounds)
+            sd = np.sqrt(variance)
         else:
-            mean, variance = plain_moments(self._mixtures)
-        return self.centre + self.scale * mean, self.scale * np.sqrt(variance)
+            mean, sd = _pooled(self.weights, self.means, self.sds)
+        return self.centre + self.scale * mean, self.scale * sd
 
     def _whole_moments(self) -> tuple[Vector, Vector]:
         """Sums over the whole numbers where they are few. Elsewhere rounding adds 1/12 to the variance."""
@@ -150,10 +151,8 @@ class Blend(Numeric):
         for at, part in self.parts:
             each.flat[at] = part.quantile(probability)
         side, tail = (1.0, probability) if probability <= 0.5 else (-1.0, 1 - probability)
-        low, high = (
-            each.min(axis=1) - 2 * self.column.half_width,
-            each.max(axis=1) + 2 * self.column.half_width,
-        )
+        low = each.min(axis=1) - 2 * self.column.half_width
+        high = each.max(axis=1) + 2 * self.column.half_width
 
         def excess(some: Vector, rows: Indices) -> Vector:
             points = low.copy()

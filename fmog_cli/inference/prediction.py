@@ -81,10 +81,8 @@ def predict(
 ) -> Prediction:
     """The `targets` are distinct modelled columns, and the `probabilities` lie strictly between 0 and 1."""
     rules, given, shape = rules or RuleSet(density.arrows), values.copy(), (len(values), len(targets))
-    columns, wanted = (
-        [*map(rules.names.index, targets)],
-        np.tile(np.isin(rules.names, targets), (len(values), 1)),
-    )
+    columns = [*map(rules.names.index, targets)]
+    wanted = np.tile(np.isin(rules.names, targets), (len(values), 1))
     given[:, columns] = np.nan
     check_rows(density, given, wanted[:, : len(density.columns)])
     mean, sd, cdf, below = np.empty((4, *shape))

@@ -47,6 +47,11 @@ class Indicators:
     def independent(cls, log_weights: Iterable[Vector]) -> Self:
         return cls(tuple(Coupling((b,), np.zeros(1), (own[None],)) for b, own in enumerate(log_weights)))
 
+    @classmethod
+    def even(cls, levels: Iterable[int]) -> Self:
+        """Independent, and uniform over each block's `levels`."""
+        return cls.independent(np.full(k, -np.log(k)) for k in levels)
+
     @cached_property
     def log_weights(self) -> tuple[Vector, ...]:
         """Each block's marginal distribution over its levels."""
@@ -84,15 +89,6 @@ class Indicators:
             log_joint = coupling.log_shares[:, None] + sum(own[:, levels[:, block]] for block, own in pairs)
             log_prior += np.logaddexp.reduce(log_joint)
         return log_prior
-
-    def sample(self, n_rows: int, rng: np.random.Generator) -> Indices:
-        """Levels, (n_rows, n_blocks)."""
-        levels = np.empty((n_rows, len(self.log_weights)), dtype=np.int64)
-        for coupling in self.couplings:
-            classes = rng.choice(len(coupling.log_shares), size=n_rows, p=np.exp(coupling.log_shares))
-            for block, log_weights in zip(coupling.blocks, coupling.log_weights, strict=True):
-                levels[:, block] = choose(np.exp(log_weights)[classes], rng.random(n_rows))
-        return levels
 
     def given(self, levels: Indices) -> Stack:
         """(n_rows, n_blocks, most levels), each block's distribution given the `levels` that are not -1."""

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from fmog_cli.arrays import Indices, Mask, Vector
+from fmog_cli.arrays import Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -95,11 +95,7 @@ class Layout:
         """(n_configs, n_vars), the entries picked by `levels` (n_configs, n_blocks)."""
         return self.entry[np.arange(self.n_vars), levels[:, self.block]]
 
-    def level_totals(self, by_config: Vector) -> Vector:
-        """Sum `by_config` (n_configs,) over the configurations with each level of each block, in order."""
-        totals = []
-        for k in self.levels:
-            split = by_config.reshape(k, -1)
-            totals.append(split.sum(axis=1))
-            by_config = split.sum(axis=0)
-        return np.concatenate(totals)
+    def n_covariances(self, joined: Mask) -> int:
+        """How many the pool has for the pairs of columns that `joined` (n_vars, n_vars) marks."""
+        levels, is_shared = np.repeat(self.levels, self.sizes), self.block[:, None] == self.block
+        return int(np.sum(np.where(is_shared, levels, np.outer(levels, levels)), where=np.tril(joined)))

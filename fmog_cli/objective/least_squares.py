@@ -13,8 +13,8 @@ from fmog_cli.model.identification import Moments
 from fmog_cli.model.regression import Arrows, Regression
 
 WEAK = 10  # the first stage's F, by the rule of Staiger and Stock (1997)
+COLLINEAR = 1e-7  # the least singular value of standardised columns, relative to the largest
 
-_COLLINEAR = 1e-7  # the least singular value of standardised columns, relative to the largest
 _IF_UNSEEN = " Or, if those rows lack the first category of a text regressor, leave out that category's rows."
 
 
@@ -51,8 +51,8 @@ def least_squares(arrows: Arrows, values: Matrix, weights: Vector | None = None)
         if len(table):
             is_kept = ~is_indicator[own] | (np.ptp(table[:, :-1], axis=0) > 0)
             own = own[is_kept]
-            table, spread = _standardised(table[:, np.append(is_kept, True)], kept_weights)
-        if not len(table) or np.linalg.matrix_rank(table, rtol=_COLLINEAR) <= len(own):
+            table, spread = standardised(table[:, np.append(is_kept, True)], kept_weights)
+        if not len(table) or np.linalg.matrix_rank(table, rtol=COLLINEAR) <= len(own):
             raise InputError(
                 f"{arrows.columns[column]!r} and its regressors {listing(terms[at] for at in own)} are "
                 f"linearly dependent in its {len(table)} rows. Remove a covariate or a parent."
@@ -114,7 +114,7 @@ def _next_equation(moments: Moments, is_solved: Mask) -> tuple[int, Indices, Ind
         reach = np.hstack(
             [moments.with_terms[is_own][:, of_terms], moments.with_errors[is_own][:, of_errors]]
         )
-        if reach.size and np.linalg.matrix_rank(reach, rtol=_COLLINEAR) == is_own.sum():
+        if reach.size and np.linalg.matrix_rank(reach, rtol=COLLINEAR) == is_own.sum():
             return term, np.flatnonzero(of_terms), np.flatnonzero(of_errors)
     return None
 
@@ -125,8 +125,8 @@ def _slopes(response: Vector, regressors: Matrix, instruments: Matrix, weights: 
     table, weights = _complete(weights, regressors, instruments, response)
     if not len(table):
         return np.zeros(n_slopes)
-    table, spread = _standardised(table, weights)
-    basis = orth(table[:, n_slopes:-1], _COLLINEAR)
+    table, spread = standardised(table, weights)
+    basis = orth(table[:, n_slopes:-1], COLLINEAR)
     slopes = np.linalg.lstsq(basis.T @ table[:, :n_slopes], basis.T @ table[:, -1])[0]
     return np.asarray(slopes * spread[-1] / spread[:n_slopes])
 
@@ -143,12 +143,12 @@ def _strength(
     table, units = table[:, :-1], table[:, -1].astype(np.int64)
     if weights.sum() <= instruments.shape[1] + 1:
         return 0.0
-    included, offered = np.hsplit(_standardised(table, weights)[0], [regressors.shape[1]])
-    own_basis, basis = orth(included, _COLLINEAR), orth(offered, _COLLINEAR)
+    included, offered = np.hsplit(standardised(table, weights)[0], [regressors.shape[1]])
+    own_basis, basis = orth(included, COLLINEAR), orth(offered, COLLINEAR)
     if not 0 < own_basis.shape[1] <= basis.shape[1]:
         return 0.0
     left, correlations, right = np.linalg.svd(basis.T @ own_basis, full_matrices=False)
-    explained, fitted = min(correlations[-1] ** 2, 1 - _COLLINEAR), basis @ left[:, -1]
+    explained, fitted = min(correlations[-1] ** 2, 1 - COLLINEAR), basis @ left[:, -1]
     scores = fitted * (own_basis @ right[-1] - correlations[-1] * fitted)
     design_effect = max(np.sum(np.bincount(units, scores) ** 2) / max(scores @ scores, 1e-300), 1)
     n_excluded = max(basis.shape[1] - np.count_nonzero(~is_confounded), 1)
@@ -164,7 +164,7 @@ def _complete(weights: Vector, *parts: Matrix) -> tuple[Matrix, Vector]:
     return table[is_kept], weights[is_kept]
 
 
-def _standardised(table: Matrix, weights: Vector) -> tuple[Matrix, Vector]:
+def standardised(table: Matrix, weights: Vector) -> tuple[Matrix, Vector]:
     """The z-scores times the roots of the weights, and what each column was divided by."""
     z_scores = Scaling.of(table, weights)
     spread = np.where(np.ptp(table, axis=0) > 0, z_scores.scale, 1)

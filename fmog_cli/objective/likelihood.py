@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmog_cli.arrays import Mask, Matrix, Vector
+from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.inference.base import Gradient
 from fmog_cli.inference.dense import engine as dense
 from fmog_cli.inference.tree import engine as tree
@@ -30,10 +30,11 @@ class Explained(NamedTuple):
 
 @dataclass(frozen=True)
 class Likelihood:
-    """For points and blanks, on the tree."""
+    """For points and blanks, on the tree. The coefficients of the `held` columns stay where they start."""
 
     encoder: Encoder
     threads: int = 1
+    held: tuple[int, ...] = ()
 
     def evaluate(self, pool: Pool, weights: Weights, transforms: Matrix) -> Explained:
         encoded = self.encoder.at(transforms)
@@ -51,14 +52,13 @@ class Likelihood:
         """In the transforms of the moving columns, if z were Gaussian with this precision."""
         return self.encoder.at(transforms).curvature(precision, bends)
 
-    def preconditioner(
-        self, transforms: Matrix, precision: Matrix, bends: Matrix | None, trainable: Mask
-    ) -> Preconditioner:
+    def preconditioner(self, transforms: Matrix, precision: Matrix, bends: Matrix | None) -> Preconditioner:
         """The inverse of `curvature`. Padding, which has none, stays where it is."""
         curvature = self.curvature(transforms, precision, bends)
-        places = np.arange(transforms.size).reshape(transforms.shape)[self.encoder.moving].ravel()
-        kept = trainable[places] & (curvature.diagonal() > 0)
-        moves = places[kept]
+        places = np.arange(transforms.size).reshape(transforms.shape)
+        moving = places[self.encoder.moving].ravel()
+        kept = ~np.isin(moving, places[self.held, self.encoder.n_theta :]) & (curvature.diagonal() > 0)
+        moves = moving[kept]
         solve_moving = dense_solver(curvature if kept.all() else curvature[kept][:, kept])
 
         def solve(gradient: Vector) -> Vector:
@@ -90,9 +90,8 @@ class IntervalLikelihood(Likelihood):
         return np.where(batch.cells.is_category, 1 / np.sqrt(told) - 1, 0.0)
 
     def curvature(self, transforms: Matrix, precision: Matrix, bends: Matrix | None) -> Matrix:
-        return super().curvature(transforms, precision, bends) + np.diag(
-            self._slope_precision[self.encoder.moving].ravel()
-        )
+        of_prior = np.diag(self._slope_precision[self.encoder.moving].ravel())
+        return super().curvature(transforms, precision, bends) + of_prior
 
     @property
     def _slope_precision(self) -> Matrix:
@@ -101,7 +100,7 @@ class IntervalLikelihood(Likelihood):
         return precision
 
 
-def likelihood_of(encoder: Encoder, threads: int) -> Likelihood:
+def likelihood_of(encoder: Encoder, threads: int, held: tuple[int, ...] = ()) -> Likelihood:
     if (merged := encoder.batch.merged()) is not encoder.batch:
         encoder = replace(encoder, batch=merged)
-    return (IntervalLikelihood if encoder.batch.cells.has_intervals else Likelihood)(encoder, threads)
+    return (IntervalLikelihood if encoder.batch.cells.has_intervals else Likelihood)(encoder, threads, held)

@@ -30,15 +30,10 @@ class Logits:
         self.log_even, self.levels = np.log(self.even), np.array(layout.levels)
 
     def of(self, indicators: Indicators) -> Vector:
-        """Where `indicators` lack a group's coupling, all of its classes get the marginal weights."""
         given = {coupling.blocks: coupling for coupling in indicators.couplings}
         parts = [indicators.log_weights[block] for block in self._alone]
         for blocks in self.coupled:
-            if own := given.get(blocks):
-                parts += [own.log_shares, *(log_weights.ravel() for log_weights in own.log_weights)]
-            else:
-                parts.append(np.zeros(self._n_classes))
-                parts += [np.tile(indicators.log_weights[block], self._n_classes) for block in blocks]
+            parts += [given[blocks].log_shares, *(by_class.ravel() for by_class in given[blocks].log_weights)]
         return np.concatenate(parts)
 
     def indicators(self, logits: Vector) -> Indicators:
@@ -58,6 +53,12 @@ class Logits:
     def totals(self, counts: Vector) -> Vector:
         """For each weight, the sum of `counts` over its simplex."""
         return np.add.reduceat(counts, self._firsts).repeat(self._lengths)
+
+    def level_totals(self, by_config: Vector) -> Vector:
+        """Sum `by_config` (n_configs,) over the configurations with each level of each block, in order."""
+        totals = np.zeros(sum(self.layout.levels))
+        _collect(by_config.copy(), self.levels, totals)
+        return totals
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,7 @@ class Weights:
     def counts(self, config_mass: Vector) -> Vector:
         """The expected number of rows behind each weight, given the rows in each configuration."""
         logits, levels = self.logits, self.logits.layout.levels
-        totals = np.zeros(sum(levels))
-        _collect(config_mass.copy(), logits.levels, totals)
+        totals = logits.level_totals(config_mass)
         if not logits.coupled:
             return totals
         parts, branching = [totals[logits.is_alone]], [block for block, k in enumerate(levels) if k > 1]

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.model.layout import Layout
@@ -13,14 +11,12 @@ from fmog_cli.model.mixture import Mixture
 from fmog_cli.model.pool import Pool
 from fmog_cli.objective.logits import Logits
 
-Scalar = TypeVar("Scalar", bound=np.generic)
-
 
 class Parameters:
     """A point has four blocks, whose slices are `means`, `covariances`, `weights` and `transforms`.
 
     The covariances are the variances and those on edges, the weights are logits, and the transforms are each
-    column's margin and coefficients. A fit moves only what is `trainable`.
+    column's margin and coefficients.
     """
 
     def __init__(
@@ -43,12 +39,10 @@ class Parameters:
         sizes = 0, n_entries, len(self.first), self.logits.size, layout.n_vars * n_transform
         ends = np.cumsum(sizes).tolist()
         self.means, self.covariances, self.weights, self.transforms = map(slice, ends, ends[1:])
-        self.trainable = np.ones(ends[-1], dtype=np.bool_)
+        self.size = ends[-1]
 
         self.place = np.full((n_entries, n_entries), -1)  # of each covariance in the vector
-        self.place[self.first, self.second] = self.place[self.second, self.first] = np.arange(
-            ends[1], ends[2]
-        )
+        self.place.flat[self._cells] = self.place.flat[self._mirrors] = np.arange(ends[1], ends[2])
 
     def point(self, mixture: Mixture, transforms: Matrix) -> Vector:
         pool, logits = mixture.pool, self.logits.of(mixture.indicators)
@@ -60,7 +54,7 @@ class Parameters:
     def pool(self, point: Vector) -> Pool:
         return Pool(self.layout, point[self.means], self.symmetric(point[self.covariances]))
 
-    def transforms_of(self, point: NDArray[Scalar]) -> NDArray[Scalar]:
+    def transforms_of(self, point: Vector) -> Matrix:
         """A view of them, with a row for each column."""
         return point[self.transforms].reshape(self.layout.n_vars, -1)
 
@@ -84,18 +78,15 @@ class Parameters:
 
     @cached_property
     def parts(self) -> tuple[Indices, Indices]:
-        """The trainable means and covariances: each part's own (n_parts, n_own), and those common to all.
+        """The means and covariances: each part's own (n_parts, n_own), and those common to all.
 
         Two levels of one indicator never meet. So when the first block has several columns, and with them
         most of the parameters, there is a part for each of its levels. Otherwise one part is the whole.
         """
         n_parts = self.layout.levels[0] if self.layout.sizes[0] > 1 else 1
-        trainable = np.flatnonzero(self.trainable[: self.covariances.stop])
-        parts = self._leading_levels()[trainable] if n_parts > 1 else np.zeros_like(trainable)
-        common, by_part = np.split(trainable[np.argsort(parts, kind="stable")], [int(np.sum(parts < 0))])
-        return by_part.reshape(n_parts, -1), common
-
-    def _leading_levels(self) -> Indices:
-        """For each mean and covariance, the level of the first block that it belongs to, or else -1."""
+        if n_parts == 1:
+            return np.arange(self.covariances.stop)[None], np.arange(0)
         of_entry = np.where(self.layout.column < self.layout.sizes[0], self.layout.level, -1)
-        return np.append(of_entry, of_entry[self.second])
+        parts = np.append(of_entry, of_entry[self.second])
+        common, by_part = np.split(np.argsort(parts, kind="stable"), [np.count_nonzero(parts < 0)])
+        return by_part.reshape(n_parts, -1), common

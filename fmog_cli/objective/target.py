@@ -24,6 +24,7 @@ class Evaluation:
     gradient: Vector
     plain_value: float  # without the barrier
     d_covariance: Matrix  # (n_entries, n_entries), the gradient in the pool's matrix
+    d_rows: Matrix  # the gradient in z
     config_mass: Vector  # (n_configs,), the rows that each configuration explains
     closeness: Vector | float  # (n_configs,), which grows as a configuration nears the boundary
     weight_curvature: Vector
@@ -57,22 +58,17 @@ class Target:
 
         d_covariance = data.covariance
         for term in (prior, barrier):
-            if isinstance(term.d_covariance, np.ndarray):
-                d_covariance += term.d_covariance
-        blocks = (
-            data.mean + prior.d_mean,
-            parameters.tied(d_covariance),
-            counts - expected,
-            d_transforms.ravel(),
-        )
+            d_covariance += term.d_covariance
+        blocks = data.mean + prior.d_mean, parameters.tied(d_covariance), counts - expected, d_transforms
         plain = explained + prior.value
         value = plain + barrier.value + float(pseudo_counts @ (log_weights - logits.log_even))
         return Evaluation(
             point=point,
             value=value,
-            gradient=np.concatenate(blocks),
+            gradient=np.concatenate(blocks, axis=None),
             plain_value=value if self.prior.keeps_definite else plain,
             d_covariance=d_covariance,
+            d_rows=data.rows,
             config_mass=data.leaves,
             closeness=prior.closeness + barrier.closeness,
             weight_curvature=np.maximum(counts, expected),
@@ -87,18 +83,13 @@ class Target:
 
     def completed(self, of_pool: Preconditioner, at: Evaluation, information: Information) -> Preconditioner:
         """A preconditioner for the pool's parameters, extended to the weights and transforms after them."""
-        parameters, origin = self.parameters, self.likelihood.encoder.origin
-        of_weights = np.where(parameters.trainable[parameters.weights], at.weight_curvature, np.inf)
+        origin, of_weights = self.likelihood.encoder.origin, at.weight_curvature
         end = len(at.point) - origin.size
         start = end - len(of_weights)
         of_transforms: Preconditioner = np.copy
         if origin.size:
-            of_transforms = self.likelihood.preconditioner(
-                at.point[end:].reshape(origin.shape),
-                information.mean_precision(),
-                at.bends,
-                parameters.trainable[parameters.transforms],
-            )
+            transforms = at.point[end:].reshape(origin.shape)
+            of_transforms = self.likelihood.preconditioner(transforms, information.mean_precision(), at.bends)
         return lambda gradient: np.concatenate(
             [of_pool(gradient[:start]), gradient[start:end] / of_weights, of_transforms(gradient[end:])]
         )

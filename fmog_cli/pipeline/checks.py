@@ -13,12 +13,11 @@ from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.identification import unidentified
 from fmog_cli.model.regression import Arrows
 from fmog_cli.model.rows import Rows
-from fmog_cli.objective.least_squares import least_squares
+from fmog_cli.objective.least_squares import COLLINEAR, least_squares
 from fmog_cli.pipeline.curves import ROWS_EACH, are_short
 
 _SCALES = (1e-100, 1e100)  # the ranges whose squares neither vanish nor overflow
 _LARGEST_STEP = 1000  # times the column's range
-_COLLINEAR = 1e-7  # the least singular value of standardised columns, relative to the largest
 
 
 def checked_arrows(
@@ -79,10 +78,8 @@ def check_values(rows: Rows) -> None:
         if not are_short(rows, ROWS_EACH).any():  # or else a fit is sparse, and needs no least squares
             least_squares(fitted_arrows(rows, is_marginal=True), rows.values)
     for name in rows.arrows.inputs:
-        clashes = {f"{name}={category}" for category in rows.arrows.types[name].categories} & {
-            *rows.arrows.inputs
-        }
-        if clashes:
+        dummies = {f"{name}={category}" for category in rows.arrows.types[name].categories}
+        if clashes := dummies.intersection(rows.arrows.inputs):
             raise InputError(f"column {min(clashes)!r} has the name of a category of {name!r}. Rename it.")
 
 
@@ -103,13 +100,13 @@ def redundant_covariates(rows: Rows) -> list[str]:
         return []
     design = (design - design.mean(axis=0)) / design.std(axis=0)
     redundant: list[str] = []
-    while np.linalg.matrix_rank(design, rtol=_COLLINEAR) < len(owners):
+    while np.linalg.matrix_rank(design, rtol=COLLINEAR) < len(owners):
         is_sum = {}
         for name in dict.fromkeys(owners[::-1].tolist()):
             terms, others = design[:, owners == name], design[:, owners != name]
-            slopes = np.linalg.lstsq(others, terms, rcond=_COLLINEAR)[0]
-            if np.linalg.norm(terms - others @ slopes) < _COLLINEAR * np.linalg.norm(design):
-                is_sum[name] = slopes.min() > -_COLLINEAR
+            slopes = np.linalg.lstsq(others, terms, rcond=COLLINEAR)[0]
+            if np.linalg.norm(terms - others @ slopes) < COLLINEAR * np.linalg.norm(design):
+                is_sum[name] = slopes.min() > -COLLINEAR
         if not is_sum:
             break
         redundant.append(max(is_sum, key=is_sum.__getitem__))

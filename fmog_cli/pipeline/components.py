@@ -35,10 +35,8 @@ def fit_components(rows: Rows, graph: Graph, plan: Plan, seed: int, runtime: Run
     rows = replace(rows, arrows=fitted_arrows(rows))
     if plan.kind == "gaussian" and rows.is_mixed:  # it cannot put a spike on a tie, so it needs no floor
         rows = replace(rows, steps=dict.fromkeys(rows.columns, _NO_STEP) | rows.steps)
-    parts, latent_plan = (
-        rows.arrows.types.latent_graph(plan.graph_of(graph)).components(),
-        by_coordinate(plan, rows.arrows),
-    )
+    parts = rows.arrows.types.latent_graph(plan.graph_of(graph)).components()
+    latent_plan = by_coordinate(plan, rows.arrows)
     fits, searches, warnings, reduced = [], [], list[str](), list[str]()
     for at, part in enumerate(parts):
         share = len(part.nodes) ** 2 / sum(len(later.nodes) ** 2 for later in parts[at:])
@@ -79,7 +77,7 @@ def fit_with_blank_parents(rows: Rows, graph: Graph, plan: Plan, seed: int, runt
     else:
         model = stochastic_em(model, rows, _MOST_ROUNDS, rng, first)[0]
     if not is_gaussian:
-        quick = plan.model_copy(update={"effort": plan.effort and "low"})
+        quick = plan.replace(effort=plan.effort and "low")
         drawn = completed(rows, model.density, rng, runtime)[0]
         model = fit_components(drawn, graph, quick, seed, runtime.part(_SEARCH, "first fit"))
         drawn = stochastic_em(model, rows, _MOST_ROUNDS, rng, runtime.part(_ROUNDS))[1]

@@ -11,12 +11,13 @@ from fmog_cli.arrays import Matrix, Vector
 from fmog_cli.errors import InputError
 from fmog_cli.fitting.combinations import against, features_of
 from fmog_cli.model.columns.categorical import Categorical
-from fmog_cli.model.density import Density, Scaling
+from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling
 from fmog_cli.model.mixture import Exact, Mixture
 from fmog_cli.model.regression import Arrows
 from fmog_cli.model.rows import Rows
+from fmog_cli.objective.least_squares import standardised
 from fmog_cli.spec.record import FitRecord, FittedModel, FitTest
 
 Fit = Callable[[Rows, Graph], FittedModel]
@@ -85,10 +86,8 @@ def count_parameters(model: FittedModel) -> int | None:
 
 def _of_mixture(mixture: Mixture, graph: Graph) -> int:
     """The means, the variances, the covariances on edges and the weights."""
-    layout = mixture.pool.layout
-    blocks = (layout.block[graph.positions(edge)] for edge in graph.edges)
-    n_covariances = sum(layout.levels[a] * (1 if a == b else layout.levels[b]) for a, b in blocks)
-    return int(2 * layout.n_entries + n_covariances + sum(map(_of_weights, mixture.indicators.couplings)))
+    layout, n_weights = mixture.pool.layout, sum(map(_of_weights, mixture.indicators.couplings))
+    return layout.n_entries + layout.n_covariances(graph.support()) + n_weights
 
 
 def _of_weights(coupling: Coupling) -> int:
@@ -123,11 +122,8 @@ def _test(density: Density, record: FitRecord, rows: Rows, fit: Fit) -> FitTest 
 
 def _least_squares(design: Matrix, weights: Vector, n_vars: int) -> float | None:
     """-log|2 pi e S| / 2, where S is the covariance of the first `n_vars` columns given the rest."""
-    z_scores = Scaling.of(design, weights)
-    scale, roots = z_scores.scale, np.sqrt(weights / weights.sum())[:, None]
-    columns, covariates = np.hsplit(
-        (design - z_scores.centre) / np.where(scale > 0, scale, 1) * roots, [n_vars]
-    )
+    table, scale = standardised(design, weights / weights.sum())
+    columns, covariates = np.hsplit(table, [n_vars])
     residuals = columns - covariates @ np.linalg.lstsq(covariates, columns)[0]
     variances = np.linalg.eigvalsh(residuals.T @ residuals)
     if variances[0] < _SINGULAR:

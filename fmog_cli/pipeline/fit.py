@@ -9,10 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from fmog_cli.arrays import Matrix
 from fmog_cli.errors import InputError, listing
-from fmog_cli.fitting import limits
-from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.candidates import check_candidate, first_candidates
-from fmog_cli.fitting.combinations import against, check_combined, features_of
+from fmog_cli.fitting.combinations import check_combined, features_of
 from fmog_cli.fitting.component import columns_of
 from fmog_cli.fitting.limits import SizeError
 from fmog_cli.fitting.planning import for_table, needs_of
@@ -55,10 +53,7 @@ def checked_plan(rows: Rows, plan: Plan, graph: Graph) -> Plan:
     check_combined(features_of(plan, rows))
     for component, candidate, discrete in first_candidates(rows, plan, graph):
         try:
-            if rows.is_mixed or against("an ensemble", features_of(plan, candidate=candidate)):
-                check_candidate(plan, component, candidate, discrete)
-            else:  # stochastic EM can stand in for the exact fit
-                limits.entries(arrange(component, candidate), candidate)
+            check_candidate(plan, component, candidate, discrete, may_sketch=not rows.is_mixed)
         except SizeError as error:
             arrows = fitted_arrows(rows)
             columns, types = columns_of(arrows, component), arrows.types
@@ -99,7 +94,7 @@ def _fit_model(rows: Rows, graph: Graph, plan: Plan, seed: int, runtime: Runtime
             "for, so its coefficients may be far off. Remove estimator, or use kind: gaussian."
         )
     if cuts := runtime.timetable.cuts:
-        model = replace(model, plan=plan.model_copy(update={"stop_at": cuts}))
+        model = replace(model, plan=plan.replace(stop_at=cuts))
         warnings.append(
             "The time limit cut the work short, and this is the best model found by then. For a better "
             f"one, allow more time. To repeat this one, set the model's stop_at to {json.dumps(cuts)}."

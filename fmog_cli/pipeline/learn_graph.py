@@ -43,7 +43,7 @@ def learn_graph(
         rows = with_curves(rows, resolve(ModelSettings()), Runtime()) if len(rows.columns) > 1 else rows
         if not rows.arrows.mask()[: len(rows.columns)].any():
             return _tested(rows, Graph(rows.columns, ()), settings, progress, seed)
-        search = _Search(rows, settings.model_copy(update={"stability": None}), seed)
+        search = _Search(rows, settings.replace(stability=None), seed)
         basis, graph = search.best()
         learnt = (
             _tested(rows, basis, settings, progress, seed) if settings.stability else search.tested(basis)

@@ -6,7 +6,6 @@ import numpy as np
 
 from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.component_fitter import ComponentFitter
-from fmog_cli.fitting.cost import EFFORT_LIMITS
 from fmog_cli.fitting.em.chain import Clique
 from fmog_cli.selection.ensemble import Ensemble
 from fmog_cli.selection.search import Chosen, choose
@@ -53,7 +52,7 @@ def _first_fit(fitter: ComponentFitter, chosen: Chosen) -> ComponentFit:
     else:
         fit = replace(fitter, sample=sample).fit(candidate) if n_sampled else fitter.sketch(candidate)
     if is_long and not (is_rough or stage.is_over):
-        fit = replace(fitter, plan=plan.model_copy(update={"starts": 1})).fit(candidate, fit)
+        fit = replace(fitter, plan=plan.replace(starts=1)).fit(candidate, fit)
     if is_rough and not stage.is_over:  # as close as the ensemble needs
         fit = replace(fit, solution=replace(fit.solution, status="converged"))
     if not stage.is_over:
@@ -64,7 +63,7 @@ def _first_fit(fitter: ComponentFitter, chosen: Chosen) -> ComponentFit:
 
 def _averaged(fit: ComponentFit, fitter: ComponentFitter) -> ComponentFit:
     """The `fit` with its ensemble, to all of its data's rows."""
-    data, limits, runtime = fit.data, EFFORT_LIMITS[fitter.plan.effort or "normal"], fitter.runtime
+    data, limits, runtime = fit.data, fitter.limits, fitter.runtime
     stage = runtime.stage("ensemble", "the ensemble, fit {}", _LAST)
     ridge = fit.candidate.ridge or 0.0
     ensemble = Ensemble(fitter.plan, limits, data.rows.units, ridge, fitter.seed, runtime.threads, stage)

@@ -12,7 +12,7 @@ from fmog_cli.fitting.arrangement import arrange
 from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.candidates import Discrete, check_candidate, settled
 from fmog_cli.fitting.component_fitter import ComponentFitter
-from fmog_cli.fitting.cost import EffortLimits, particle_work, work
+from fmog_cli.fitting.cost import particle_work, work
 from fmog_cli.fitting.runtime import OutOfTimeError, Stage
 from fmog_cli.parallel import in_order
 from fmog_cli.spec.candidate import Candidate
@@ -26,33 +26,26 @@ _SKETCH_ITERATIONS, _SKETCH_ROWS = 16, 0.4  # the rows are a share of those that
 
 
 class HoldoutRace:
-    """The best candidate so far, and its challengers' trials. Each is a step of the `stage`.
+    """The `best` candidate so far, its `fold_fits`, and its challengers' trials, each a step of the `stage`.
 
     If it `sketches`, those with shared indicators are only sketched, and on fewer folds.
     """
 
     def __init__(
-        self,
-        fitter: ComponentFitter,
-        first: Candidate,
-        limits: EffortLimits,
-        stage: Stage,
-        *,
-        sketches: bool = False,
+        self, fitter: ComponentFitter, first: Candidate, stage: Stage, *, sketches: bool = False
     ) -> None:
-        self.best, self.stage, self._first, self._limits = first, stage, first, limits
+        self.best, self.stage, self._first = first, stage, first
+        self._limits = limits = fitter.limits
         self._fitter = fitter = replace(fitter, runtime=replace(fitter.runtime, tick=stage.interrupt))
         self._discrete = Discrete.of(fitter.data.graph.nodes, fitter.data.cells)
         self._sketches, n_held_out = sketches, limits.held_out_rows * (_SKETCH_ROWS if sketches else 1)
         folds = _inner_folds(fitter, limits.search_rows, n_held_out)
         self._folds = list(islice(folds, limits.sketch_folds if sketches else None))
-        self._weights = fitter.data.rows.weights[
-            np.concatenate([[], *(at for _, at in self._folds)]).astype(int)
-        ]
+        self._weights = np.concatenate([[], *(fitter.data.rows.weights[at] for _, at in self._folds)])
         self._scores: dict[str, Vector] = {}
         self._trials: dict[str, Trial] = {}
-        self._best_fits: list[ComponentFit] = []
-        self._best_fits = self._run(first)
+        self.fold_fits: list[ComponentFit] = []
+        self.fold_fits = self._run(first)
 
     def try_candidate(self, candidate: Candidate, by: float = 0.0) -> bool:
         """Whether the candidate wins `by` so many nats a row, and takes the lead. None is tried twice."""
@@ -67,7 +60,7 @@ class HoldoutRace:
             return False
         if _key(self.best) in self._scores and self.lead(candidate) <= by:
             return False
-        self.best, self._best_fits = candidate, fits
+        self.best, self.fold_fits = candidate, fits
         return True
 
     def decline(self, candidate: Candidate, reason: str) -> None:
@@ -79,31 +72,26 @@ class HoldoutRace:
         scores, best = self._scores.get(_key(candidate)), self._scores.get(_key(self.best))
         return -np.inf if scores is None or best is None else self._mean(scores - best[: len(scores)])
 
-    def fold_fits(self) -> list[ComponentFit]:
-        """Those of the best candidate."""
-        return self._best_fits
-
     def trials(self) -> tuple[Trial, ...]:
-        leads = [self.lead(trial.choice) for trial in self._trials.values()]
-        pairs = zip(self._trials.values(), leads, strict=True)
-        return tuple(
-            trial.model_copy(update={"lead": lead if lead > -np.inf else None}) for trial, lead in pairs
-        )
+        leads = ((trial, self.lead(trial.choice)) for trial in self._trials.values())
+        return tuple(trial.replace(lead=lead) if lead > -np.inf else trial for trial, lead in leads)
 
     def why_not(self, candidate: Candidate) -> str | None:
         data = self._fitter.data
         arrangement, n_rows = arrange(data.graph, candidate), len(data.rows.values)
         if self._fitter.plan.k == "auto" and max(arrangement.layout.levels) > max(n_rows / _ROWS_A_LEVEL, 1):
             return "too few rows."
-        is_sketch = self._sketches and candidate.indicators == "shared"
-        if not is_sketch and self._work(candidate) > max(self._limits.work, 4 * self._work(self._first)):
+        most_work = max(self._limits.work, 4 * self._work(self._first))
+        if not self._is_sketch(candidate) and self._work(candidate) > most_work:
             return "too much work at this effort."
         try:
-            if not is_sketch:
-                check_candidate(self._fitter.plan, data.graph, candidate, self._discrete)
+            check_candidate(self._fitter.plan, data.graph, candidate, self._discrete, self._sketches)
         except InputError:
             return "past the limits on size."
         return None
+
+    def _is_sketch(self, candidate: Candidate) -> bool:
+        return self._sketches and candidate.indicators == "shared"
 
     def _mean(self, scores: Vector) -> float:
         """Of the first held-out rows."""
@@ -112,11 +100,9 @@ class HoldoutRace:
     def _work(self, candidate: Candidate) -> float:
         data = self._fitter.data
         size = arrange(data.graph, candidate), min(len(data.rows.values), self._limits.search_rows)
-        return (
-            particle_work(*size, candidate.particles)
-            if candidate.particles
-            else work(*size, bool(self._discrete.coordinates))
-        )
+        if candidate.particles:
+            return particle_work(*size, candidate.particles)
+        return work(*size, bool(self._discrete.coordinates))
 
     def _run(self, candidate: Candidate) -> list[ComponentFit]:
         if self.stage.is_over:
@@ -127,9 +113,8 @@ class HoldoutRace:
             self.stage.end()
             return []
         except (ArithmeticError, MemoryError, ValueError) as error:
-            self._trials[_key(candidate)] = Trial(
-                choice=candidate, failure=f"{type(error).__name__}: {error}"
-            )
+            failure = f"{type(error).__name__}: {error}"
+            self._trials[_key(candidate)] = Trial(choice=candidate, failure=failure)
             self.stage.step()
             return []
         self.stage.step()
@@ -141,14 +126,12 @@ class HoldoutRace:
         """The held-out rows' scores, fold by fold until the candidate is hopeless."""
 
         def try_fold(number: int) -> tuple[ComponentFit, Vector]:
-            (fitter, held_out), near = self._folds[number], self._best_fits[number : number + 1]
+            (fitter, held_out), near = self._folds[number], self.fold_fits[number : number + 1]
             with np.errstate(all="ignore"):
-                is_sketch = self._sketches and candidate.indicators == "shared"
-                fit = (
-                    fitter.with_sources(fitter.sketch(candidate, _SKETCH_ITERATIONS))
-                    if is_sketch
-                    else fitter.fit(candidate, *near)
-                )
+                if self._is_sketch(candidate):
+                    fit = fitter.with_sources(fitter.sketch(candidate, _SKETCH_ITERATIONS))
+                else:
+                    fit = fitter.fit(candidate, *near)
                 return fit, fit.density().log_density(self._fitter.data.rows.values[held_out])
 
         scores, fits, to_beat = np.empty(0), list[ComponentFit](), self._scores.get(_key(self.best))
@@ -166,19 +149,17 @@ class HoldoutRace:
 
 def _key(candidate: Candidate) -> str:
     """Candidates that make the same model have the same key."""
-    return (
-        candidate
-        if candidate.k
-        else candidate.replace(indicators="shared", classes=None, strength=None, leading=None)
-    ).model_dump_json()
+    if not candidate.k:
+        candidate = candidate.replace(indicators="shared", classes=None, strength=None, leading=None)
+    return candidate.model_dump_json()
 
 
 def _inner_folds(
     fitter: ComponentFitter, n_rows: int, enough: float
 ) -> Iterator[tuple[ComponentFitter, Indices]]:
     """A fitter and its held-out rows for each fold that leaves no column constant. Units stay whole."""
-    data, plan = fitter.data, fitter.plan
-    rough = plan.model_copy(update={"starts": 1, "tol": _TOL, "max_iter": _MAX_ITER})
+    data, plan = fitter.data, fitter.plan.replace(starts=1, tol=_TOL, max_iter=_MAX_ITER)
+    rough = replace(fitter, plan=plan, runtime=replace(fitter.runtime, threads=1))
     units = np.unique(data.rows.units, return_inverse=True)[1]
     turns = np.argsort(np.random.default_rng(fitter.seed).permutation(units.max() + 1))[units]
     rows = np.argsort(turns, kind="stable")[:n_rows]
@@ -188,7 +169,4 @@ def _inner_folds(
         part = data.part(np.setdiff1d(rows, held_out))
         if n_held_out < enough and len(held_out) and part.varies:
             n_held_out += len(held_out)
-            yield (
-                replace(fitter, data=part, plan=rough, runtime=replace(fitter.runtime, threads=1)),
-                held_out,
-            )
+            yield replace(rough, data=part), held_out

@@ -19,7 +19,6 @@ from fmog_cli.fitting.candidates import (
 from fmog_cli.fitting.combinations import against, features_of
 from fmog_cli.fitting.component import columns_of
 from fmog_cli.fitting.component_fitter import ComponentFitter
-from fmog_cli.fitting.cost import EFFORT_LIMITS
 from fmog_cli.fitting.em.chain import MOST_UNTALLIED
 from fmog_cli.selection.cliques import leading_cliques, sources_of
 from fmog_cli.selection.holdout import HoldoutRace
@@ -58,12 +57,11 @@ def choose(fitter: ComponentFitter, share: float) -> Chosen:
     if not search.is_open:
         return Chosen(search.first)
     stage = fitter.runtime.stage("search", _PARTS[0], share)
-    limits = EFFORT_LIMITS[fitter.plan.effort or "normal"]
-    race = HoldoutRace(fitter, search.first, limits, stage, sketches=search.sketches)
+    race = HoldoutRace(fitter, search.first, stage, sketches=search.sketches)
     search.run(race)
     is_barred = against("an ensemble", features_of(fitter.plan, candidate=race.best))
-    members = limits.members if search.averages and not is_barred else None
-    return Chosen(race.best.replace(members=members), race.trials(), race.fold_fits())
+    members = fitter.limits.members if search.averages and not is_barred else None
+    return Chosen(race.best.replace(members=members), race.trials(), race.fold_fits)
 
 
 class _Search:
@@ -72,7 +70,7 @@ class _Search:
         plan, prior = fitter.plan, fitter.plan.prior
         self._discrete = Discrete.of(self._graph.nodes, fitter.data.cells)
         self.first = first_candidate(plan, self._graph, self._discrete)
-        self._limits = EFFORT_LIMITS[plan.effort or "normal"]
+        self._limits = fitter.limits
         self._open_strength = isinstance(prior, ShrinkagePrior) and prior.strength == "auto"
         self._open_ridge = isinstance(prior, ShrinkagePrior) and prior.ridge == "auto"
         self._open_classes = plan.classes is None and plan.indicators in ("coupled", "auto")

@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from fmog_cli.fitting.candidates import DEFAULT_CLASSES, Discrete, first_candidate
 from fmog_cli.fitting.component_fitter import ComponentFitter
-from fmog_cli.fitting.cost import EFFORT_LIMITS
 from fmog_cli.fitting.runtime import Stage
 from fmog_cli.model.graph import Graph
 from fmog_cli.selection.holdout import HoldoutRace
@@ -44,7 +43,7 @@ def _winner(fitter: ComponentFitter, best: Candidate, margins: Sequence[Margins]
     first = first_candidate(plan, graph, Discrete.of(graph.nodes, fitter.data.cells)).replace(
         margins=best.margins, strength=best.strength, ridge=best.ridge
     )
-    race = HoldoutRace(fitter, first, EFFORT_LIMITS[plan.effort or "normal"], stage)
+    race = HoldoutRace(fitter, first, stage)
     several = first.with_levels(graph.nodes, DEFAULT_LEVELS) if plan.k == "auto" else first
     if plan.k == "auto" and 2 * len(best.k.keys() & graph.nodes) > len(graph.nodes):
         race.try_candidate(several)

@@ -177,4 +177,4 @@ class FittedModel:
         return replace(self.rules, arrows=self.density.arrows) if self.rules else RuleSet(self.density.arrows)
 
     def recording(self, **changes: object) -> Self:
-        return replace(self, record=self.record.model_copy(update=changes))
+        return replace(self, record=self.record.replace(**changes))

@@ -56,7 +56,7 @@ class Roles(Schema):
             name if name == OTHERS and self.is_continuous else spelling(name): kind
             for name, kind in self.types.items()
         }
-        return self.model_copy(update=changes | {"types": types})
+        return self.replace(**changes, types=types)
 
     @field_validator("groups", mode="before")
     @classmethod

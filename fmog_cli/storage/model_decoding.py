@@ -8,7 +8,8 @@ from math import comb
 
 import numpy as np
 
-from fmog_cli.errors import NotPositiveDefiniteError, listing
+from fmog_cli.arrays import Stack
+from fmog_cli.errors import listing
 from fmog_cli.inference.particles import engine as particles
 from fmog_cli.inference.tree import engine as tree
 from fmog_cli.model.arrowhead import Arrowhead
@@ -17,7 +18,6 @@ from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Coupling, Indicators
 from fmog_cli.model.layout import Layout
-from fmog_cli.model.margin import Margin
 from fmog_cli.model.mixture import Budgeted, Exact, Mixture, Particles, Sourced
 from fmog_cli.model.pool import MAX_DENSE, Pool
 from fmog_cli.model.regression import Arrows, Regression
@@ -52,17 +52,7 @@ def decode(document: ModelEntries) -> Density:
     budgets = sorted(entry.budget for entry in document.particles or ())
     if budgets != sorted(estimate.particles for estimate in document.fit.estimates or ()):
         raise ValueError("the particles are not those whose error fit.estimates gives")
-    margins = {
-        column.name: Margin(
-            np.array(own.knots),
-            np.array(own.slopes),
-            own.origin,
-            own.tail_widths,
-            own.bounds or Margin.bounds,
-        )
-        for column in document.columns
-        if (own := column.margin)
-    }
+    margins = {column.name: column.margin.decoded() for column in document.columns if column.margin}
     types = types_of(document.types or {}, document.fit.n_rows)
     graph = graph_of_columns(graph, types, document.covariates or ())
     regression = regression_of(document, graph, types)
@@ -120,13 +110,8 @@ def _component(document: ModelEntries | SourceEntry, members: set[str]) -> tuple
     )
     if estimated:
         return names, _with_particles(mixture, estimated[0], listing(names))
-    try:
-        if kept is None:
-            tree.check_definite(mixture.pool)
-        else:
-            np.linalg.cholesky(mixture.pool.gaussians(kept)[1])
-    except (NotPositiveDefiniteError, np.linalg.LinAlgError):
-        raise ValueError(f"a covariance matrix of {listing(names)} is not positive definite") from None
+    if not (tree.is_definite(mixture.pool) if kept is None else _has_root(mixture.pool.gaussians(kept)[1])):
+        raise ValueError(f"a covariance matrix of {listing(names)} is not positive definite")
     return names, mixture
 
 
@@ -153,13 +138,17 @@ def _with_particles(mixture: Mixture, entry: ParticlesEntry, names: str) -> Mixt
     if any(np.ptp(own.blocks) >= len(own.blocks) for own in mixture.indicators.couplings):
         raise ValueError(f"the coupled indicators of {names} must be listed together, for particles")
     covariance[a, b] = covariance[b, a] = entry.between_levels
+    if not _has_root(covariance):
+        raise ValueError(f"the pool of {names} is not positive definite")
+    return Mixture(replace(mixture.pool, covariance=covariance), mixture.indicators, Particles(entry.budget))
+
+
+def _has_root(covariances: Stack) -> bool:
     try:
-        np.linalg.cholesky(covariance)
+        np.linalg.cholesky(covariances)
     except np.linalg.LinAlgError:
-        raise ValueError(f"the pool of {names} is not positive definite") from None
-    return replace(
-        mixture, pool=replace(mixture.pool, covariance=covariance), inference=Particles(entry.budget)
-    )
+        return False
+    return True
 
 
 def _pool(document: ModelEntries | SourceEntry, names: tuple[str, ...], layout: Layout) -> Pool:

@@ -3,6 +3,7 @@
 import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -10,8 +11,7 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from fmog_cli.errors import NotPositiveDefiniteError
-from fmog_cli.inference.tree.engine import check_definite
+from fmog_cli.inference.tree.engine import is_definite
 from fmog_cli.model.density import Density
 from fmog_cli.model.draws import MOST_AVERAGED, Draws, evenly, parameters_of
 from fmog_cli.model.graph import Graph
@@ -99,14 +99,7 @@ def _columns(density: Density, names: tuple[str, ...], mixture: Mixture) -> Iter
             curves=density.arrows.curves.get(name),
             centre=density.scaling.centre[at],
             scale=density.scaling.scale[at],
-            margin=margin
-            and MarginEntry(
-                knots=tuple(margin.knots),
-                slopes=tuple(margin.slopes),
-                origin=margin.origin,
-                tail_widths=margin.tail_widths,
-                bounds=margin.bounds if np.isfinite(margin.bounds).all() else None,
-            ),
+            margin=margin and MarginEntry.of(margin),
             floor=density.floor[at],
             means=tuple(mixture.pool.mean[own]),
             variances=tuple(mixture.pool.covariance[own, own]),
@@ -149,9 +142,8 @@ def _sources(density: Density, names: tuple[str, ...], mixture: Mixture) -> Iter
 
 def _edges(graph: Graph, names: tuple[str, ...], mixture: Mixture) -> Iterator[EdgeEntry]:
     layout = mixture.pool.layout
-    for a, b in (
-        Graph.complete(names) if isinstance(mixture.inference, Sourced) else graph.subgraph(names)
-    ).edges:
+    graph = Graph.complete(names) if isinstance(mixture.inference, Sourced) else graph.subgraph(names)
+    for a, b in graph.edges:
         i, j = names.index(a), names.index(b)
         rows = layout.entries_of(i).reshape((1, -1) if layout.block[i] == layout.block[j] else (-1, 1))
         yield EdgeEntry(a=a, b=b, covariances=mixture.pool.covariance[rows, layout.entries_of(j)].tolist())
@@ -184,11 +176,8 @@ def draws_of(entry: DrawsEntry, mode: Density, weights: tuple[float, ...] | None
     deviations = np.zeros((entry.chains, entry.each, size), np.float32)
     deviations[:, :, spread > 0] = np.frombuffer(packed, _SINGLE).reshape(shape)
     draws = Draws(mode, centre, spread, deviations, weights=weights)
-    try:
-        with np.errstate(over="raise", invalid="raise", divide="raise"):
-            for number in evenly(len(draws), MOST_AVERAGED):
-                for mixture in draws[number].components.values():
-                    check_definite(mixture.pool)
-    except (NotPositiveDefiniteError, FloatingPointError):
-        raise ValueError("a draw is no valid density") from None
-    return draws
+    with suppress(FloatingPointError), np.errstate(over="raise", invalid="raise", divide="raise"):
+        averaged = (draws[number] for number in evenly(len(draws), MOST_AVERAGED))
+        if all(is_definite(mixture.pool) for draw in averaged for mixture in draw.components.values()):
+            return draws
+    raise ValueError("a draw is no valid density")

@@ -1,9 +1,11 @@
 """The shape of model.json. Each record checks what it can see by itself."""
 
+from dataclasses import asdict
 from itertools import pairwise
 from math import isclose
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     Field,
@@ -16,6 +18,7 @@ from pydantic import (
 
 from fmog_cli.model.columns.recording import Recording
 from fmog_cli.model.curves import Curves
+from fmog_cli.model.margin import Margin
 from fmog_cli.model.mixture import MAX_LISTED
 from fmog_cli.model.rules import AnyRule
 from fmog_cli.schema import Schema
@@ -49,6 +52,15 @@ class MarginEntry(Schema):
         if self.bounds and self.bounds[0] >= self.bounds[1]:
             raise ValueError("a margin needs rising bounds")
         return self
+
+    @classmethod
+    def of(cls, margin: Margin) -> Self:
+        entry = asdict(margin) | {"bounds": margin.bounds if np.isfinite(margin.bounds).all() else None}
+        return cls.model_validate(entry)
+
+    def decoded(self) -> Margin:
+        knots, slopes = np.array(self.knots), np.array(self.slopes)
+        return Margin(knots, slopes, self.origin, self.tail_widths, self.bounds or Margin.bounds)
 
 
 class ColumnEntry(Schema):

@@ -215,7 +215,7 @@ class _Finder:
                 self._retype(name, is_total=is_product or slopes.min() > 0)
                 for divisor in np.compress((slopes < 0) & is_product, rule.sources):
                     self._keep_positive(divisor)
-                return rule.model_copy(update={"step": self._width(name)})  # that of its new type
+                return rule.replace(step=self._width(name))  # that of its new type
         return None
 
     def _choose_derived(self, names: list[str], linked: Matrix, blurs: Matrix, is_product: bool) -> int:

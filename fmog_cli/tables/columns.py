@@ -103,7 +103,7 @@ def around_target(
     holed = tuple(modelled[len(roles.target) :])
     parents = roles.parents | {name: roles.parents.get(name, ()) + holed for name in roles.target}
     covariates = tuple(name for name in others if name not in holed)
-    return roles.model_copy(update={"columns": tuple(modelled), "covariates": covariates, "parents": parents})
+    return roles.replace(columns=tuple(modelled), covariates=covariates, parents=parents)
 
 
 def reasons_to_leave_out(table: Table, roles: Roles) -> dict[str, Reason]:

@@ -100,7 +100,7 @@ def prepare(
         _refuse_copies(table, rows)
     dated_by, times = _times(table, positions, reasons)
     notes += spelling_notes(table, rows.arrows.types) + row_notes
-    settled = settled.model_copy(update={"times": dated_by})
+    settled = settled.replace(times=dated_by)
     return Prepared(replace(rows, times=times), counted[positions], settled, tuple(notes), warnings)
 
 
@@ -113,7 +113,7 @@ def training_rows(
     """
     roles, arrows = model.roles or TrainingRoles(), model.ruleset.table
     new_groups = None if groups == roles.groups else groups
-    roles = roles.model_copy(update={"groups": groups or roles.groups})
+    roles = roles.replace(groups=groups or roles.groups)
     weights = weights_of(table, roles, sample_weight)
     table, weights = table.take(np.flatnonzero(weights)), weights[weights > 0]
     rows = Rows(arrows, coded(table, arrows.inputs, arrows.types), roles.steps, weights=weights)

@@ -15,17 +15,16 @@ from fmog_cli.fitting.full_information import GaussianLikelihood, is_exact
 from fmog_cli.fitting.gradient import target_of
 from fmog_cli.fitting.refit import warm_fits
 from fmog_cli.fitting.runtime import Runtime
+from fmog_cli.inference.tree.engine import is_definite
 from fmog_cli.model.columns.categorical import Categorical
 from fmog_cli.model.columns.types import Types
 from fmog_cli.model.density import Density
 from fmog_cli.model.rows import Rows
-from fmog_cli.objective.logits import Weights
 from fmog_cli.objective.target import Target
 from fmog_cli.spec.record import FittedModel
 
 _SAME_END = 1e-7  # the rounding of standardised cells is finer
 _ON_FLOOR = 1.01  # times the floor
-_CONFIGS_AT_ONCE = 4096
 _AT_BOUNDARY = "the fit is at the boundary of the valid covariances"
 
 
@@ -62,24 +61,13 @@ def charts_of(model: FittedModel, rows: Rows) -> Sequence[Chart]:
     features.update(*(features_of(model.plan, candidate=fit.candidate) | fit.holds for fit in fits))
     for reason in against("observed or sandwich errors", features):
         raise NoCurvatureError(reason)
-    if names := _on_the_floor(density):
-        raise NoCurvatureError(
-            f"the fit of {listing(names, 4)} is on the variance floor, which is a boundary"
-        )
-    return (
-        [FullInformationChart(density, rows)] if is_whole else [ComponentChart(fit, density) for fit in fits]
-    )
-
-
-def _on_the_floor(density: Density) -> tuple[str, ...]:
-    """The coordinates of a component in which some Sigma^c - D is all but singular."""
     for names, mixture in density.components.items():
-        pool = mixture.pool.minus_diagonal(_ON_FLOOR * density.floor[density.positions(names)])
-        levels = pool.layout.all_levels()
-        for share in np.array_split(levels, len(levels) // _CONFIGS_AT_ONCE + 1):
-            if np.linalg.eigvalsh(pool.gaussians(share)[1]).min() < 0:
-                return names
-    return ()
+        if not is_definite(mixture.pool.minus_diagonal(_ON_FLOOR * density.floor[density.positions(names)])):
+            columns = listing(names, 4)
+            raise NoCurvatureError(f"the fit of {columns} is on the variance floor, which is a boundary")
+    if is_whole:
+        return [FullInformationChart(density, rows)]
+    return [ComponentChart(fit, density) for fit in fits]
 
 
 class ComponentChart:
@@ -130,14 +118,8 @@ class ComponentChart:
             raise NoCurvatureError(_AT_BOUNDARY)
         if not self._inner:
             return at.gradient
-        parameters, logits = self._parameters, self._parameters.logits
-        weights = Weights(logits, logits.normalised(fitted[parameters.weights]))
-        d_ends = target.likelihood.evaluate(
-            parameters.pool(fitted), weights, parameters.transforms_of(fitted)
-        ).of_z.rows
-        return np.append(
-            at.gradient, np.sum(d_ends[:, self._columns] * self._is_end.reshape(len(d_ends), -1), axis=0)
-        )
+        d_ends = at.d_rows[:, self._columns] * self._is_end.reshape(len(at.d_rows), -1)
+        return np.append(at.gradient, d_ends.sum(axis=0))
 
     @cached_property
     def _is_end(self) -> Mask:
@@ -151,17 +133,11 @@ class ComponentChart:
     def _target_with(self, thresholds: Vector) -> Target:
         encoder = self._target.likelihood.encoder
         cells = encoder.batch.cells
-        moves = (
-            self._is_end
-            * (thresholds - self.point[self.n_fitted :])
-            @ np.eye(len(cells.is_category))[self._columns]
-        )
-        batch = replace(
-            encoder.batch, cells=replace(cells, lower=cells.lower + moves[0], upper=cells.upper + moves[1])
-        )
-        return replace(
-            self._target, likelihood=replace(self._target.likelihood, encoder=replace(encoder, batch=batch))
-        )
+        changes = self._is_end * (thresholds - self.point[self.n_fitted :])
+        moves = changes @ np.eye(len(cells.is_category))[self._columns]
+        cells = replace(cells, lower=cells.lower + moves[0], upper=cells.upper + moves[1])
+        encoder = replace(encoder, batch=replace(encoder.batch, cells=cells))
+        return replace(self._target, likelihood=replace(self._target.likelihood, encoder=encoder))
 
     def pins(self) -> Matrix:
         """A simplex's logits may all rise together."""

@@ -83,10 +83,8 @@ def moments_of(density: Density, name: str) -> Moments:
     """
     assert density.regression
     kind, curves = density.types[name], density.arrows.curves.get(name)
-    slopes, (errors, above) = (
-        density.regression.of_column(*density.positions([name])),
-        _chances(density, name),
-    )
+    slopes = density.regression.of_column(*density.positions([name]))
+    errors, above = _chances(density, name)
     areas = cumulative_trapezoid(above, errors, initial=0)
 
     def moments(regressors: Regressors) -> dict[str, Vector]:
@@ -107,14 +105,11 @@ def moments_of(density: Density, name: str) -> Moments:
 
 def _chances(density: Density, name: str) -> tuple[Vector, Vector]:
     """Rising values of a coordinate's error, and the chance of its being above each."""
-    names, mixture = next(part for part in density.components.items() if name in part[0])
-    pool, at = mixture.pool, names.index(name)
-    entries, weights = pool.layout.entries_of(at), mixture.indicators.log_weights[pool.layout.block[at]]
-    means, sds = pool.mean[entries], np.sqrt(pool.covariance[entries, entries])
-    z = np.linspace(np.min(means - _REACH * sds), np.max(means + _REACH * sds), _ERROR_POINTS)
-    x, (at,) = density.margins[name].undo(z) if name in density.margins else z, density.positions([name])
-    errors = density.scaling.centre[at] + density.scaling.scale[at] * x
-    return errors, ndtr((means - z[:, None]) / sds) @ np.exp(weights)
+    alone = density.marginal([name])
+    (mixture,) = alone.components.values()
+    means, sds = mixture.pool.mean, np.sqrt(np.diag(mixture.pool.covariance))
+    z = np.linspace(np.min(means - _REACH * sds), np.max(means + _REACH * sds), _ERROR_POINTS)[:, None]
+    return alone.to_errors(z)[:, 0], ndtr((means - z) / sds) @ np.exp(mixture.indicators.log_weights[0])
 
 
 def _profiles(density: Density, outcome: Outcome) -> Iterator[Profile]:

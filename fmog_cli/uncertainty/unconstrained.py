@@ -29,7 +29,7 @@ class Unconstrained:
     def __init__(self, target: Target, is_on_entries: bool) -> None:
         parameters, encoder = target.parameters, target.likelihood.encoder
         self.target, self._parameters = target, parameters
-        places = np.arange(len(parameters.trainable))
+        places = np.arange(parameters.size)
         covariances, is_variance = places[parameters.covariances], parameters.is_variance
         self._variances, self._edges = covariances[is_variance], covariances[~is_variance]
         self._first, self._second = parameters.first[~is_variance], parameters.second[~is_variance]

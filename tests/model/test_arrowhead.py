@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from fmog_cli.errors import NotPositiveDefiniteError
 from fmog_cli.inference.dense.engine import DenseEngine
 from fmog_cli.inference.density_engines import engine_for
-from fmog_cli.inference.tree.engine import check_definite
+from fmog_cli.inference.tree.engine import is_definite
 from fmog_cli.model.arrowhead import Arrowhead
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.indicators import Indicators
@@ -62,8 +61,7 @@ def test_the_tree_scores_it_piece_by_piece(pools):
 
 
 def test_a_fault_in_the_last_level_is_found(pools):
-    check_definite(pools[0])
+    assert is_definite(pools[0])
     blocks = pools[0].blocks.copy()
     blocks.border[-1, -1] = 50
-    with pytest.raises(NotPositiveDefiniteError):
-        check_definite(Pool.of_blocks(LAYOUT, pools[0].mean, blocks))
+    assert not is_definite(Pool.of_blocks(LAYOUT, pools[0].mean, blocks))

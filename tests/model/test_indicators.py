@@ -38,6 +38,7 @@ def test_marginals_are_sums_of_the_prior(indicators):
 
 
 def test_samples_have_the_priors_frequencies(indicators):
-    configs = np.ravel_multi_index(indicators.sample(200_000, np.random.default_rng(1)).T, LEVELS)
+    drawn = indicators.completed(np.full((200_000, len(LEVELS)), -1), np.random.default_rng(1))
+    configs = np.ravel_multi_index(drawn.T, LEVELS)
     found = np.bincount(configs, minlength=len(CONFIGS)) / len(configs)
     np.testing.assert_allclose(found, table(indicators).ravel(), atol=0.003)

@@ -43,12 +43,11 @@ def test_the_information_equals_its_sum_over_configurations(layout):
 
 @LAYOUTS
 @pytest.mark.parametrize("solver", [direct_solver, iterative_solver])
-def test_a_solver_inverts_the_information_in_what_is_trainable(layout, solver, monkeypatch):
+def test_a_solver_inverts_the_information(layout, solver, monkeypatch):
     monkeypatch.setattr(linear_solvers, "_LEFT", 1e-22)
     monkeypatch.setattr(linear_solvers, "_MOST_STEPS", 100)
     found, _, _ = make(layout, extra=0.3)
-    moves = found.parameters.trainable[: len(found.least)]
-    change = np.random.default_rng(0).normal(size=len(moves)) * moves
+    change = np.random.default_rng(0).normal(size=len(found.least))
     np.testing.assert_allclose(solver(found)(whole_matrix(found) @ change), change, atol=1e-8)
 
 

@@ -15,7 +15,7 @@ from fmog_cli.fitting.em.levels import SCALES, Levels
 from fmog_cli.fitting.planning import resolve
 from fmog_cli.fitting.runtime import Stage
 from fmog_cli.inference.density_engines import engine_for
-from fmog_cli.inference.tree.engine import check_definite
+from fmog_cli.inference.tree.engine import is_definite
 from fmog_cli.model.cells import Cells
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.indicators import Indicators
@@ -90,7 +90,7 @@ def test_the_e_step_is_the_posterior_of_each_scale_and_level():
 def test_a_curved_table_is_fitted_nearly_as_well_as_by_the_truth():
     mixture = grown(curved(3000)).mixture
     assert TRUTH - 0.4 < score(mixture, TEST).mean() < TRUTH + 0.1
-    check_definite(mixture.pool.minus_diagonal(FLOOR))
+    assert is_definite(mixture.pool.minus_diagonal(FLOOR))
 
 
 @pytest.mark.parametrize("layout", [Layout((3, 1), (1, 1)), Layout((3, 1), (2, 2)), Layout((2, 2), (1, 2))])
@@ -100,7 +100,7 @@ def test_columns_with_no_edge_stay_exactly_independent(layout):
         score(mixture, np.where(np.isin(range(4), own), TEST, np.nan)) for own in ([0], [3], [0, 3])
     )
     assert both == pytest.approx(a + d, abs=1e-9)
-    check_definite(mixture.pool.minus_diagonal(FLOOR))
+    assert is_definite(mixture.pool.minus_diagonal(FLOOR))
     reachable = TRUTH if layout.sizes[0] == 3 else TRUTH + np.log(0.1 / 1.005)  # c's sign needs a's levels
     assert score(mixture, TEST).mean() > reachable - 0.4
 
@@ -136,7 +136,7 @@ def test_ties_and_outliers_leave_every_level_above_the_floor():
     rows[:, 1], rows[:3, 2] = np.maximum(np.round(rows[:, 1]), 0), [500, -900, 2000]
     result = grown(rows)
     assert np.median(score(result.mixture, rows) - score(plain(Layout((4,), (1,))), rows)) > 3
-    check_definite(result.mixture.pool.minus_diagonal(FLOOR))
+    assert is_definite(result.mixture.pool.minus_diagonal(FLOOR))
 
 
 def test_a_stopped_fit_is_repeated_by_its_number_of_steps_on_any_threads():

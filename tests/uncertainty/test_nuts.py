@@ -45,7 +45,7 @@ def test_simulation_based_calibration():
     ranks = []
     for rng in np.random.default_rng(0).spawn(30):
         truth = from_the_prior(rng)
-        means, covariances = truth.pool.gaussians(truth.indicators.sample(6, rng))
+        means, covariances = truth.pool.gaussians(truth.indicators.completed(np.full((6, 2), -1), rng))
         rows = np.array(list(map(rng.multivariate_normal, means, covariances)))
         target = target_of(fits.problem(Graph.complete("ab"), LAYOUT, rows, FLOOR, PRIOR))
         chart = Unconstrained(target, is_on_entries=True)

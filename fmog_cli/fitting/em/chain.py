@@ -122,10 +122,8 @@ class Clique:
         levels = clique._levels(size, batch, tallies, n_iterations, rng)
 
         scale, level = np.nonzero(levels.weights)
-        means, slopes = (
-            np.empty((len(level), self.size)),
-            np.zeros((len(level), self.size, len(self._others.near))),
-        )
+        means = np.empty((len(level), self.size))
+        slopes = np.zeros((len(level), self.size, len(self._others.near)))
         means[:, y], means[:, tallied] = levels.means[level], tallies.means(levels.counts[level])
         slopes[:, y] = levels.slopes[level]
         covariances = np.tile(np.eye(self.size), (len(level), 1, 1))

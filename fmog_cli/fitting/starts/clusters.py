@@ -8,7 +8,6 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 
 from fmog_cli.arrays import Indices, Matrix, Vector
-from fmog_cli.errors import NotPositiveDefiniteError
 from fmog_cli.fitting.base import Attempt, Problem, Start
 from fmog_cli.fitting.starts import independent
 from fmog_cli.inference.tree import engine as tree
@@ -31,7 +30,7 @@ def start(problem: Problem, attempt: Attempt) -> Start:
     if max(layout.sizes) == 1:
         mixture = _by_column(problem, np.where(np.isnan(rows), mean, rows), pool, attempt.number, attempt.rng)
     else:
-        alike = Mixture(pool, Indicators.independent(np.full(k, -np.log(k)) for k in layout.levels))
+        alike = Mixture(pool, Indicators.even(layout.levels))
         blocks = [block for block, k in enumerate(layout.levels) if k > 1]
         mixture = split(alike, blocks, rows, problem.floor, attempt.number, attempt.rng)
     return Start(mixture, transforms=transforms)
@@ -77,13 +76,9 @@ def _cluster(residuals: Matrix, spread: Matrix, k: int, number: int, rng: np.ran
 def _feasible(pool: Pool, change: Matrix, floor: Vector) -> Pool:
     """Each block's change is safe alone. Together they may have to be smaller."""
     for share in 0.7 ** np.arange(12):
-        try:
-            tree.check_definite(
-                replace(pool, covariance=pool.covariance + share * change).minus_diagonal(floor)
-            )
-        except NotPositiveDefiniteError:
-            continue
-        return replace(pool, covariance=pool.covariance + share * change)
+        changed = replace(pool, covariance=pool.covariance + share * change)
+        if tree.is_definite(changed.minus_diagonal(floor)):
+            return changed
     return pool
 
 

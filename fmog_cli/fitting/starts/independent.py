@@ -29,12 +29,11 @@ def gaussian(problem: Problem) -> Mixture:
     """For one level: the sample covariance with zeros off the edges, and a diagonal that clears the floor."""
     rows = np.nan_to_num(problem.encoder.at(None).rows)
     excess = rows.T @ rows / len(rows) * problem.graph.support()
-    excess += np.diag(
-        problem.encoder.batch.cells.is_category * (1 - np.diag(excess))
-    )  # the spread within cells
+    is_category = problem.encoder.batch.cells.is_category
+    excess += np.diag(is_category * (1 - np.diag(excess)))  # the spread within cells
     excess += (max(-1.5 * np.linalg.eigvalsh(excess)[0], 0) + 1e-3) * np.eye(len(excess))
     pool = Pool(problem.layout, rows.mean(axis=0), excess).plus_diagonal(problem.floor)
-    return Mixture(pool, Indicators.independent(np.zeros((len(problem.layout.levels), 1))))
+    return Mixture(pool, Indicators.even(problem.layout.levels))
 
 
 def _together(values: Vector, k: int, rng: np.random.Generator) -> Matrix:

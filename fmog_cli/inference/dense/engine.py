@@ -85,7 +85,8 @@ class DenseEngine:
 
     def _draw_afresh(self, n_rows: int, rng: np.random.Generator) -> Matrix:
         """c ~ Pi, then mu^c + chol(Sigma^c) e, which needs no list of the configurations."""
-        means, covariances, config = self._distinct(self._mixture.indicators.sample(n_rows, rng))
+        unknown = np.full((n_rows, len(self._mixture.pool.layout.levels)), -1)
+        means, covariances, config = self._distinct(self._mixture.indicators.completed(unknown, rng))
         noise = rng.standard_normal((n_rows, means.shape[1]))
         spread: Matrix = np.einsum("rij,rj->ri", np.linalg.cholesky(covariances)[config], noise)
         return means[config] + spread

@@ -13,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.errors import NotPositiveDefiniteError
 from fmog_cli.inference.base import Engine, Gradient
 from fmog_cli.inference.tree import complete_rows, missing_rows
 from fmog_cli.inference.tree.cholesky import Factors, eliminate, pull_back, topology_of
@@ -49,10 +50,14 @@ class TreeEngine:
         return scores
 
 
-def check_definite(pool: Pool) -> None:
-    """Raise `NotPositiveDefiniteError` unless every Sigma^c is positive definite."""
-    for part in [pool] if pool.layout.n_entries <= MAX_DENSE else map(pool.of_levels, pool.pieces()):
-        eliminate(topology_of(part.layout), part.covariance)
+def is_definite(pool: Pool) -> bool:
+    """Whether every Sigma^c is positive definite."""
+    try:
+        for part in [pool] if pool.layout.n_entries <= MAX_DENSE else map(pool.of_levels, pool.pieces()):
+            eliminate(topology_of(part.layout), part.covariance)
+    except NotPositiveDefiniteError:
+        return False
+    return True
 
 
 def log_density(pool: Pool, log_prior: Vector, rows: Matrix, threads: int = 1) -> Vector:

@@ -41,7 +41,7 @@ def quantiles(mixtures: Gaussians, probability: float) -> Vector:
 
 
 @inlined
-def moments(mixtures: Gaussians, row: int) -> tuple[float, float]:
+def _moments(mixtures: Gaussians, row: int) -> tuple[float, float]:
     """The mean and the variance of one row's mixture."""
     weights, means, sds = mixtures.weights[row], mixtures.means[row], mixtures.sds[row]
     mean = variance = 0.0
@@ -75,7 +75,7 @@ def _quantiles(
     """
     for row in range(len(roots)):
         n_lines = _pack(mixtures, row, side, lines)
-        mean, variance = moments(mixtures, row)
+        mean, variance = _moments(mixtures, row)
         reach = math.sqrt(variance / tail) + 1e-12 * abs(mean)
         low, high = side * mean - reach, side * mean + reach
         z, last, before_last = side * mean + normal * math.sqrt(variance), reach, reach

@@ -19,7 +19,6 @@ from fmog_cli._numba.jit import inlined, kernel
 from fmog_cli._numba.simd import WIDTH, across, aligned_zeros, full, larger, load, store
 from fmog_cli._numba.simd_math import exp
 from fmog_cli.arrays import Indices, Matrix, Vector
-from fmog_cli.inference.univariate import chances
 from fmog_cli.inference.univariate.chances import Gaussians
 from fmog_cli.model.margin import FARTHEST, Margin
 
@@ -165,13 +164,6 @@ class _Room(NamedTuple):
     lines: Matrix  # for `integrate`
 
 
-def plain_moments(mixtures: Gaussians) -> Matrix:
-    """(2, n_rows) the mean and the variance of z."""
-    moments = np.empty((2, len(mixtures.weights)))
-    _plain_moments(mixtures, moments)
-    return moments
-
-
 def undone_moments(mixtures: Gaussians, margin: Margin | None, bounds: Matrix) -> Matrix:
     """(2, n_rows) the mean and the variance of x, which stops at each row's `bounds` (n_rows, 2)."""
     margin, moments = margin or _STRAIGHT, np.empty((2, len(bounds)))
@@ -202,12 +194,6 @@ def _table(margin: Margin, lower: float, upper: float) -> _Table:
         integrate(inverse, bounds, WIDTH, lines)
     zeros = np.cumsum(2 * halves) - halves
     return _Table(inverse, bounds, zeros, blocks[:, X_MEAN].ravel(), blocks[:, X_VARIANCE].ravel())
-
-
-@kernel
-def _plain_moments(mixtures: Gaussians, moments: Matrix) -> None:
-    for row in range(moments.shape[1]):
-        moments[0, row], moments[1, row] = chances.moments(mixtures, row)
 
 
 @kernel

@@ -67,7 +67,7 @@ class Recording(Schema):
                 if n_on and bdtrc(n_on - 1, n_tried, last / size) < _SURPRISE:
                     grains.append((size, float((n_on / n_tried - last / size) / (1 - last / size))))
                     last = size
-        return self.model_copy(update={"grains": tuple(grains)})
+        return self.replace(grains=tuple(grains))
 
     def with_favourites(
         self, values: Vector, counts: Vector, n_rows: float, draws: Vector, cells: Vector
@@ -83,7 +83,7 @@ class Recording(Schema):
             if len(distances := np.sort(np.abs(draws[is_near] - value))):
                 radius = distances[min(int(_CATCHMENT * lack), len(distances) - 1)]
                 favourites.append((value, radius, min(lack / np.sum(distances <= radius), 1)))
-        return self.model_copy(update={"favourites": tuple(tuple(map(float, one)) for one in favourites)})
+        return self.replace(favourites=tuple(tuple(map(float, one)) for one in favourites))
 
 
 def _may_round(cells: Vector, last: float, size: float) -> Mask:

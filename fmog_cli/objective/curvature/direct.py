@@ -48,7 +48,7 @@ def _arrow(information: Information, own: Indices, common: Indices) -> tuple[Sta
     """Each part's panel, which is A_p above B_p, and the corner C. Only lower triangles are filled."""
     parameters, terms, (n_parts, n_own) = information.parameters, information.terms, own.shape
     size, pairs = n_own + len(common), parameters.pairs.astype(np.uint32)
-    position = np.full(len(information.least), size, dtype=np.uint32)  # past the end, for those that are held
+    position = np.empty(len(information.least), dtype=np.uint32)
     position[own], position[common] = np.arange(n_own), np.arange(n_own, size)
     places = np.hstack(
         [terms.picked, parameters.place[terms.picked[:, pairs[:, 0]], terms.picked[:, pairs[:, 1]]]]
@@ -75,7 +75,7 @@ def _accumulate(
     corner: Matrix,
 ) -> None:
     """Add every term, a line at a time. `positions` are those of its means, and then of its `pairs`."""
-    n_vars, size, n_own = len(product), panels.shape[1], panels.shape[2]
+    n_vars, n_own = len(product), panels.shape[2]
     for term in range(len(terms.mass)):
         mass, w, v, wall = terms.mass[term], terms.w[term], terms.v[term], terms.wall[term]
         panel = panels[terms.part[term]]
@@ -98,9 +98,9 @@ def _accumulate(
             here = at[-1]
             for b in range(len(at)):
                 row, column = max(here, at[b]), min(here, at[b])
-                if row < size and column < n_own:
+                if column < n_own:
                     panel[row, column] += line[b]
-                elif row < size:
+                else:
                     corner[row - n_own, column - n_own] += line[b]
 
 

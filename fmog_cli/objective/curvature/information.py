@@ -41,7 +41,7 @@ class Information:
     parameters: Parameters
     terms: Terms
     own: Indices  # (n_parts, n_own), the parameters of each part
-    common: Indices  # the trainable parameters that all parts have
+    common: Indices  # the parameters that all parts have
     least: Vector  # that the diagonal may be
     extra: Vector  # which is then added to it
 
@@ -80,7 +80,7 @@ class Information:
 
 def _least(parameters: Parameters, pool: Pool, mass: Vector, barrier: BarrierWeights) -> Vector:
     """Even a parameter that no term touched gets a little of what independent columns would give it."""
-    level_mass = pool.layout.level_totals(mass)[parameters.level_of_entry]
+    level_mass = parameters.logits.level_totals(mass)[parameters.level_of_entry]
     precision = (level_mass + barrier.trace) / pool.covariance.diagonal()
     of_pairs = precision[parameters.first] * precision[parameters.second] / mass.sum()
     return _LEAST_SHARE * np.concatenate([precision, of_pairs / 2])

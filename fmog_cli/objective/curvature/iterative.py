@@ -24,15 +24,14 @@ def is_cheaper(information: Information) -> bool:
 
 def iterative_solver(information: Information) -> Preconditioner:
     system = _System(information)
-    solve = conjugate_gradients(system.product, system.guess)
-    return lambda gradient: solve(gradient * system.moves)
+    return conjugate_gradients(system.product, system.guess)
 
 
 class _System:
     def __init__(self, information: Information) -> None:
         parameters, terms = information.parameters, information.terms
-        self._terms, size = terms, len(information.least)
-        self.moves = parameters.trainable[:size]
+        self._terms = terms
+        self._size = size = len(information.least)
         self._places = parameters.place[terms.picked[:, :, None], terms.picked[:, None, :]] % (size + 1)
         self._halves = np.append(np.ones(parameters.means.stop), 1 / parameters.copies)
 
@@ -56,14 +55,14 @@ class _System:
         terms, (m, e) = self._terms, self._spread(change)
         weighed = terms.mass[:, None, None] * terms.w
         bent = self._gathered(times(weighed, m), weighed @ e @ terms.w / 2 + terms.v @ e @ terms.wall)
-        return (bent + self._added * change) * self.moves
+        return bent + self._added * change
 
     def guess(self, gradient: Vector) -> Vector:
         basis, (g, gs) = self._basis, self._spread(gradient * self._halves)
         m = times(basis, times(basis.mT, self._mean_shares * g) / self._of_means)
         e = basis @ (basis.mT @ (self._shares * gs) @ basis / self._of_pairs) @ basis.mT
         step = self._gathered(self._mean_shares * m, self._shares * e) * self._halves
-        return (step + self._untouched * gradient) * self.moves
+        return step + self._untouched * gradient
 
     def _spread(self, values: Vector) -> tuple[Matrix, Stack]:
         """Each term's vector and symmetric matrix, which is zero where there is no edge."""
@@ -71,9 +70,8 @@ class _System:
 
     def _gathered(self, vectors: Matrix, matrices: Stack) -> Vector:
         """`_spread` backwards."""
-        size = len(self.moves)
-        of_means = np.bincount(self._terms.picked.ravel(), vectors.ravel(), size)
-        return np.add(of_means, np.bincount(self._places.ravel(), matrices.ravel(), size + 1)[:size])
+        of_means = np.bincount(self._terms.picked.ravel(), vectors.ravel(), self._size)
+        return np.add(of_means, np.bincount(self._places.ravel(), matrices.ravel(), self._size + 1)[:-1])
 
 
 def _common_basis(terms: Terms) -> Stack:

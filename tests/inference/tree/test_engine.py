@@ -7,7 +7,6 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from fmog_cli.errors import NotPositiveDefiniteError
 from fmog_cli.inference.tree import engine as tree
 from fmog_cli.model.layout import Layout
 from fmog_cli.model.pool import Pool
@@ -166,11 +165,10 @@ def test_many_levels_of_the_first_block_need_little_more_memory_than_their_gradi
 def test_one_indefinite_configuration_is_found():
     covariance = np.eye(4)
     covariance[0, 1] = covariance[1, 0] = 5.0  # two levels of one column, so in no configuration
-    tree.check_definite(Pool(Layout.factorial(2, 2), np.zeros(4), covariance))
+    assert tree.is_definite(Pool(Layout.factorial(2, 2), np.zeros(4), covariance))
 
     covariance[1, 3] = covariance[3, 1] = 1.001
-    with pytest.raises(NotPositiveDefiniteError):
-        tree.check_definite(Pool(Layout.factorial(2, 2), np.zeros(4), covariance))
+    assert not tree.is_definite(Pool(Layout.factorial(2, 2), np.zeros(4), covariance))
 
 
 def test_no_array_of_rows_by_configurations_is_made():
