@@ -66,11 +66,11 @@ def test_the_configs_run(fmog, config):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("page", "printed"), [("python.md", "hue_mean"), ("prediction.md", "Intercept")])
-def test_the_python_examples_run(fmog, capsys, page, printed):
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_the_python_examples_run(fmog, capsys, page):
     fmog("init .")
     exec("".join(blocks(page, "python")), {})
-    assert printed in capsys.readouterr().out
+    assert {"python.md": "hue_mean", "prediction.md": "Intercept"}.get(page, "\n") in capsys.readouterr().out
 
 
 def test_the_readme_lists_every_page():

@@ -76,7 +76,9 @@ def visits(tmp_path):
     "line", ["learn-graph t.csv", f"fit t.csv -o m {FIT}", f"crossval t.csv -o d {CROSSVAL}"]
 )
 def test_repeated_measures_are_groups_with_a_note_unless_a_flag_settles_it(fmog, visits, line):
-    assert "--groups" not in fmog(f"{line} --no-groups").stderr
+    few = "--columns a,b,c"  # or the subjects would be fitted as 30 categories, which is slow
+    assert "--groups subject" in fmog(f"{line} {few}").stderr
+    assert "--groups" not in fmog(f"{line} {few} --no-groups").stderr
     assert "--groups subject" in fmog(line).stderr
     assert "--groups" not in fmog(f"{line} --groups subject").stderr
 

@@ -10,7 +10,6 @@ from pandas.testing import assert_frame_equal
 
 from fmog_cli import FactorialMixture, learn_graph, load
 from tests.fits import SAMPLES
-from tests.test_docs import PAGES, blocks
 
 CHEAP = {"k": 2, "indicators": "independent", "margins": "none", "estimator": "ml", "starts": 2}
 FLAGS = " ".join(f"--set models.fmog.{key}={value}" for key, value in CHEAP.items())
@@ -144,13 +143,6 @@ def test_a_fit_that_stops_early_warns(frame):
 def test_bad_input_is_refused_with_its_cause(frame, call, message):
     with pytest.raises(ValueError, match=message):
         call(frame)
-
-
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_the_examples_in_the_docs_run(fmog, page, capsys):
-    fmog("init .")
-    exec("".join(blocks(page, "python")), {})
-    assert capsys.readouterr().out
 
 
 def test_a_frame_that_has_some_of_the_names_is_never_matched_by_position(frame):

@@ -76,7 +76,7 @@ def test_a_note_names_each_rule_and_none_turns_them_off(fmog):
     filled = pd.read_csv(StringIO(fmog("impute m.json blank.csv").stdout))
     pd.testing.assert_frame_equal(filled, plots(), check_dtype=False)
     assert "Rule: points = a + b + c" in fmog("show m.json").stdout
-    assert "covariance,a,b" in fmog("estimates m.json t.csv").stdout
+    assert "covariance,a,b" in fmog("estimates m.json t.csv --resamples 10").stdout
     assert "Rule:" not in fmog(f"{line} --columns family,plant --rules none").stdout
 
 

@@ -70,6 +70,7 @@ def test_sources_are_saved_with_the_true_graph(tmp_path):
     assert set(map(frozenset, again.graph_.edges)) == set(map(frozenset, STAR))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"groups": "g"}, {"k": 2}], ids=str)
 def test_the_order_of_the_rows_changes_nothing(settings):
     table = driven(150).round(1).assign(g=np.arange(150) // 3)
@@ -81,6 +82,7 @@ def test_the_order_of_the_rows_changes_nothing(settings):
     assert first.score_samples(table) == pytest.approx(second.score_samples(table), abs=1e-9)
 
 
+@pytest.mark.slow
 def test_a_few_ties_at_zero_leave_the_other_rows_predictions_narrow():
     rng = np.random.default_rng(0)
     length, width = rng.uniform(1, 5, (2, 1000))

@@ -46,6 +46,7 @@ def test_a_start_from_a_like_fit_ends_about_as_high_as_a_cold_one(before, after)
     assert warm.solution.objective > cold.solution.objective - 0.02
 
 
+@pytest.mark.slow
 def test_the_clique_that_levels_help_leads_though_another_is_as_large():
     rng = np.random.default_rng(0)
     cluster, noise = rng.integers(3, size=400), rng.normal(size=(400, 5))

@@ -83,6 +83,7 @@ def test_a_binary_column_is_a_probit(frame, se, cov_type):
     assert found.loc[VARIANCE].tolist() == pytest.approx([1, 0, 1, 1, np.nan], nan_ok=True)
 
 
+@pytest.mark.slow
 def test_an_ordinal_column_is_an_ordered_probit_whose_thresholds_are_uncertain(frame):
     frame.y = np.digitize(frame.y, [-1.5, -0.5, 0.2, 2])
     oracle = OrderedModel(frame.y, frame[["x", "z"]]).fit(method="bfgs", disp=False)

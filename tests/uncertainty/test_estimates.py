@@ -90,6 +90,7 @@ def test_nearly_collinear_columns_keep_their_curvature(frame):
     assert found.se["covariance", "y", "z"] == pytest.approx(expected, rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, PAPERS | {"k": 1}])
 def test_resamples_allow_for_blank_parents(frame, settings):
     frame.loc[:79, "y"], parents = np.nan, {"y": ["x"], "z": ["y"]}
@@ -144,6 +145,7 @@ def test_a_few_groups_give_as_few_degrees_of_freedom(frame, se):
     assert found.p_value == pytest.approx(2 * stats.t.sf(found.estimate / found.se, 5))
 
 
+@pytest.mark.slow
 def test_the_seed_alone_settles_the_resamples(frame):
     model, rows = fitted(frame, ONE)
     request = Request(se="bootstrap", resamples=20)

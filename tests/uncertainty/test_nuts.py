@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from scipy.stats import invgamma, kstest
 
 from fmog_cli.fitting.gradient import target_of
@@ -40,6 +41,7 @@ def invariants(mixture, rows):
     ]
 
 
+@pytest.mark.slow
 def test_simulation_based_calibration():
     """The truth's rank among the draws is uniform (Talts and others, 2018)."""
     ranks = []
@@ -59,6 +61,7 @@ def half_normal(position):
     return (-position @ position / 2 if position[0] > 0 else -np.inf), -position
 
 
+@pytest.mark.slow
 def test_a_wall_is_never_crossed_and_counts_as_divergences_whatever_the_jobs():
     doing = []
     chains = run_chains(half_normal, np.array([0.5, 0]), 2, 600, [0], Runtime(show=doing.append))

@@ -22,6 +22,7 @@ from tests import fits, typed
 BRIEF = {"estimator": "bayes", "chains": 1, "draws": 8, "starts": 1}
 
 
+@pytest.mark.slow
 def test_a_gaussian_regression_has_the_posterior_of_its_closed_form():
     """Under priors this vague it is Student's t around least squares, with a scaled inverse chi-square."""
     rng = np.random.default_rng(0)
@@ -59,6 +60,7 @@ def test_a_gaussian_regression_has_the_posterior_of_its_closed_form():
         model.estimates(frame, se="bootstrap")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["independent", "coupled", "shared"])
 def test_every_draw_keeps_the_independences_and_survives_the_file(family, tmp_path):
     frame = fits.draw(fits.planted(), 60).assign(d=np.sin(np.arange(60)))[list("dcab")]
@@ -102,6 +104,7 @@ def test_types_with_regressors_and_a_search():
     assert np.ptp([draw.regression.coefficients[-1] for draw in model.density.draws], axis=0).all()
 
 
+@pytest.mark.slow
 def test_an_average_of_fits_gives_way_to_the_draws():
     frame = fits.draw(fits.planted(), 150)[["a", "b"]]
     settings = {"indicators": "shared", "margins": "none", "prior": {"strength": 20, "ridge": 2}}
@@ -143,6 +146,7 @@ def test_a_saved_posterior_keeps_its_answers():
     np.testing.assert_allclose(log_density(model.density, rows), [-8.9865596, -3.439288], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_commands_answer_and_warn_of_short_chains(fmog, frame):
     model = "models.fmog={kind: gaussian, estimator: bayes, chains: 2, draws: 10}"
     fitted = fmog(f"fit t.csv --set '{model}' -o m.json --jobs 1")

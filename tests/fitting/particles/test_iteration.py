@@ -99,11 +99,13 @@ def test_the_default_takes_particles_only_where_they_help(gap):
     assert (search.chosen.particles, len(search.chosen.k) == 24) == ((128, True) if gap else (None, False))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", [*oracles.FAMILIES, "auto"])
 def test_a_given_k_works_in_every_family_and_survives_its_file(family, tmp_path):
     table, edges = wide(150, 44)
     model = fits.auto(table, edges, **PLAIN | {"indicators": family}, budget=8, max_iter=4, effort="low")
     assert model.record.status == "iteration_limit"
+    assert model.record.estimates
     save_model(tmp_path / "m.json", model)
     assert held_out(load_model(tmp_path / "m.json"), table) == pytest.approx(model.record.train_loglik)
 
