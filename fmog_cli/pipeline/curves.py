@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import orth
-from scipy.special import chdtrc, ndtri
+from scipy.special import chdtrc, log_ndtr, ndtr, ndtri, ndtri_exp
 
 from fmog_cli.arrays import Mask, Matrix, Vector
 from fmog_cli.fitting.runtime import Runtime, Stage
@@ -19,7 +19,7 @@ from fmog_cli.model.density import Density, Scaling
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.identification import confounded
 from fmog_cli.model.rows import Rows
-from fmog_cli.regression.outcome import Outcome, Search
+from fmog_cli.regression.outcome import Fit, Outcome, Search
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import FittedModel
 
@@ -28,7 +28,8 @@ _MOST_SEARCHED, _TIME_SHARE = 8000, 0.5  # rows, and of a time limit
 _DEPENDENT, _NOT_GAUSSIAN = 0.01, 0.002  # levels of tests
 _MOST_TESTED = 2000  # rows, for Gaussian errors
 _LEVEL_ROWS = 4  # for each parameter. With no prior, slopes can line up fewer by chance.
-_FEW_ZEROS = 0.1  # of the rows. Many at a bound of 0 ask for a latent mean below it, which has no log.
+_SKEWED, _LEAST_POWER = 0.5, 1 / 3  # A Poisson's spread is its mean to the power 1 / 2.
+_LEAST_MEAN = 0.02  # of the rows' mean, so that every row's deviance is finite
 _SURE = 3  # standard errors
 
 
@@ -120,20 +121,41 @@ def _chosen(outcome: Outcome, search: Search, plan: Plan, stage: Stage) -> Curve
     moving = search._replace(has_spread=not outcome.is_category, tick=stage.step)
     richer = [moving] if moving.has_spread else []
     richer.append(moving._replace(has_bends=True))
-    is_positive = outcome.ends[1].min() >= 0 and outcome.rows.mean(outcome.ends[1] == 0) < _FEW_ZEROS
-    if moving.has_spread and outcome.covariates == outcome.terms and is_positive:
-        richer.append(richer[-1]._replace(is_log=True))
+    if moving.has_spread and outcome.covariates == outcome.terms and outcome.ends[1].min() >= 0:
+        richer += [one._replace(is_log=True) for one in richer[outcome.amounts is None :]]
     for one in (one for one in richer if not stage.is_over):
         try:
             fit = outcome.fit(one)
         except (np.linalg.LinAlgError, ValueError):  # as a logarithm may diverge
             continue
         lead = _lead(outcome, fit.scores - best.scores)
-        if not best.curves.is_straight:  # Neither is simpler, so the noisy rows get a say too.
+        if one.is_log and outcome.amounts is not None:
+            best = fit if _has_better_means(outcome, outcome.amounts, fit, best) else best
+        elif not best.curves.is_straight:  # Neither is simpler, so the noisy rows get a say too.
             best = fit if lead + _lead(outcome, fit.closeness - best.closeness) > 0 else best
         elif not fit.curves.is_straight if one.has_bends else fit.curves.spread.smooths:
             best = fit if lead > (2 if one.is_log else 1) else best
     return best.curves if search.is_sparse or best is not plain else None
+
+
+def _has_better_means(outcome: Outcome, amounts: Vector, log: Fit, best: Fit) -> bool:
+    """By Tweedie's deviance, as scores hardly see a skewed mean. Even that is noisy.
+
+    So a log is presumed if most amounts are positive, too skewed for a Tobit, and spread as their mean grows.
+    """
+    means, bar = best.means, 1
+    if not best.curves.is_log:
+        sds = best.curves.scale * best.curves.spreads(outcome.regressors)
+        z = (means - np.array([[0], [amounts.max()]])) / sds
+        normal = -ndtri_exp(log_ndtr((means - amounts) / sds) - log_ndtr(z[0]))[amounts > 0]  # in a Tobit
+        skewness = np.mean((normal - normal.mean()) ** 3) / normal.std() ** 3
+        moments = np.cov(np.log([log.means, log.curves.spreads(outcome.regressors)]))[0]
+        is_skewed = skewness > max(_SKEWED, _SURE * np.sqrt(6 / len(normal)))
+        grows = not best.curves.is_plain and moments[1] > _LEAST_POWER * moments[0]
+        bar = -1 if is_skewed and grows and np.median(amounts) else _SURE if best.curves.is_straight else 1
+        means = sds * np.subtract(*z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))  # within bounds
+    seen, first, second = (one / outcome.rows.mean(one) + _LEAST_MEAN for one in (amounts, means, log.means))
+    return _lead(outcome, (seen + first) / np.sqrt(first) - (seen + second) / np.sqrt(second)) > bar
 
 
 def _lead(outcome: Outcome, gains: Vector) -> float:

@@ -32,7 +32,7 @@ _MOST_OPTIMISM, _MANY_CENSORED = 2, 0.25
 _CHOICE = 3  # degrees of freedom that the folds hide, as all rows chose each smooth (Friedman, 1991)
 _FEWEST_VARYING = 10  # rows
 _LEAST_SPREAD = 0.02  # of the mean spread, lest a few rows that nearly repeat rule the mean
-_MANY_BLANK = 0.05  # of the rows
+_MANY_BLANK, _MANY_ZEROS = 0.05, 0.1  # of the rows
 
 
 class Search(NamedTuple):
@@ -46,11 +46,12 @@ class Search(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """The log-likelihoods of held-out cells under logistic errors, and minus the sizes of their errors."""
+    """The log-likelihoods of held-out cells under logistic errors, minus their errors' sizes, and means."""
 
     curves: Curves
     scores: Vector
     closeness: Vector
+    means: Vector
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,14 @@ class Outcome:
         return np.asarray(np.where(np.isinf(self.ends), self.ends[::-1], self.ends).mean(axis=0))
 
     @cached_property
+    def amounts(self) -> Vector | None:
+        """The cells as numbers, if many are at a bound of 0."""
+        if self.is_category:
+            return None
+        column = self.rows.values[:, self.rows.columns.index(self.name)]
+        return column if self.rows.mean(np.isinf(self.ends[0]) & (column == 0)) >= _MANY_ZEROS else None
+
+    @cached_property
     def terms(self) -> list[str]:
         """Those that vary, by how much they seem to move the cells."""
         names = [name for name, values in self.regressors.items() if len(values) and np.ptp(values)]
@@ -139,10 +148,17 @@ class Outcome:
 
     def fit(self, start: Curves | Search) -> Fit:
         """With the smooths and the penalties of some curves, or with those that a search finds."""
+        ends = self.ends
+        if start.is_log and self.amounts is not None:
+            # A log has no latent mean below 0, so the amounts themselves are regressed. A bound then passes
+            # on only the uncensored rows' share of each effect (Greene, 1981), which this makes up for.
+            sizes = self.rows.weights * (start.means(self.regressors) if isinstance(start, Curves) else 1)
+            shares = np.isfinite(ends).all(axis=0) + (ends[1] == 1.5) * (self.amounts == 1) / 2  # as 0 rounds
+            ends = np.tile(self.amounts / np.average(shares, weights=sizes), (2, 1))
         if isinstance(start, Curves):
             lines = [spanning(self.controls, [name], 2, _FLAT / start.scale**2) for name in self.controls]
             start = start.replace(mean=start.mean.replace(smooths=(*start.mean.smooths, *lines)))
-        fit = replace(self, regressors={**self.regressors, **self.controls})._climb(start)
+        fit = replace(self, regressors={**self.regressors, **self.controls}, ends=ends)._climb(start)
         mean, zeros = fit.curves.mean, {name: np.zeros(1) for name in self.controls}
         constant = mean.constant + sum(
             one(zeros, False)[0] for one in mean.smooths if {*one.knots} <= {*zeros}
@@ -188,7 +204,8 @@ class Outcome:
         optimism *= 1 + _CHOICE * n_chosen / self.rows.size
         is_classical = self.is_category or (curves.is_plain and not are_lines_chosen)
         scale = sqrt(self.rows.mean(sds**2))
-        return Fit(curves.replace(scale=scale, optimism=1 if is_classical else optimism), scores, closeness)
+        curves = curves.replace(scale=scale, optimism=1 if is_classical else optimism)
+        return Fit(curves, scores, closeness, held_means)
 
     def _first(self, start: Curves | Search) -> tuple[Curves, Vector, Vector]:
         """Curves, their mean's sum and the standard deviations, which a search has yet to find."""
@@ -249,7 +266,7 @@ class Outcome:
 
     def _median(self, means: Vector, sds: Vector) -> float:
         """Of the standardised errors, or 0 if many are censored. A wrong mean hardly moves sizes about it."""
-        if np.isinf(self.ends).any(axis=0).mean() > _MANY_CENSORED:
+        if np.mean(np.isinf(self.ends).any(axis=0) | (self.points == 0)) > _MANY_CENSORED:
             return 0
         shifts = self._moments(means, sds)[0]
         return float(np.quantile(shifts, 0.5, weights=self.rows.weights, method="inverted_cdf"))

@@ -13,6 +13,7 @@ from fmog_cli.fitting import runtime
 from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline import curves
 from fmog_cli.regression.outcome import Outcome
+from fmog_cli.uncertainty.effects import Effects
 
 QUICK = {"k": 1, "margins": "none", "prior": {"kind": "shrinkage", "strength": 1, "ridge": 0.1}}
 TWO_LEVELS = QUICK | {"k": 2, "indicators": "shared", "starts": 1}
@@ -198,6 +199,31 @@ def test_a_few_zeros_leave_the_log_scale_and_its_slopes():
     tied = curves_of(fit(table.assign(y=table.y.where(table.y > table.y.quantile(0.04), 0))))
     assert tied.is_log
     assert tied.slopes == pytest.approx(curves_of(fit(table)).slopes, rel=0.1)
+
+
+@pytest.mark.parametrize("kind", ["poisson", "negative binomial", "hurdle", "whole hurdle"])
+def test_many_zeros_leave_multiplicative_effects_and_means_right(kind):
+    table, rng = rows(2000), np.random.default_rng(1)
+    means = np.exp(0.6 * table.x + 0.3 * table.w)
+    spent = means * (rng.random(2000) < 0.7) * np.exp(0.8 * table.y - 0.32) / 0.7
+    counts = rng.poisson(means if kind == "poisson" else means * rng.exponential(size=2000))
+    unit = 500 if kind == "whole hurdle" else 1
+    table.y = {"hurdle": spent, "whole hurdle": np.ceil(unit * spent)}.get(kind, counts)
+    model = fit(table, **TWO_LEVELS | {"margins": "flexible"})
+    density, new = model._model.density, pd.DataFrame({"x": [-1.0, 0, 1], "w": 0.0})
+    effects = Effects(density, Rows(density.arrows, table[[*density.inputs]].to_numpy(float), {}))
+    assert effects(density)[-2:] / unit == pytest.approx(means.mean() * np.array([0.6, 0.3]), rel=0.15)
+    answers = model.predict_columns(new, "y").y_mean / unit
+    assert answers.tolist() == pytest.approx(np.exp(0.6 * new.x).tolist(), rel=0.12)
+
+
+@pytest.mark.parametrize(("shift", "is_skewed"), [(0, False), (-1, False), (0, True)])
+def test_a_tobit_is_not_taken_for_a_logarithm(shift, is_skewed):
+    table = rows(400)
+    errors = np.random.default_rng(1).exponential(1.5, 400) - 1.5 if is_skewed else table.y
+    table.y = (shift + table.x + 0.6 * table.w + errors).clip(0)
+    fitted = curves_of(fit(table))
+    assert fitted is None or not fitted.is_log
 
 
 def test_without_sparse_more_covariates_than_rows_are_refused():
