@@ -63,13 +63,13 @@ def unconfounded(rows: Rows, graph: Graph) -> Rows:
 def with_least_squares(rows: Rows, model: FittedModel) -> Rows | None:
     """With lines for the numbers whose jointly fitted slopes cannot be trusted, if there are any."""
     fitted = replace(rows, arrows=model.density.arrows)
-    outcomes = [Outcome.of(fitted, at) for at in model.density.positions(doubtful_slopes(rows, model))]
+    outcomes = [Outcome.of(fitted, at) for at in model.density.positions(_doubtful_slopes(rows, model))]
     lines = {outcome.name: outcome.fit(Search(is_sparse=False)).curves for outcome in outcomes}
     arrows = replace(fitted.arrows, curves={**fitted.arrows.curves, **lines})
     return replace(rows, arrows=arrows) if lines else None
 
 
-def doubtful_slopes(rows: Rows, model: FittedModel) -> list[str]:
+def _doubtful_slopes(rows: Rows, model: FittedModel) -> list[str]:
     """Those numbers whose errors depend on their regressors, or whose levels may be chance."""
     density, arrows, doubtful = model.density, model.density.arrows, list[str]()
     mask, design, cells = arrows.free_mask(), arrows.design(rows.values), arrows.cells(rows.values)

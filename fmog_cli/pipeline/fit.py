@@ -30,7 +30,7 @@ from fmog_cli.parallel import consecutive
 from fmog_cli.pipeline.checks import check_graph
 from fmog_cli.pipeline.components import fit_components, fit_with_blank_parents
 from fmog_cli.pipeline.criteria import with_criteria
-from fmog_cli.pipeline.curves import doubtful_slopes, unconfounded, with_curves, with_least_squares
+from fmog_cli.pipeline.curves import unconfounded, with_curves, with_least_squares
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.record import FittedModel, MonteCarloError, Projection
 from fmog_cli.uncertainty.posterior import sample_posterior
@@ -81,18 +81,13 @@ def _fit_model(rows: Rows, graph: Graph, plan: Plan, seed: int, runtime: Runtime
     rows = unconfounded(with_curves(rows, plan, runtime), graph)
     fitting = fit_with_blank_parents if rows.blank_parents.any() else fit_components
     model = fitting(rows, graph, plan, seed, runtime)
-    while rows.is_mixed and plan.estimator != "bayes" and (held := with_least_squares(rows, model)):
+    while rows.is_mixed and (held := with_least_squares(rows, model)):
         model = fitting(rows := held, graph, plan, seed, runtime)
     if absent := (plan.stop_at or {}).keys() - runtime.timetable.stages.keys():
         raise InputError(f"This fit has no stage {listing(sorted(absent))}. Remove that from stop_at.")
     if plan.estimator == "bayes":
         model = sample_posterior(model, rows, runtime)
     warnings = instrument_warnings(rows, model.density.arrows, graph)
-    if plan.estimator == "bayes" and rows.is_mixed and (doubtful := doubtful_slopes(rows, model)):
-        warnings.append(
-            f"The errors of {listing(doubtful)} depend on the regressors, which a posterior cannot allow "
-            "for, so its coefficients may be far off. Remove estimator, or use kind: gaussian."
-        )
     if cuts := runtime.timetable.cuts:
         model = replace(model, plan=plan.replace(stop_at=cuts))
         warnings.append(

@@ -167,6 +167,19 @@ class Outcome:
         curves = fit.curves.replace(mean=mean.replace(constant=constant, smooths=kept))
         return fit._replace(curves=with_slopes(curves, self.rows.arrows, self.regressors, self.rows.weights))
 
+    def line_noise(self, lines: Curves) -> tuple[Matrix, Vector]:
+        """Noise times the first, (n_rows, n_terms), varies as the slopes do, about the regressors' means.
+
+        That is the sandwich, to which a row with leverage adds the variance that its error cannot show.
+        """
+        shifts, shares = self._moments(lines.means(self.regressors), np.full(len(self.points), lines.scale))
+        design, precisions = np.column_stack([*self.regressors.values()]), self.rows.weights * shares
+        centre = np.average(design, axis=0, weights=precisions)
+        design = (design - centre) * np.sqrt(precisions)[:, None]
+        inverse = np.linalg.pinv(design).T
+        variances = shifts**2 / shares + np.sum(inverse * design, axis=1)
+        return inverse * lines.scale * np.sqrt(variances)[:, None], centre
+
     def _climb(self, start: Curves | Search) -> Fit:
         search = start if isinstance(start, Search) else None
         curves, index, sds = self._first(start)

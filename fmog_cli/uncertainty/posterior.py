@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from fmog_cli.arrays import Stack, Vector
+from fmog_cli.arrays import Matrix, Stack, Vector
 from fmog_cli.fitting import gradient
 from fmog_cli.fitting.base import ComponentFit
 from fmog_cli.fitting.component import joined
@@ -17,9 +17,12 @@ from fmog_cli.fitting.refit import warm_fits
 from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.inference.density_engines import DensityEngines
 from fmog_cli.inference.quantities import Quantities
+from fmog_cli.model.density import Density
 from fmog_cli.model.draws import Draws, evenly, parameters_of
+from fmog_cli.model.regression import Regression
 from fmog_cli.model.rows import Rows
 from fmog_cli.objective.target import Target
+from fmog_cli.regression.outcome import Outcome
 from fmog_cli.spec.priors import ExpertsPrior
 from fmog_cli.spec.record import MOST_R_HAT, FittedModel, PosteriorRecord, Trace
 from fmog_cli.uncertainty.nuts import run_chains
@@ -47,20 +50,40 @@ def sample_posterior(model: FittedModel, rows: Rows, runtime: Runtime) -> Fitted
         chains.append(run_chains(space.log_density, start, n_chains, n_draws, (seed, at), titled))
     runtime.show("checking the chains")
 
+    mode, rng = model.density, np.random.default_rng(seed)
+    held = zip(mode.positions(mode.arrows.curves), mode.arrows.curves.values(), strict=True)
+    noises = {at: Outcome.of(replace(rows, arrows=mode.arrows), at).line_noise(lines) for at, lines in held}
+
     def parameters(chain: int, draw: int) -> Vector:
         parts = [
             fit.at(space.target, space.point(run.positions[chain, draw])).density()
             for fit, space, run in zip(fits, spaces, chains, strict=True)
         ]
-        return parameters_of(joined(model.density.graph, parts))
+        return parameters_of(_with_drawn_lines(joined(model.density.graph, parts), noises, rng))
 
     n_kept = np.clip(_MOST_NUMBERS // sum(space.size for space in spaces), _FEWEST_KEPT, _MOST_KEPT)
     kept = evenly(n_draws, int(n_kept) // n_chains).tolist()
     stack = np.array([[parameters(chain, at) for at in kept] for chain in range(n_chains)])
-    draws = Draws.of(model.density, stack)
+    draws = Draws.of(_with_drawn_lines(mode, {}, rng), stack)
     record = _record(draws, rows, sum(run.divergences for run in chains), len(fits) * n_chains * n_draws)
-    density = replace(model.density, draws=replace(draws, weights=record.weights))
+    density = replace(draws.mode, draws=replace(draws, weights=record.weights))
     return replace(model, density=density).recording(posterior=record)
+
+
+def _with_drawn_lines(
+    density: Density, noises: dict[int, tuple[Matrix, Vector]], rng: np.random.Generator
+) -> Density:
+    """The lines that the chains held become coefficients, which vary as least squares' do."""
+    if not (density.regression and (arrows := density.arrows).curves):
+        return density
+    coefficients, centre = density.regression.coefficients.copy(), density.scaling.centre.copy()
+    centre[density.positions(arrows.curves)] += [lines.intercept for lines in arrows.curves.values()]
+    for at, (noise, means) in noises.items():
+        moves = rng.standard_normal(len(noise)) @ noise
+        coefficients[arrows.term_mask()[:, at], at] += moves
+        centre[at] -= moves @ means
+    regression = Regression(replace(arrows, curves={}), coefficients)
+    return replace(density, regression=regression, scaling=replace(density.scaling, centre=centre))
 
 
 def _inside(fit: ComponentFit, target: Target) -> Vector:

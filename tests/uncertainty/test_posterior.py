@@ -181,3 +181,26 @@ def test_the_commands_answer_and_warn_of_short_chains(fmog, frame):
     saved["draws"]["deviations"] = saved["draws"]["deviations"][8:]
     Path("m.json").write_text(json.dumps(saved))
     assert "deviations are damaged" in fmog("show m.json", status=2).stderr
+
+
+@pytest.mark.slow
+def test_slopes_are_the_means_where_skewed_errors_grow():
+    """The errors' peak does not move with x at all."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0.1, 2, 300)
+    frame = pd.DataFrame({"x": x + 100, "y": x * rng.exponential(size=300) - 0.3})
+    settings = BRIEF | {
+        "draws": 100,
+        "k": 2,
+        "margins": "none",
+        "prior": {"kind": "shrinkage", "strength": 1},
+    }
+    with warnings.catch_warnings(action="ignore"):  # of short chains
+        model = FactorialMixture(target="y", **settings).fit(frame)
+    line, centred = stats.linregress(x, frame.y), x - x.mean()
+    sandwich = np.linalg.norm(centred * (frame.y - line.intercept - line.slope * x)) / (centred @ centred)
+    slopes = model.posterior_draws()["coefficient[y, x]"]
+    assert slopes.mean() == pytest.approx(line.slope, abs=sandwich / 3)
+    assert slopes.std() == pytest.approx(sandwich, rel=0.2)
+    means = model.predict_columns(pd.DataFrame({"x": [100.5, 102]}), "y").y_mean
+    assert means.tolist() == pytest.approx(line.intercept + line.slope * np.array([0.5, 2]), abs=0.1)
