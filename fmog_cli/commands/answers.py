@@ -64,7 +64,7 @@ def _numbers(texts: tuple[str, ...]) -> list[float]:
 
 
 @click.command
-@options.repeatable("--target", metavar="A,B", required=True, help="The columns to predict.")
+@options.repeatable("--target", metavar="A,B", help="The columns to predict. Default: the fit's --target.")
 @options.repeatable(
     "--quantiles", metavar="P,Q", callback=options.parsed_by(_numbers), help="Default: 0.05,0.5,0.95."
 )

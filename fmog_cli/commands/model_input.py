@@ -36,7 +36,7 @@ def answer_table(
     output: Path | None,
     console: Console,
     jobs: int = 1,
-    target: Sequence[str] = (),
+    target: Sequence[str] | None = None,
     given: Sequence[str] = (),
     do: Sequence[str] = (),
 ) -> None:
@@ -45,10 +45,13 @@ def answer_table(
         check_writable(output, filter(None, [model, table]))
     fitted = load_model(model)
     console.warn(str(model), fitted.record.caveats())
+    targets = [_unquoted(item) for text in target or () for item in _ITEM.findall(text) or [""]]
+    if target is not None and not (targets := targets or [*(fitted.roles.target if fitted.roles else ())]):
+        raise InputError(f"{model} was fitted with no target. Name the columns to predict with --target.")
     answers = Answers(
         fitted,
         jobs,
-        targets=[_unquoted(item) for text in target for item in _ITEM.findall(text) or [""]],
+        targets=targets,
         given=_cells("--given", given, fitted.ruleset.names),
         do=_cells("--do", do, fitted.ruleset.names),
         flags=_FLAGS,

@@ -159,7 +159,7 @@ class AnswersMixin:
     def predict_columns(
         self,
         X: TableLike,
-        targets: str | Sequence[str],
+        targets: str | Sequence[str] | None = None,
         *,
         quantiles: Sequence[float] | None = None,
         do: Mapping[str, Any] | None = None,
@@ -170,13 +170,16 @@ class AnswersMixin:
         ----------
         X : DataFrame or array-like
             Rows with the model's other columns. A frame need not have the targets, whose cells are ignored.
-        targets : str or list of str
-            The columns to predict.
+        targets : str or list of str, default=None
+            The columns to predict, which by default are the fit's `target`.
         quantiles : list of float, default=(0.05, 0.5, 0.95)
             Probabilities between 0 and 1.
         do : dict, default=None
             Numbers or categories to set, by column, so that they move only their descendants.
         """
+        check_is_fitted(self)
+        if targets is None and not (targets := (self._model.roles or TrainingRoles()).target):
+            raise InputError("The model was fitted with no target. Name the columns to predict in targets.")
         asked = [targets] if isinstance(targets, str | Integral) else list(targets) or [""]
         with self._answers(targets=list(dict.fromkeys(asked)), do=do) as answers:
             given = self._given(X)

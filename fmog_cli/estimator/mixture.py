@@ -312,7 +312,7 @@ def load(path: str | PathLike[str]) -> FactorialMixture:
     warn(model.record.caveats())
     roles: dict[str, Any] = {"types": written(table.types, table.inputs)}
     if model.roles:
-        roles = model.roles.model_dump(include={*Design.model_fields}, exclude_defaults=True)
+        roles = model.roles.model_dump(include={*Design.model_fields} - {"target"}, exclude_defaults=True)
     estimator = FactorialMixture(
         graph=IndependenceGraph(graph),
         covariates=table.shared_covariates or None,

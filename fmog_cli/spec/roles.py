@@ -87,6 +87,7 @@ class TrainingRoles(Schema):
     `types` are as they were asked for. Outside its `plausible` range, a column's -999 is taken for a code.
     """
 
+    target: tuple[str, ...] = ()
     groups: str | None = None
     frequencies: str | None = None
     weights: str | None = None

@@ -93,7 +93,7 @@ def prepare(
         left_out=dict.fromkeys(unused, Reason.ASKED) | decided,
         plausible=plausible,
         rules="none" if roles.rules == "none" else None,
-        **roles.model_dump(include={"types", "steps", "frequencies", "weights", "copies"}),
+        **roles.model_dump(include={"target", "types", "steps", "frequencies", "weights", "copies"}),
     )
     rows, positions, row_notes = _kept(table, rows, settled, roles.groups or None)
     if not (roles.copies or roles.groups or are_counted):

@@ -153,6 +153,7 @@ def test_samples_agree_with_what_is_given(fmog, density):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        ("predict m.json t.csv", "fitted with no target. Name the columns to predict with --target"),
         ("predict m.json t.csv --target aa", "'aa' is not a column of the model. Did you mean 'a'?"),
         ("predict m.json t.csv --target ''", "'' is not a column"),
         ("predict m.json t.csv --target a,A", "names 'A' twice"),

@@ -31,7 +31,8 @@ def test_a_target_goes_from_the_file_to_a_table_a_figure_and_predictions(fmog, t
     assert list(dict.fromkeys(kinds)) == ["coefficient", "spread", "intercept", "covariance"]
 
     table.assign(x=table.x + 9 * (table.index < 2)).to_csv("new.csv", index=False)
-    assert "beyond the training range of x (rows: 2)" in fmog("predict m.json new.csv --target y").stderr
+    assert "beyond the training range of x (rows: 2)" in fmog("predict m.json new.csv").stderr
+    assert fmog("predict m.json t.csv").stdout == fmog("predict m.json t.csv --target y").stdout
     fmog("show m.json new.csv -o effects.svg")
     labels = re.findall(r">(\w+) of y<", Path("effects.svg").read_text())
     assert labels.count("mean") == 2

@@ -74,6 +74,7 @@ def test_a_saved_model_gives_the_same_scores_and_a_damaged_one_is_refused(bent, 
     (table, model), path = bent, tmp_path / "model.json"
     model.save(path)
     assert load(path).score(table) == model.score(table)
+    assert load(path).predict_columns(table).equals(model.predict_columns(table, "y"))
     document = json.loads(path.read_text())
     document["columns"][0]["curves"]["mean"]["smooths"][0]["heights"].pop()
     path.write_text(json.dumps(document))
