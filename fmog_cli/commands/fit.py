@@ -17,6 +17,7 @@ from fmog_cli.storage.atomic import check_writable
 
 if TYPE_CHECKING:
     from fmog_cli.experiment.dataset import Dataset
+    from fmog_cli.fitting.runtime import Runtime
     from fmog_cli.structure.learnt import LearntGraph
 
 
@@ -101,7 +102,10 @@ def fit(output: Path | None, jobs: int, console: Console, **flags: Any) -> None:
         check_writable(path, study.inputs)
 
     study.check_needs()
-    graphs = {dataset.name: _find_graph(dataset, console) for dataset in study.datasets}
+    plan, runtime = study.plans[fits[0][1]], Runtime(jobs, began=began)
+    if len(fits) == 1:  # A graph that several fits share is under the limit of none.
+        runtime = runtime.limited(plan.time_limit, plan.stop_at)
+    graphs = {dataset.name: _find_graph(dataset, console, runtime) for dataset in study.datasets}
     for dataset in study.datasets:
         study.check_plans(dataset, graphs[dataset.name].graph)
     for name, path in graph_paths.items():
@@ -111,7 +115,7 @@ def fit(output: Path | None, jobs: int, console: Console, **flags: Any) -> None:
     for (dataset, name), path in zip(fits, paths, strict=True):
         learnt, title = graphs[dataset.name], f"{dataset.name}, {name}"
         with console.status(title) as say:
-            plan, runtime = study.plans[name], Runtime(jobs, say, began)
+            plan, runtime = study.plans[name], replace(runtime, show=say, began=began)
             model = fit_table(
                 dataset, learnt.graph, learnt.was_learnt, dataset.roles, plan, config.seed, runtime
             )
@@ -126,8 +130,8 @@ def fit(output: Path | None, jobs: int, console: Console, **flags: Any) -> None:
     show("\n".join(summaries))
 
 
-def _find_graph(dataset: "Dataset", console: Console) -> "LearntGraph":
+def _find_graph(dataset: "Dataset", console: Console, runtime: "Runtime | None" = None) -> "LearntGraph":
     with console.progress(None, comb(len(dataset.columns), 2), f"{dataset.name} pairs") as bar:
-        learnt, warnings = dataset.find_graph(bar.update)
+        learnt, warnings = dataset.find_graph(bar.update, runtime)
     console.warn(dataset.name, warnings)
     return learnt

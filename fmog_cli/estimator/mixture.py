@@ -238,10 +238,10 @@ class FactorialMixture(AnswersMixin, DensityMixin, TransformerMixin, BaseEstimat
         for name in plan.k if isinstance(plan.k, dict) else ():
             if name not in rows.columns:
                 raise InputError(f"k: {name!r} is not a column of the model. {suggest(name, rows.columns)}")
+        runtime = Runtime(self._threads).limited(plan.time_limit, plan.stop_at)
         if (learnt := given_graph(learnt, design.graph, given.table, rows.columns)) is None:
-            learnt = learn_graph(rows, IndependenceSettings(), seed=seed)
+            learnt = learn_graph(rows, IndependenceSettings(), seed=seed, runtime=runtime)
             warn(graph_warnings(rows, learnt))
-        runtime = Runtime(self._threads)
         model = fit_table(rows, learnt.graph, learnt.was_learnt, prepared.roles, plan, seed, runtime)
         warn([*model.ruleset.notes("X"), *model.record.warnings])
         inputs = {given.table.resolve(name): name for name in rows.arrows.inputs}

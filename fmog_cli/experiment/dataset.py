@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fmog_cli.arrays import Indices, Mask
 from fmog_cli.errors import InputError, refusals_in
 from fmog_cli.experiment.config import Config, GraphConfig
+from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.model.columns.continuous import Continuous
 from fmog_cli.model.graph import Edge, Graph
 from fmog_cli.model.rows import Rows
@@ -100,9 +101,11 @@ class Dataset(Rows):
             else:
                 learning.check_size(max(len(self.values), round(self.size)), len(self.columns), self.graph)
 
-    def find_graph(self, progress: Callable[[int], object] | None = None) -> tuple[LearntGraph, list[str]]:
+    def find_graph(
+        self, progress: Callable[[int], object] | None = None, runtime: Runtime | None = None
+    ) -> tuple[LearntGraph, list[str]]:
         """The graph, and any warnings about it."""
-        learnt = self.given_graph or learn_graph(self, self.graph.independence, progress, self.seed)
+        learnt = self.given_graph or learn_graph(self, self.graph.independence, progress, self.seed, runtime)
         return learnt, graph_warnings(self, learnt)
 
 

@@ -115,9 +115,11 @@ class Runtime:
     tick: Callable[[], bool] = bool  # called after every iteration: whether to stop
 
     def limited(self, seconds: float | None, stop_at: Mapping[str, int] | None) -> Self:
-        """For one fit, whose `seconds` count from when this runtime was made."""
+        """For one fit, whose `seconds` count from when this runtime was made, and which keeps its stages."""
         deadline = self.began + seconds if seconds and stop_at is None else inf
-        return replace(self, deadline=deadline, timetable=Timetable(stop_at or {}))
+        return replace(
+            self, deadline=deadline, timetable=Timetable(stop_at or {}, dict(self.timetable.stages))
+        )
 
     def part(self, share: float, title: str = "") -> Self:
         """For some work that may take this `share` of the time that is left."""

@@ -100,7 +100,8 @@ def _is_near(cells: Cells) -> Mask:
 
 def check_declared(arrows: Arrows, values: Matrix) -> None:
     """Refuse a number that its column's declared type rules out."""
-    for row, at in np.argwhere(arrows.types.is_unseen(arrows.inputs, values)):
+    is_number = np.array([not arrows.types[name].categories for name in arrows.inputs])
+    for row, at in np.argwhere(arrows.types.is_unseen(arrows.inputs, values) & is_number):
         name, value = arrows.inputs[at], values[row, at]
         if isinstance(kind := arrows.types[name], Continuous) and kind.is_declared:
             fault = (

@@ -33,11 +33,11 @@ _LEAST_MEAN = 0.02  # of the rows' mean, so that every row's deviance is finite
 _SURE = 3  # standard errors
 
 
-def with_curves(rows: Rows, plan: Plan, runtime: Runtime) -> Rows:
+def with_curves(rows: Rows, plan: Plan, runtime: Runtime, stage_name: str = "curves") -> Rows:
     """With the curves of each coordinate whose held-out rows ask for more than lines and one spread."""
     if rows.arrows.curves or not rows.arrows.covariates or plan.estimator == "bayes":
         return rows
-    stage = runtime.stage("curves", "choosing curves, round {}", _TIME_SHARE)
+    stage = runtime.stage(stage_name, "choosing curves, round {}", _TIME_SHARE)
     fitted, curves = rows.expanded(), dict[str, Curves]()
     arrows = fitted_arrows(fitted, is_marginal=bool(_are_sparse(fitted, plan).any()))
     fitted = replace(fitted, arrows=replace(arrows, curves=curves))  # so controls have theirs

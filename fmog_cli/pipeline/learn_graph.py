@@ -35,12 +35,17 @@ _ROUNDING = 1e-9  # of a column's standard deviation
 
 
 def learn_graph(
-    rows: Rows, settings: IndependenceSettings, progress: Progress | None = None, seed: int = 0
+    rows: Rows,
+    settings: IndependenceSettings,
+    progress: Progress | None = None,
+    seed: int = 0,
+    runtime: Runtime | None = None,
 ) -> LearntGraph:
-    """Every row counts, unless it is blank."""
+    """Every row counts, unless it is blank. The `runtime` of a fit can cut short the choice of curves."""
     rows, progress = rows.take(~rows.is_blank).in_order(), progress or silent
     with threadpool_limits(1):
-        rows = with_curves(rows, resolve(ModelSettings()), Runtime()) if len(rows.columns) > 1 else rows
+        if len(rows.columns) > 1:
+            rows = with_curves(rows, resolve(ModelSettings()), (runtime or Runtime()).part(0.5), "residuals")
         if not rows.arrows.mask()[: len(rows.columns)].any():
             return _tested(rows, Graph(rows.columns, ()), settings, progress, seed)
         search = _Search(rows, settings.replace(stability=None), seed)

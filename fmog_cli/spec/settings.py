@@ -56,7 +56,7 @@ class ModelSettings(Schema):
     @classmethod
     def _known_stages(cls, steps: dict[str, int] | None) -> dict[str, int] | None:
         for key in steps or ():
-            if not re.fullmatch(r"(curves|search|fit|ensemble|blanks)[1-9]\d*", key):
+            if not re.fullmatch(r"(residuals|curves|search|fit|ensemble|blanks)[1-9]\d*", key):
                 raise ValueError(
                     f"No stage is named {key!r}. Copy stop_at from the warning of a limited fit."
                 )

@@ -181,6 +181,16 @@ def test_a_time_limit_cuts_the_choice_of_curves_short_and_that_can_be_repeated(b
     assert cut.score(table) == again.score(table) < bent[1].score(table)
 
 
+def test_a_time_limit_covers_the_curves_under_the_graph(bent, monkeypatch):
+    table = bent[0]
+    monkeypatch.setattr(runtime, "monotonic", count(runtime.monotonic(), 100).__next__)
+    with pytest.warns(UserWarning, match='"residuals1": 1'):
+        cut = fit(table, ["y", "w"], time_limit=1)
+    with pytest.warns(UserWarning, match="time limit"):
+        again = fit(table, ["y", "w"], stop_at=cut._model.plan.stop_at)
+    assert cut.score(table) == again.score(table)
+
+
 def test_a_refit_recovers_from_a_logarithm_that_sank_in_a_category_of_zeros():
     table = rows(400, site=np.resize([*"aaab"], 400))
     table.y = np.random.default_rng(1).poisson(np.exp(2 + table.x + 0.5 * table.w)) * (table.site == "a")
