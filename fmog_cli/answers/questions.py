@@ -1,11 +1,12 @@
 """A density's answers for tables, or for the chunks of one, as frames, and the checks of what is asked."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from difflib import SequenceMatcher
+from functools import partial
 from itertools import islice, product
 from typing import TypeVar
 
@@ -127,20 +128,14 @@ class Answers:
     ) -> Iterator[tuple[int, _Table, Matrix]]:
         """The number of a copy, from 1, one of the `tables`, and its filled `rules.table.inputs`."""
         fill, known = _checked_fill(fill, draws), ((table, self._evidence(table)) for table in tables)
-        held = list(known) if draws else known
-        densities = self._densities([table for table, _ in held] if draws else [], fill, rng, sample_weight)
-        for copy, density in enumerate(islice(densities, draws or 1), 1):
-            for table, values in held:
+        held = list(known) if draws else []
+        fillers = self._fillers(held, fill, rng, sample_weight)
+        for copy, filler in enumerate(islice(fillers, draws or 1), 1):
+            for table, values in held or known:
                 for name in self._others(table) if copy == 1 else ():
                     self.notes.unfilled[name] += int(table.columns[name].blanks.sum())
                 with _answering(table):
-                    if fill == "draw":
-                        filled = self._drawn(density, 1, rng, values)
-                    else:
-                        filled = prediction.impute(
-                            density, values, self._threads, fill, self.notes.audit, self.rules
-                        )
-                    filled = self._as_in_table(filled)
+                    filled = self._as_in_table(filler(values))
                 yield copy, table, filled
 
     def predict(self, table: Table, quantiles: Sequence[float] = ()) -> pd.DataFrame:
@@ -195,23 +190,35 @@ class Answers:
         _checked(np.where(self.rules.skipped(filled), 0, filled))
         return filled[:, [*map(self.rules.names.index, self.rules.table.inputs)]]
 
-    def _densities(
-        self, chunks: Sequence[Table], fill: prediction.Fill, rng: np.random.Generator, weights: Column | None
-    ) -> Iterator[Density]:
+    def _fillers(
+        self,
+        chunks: Sequence[tuple[Table, Matrix]],
+        fill: prediction.Fill,
+        rng: np.random.Generator,
+        weights: Column | None,
+    ) -> Iterator[Callable[[Matrix], Matrix]]:
         """One for each copy of the `chunks`. Only a model's known training rows are fitted again."""
-        if chunks and self._model.roles:
+        model, rules, audit = self._model, self.rules, self.notes.audit
+        if chunks and model.roles:
             from fmog_cli.pipeline.imputation import imputation_models
             from fmog_cli.tables.prepare import training_rows
 
             try:
-                rows = training_rows(self._model, joined(chunks), sample_weight=weights).expanded()
+                rows = training_rows(
+                    model, joined([table for table, _ in chunks]), sample_weight=weights
+                ).expanded()
             except InputError:
                 pass
             else:
-                yield from imputation_models(self._model, rows, rng, self._threads)
+                is_holed = np.any([np.isnan(values).any(axis=0) for _, values in chunks], axis=0)
+                for imputer in imputation_models(model, rows, is_holed, rng, self._threads):
+                    yield partial(
+                        imputer.drawn, rules=rules, recordings=model.recordings, audit=audit, rng=rng
+                    )
         self.notes.is_improper = bool(chunks)
-        while True:
-            yield one_draw(self.density, rng) if fill == "draw" else self.density
+        while fill == "draw":
+            yield partial(self._drawn, one_draw(self.density, rng), 1, rng)
+        yield lambda values: prediction.impute(self.density, values, self._threads, fill, audit, rules)
 
     def _evidence(self, table: Table, lacking: Sequence[str] = ()) -> Matrix:
         """`values` for answers to follow. A code would mislead those unseen, whereas a score shows it."""

@@ -62,6 +62,10 @@ class RuleSet:
         return tuple(rule.column for rule in self.deriving)
 
     @cached_property
+    def involved(self) -> list[str]:
+        return [name for rule in self.rules for name in (rule.column, *rule.sources)]
+
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return self.arrows.inputs + self.derived
 

@@ -1,25 +1,27 @@
 """The models of a proper multiple imputation, in which each copy has parameters of its own.
 
 What predicts best is not what imputes best. A later analysis may look for any dependence, so a pair that only
-failed a test is joined, and correlations are hardly shrunk. The parameters vary as a posterior's would, by
-Rubin's (1981) Bayesian bootstrap.
+failed a test is joined, and correlations are hardly shrunk. Unless the user's own graph or straight lines
+forbid it, regressions correct the draws. The parameters vary as a posterior's would, by Rubin's (1981)
+Bayesian bootstrap.
 """
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import cycle, filterfalse
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fmog_cli.arrays import Indices
+from fmog_cli.arrays import Indices, Mask
 from fmog_cli.errors import InputError
 from fmog_cli.fitting.refit import refit
 from fmog_cli.fitting.runtime import Runtime
-from fmog_cli.model.density import Density
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.rows import Rows
+from fmog_cli.pipeline.chained import Imputer
 from fmog_cli.pipeline.fit import checked_plan, fit_model
 from fmog_cli.spec.plan import Plan
 from fmog_cli.spec.priors import ShrinkagePrior
@@ -30,9 +32,12 @@ _FEWEST_FREE = 0.25  # the share of a column's known cells that are taken to be 
 
 
 def imputation_models(
-    model: FittedModel, rows: Rows, rng: np.random.Generator, threads: int
-) -> Iterator[Density]:
-    """As many as are asked for, given the model's training `rows`, with any frequencies spelt out."""
+    model: FittedModel, rows: Rows, is_holed: Mask, rng: np.random.Generator, threads: int
+) -> Iterator[Imputer]:
+    """As many as are asked for, given the model's training `rows`, with any frequencies spelt out.
+
+    Those lack the table's wholly blank rows, so `is_holed` says which columns have blanks to fill.
+    """
     graph, plan, runtime = model.density.graph, _unshrunk(model.plan), Runtime(threads)
     if model.record.graph_was_learnt:
         joined = Graph.of(graph.nodes, filterfalse(rows.arrows.joins, Graph.complete(graph.nodes).edges))
@@ -41,8 +46,13 @@ def imputation_models(
             graph = joined
     is_ready = model.density.draws and graph == model.density.graph
     fitted = model if is_ready else fit_model(rows, graph, plan, model.record.seed, runtime)
-    if fitted.density.draws:
-        yield from (fitted.density.draws[at] for at in cycle(rng.permutation(len(fitted.density.draws))))
+    if posterior := fitted.density.draws:
+        yield from (Imputer(posterior[at]) for at in cycle(rng.permutation(len(posterior))))
+    imputer = Imputer(fitted.density, tuple(np.flatnonzero(is_holed[: len(rows.columns)]).tolist()))
+    is_open = model.record.graph_was_learnt or graph == Graph.complete(graph.nodes)
+    if is_open and plan.regression != "linear" and not rows.arrows.parents:
+        with threadpool_limits(1):
+            imputer = imputer.chosen(rows, model.ruleset.involved, rng)
     units = (
         np.arange(len(rows.values)) if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
     )
@@ -51,9 +61,10 @@ def imputation_models(
     shapes *= _free_share(rows, units, len(fitted.density.floor))
     while True:
         weights = rows.weights * (rng.gamma(shapes) / shapes)[units]
+        weighted = replace(rows, weights=weights * rows.size / weights.sum())
         with threadpool_limits(1):
-            drawn = refit(fitted, replace(rows, weights=weights * rows.size / weights.sum()), rng, runtime)
-        yield drawn.density
+            drawn = imputer.refitted(weighted, partial(refit, fitted, weighted, rng, runtime), rng)
+        yield drawn
 
 
 def _unshrunk(plan: Plan) -> Plan:

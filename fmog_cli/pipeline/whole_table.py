@@ -39,8 +39,7 @@ def rules_of(rows: Rows, graph: Graph, is_learnt: bool) -> tuple[RuleSet, Graph]
         modelled = _graph_under(rules, graph)
         if is_learnt or not (added := {*rules.graph(modelled).edges} - {*graph.edges}):
             return rules, modelled
-        involved = {name for rule in rules.rules for name in (rule.column, *rule.sources)}
-        free = [name for name in free if name not in involved.intersection(np.ravel([*added]))]
+        free = [name for name in free if name not in {*rules.involved}.intersection(np.ravel([*added]))]
 
 
 def fit_table(

@@ -29,10 +29,74 @@ def test_an_edge_that_a_test_missed_shrinks_no_slope_but_one_that_the_user_denie
     assert slopes(denied.impute(table, draws=60)).mean() < 0.6 * known
 
 
-def test_the_copies_vary_as_much_as_the_parameters_are_uncertain():
+def bent(outcome, blank, cause, n_rows=400):
+    """The whole table, and the same with blanks that are likelier where the `cause` is high."""
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.normal(size=(3, n_rows))
+    whole = pd.DataFrame({"y": outcome(a, b) + noise, "a": a, "b": b})
+    chances = whole[cause].rank(pct=True) * 0.8
+    return whole, whole.assign(**{blank: whole[blank].mask(rng.random(n_rows) < chances)})
+
+
+def copies_of(table, n_copies=6, **settings):
+    model = FactorialMixture(**{"k": 1, "margins": "none", "n_jobs": 1} | settings).fit(table)
+    return model.impute(table, draws=n_copies)
+
+
+def product_slope(table):
+    return np.linalg.lstsq(table.assign(y=table.a * table.b, one=1)[["y", "a", "b", "one"]], table.y)[0][0]
+
+
+@pytest.mark.parametrize("settings", [{}, {"covariates": ["a", "b"]}])
+def test_a_blank_outcome_keeps_its_curve(settings):
+    whole, table = bent(lambda a, b: a + a**2 / 2, "y", "a")
+    copies = copies_of(table, **settings)
+    assert np.polyfit(copies.a, copies.y, 2)[0] == pytest.approx(np.polyfit(whole.a, whole.y, 2)[0], abs=0.08)
+
+
+@pytest.mark.parametrize(("blank", "cause"), [("y", "a"), ("a", "y")])
+def test_an_interaction_survives_blanks_on_either_side_unless_lines_were_asked_for(blank, cause):
+    whole, table = bent(lambda a, b: a + b + a * b, blank, cause)
+    assert product_slope(copies_of(table)) == pytest.approx(product_slope(whole), abs=0.15)
+    assert product_slope(copies_of(table, regression="linear")) < product_slope(whole) - 0.25
+
+
+def test_a_yes_or_no_keeps_its_interaction():
+    whole, table = bent(lambda a, b: 2 * a * b, "y", "a")
+    copies = copies_of(table.assign(y=(table.y > 0).map({True: "yes", False: "no"}).mask(table.y.isna())))
+    assert product_slope(copies.assign(y=copies.y == "yes")) == pytest.approx(
+        product_slope(whole.assign(y=whole.y > 0)), rel=0.12
+    )
+
+
+def test_no_regression_overrides_an_edge_that_the_user_denied():
+    _, table = bent(lambda a, b: a**2, "y", "b")
+    fills = copies_of(table, graph=[("y", "b")])[np.tile(table.y.isna(), 6)]
+    assert abs(np.corrcoef(fills.a**2, fills.y)[0, 1]) < 0.15
+
+
+@pytest.mark.slow
+def test_a_ring_is_left_to_the_density():
+    rng = np.random.default_rng(0)
+    ring = np.exp(2j * np.pi * rng.random(400)) * rng.normal(1, 0.05, 400)
+    table = pd.DataFrame({"x": ring.real, "y": np.where(np.arange(400) % 3, ring.imag, np.nan)})
+    fills = FactorialMixture(effort="low").fit(table).impute(table, draws=3)[np.tile(table.y.isna(), 3)]
+    assert np.mean(np.hypot(fills.x, fills.y) < 0.6) < 0.05
+
+
+def test_a_very_skewed_column_gets_no_heap_of_draws_below_its_least_cell():
+    rng = np.random.default_rng(0)
+    logs = 2 * rng.normal(size=(100, 1)) + rng.normal(size=(100, 2)) / 2
+    table = pd.DataFrame(np.exp(logs), columns=["x", "y"]).assign(y=lambda t: t.y.where(t.index % 3 > 0))
+    fills = copies_of(table, margins="flexible").y[np.tile(table.y.isna(), 6)]
+    assert np.mean(fills < table.y.min()) < 0.1
+
+
+@pytest.mark.parametrize("settings", [{"kind": "gaussian", "graph": []}, {"k": 1, "margins": "none"}])
+def test_the_copies_vary_as_much_as_the_parameters_are_uncertain(settings):
     """The variance between copies is what the known rows' mean has, less what the whole table's would."""
     table = holed(200, 0.0)
-    copies = FactorialMixture(kind="gaussian", graph=[]).fit(table).impute(table, draws=200)
+    copies = FactorialMixture(**settings).fit(table).impute(table, draws=200)
     between = copies.groupby("imputation").y.mean().var()
     assert between == pytest.approx(table.y.var() * (1 / 60 - 1 / 200), rel=0.3)
 

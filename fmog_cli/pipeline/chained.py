@@ -1,0 +1,224 @@
+"""One copy's draws: a density's, corrected by regressions.
+
+A mixture follows a curve by straight pieces, and spends its levels on the known columns too. So it flattens
+the very terms that an analysis looks at, most of all where the blanks are. Two steps mend that.
+
+1. If an outcome y bends with columns x that have blanks, those are drawn several times from the density q,
+   and one draw is picked by its weight p(y | x) / q(y | x), where p is y's regression.
+2. Each other column's blanks are drawn again from its regression on the rest, as in chained equations.
+
+A column that q describes far better than a regression can, such as one of a ring, is left to q.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from itertools import islice
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import softmax
+
+from fmog_cli.arrays import Indices, Matrix, Vector
+from fmog_cli.inference.missing_parents.weighting import Audit
+from fmog_cli.inference.queries import log_density, sample
+from fmog_cli.model.columns.continuous import Continuous
+from fmog_cli.model.columns.recording import Recording
+from fmog_cli.model.columns.types import ColumnType
+from fmog_cli.model.density import Density
+from fmog_cli.model.indicators import choose
+from fmog_cli.model.rows import Rows
+from fmog_cli.model.ruleset import RuleSet
+from fmog_cli.regression.polynomial import ROWS_EACH, Polynomial
+from fmog_cli.spec.record import FittedModel
+
+_ALL_DRAWS, _FEWEST_DRAWS, _MOST_DRAWS = 1500, 5, 16  # to pick from
+_ROUNDS, _SWEEPS = 2, 3  # of stochastic EM for the outcome, and over the blanks
+_MOST_RIVALS, _MOST_COMPARED = 4, 1000  # columns, and rows
+_SLACK = 0.3  # nats a row, by which a regression may trail the density
+_STRAYS = 0.02  # of a regression's draws, beyond what chance puts outside the cells' range
+_WILD = 3  # nats, beyond which one row is no further evidence
+
+
+class Proposals(NamedTuple):
+    """Equally many completions of each of some `rows`, in turn, and the outcome's log q(y | x) in them."""
+
+    rows: Indices
+    values: Matrix
+    scores: Vector
+
+
+@dataclass(frozen=True)
+class Imputer:
+    """Columns go by their positions. The `outcome` bends with its `causes`, which are among the `holed`.
+
+    Each copy takes its own outcome from the `rivals`, so that doubt about it shows between the copies.
+    """
+
+    density: Density
+    holed: tuple[int, ...] = ()
+    rivals: tuple[int, ...] = ()
+    redrawn: tuple[int, ...] = ()
+    outcome: int | None = None
+    causes: tuple[int, ...] = ()
+    regressions: Mapping[int, Polynomial] = field(default_factory=dict)
+
+    def chosen(self, rows: Rows, ruled: Collection[str], rng: np.random.Generator) -> Self:
+        """With the columns that may have regressions, but none yet. No `ruled` one may be redrawn."""
+        density, holed, is_known = self.density, set(self.holed), ~np.isnan(rows.values)
+        filled, n_slopes = sample(density, 1, rng, rows.values), len(density.arrows.terms)
+        fits = {
+            at: self._fit(at, filled, rows)
+            for at, name in enumerate(density.columns)
+            if len(density.types[name].coordinates(name)) == 1
+            and 1 < n_slopes <= is_known[:, at].sum() / ROWS_EACH
+            and np.ptp(filled[is_known[:, at], at])
+        }
+        is_fair = cache(lambda at: self._is_fair(at, fits[at], filled, rows, rng))
+        rivals = (
+            at
+            for at in sorted(fits, key=lambda at: -fits[at].gain)
+            if not fits[at].gain or holed & {at, *self._bending(at, fits[at])}
+        )
+        redrawn = (at for at in self.holed if at in fits and density.columns[at] not in ruled and is_fair(at))
+        return replace(
+            self, rivals=tuple(filter(is_fair, islice(rivals, _MOST_RIVALS))), redrawn=tuple(redrawn)
+        )
+
+    def refitted(self, rows: Rows, refit: Callable[[], FittedModel], rng: np.random.Generator) -> Self:
+        """For a copy's weighted rows. Its own density is fitted only if that will have the last word."""
+        if not (self.rivals or self.redrawn):
+            return type(self)(refit().density)
+        filled, holed = sample(self.density, 1, rng, rows.values), self.holed
+        fits = {at: self._fit(at, filled, rows) for at in {*self.rivals, *self.redrawn}}
+        bending = {at: self._bending(at, fits[at]) for at in self.rivals}
+        causes = {
+            y: tuple(x for x in bending[y] if x in holed and (x not in fits or fits[x].gain < fits[y].gain))
+            for y in self.rivals
+        }
+        outcome = max(filter(causes.get, causes), key=lambda at: fits[at].gain, default=None)
+        redrawn = tuple(at for at in self.redrawn if not any(at in xs for xs in causes.values()))
+        density = self.density if 0 < len(redrawn) == len(holed) else refit().density
+        imputer = type(self)(
+            density, holed, (), redrawn, outcome, () if outcome is None else causes[outcome], fits
+        )
+        if density is not self.density and (redrawn or outcome is not None):
+            filled = sample(density, 1, rng, rows.values)
+        if outcome is not None:
+            proposals = imputer._proposals(outcome, rows.values, partial(sample, density), rng)
+            for _ in range(_ROUNDS):
+                imputer._pick(outcome, filled, proposals, rng)
+                fits[outcome] = imputer._fit(outcome, filled, rows)
+        if len(holed) > 1:  # each regression was fitted to the first density's draws of the others
+            for at in redrawn:
+                imputer._redraw(at, filled, rows.values, {}, rng)
+            for at in redrawn:
+                fits[at] = imputer._fit(at, filled, rows)
+                imputer._redraw(at, filled, rows.values, {}, rng)
+        return imputer
+
+    def drawn(
+        self,
+        values: Matrix,
+        rules: RuleSet,
+        recordings: Mapping[str, Recording],
+        audit: Audit,
+        rng: np.random.Generator,
+    ) -> Matrix:
+        """As `sample` would complete each row once."""
+
+        def draw(n_each: int, rng: np.random.Generator, given: Matrix) -> Matrix:
+            drawn = sample(self.density, n_each, rng, given, audit, rules, recordings)
+            if self.regressions and np.isnan(inputs := rules.inputs(drawn)).any():  # what the rules skip
+                inputs[:] = sample(self.density, 1, rng, inputs)
+            return drawn
+
+        filled = draw(1, rng, values)
+        if self.outcome is not None:
+            given = np.where(np.isin(rules.names, rules.involved), filled, values)  # which are dear to draw
+            self._pick(self.outcome, filled, self._proposals(self.outcome, given, draw, rng), rng)
+        for at in self.redrawn * _SWEEPS:
+            self._redraw(at, filled, values, recordings, rng)
+        return np.where(rules.skipped(filled) & np.isnan(values), np.nan, filled)
+
+    def _proposals(
+        self,
+        at: int,
+        values: Matrix,
+        draw: Callable[[int, np.random.Generator, Matrix], Matrix],
+        rng: np.random.Generator,
+    ) -> Proposals | None:
+        """For the rows in which the outcome is known and a cause is blank."""
+        rows = np.flatnonzero(np.isnan(values[:, self.causes]).any(axis=1) & ~np.isnan(values[:, at]))
+        if not len(rows):
+            return None
+        drawn = draw(min(max(_ALL_DRAWS // len(rows), _FEWEST_DRAWS), _MOST_DRAWS), rng, values[rows])
+        return Proposals(rows, drawn, self._conditional_scores(at, drawn))
+
+    def _pick(self, at: int, filled: Matrix, proposals: Proposals | None, rng: np.random.Generator) -> None:
+        if proposals:
+            rows, drawn, scores = proposals
+            ratios = (self.regressions[at].log_density(*self._cells(at, drawn)) - scores).reshape(
+                len(rows), -1
+            )
+            picks = choose(softmax(ratios, axis=1), rng.random(len(rows)))
+            filled[rows] = drawn[np.arange(0, len(drawn), ratios.shape[1]) + picks]
+
+    def _redraw(
+        self,
+        at: int,
+        filled: Matrix,
+        values: Matrix,
+        recordings: Mapping[str, Recording],
+        rng: np.random.Generator,
+    ) -> None:
+        """Near a bound that no cell reached, the density's draw is the more plausible."""
+        rows, kind, name = np.isnan(values[:, at]), self._kind(at), self.density.columns[at]
+        latent = self.regressions[at].sample(self._cells(at, filled[rows])[0], rng)
+        if isinstance(kind, Continuous) and kind.least > -np.inf:
+            latent = np.maximum(latent, np.minimum(filled[rows, at], 2 * kind.least - kind.lower))
+        cells = kind.decode(latent[:, None])
+        filled[rows, at] = recordings[name].recorded(cells, kind, rng) if name in recordings else cells
+
+    def _fit(self, at: int, filled: Matrix, rows: Rows) -> Polynomial:
+        is_known = ~np.isnan(rows.values[:, at])
+        cells = self._cells(at, filled[is_known])
+        return Polynomial.fit(*cells, rows.weights[is_known], bool(self._kind(at).categories))
+
+    def _bending(self, at: int, fit: Polynomial) -> list[int]:
+        """The inputs that a column's regression bends with."""
+        sources = self.density.arrows.sources
+        return [*set(sources[sources != at][fit.bends[fit.bends >= 0]].tolist())]
+
+    def _is_fair(
+        self, at: int, fit: Polynomial, filled: Matrix, rows: Rows, rng: np.random.Generator
+    ) -> bool:
+        """Whether its draws keep to the cells' range, and the rest tell it nearly all that they tell q."""
+        known = np.flatnonzero(~np.isnan(rows.values[:, at]))
+        some = known[:: len(known) // _MOST_COMPARED + 1]
+        (design, ends), alone = self._cells(at, filled[some]), filled[some]
+        drawn = self._kind(at).decode(fit.sample(design.repeat(4, axis=0), rng)[:, None])
+        if np.mean(drawn != drawn.clip(alone[:, at].min(), alone[:, at].max())) > _STRAYS + 5 / len(some):
+            return False
+        alone[:, np.setdiff1d(range(len(rows.columns)), at)] = np.nan
+        flat = Polynomial.fit(design[:, :0], ends, rows.weights[some], bool(self._kind(at).categories))
+        told = fit.log_density(design, ends) - flat.log_density(design[:, :0], ends)
+        leads = told - self._conditional_scores(at, filled[some]) + log_density(self.density, alone)
+        leads = leads.clip(-_WILD, _WILD)
+        return bool(
+            np.average(leads, weights=rows.weights[some]) + 2 * leads.std() / len(some) ** 0.5 > -_SLACK
+        )
+
+    def _conditional_scores(self, at: int, filled: Matrix) -> Vector:
+        inputs = filled[:, : len(self.density.inputs)]
+        others = np.where(np.arange(inputs.shape[1]) == at, np.nan, inputs)
+        return log_density(self.density, inputs) - log_density(self.density, others)
+
+    def _cells(self, at: int, filled: Matrix) -> tuple[Matrix, Matrix]:
+        """A column's design, and its cells' ends."""
+        arrows, cells = self.density.arrows, self._kind(at).encode(filled[:, at])
+        design = arrows.design(filled[:, : len(arrows.inputs)])[:, arrows.sources != at]
+        return design, np.hstack([cells.lower, cells.upper]).T
+
+    def _kind(self, at: int) -> ColumnType:
+        return self.density.types[self.density.columns[at]]
