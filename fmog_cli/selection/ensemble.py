@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from fmog_cli.arrays import Indices, Vector
+from fmog_cli.arrays import Indices, Matrix, Vector
 from fmog_cli.fitting.cost import EffortLimits, swept_work
 from fmog_cli.fitting.em.chain import ROWS_A_COLUMN, Clique
 from fmog_cli.fitting.em.levels import Size
@@ -44,6 +44,7 @@ _LEAST_SHARE, _ENOUGH = 0.04, 0.8  # that a size must earn to be kept, and one G
 _WANTS_MORE, _MOST_ON_TRIAL = 0.4, 128  # the largest size's share at which a larger is tried, and its levels
 _FIRST = Size(0, 0, 0, 0)  # stands for the first fit
 _WEIGHING_ITERATIONS = 200
+_SHORT = 14  # rows. A table not much longer has missed its tails, so its levels are widened.
 _BROAD_VARIANCE = 2.25  # of the level for rows unlike any seen
 
 
@@ -120,7 +121,9 @@ class Ensemble:
         broad = 1 / (clique.batch.size + 1)
         weights = np.array([lead, *(1 - min(lead, _ENOUGH)) * each, broad])
         mixtures = [first, *(member.mixture for member in kept), _merged(first, _BROAD_VARIANCE)]
-        return _union(mixtures, weights / weights.sum()), len(kept)
+        is_number = ~clique.batch.cells.is_category[: clique.size]
+        widening = 1 + np.outer(is_number, is_number) * (_SHORT / max(clique.batch.size, 2 * _SHORT)) ** 2
+        return _union(mixtures, weights / weights.sum(), widening), len(kept)
 
     def _sizes(self, clique: Clique) -> tuple[list[Size], float]:
         """From few levels with a strong prior to as many as the rows can fill, and how many all may have."""
@@ -231,13 +234,13 @@ def _merged(mixture: Mixture, widening: float) -> Mixture:
     return Mixture(single, Indicators.independent([np.zeros(1), *others]))
 
 
-def _union(mixtures: Sequence[Mixture], shares: Vector) -> Mixture:
-    """The average of mixtures that agree outside the leading block."""
+def _union(mixtures: Sequence[Mixture], shares: Vector, widening: Matrix) -> Mixture:
+    """The average of mixtures that agree outside the leading block, with its covariances multiplied."""
     pools, parts = [mixture.pool for mixture in mixtures], [mixture.pool.blocks for mixture in mixtures]
     means = [pool.mean[: len(part.border)] for pool, part in zip(pools, parts, strict=True)]
     mean = np.concatenate([*means, pools[0].mean[len(means[0]) :]])
     blocks, borders = [part.blocks for part in parts], [part.border for part in parts]
-    covariance = Arrowhead(np.concatenate(blocks), np.concatenate(borders), parts[0].corner)
+    covariance = Arrowhead(widening * np.concatenate(blocks), np.concatenate(borders), parts[0].corner)
     log_weights = np.concatenate(
         [np.log(share) + m.indicators.log_weights[0] for m, share in zip(mixtures, shares, strict=True)]
     )
