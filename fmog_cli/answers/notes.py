@@ -20,6 +20,7 @@ class Notes:
     unused: list[str] = field(default_factory=list)  # columns of a table to draw from, that the model lacks
     n_blank: int = 0  # scored rows with no modelled cell
     is_improper: bool = False  # whether the copies of a table shared their parameters
+    of_copies: list[str] = field(default_factory=list)  # warnings
     n_simulated: int = 0  # rows whose predictions come from draws
     audit: Audit = field(default_factory=list)
     n_beyond: int = 0  # rows with a covariate outside the range of some curves
@@ -78,7 +79,7 @@ class Notes:
 
     def warnings(self) -> list[str]:
         """With n effective draws, an answer's error is up to 1 / sqrt(n) nats or standard deviations."""
-        warnings, sizes = [], np.concatenate([[], *self.audit])
+        warnings, sizes = [*self.of_copies], np.concatenate([[], *self.audit])
         if self.idle:
             warnings.append(
                 f"No arrow leaves {listing(self.idle)}, so setting it moves no other column. To use its "

@@ -1,13 +1,12 @@
 """A density's answers for tables, or for the chunks of one, as frames, and the checks of what is asked."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from difflib import SequenceMatcher
-from functools import partial
-from itertools import islice, product
+from itertools import product, repeat
 from typing import TypeVar
 
 import numpy as np
@@ -127,16 +126,31 @@ class Answers:
         sample_weight: Column | None = None,
     ) -> Iterator[tuple[int, _Table, Matrix]]:
         """The number of a copy, from 1, one of the `tables`, and its filled `rules.table.inputs`."""
-        fill, known = _checked_fill(fill, draws), ((table, self._evidence(table)) for table in tables)
-        held = list(known) if draws else []
-        fillers = self._fillers(held, fill, rng, sample_weight)
-        for copy, filler in enumerate(islice(fillers, draws or 1), 1):
-            for table, values in held or known:
-                for name in self._others(table) if copy == 1 else ():
-                    self.notes.unfilled[name] += int(table.columns[name].blanks.sum())
-                with _answering(table):
-                    filled = self._as_in_table(filler(values))
-                yield copy, table, filled
+        fill = _checked_fill(fill, draws)
+        if draws:
+            chunks = list(tables)
+            whole, values = joined(chunks), np.vstack([self._to_fill(table) for table in chunks])
+            copies, ends = (
+                self._copies(whole, values, rng, sample_weight),
+                np.cumsum([t.n_rows for t in chunks]),
+            )
+            for copy in range(1, draws + 1):
+                with _answering(whole):
+                    filled = self._as_in_table(next(copies))
+                yield from zip(repeat(copy), chunks, np.split(filled, ends), strict=False)
+            return
+        density = one_draw(self.density, rng) if fill == "draw" else self.density
+        for table in tables:
+            values = self._to_fill(table)
+            with _answering(table):
+                if fill == "draw":
+                    filled = self._drawn(density, 1, rng, values)
+                else:
+                    filled = prediction.impute(
+                        density, values, self._threads, fill, self.notes.audit, self.rules
+                    )
+                filled = self._as_in_table(filled)
+            yield 1, table, filled
 
     def predict(self, table: Table, quantiles: Sequence[float] = ()) -> pd.DataFrame:
         """For each target, moments and quantiles of its numbers, and probabilities of its categories."""
@@ -190,35 +204,35 @@ class Answers:
         _checked(np.where(self.rules.skipped(filled), 0, filled))
         return filled[:, [*map(self.rules.names.index, self.rules.table.inputs)]]
 
-    def _fillers(
-        self,
-        chunks: Sequence[tuple[Table, Matrix]],
-        fill: prediction.Fill,
-        rng: np.random.Generator,
-        weights: Column | None,
-    ) -> Iterator[Callable[[Matrix], Matrix]]:
-        """One for each copy of the `chunks`. Only a model's known training rows are fitted again."""
-        model, rules, audit = self._model, self.rules, self.notes.audit
-        if chunks and model.roles:
-            from fmog_cli.pipeline.imputation import imputation_models
+    def _copies(
+        self, table: Table, values: Matrix, rng: np.random.Generator, weights: Column | None
+    ) -> Iterator[Matrix]:
+        """Only a model's known training rows are fitted again."""
+        model, notes = self._model, self.notes
+        if model.roles:
+            from fmog_cli.pipeline.imputation import copies
+            from fmog_cli.tables.groups import group_codes
             from fmog_cli.tables.prepare import training_rows
 
             try:
-                rows = training_rows(
-                    model, joined([table for table, _ in chunks]), sample_weight=weights
-                ).expanded()
+                rows = training_rows(model, table, sample_weight=weights)
             except InputError:
                 pass
             else:
-                is_holed = np.any([np.isnan(values).any(axis=0) for _, values in chunks], axis=0)
-                for imputer in imputation_models(model, rows, is_holed, rng, self._threads):
-                    yield partial(
-                        imputer.drawn, rules=rules, recordings=model.recordings, audit=audit, rng=rng
-                    )
-        self.notes.is_improper = bool(chunks)
-        while fill == "draw":
-            yield partial(self._drawn, one_draw(self.density, rng), 1, rng)
-        yield lambda values: prediction.impute(self.density, values, self._threads, fill, audit, rules)
+                name = model.roles.groups
+                groups = group_codes(table.columns[table.resolve(name)]) if name else None
+                yield from copies(
+                    model, rows, values, groups, rng, self._threads, notes.audit, notes.of_copies
+                )
+        notes.is_improper = True
+        while True:
+            yield self._drawn(one_draw(self.density, rng), 1, rng, values)
+
+    def _to_fill(self, table: Table) -> Matrix:
+        self.notes.unfilled.update(
+            {name: int(table.columns[name].blanks.sum()) for name in self._others(table)}
+        )
+        return self._evidence(table)
 
     def _evidence(self, table: Table, lacking: Sequence[str] = ()) -> Matrix:
         """`values` for answers to follow. A code would mislead those unseen, whereas a score shows it."""

@@ -34,6 +34,7 @@ from fmog_cli.spec.record import FittedModel
 
 _ALL_DRAWS, _FEWEST_DRAWS, _MOST_DRAWS = 1500, 5, 16  # to pick from
 _ROUNDS, _SWEEPS = 2, 3  # of stochastic EM for the outcome, and over the blanks
+_MOST_SWEEPS, _FALLING = 12, 0.1  # in a fit, and the fall of a log spread that asks for another
 _MOST_RIVALS, _MOST_COMPARED = 4, 1000  # columns, and rows
 _SLACK = 0.3  # nats a row, by which a regression may trail the density
 _STRAYS = 0.02  # of a regression's draws, beyond what chance puts outside the cells' range
@@ -110,12 +111,22 @@ class Imputer:
                 imputer._pick(outcome, filled, proposals, rng)
                 fits[outcome] = imputer._fit(outcome, filled, rows)
         if len(holed) > 1:  # each regression was fitted to the first density's draws of the others
-            for at in redrawn:
-                imputer._redraw(at, filled, rows.values, {}, rng)
-            for at in redrawn:
-                fits[at] = imputer._fit(at, filled, rows)
-                imputer._redraw(at, filled, rows.values, {}, rng)
+            imputer._settle(fits, filled, rows, rng)
         return imputer
+
+    def _settle(
+        self, fits: dict[int, Polynomial], filled: Matrix, rows: Rows, rng: np.random.Generator
+    ) -> None:
+        """Redraw and refit in turn while any spread still falls, as those of near-copies do for long."""
+        for at in self.redrawn:
+            self._redraw(at, filled, rows.values, {}, rng)
+        for _ in range(_MOST_SWEEPS):
+            before = dict(fits)
+            for at in self.redrawn:
+                fits[at] = self._fit(at, filled, rows)
+                self._redraw(at, filled, rows.values, {}, rng)
+            if all(np.mean(before[at].spread[1] - fits[at].spread[1]) < _FALLING for at in self.redrawn):
+                break
 
     def drawn(
         self,

@@ -1,4 +1,4 @@
-"""The models of a proper multiple imputation, in which each copy has parameters of its own.
+"""A proper multiple imputation, in which each copy has parameters of its own.
 
 What predicts best is not what imputes best. A later analysis may look for any dependence, so a pair that only
 failed a test is joined, and correlations are hardly shrunk. Unless the user's own graph or straight lines
@@ -7,18 +7,18 @@ Bayesian bootstrap.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import cycle, filterfalse
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+import pandas as pd
 
-from fmog_cli.arrays import Indices, Mask
-from fmog_cli.errors import InputError
+from fmog_cli.arrays import Indices, Matrix
+from fmog_cli.errors import InputError, listing
 from fmog_cli.fitting.refit import refit
 from fmog_cli.fitting.runtime import Runtime
+from fmog_cli.inference.missing_parents.weighting import Audit
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.rows import Rows
 from fmog_cli.pipeline.chained import Imputer
@@ -29,30 +29,88 @@ from fmog_cli.spec.record import FittedModel
 
 _RIDGE = 0.3  # rows
 _FEWEST_FREE = 0.25  # the share of a column's known cells that are taken to be left by its parameters
+_FEWEST_KNOWN = 10  # cells of a column
+_SURE = 7  # cells that chance would have made differ from the rest of their group
 
 
-def imputation_models(
-    model: FittedModel, rows: Rows, is_holed: Mask, rng: np.random.Generator, threads: int
-) -> Iterator[Imputer]:
-    """As many as are asked for, given the model's training `rows`, with any frequencies spelt out.
+def copies(
+    model: FittedModel,
+    rows: Rows,
+    values: Matrix,
+    groups: Indices | None,
+    rng: np.random.Generator,
+    threads: int,
+    audit: Audit,
+    warnings: list[str],
+) -> Iterator[Matrix]:
+    """As many as are asked for, of the `values` and `groups` of the table that gave the training `rows`.
 
-    Those lack the table's wholly blank rows, so `is_holed` says which columns have blanks to fill.
+    A column that never varies within a group, such as a subject's sex, does not in any copy.
     """
-    graph, plan, runtime = model.density.graph, _unshrunk(model.plan), Runtime(threads)
+    values, is_skipped = values.copy(), model.ruleset.skipped(values)
+    traits = [] if groups is None else [at for at in _traits(values, groups) if not is_skipped[:, at].any()]
+
+    def of_group(table: Matrix) -> Matrix:
+        return pd.DataFrame(table[:, traits]).groupby(groups).transform("first").to_numpy()
+
+    if traits:
+        values[:, traits] = of_group(values)
+    holed = tuple(np.flatnonzero(np.isnan(values[:, : len(rows.columns)]).any(axis=0)).tolist())
+    n_known = rows.weights @ ~np.isnan(rows.values)
+    if scarce := [rows.columns[at] for at in holed if n_known[at] < _FEWEST_KNOWN]:
+        warnings.append(
+            f"Under {_FEWEST_KNOWN} cells of {listing(scarce)} are known, too few to show how unsure the "
+            "rest are. Pool no analysis that uses such a column."
+        )
+    for imputer in _imputers(model, rows.expanded(), holed, rng, Runtime(threads), warnings):
+        draw = partial(imputer.drawn, rules=model.ruleset, recordings=model.recordings, audit=audit, rng=rng)
+        given = values.copy()
+        if np.isnan(values[:, traits]).any():
+            given[:, traits] = of_group(draw(values))
+        yield draw(given)
+
+
+def _traits(values: Matrix, groups: Indices) -> list[int]:
+    """The columns with blanks whose known cells agree within every group, as chance would not have them."""
+    traits = []
+    for at, (_, cells) in enumerate(pd.DataFrame(values).items()):
+        n_values, chance = (
+            cells.groupby(groups).nunique(),
+            1 - np.sum(cells.value_counts(normalize=True) ** 2),
+        )
+        if cells.hasnans and n_values.max() == 1 and (cells.count() - n_values.sum()) * chance > _SURE:
+            traits.append(at)
+    return traits
+
+
+def _imputers(
+    model: FittedModel,
+    rows: Rows,
+    holed: tuple[int, ...],
+    rng: np.random.Generator,
+    runtime: Runtime,
+    warnings: list[str],
+) -> Iterator[Imputer]:
+    graph, plan = model.density.graph, _unshrunk(model.plan)
     if model.record.graph_was_learnt:
-        joined = Graph.of(graph.nodes, filterfalse(rows.arrows.joins, Graph.complete(graph.nodes).edges))
-        with suppress(InputError):  # an instrument, or a limit on size, needs the edges that are absent
-            checked_plan(rows, plan, joined)
-            graph = joined
+        opened = _without_target(rows, model.roles.target if model.roles else ())
+        joined = Graph.of(graph.nodes, filterfalse(opened.arrows.joins, Graph.complete(graph.nodes).edges))
+        try:
+            checked_plan(opened, plan, joined)
+            graph, rows = joined, opened
+        except InputError:
+            warnings.append(
+                "An instrument or a limit on size needs the edges that the learnt graph lacks to stay "
+                "absent, so the copies may weaken a relation that its tests missed. Add any that you need."
+            )
     is_ready = model.density.draws and graph == model.density.graph
     fitted = model if is_ready else fit_model(rows, graph, plan, model.record.seed, runtime)
     if posterior := fitted.density.draws:
         yield from (Imputer(posterior[at]) for at in cycle(rng.permutation(len(posterior))))
-    imputer = Imputer(fitted.density, tuple(np.flatnonzero(is_holed[: len(rows.columns)]).tolist()))
+    imputer = Imputer(fitted.density, holed)
     is_open = model.record.graph_was_learnt or graph == Graph.complete(graph.nodes)
     if is_open and plan.regression != "linear" and not rows.arrows.parents:
-        with threadpool_limits(1):
-            imputer = imputer.chosen(rows, model.ruleset.involved, rng)
+        imputer = imputer.chosen(rows, model.ruleset.involved, rng)
     units = (
         np.arange(len(rows.values)) if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
     )
@@ -62,9 +120,15 @@ def imputation_models(
     while True:
         weights = rows.weights * (rng.gamma(shapes) / shapes)[units]
         weighted = replace(rows, weights=weights * rows.size / weights.sum())
-        with threadpool_limits(1):
-            drawn = imputer.refitted(weighted, partial(refit, fitted, weighted, rng, runtime), rng)
-        yield drawn
+        yield imputer.refitted(weighted, partial(refit, fitted, weighted, rng, runtime), rng)
+
+
+def _without_target(rows: Rows, target: tuple[str, ...]) -> Rows:
+    """Without the arrows that a target gets from covariates with blanks, which would allow only lines."""
+    parents = {child: {*names} for child, names in rows.arrows.parents.items()}
+    if parents and parents == dict.fromkeys(target, {*rows.columns} - {*target}):
+        return replace(rows, arrows=replace(rows.arrows, parents={}, curves={}))
+    return rows
 
 
 def _unshrunk(plan: Plan) -> Plan:

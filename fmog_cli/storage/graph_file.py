@@ -1,6 +1,6 @@
 """graph.json: a graph, and the tests that it was learnt from."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -23,7 +23,7 @@ FORMAT_VERSION = 3
 
 @dataclass(frozen=True)
 class _TestEntry(PairTest):
-    verdict: Verdict | None = None  # only for readers of the file, since it follows from the rest
+    verdict: Verdict | None = None  # as it was saved, which shows whether an edge was since deleted
 
 
 class _GraphDocument(Schema):
@@ -74,4 +74,7 @@ def load_graph(path: Path) -> LearntGraph:
     )
     tests = tuple(PairTest(*astuple(entry)[:-1]) for entry in document.tests)
     details = document.untested or (), document.joint_tests or (), document.allowed_for or ()
-    return LearntGraph(Graph.of(document.nodes, document.edges), tests, document.settings, *details)
+    learnt = LearntGraph(Graph.of(document.nodes, document.edges), tests, document.settings, *details)
+    verdicts = zip(document.tests, learnt.verdicts, strict=True)
+    is_edited = any(now in ("dropped", "untested") and now != entry.verdict for entry, now in verdicts)
+    return replace(learnt, is_edited=is_edited)

@@ -73,10 +73,11 @@ class LearntGraph:
     joint_tests: tuple[JointTest, ...] = ()
     allowed_for: tuple[Allowance, ...] = ()
     had_tests: bool = False  # which a model file does not keep
+    is_edited: bool = False  # by deleting an edge from its file, which makes it the user's own
 
     @property
     def was_learnt(self) -> bool:
-        return self.had_tests or bool(self.tests)
+        return (self.had_tests or bool(self.tests)) and not self.is_edited
 
     @cached_property
     def verdicts(self) -> list[Verdict]:

@@ -1,5 +1,7 @@
 """Multiple imputation: of the training table, and of any other."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,6 +75,53 @@ def test_no_regression_overrides_an_edge_that_the_user_denied():
     _, table = bent(lambda a, b: a**2, "y", "b")
     fills = copies_of(table, graph=[("y", "b")])[np.tile(table.y.isna(), 6)]
     assert abs(np.corrcoef(fills.a**2, fills.y)[0, 1]) < 0.15
+
+
+def test_an_edge_that_was_deleted_from_a_learnt_file_stays_deleted(tmp_path):
+    table, path = holed(200, 1.0), tmp_path / "graph.json"
+    FactorialMixture(kind="gaussian").fit(table).graph_.save(path)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"edges": []}))
+    fills = copies_of(table, kind="gaussian", k=None, margins=None, graph=path)[np.tile(table.y.isna(), 6)]
+    assert abs(fills.x.corr(fills.y)) < 0.1
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_target_keeps_its_interaction_though_its_covariates_have_blanks():
+    whole, table = bent(lambda a, b: a + b + a * b, "y", "a")
+    table.loc[table.y.dropna().index[:2], ["a", "b"]] = [[np.nan, 0], [0, np.nan]]
+    assert product_slope(copies_of(table, target="y")) == pytest.approx(product_slope(whole), abs=0.15)
+
+
+@pytest.mark.filterwarnings("ignore:.*rules hold")
+def test_no_regression_breaks_a_rule():
+    whole, table = bent(lambda a, b: a * b, "y", "a")
+    copies = copies_of(
+        table.round(2).assign(total=(whole.y.round(2) + whole.b.round(2)).mask(table.y.isna()))
+    )
+    np.testing.assert_allclose(copies.total, copies.y + copies.b, atol=1e-9)
+
+
+def test_near_copies_that_both_have_blanks_stay_near():
+    rng = np.random.default_rng(0)
+    whole = pd.DataFrame(rng.normal(size=(300, 1)) + 0.01 * rng.normal(size=(300, 2)), columns=["a", "b"])
+    copies = copies_of(whole.assign(a=whole.a.mask(whole.index < 90), b=whole.b.mask(whole.index >= 210)))
+    assert (copies.a - copies.b).std() == pytest.approx((whole.a - whole.b).std(), rel=0.25)
+
+
+def test_what_never_varies_within_a_subject_does_not_in_any_copy():
+    rng, subject = np.random.default_rng(0), np.arange(120) // 4
+    sex = rng.choice(["f", "m"], 30)[subject]
+    table = pd.DataFrame({"y": rng.normal(size=120), "sex": sex, "subject": subject})
+    table.loc[::5, "sex"] = table.loc[:3, "sex"] = None
+    copies = copies_of(table, 12, groups="subject")
+    assert (copies.groupby(["imputation", "subject"]).sex.nunique() == 1).all()
+    assert (copies.sex == np.tile(sex, 12))[copies.subject > 0].all()
+    assert copies.sex[copies.subject == 0].nunique() == 2
+
+
+def test_a_column_of_very_few_known_cells_gets_a_warning():
+    with pytest.warns(UserWarning, match="Under 10 cells of y are known"):
+        copies_of(holed(20, 1.0), 2)
 
 
 @pytest.mark.slow
