@@ -19,6 +19,7 @@ class Notes:
     unfilled: Counter[str] = field(default_factory=Counter)  # blanks in the columns that the model lacks
     unused: list[str] = field(default_factory=list)  # columns of a table to draw from, that the model lacks
     n_blank: int = 0  # scored rows with no modelled cell
+    n_unanswered: int = 0  # rows to predict, with a blank covariate
     is_improper: bool = False  # whether the copies of a table shared their parameters
     of_copies: list[str] = field(default_factory=list)  # warnings
     n_simulated: int = 0  # rows whose predictions come from draws
@@ -53,6 +54,11 @@ class Notes:
             remarks.append(
                 f"Rows that are blank in every modelled column score 0 (rows: {self.n_blank:,}). That says "
                 "nothing about the model, so they belong in no mean."
+            )
+        if self.n_unanswered:
+            remarks.append(
+                f"Rows with a blank covariate have no prediction (rows: {self.n_unanswered:,}). To predict "
+                "them, fit again with that column modelled, as a parent."
             )
         if self.n_beyond:
             remarks.append(

@@ -14,7 +14,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from fmog_cli.answers.notes import Notes
-from fmog_cli.arrays import Mask, Matrix, Vector
+from fmog_cli.arrays import Indices, Mask, Matrix, Vector
 from fmog_cli.errors import InputError, listing, refusals_in, suggest
 from fmog_cli.inference import prediction, queries
 from fmog_cli.inference.average import one_draw
@@ -156,7 +156,11 @@ class Answers:
         """For each target, moments and quantiles of its numbers, and probabilities of its categories."""
         quantiles, values, columns = quantiles or _QUANTILES, self._evidence(table), []
         parts = ["mean", "sd", *_quantile_names(quantiles)]
-        with _answering(table):
+        n_columns, is_target = len(self.density.columns), np.isin(self.density.columns, self.targets)
+        needed = self.density.arrows.needed(values[:, : len(self.density.inputs)], is_target)
+        rows = np.flatnonzero(~needed[:, n_columns:].any(axis=1))
+        values, self.notes.n_unanswered = values[rows], self.notes.n_unanswered + len(values) - len(rows)
+        with _answering(table, rows):
             answer = prediction.predict(
                 self.density, values, self.targets, quantiles, self._threads, self.notes.audit, self.rules
             )
@@ -176,7 +180,7 @@ class Answers:
                     )
                 )
         self.notes.n_simulated += int(answer.is_simulated.any(axis=1).sum())
-        return pd.concat(columns, axis=1)
+        return pd.concat(columns, axis=1).set_axis(rows).reindex(range(table.n_rows))
 
     def sample(self, n_draws: int, rng: np.random.Generator, table: Table | None = None) -> pd.DataFrame:
         """`n_draws` rows, or so many for each row of `table`, with its known cells."""
@@ -292,9 +296,9 @@ class Answers:
 
 
 @contextmanager
-def _answering(table: Table) -> Iterator[None]:
+def _answering(table: Table, rows: Indices | None = None) -> Iterator[None]:
     """With one thread for linear algebra, and with its place before the refusal of a row."""
-    with threadpool_limits(1), rows_named(table):
+    with threadpool_limits(1), rows_named(table, rows):
         yield
 
 

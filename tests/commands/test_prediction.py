@@ -138,9 +138,21 @@ def test_chunks_change_no_answer_and_a_late_refusal_names_its_line(fmog, monkeyp
     monkeypatch.setattr(parsing, "BLOCK_SIZE", 2000)
     pd.testing.assert_frame_equal(read(fmog(line)), whole, rtol=1e-9)
 
-    Path("t.csv").write_text(Path("t.csv").read_text() + ",1,1,1,1,007\n")
-    assert "t.csv, line 302: The covariate 'x' is unknown" in fmog(f"{line} -o out.csv", 2).stderr
+    Path("t.csv").write_text(Path("t.csv").read_text() + ",1,1,1,1,007\n1e200,1,1,1,1,007\n")
+    late = "303: The covariate 'x' is too large" if "predict" in line else "302: The covariate 'x' is unknown"
+    assert f"t.csv, line {late}" in fmog(f"{line} -o out.csv", 2).stderr
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize("blanked", [[3, 7], range(300)])
+def test_a_row_with_a_blank_covariate_gets_a_blank_prediction(fmog, blanked):
+    expected, table = read(fmog("predict m.json t.csv --target b")), pd.read_csv("t.csv", dtype=str)
+    table.loc[blanked, "x"] = None
+    table.to_csv("t.csv", index=False)
+    result = fmog("predict m.json t.csv --target b")
+    assert f"no prediction (rows: {len(blanked)})" in result.stderr
+    expected.loc[blanked, expected.columns.str.startswith("b_")] = np.nan
+    pd.testing.assert_frame_equal(read(result), expected, rtol=1e-9)
 
 
 def test_samples_agree_with_what_is_given(fmog, density):
