@@ -12,10 +12,9 @@ _FAR = 1e5  # standard deviations, which stand for infinity
 
 
 def log_mass(low: Matrix, high: Matrix) -> Matrix:
-    """log(Phi(high) - Phi(low)), taken in the nearer tail."""
-    outer, inner = log_ndtr(np.minimum(low, -high)), log_ndtr(np.minimum(high, -low))
-    mass: Matrix = inner + np.log(np.maximum(-np.expm1(outer - inner), 1e-300))
-    return mass
+    """log(Phi(high) - Phi(low))."""
+    inner, share = _nearer_tail(low, high)
+    return inner + np.log(share)
 
 
 def draw(
@@ -78,7 +77,12 @@ def matched(low: Matrix, high: Matrix) -> tuple[Matrix, Matrix]:
 
 def truncated(low: Matrix, high: Matrix, rng: np.random.Generator) -> tuple[Matrix, Matrix]:
     """Standard normal draws between the ends, and the log probability of being there."""
-    log_chance, sign = log_mass(low, high), np.where(low > -high, -1, 1)
-    inside = np.log1p(-rng.random(low.shape)) + log_chance
-    below = np.logaddexp(log_ndtr(np.minimum(low, -high)), inside)
-    return sign * ndtri_exp(np.minimum(below, -1e-17)), log_chance
+    inner, share = _nearer_tail(low, high)
+    below = inner + np.log1p(-rng.random(low.shape) * share)
+    return np.where(low > -high, -1, 1) * ndtri_exp(np.minimum(below, -1e-17)), inner + np.log(share)
+
+
+def _nearer_tail(low: Matrix, high: Matrix) -> tuple[Matrix, Matrix]:
+    """The log probability of being beyond the inner end, and the share of it that is between the ends."""
+    outer, inner = log_ndtr(np.minimum(low, -high)), log_ndtr(np.minimum(high, -low))
+    return inner, np.maximum(-np.expm1(outer - inner), 1e-300)
