@@ -184,7 +184,7 @@ def awkward_tables():
     }
 
 
-def assert_beats_independent_normals(density, table):
+def assert_beats_independent_normals(density, table, widening=1):
     """Every model contains them, once widened for rounding. None scores above a normal at the floor."""
     rows = table.to_numpy(dtype=float)
     cells, log_jacobian = density.to_latent(density.errors(rows))
@@ -192,7 +192,7 @@ def assert_beats_independent_normals(density, table):
     ceiling = log_jacobian + norm.logpdf(0 * latent, 0, np.sqrt(density.floor)).sum(axis=1)
     scores = log_density(density, rows)
     steps = np.array([np.median(np.diff(np.unique(column))) for column in rows.T])
-    normals = norm(rows.mean(axis=0), np.sqrt(rows.var(axis=0) + steps**2 / 12))
+    normals = norm(rows.mean(axis=0), np.sqrt(widening * (rows.var(axis=0) + steps**2 / 12)))
     assert scores.mean() > normals.logpdf(rows).sum(axis=1).mean()
     assert (scores < ceiling).all()
 

@@ -57,12 +57,11 @@ def test_simulation_based_calibration():
     assert kstest(ranks, "uniform").pvalue.min() > 0.05 / len(ranks[0])
 
 
-def half_normal(position):
-    return (-position @ position / 2 if position[0] > 0 else -np.inf), -position
-
-
 @pytest.mark.slow
 def test_a_wall_is_never_crossed_and_counts_as_divergences_whatever_the_jobs():
+    def half_normal(position):  # local, so that another process needs no import of this file
+        return (-position @ position / 2 if position[0] > 0 else -np.inf), -position
+
     doing = []
     chains = run_chains(half_normal, np.array([0.5, 0]), 2, 600, [0], Runtime(show=doing.append))
     assert chains.positions[..., 0].min() > 0
