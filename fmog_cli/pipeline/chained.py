@@ -6,6 +6,7 @@ the very terms that an analysis looks at, most of all where the blanks are. Two 
 1. If an outcome y bends with columns x that have blanks, those are drawn several times from the density q,
    and one draw is picked by its weight p(y | x) / q(y | x), where p is y's regression.
 2. Each other column's blanks are drawn again from its regression on the rest, as in chained equations.
+   With groups, that allows for the group's other rows.
 
 A column that q describes far better than a regression can, such as one of a ring, is left to q.
 """
@@ -14,6 +15,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import islice
+from math import log
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -29,12 +31,14 @@ from fmog_cli.model.density import Density
 from fmog_cli.model.indicators import choose
 from fmog_cli.model.rows import Rows
 from fmog_cli.model.ruleset import RuleSet
+from fmog_cli.regression.group_effects import GroupEffects, Panel
 from fmog_cli.regression.polynomial import ROWS_EACH, Polynomial
 from fmog_cli.spec.record import FittedModel
 
 _ALL_DRAWS, _FEWEST_DRAWS, _MOST_DRAWS = 1500, 5, 16  # to pick from
 _ROUNDS, _SWEEPS = 2, 3  # of stochastic EM for the outcome, and over the blanks
 _MOST_SWEEPS, _FALLING = 12, 0.1  # in a fit, and the fall of a log spread that asks for another
+_GROUPED_SWEEPS = 4  # in a fit with group effects, at least
 _MOST_RIVALS, _MOST_COMPARED = 4, 1000  # columns, and rows
 _SLACK = 0.3  # nats a row, by which a regression may trail the density
 _STRAYS = 0.02  # of a regression's draws, beyond what chance puts outside the cells' range
@@ -62,7 +66,8 @@ class Imputer:
     redrawn: tuple[int, ...] = ()
     outcome: int | None = None
     causes: tuple[int, ...] = ()
-    regressions: Mapping[int, Polynomial] = field(default_factory=dict)
+    regressions: dict[int, Polynomial] = field(default_factory=dict)
+    effects: dict[int, GroupEffects] = field(default_factory=dict)
 
     def chosen(self, rows: Rows, ruled: Collection[str], rng: np.random.Generator) -> Self:
         """With the columns that may have regressions, but none yet. No `ruled` one may be redrawn."""
@@ -72,7 +77,8 @@ class Imputer:
             at: self._fit(at, filled, rows)
             for at, name in enumerate(density.columns)
             if len(density.types[name].coordinates(name)) == 1
-            and 1 < n_slopes <= is_known[:, at].sum() / ROWS_EACH
+            and (n_slopes > 1 or rows.groups is not None)
+            and n_slopes <= is_known[:, at].sum() / ROWS_EACH
             and np.ptp(filled[is_known[:, at], at])
         }
         is_fair = cache(lambda at: self._is_fair(at, fits[at], filled, rows, rng))
@@ -91,17 +97,23 @@ class Imputer:
         if not (self.rivals or self.redrawn):
             return type(self)(refit().density)
         filled, holed = sample(self.density, 1, rng, rows.values), self.holed
-        fits = {at: self._fit(at, filled, rows) for at in {*self.rivals, *self.redrawn}}
-        bending = {at: self._bending(at, fits[at]) for at in self.rivals}
+        imputer = replace(self, regressions=(fits := dict[int, Polynomial]()), effects={})
+        for at in {*self.rivals, *self.redrawn}:
+            imputer._refit(at, filled, rows, rng)
+        own = {at: fit.gain - 2 * imputer._log_within(at) for at, fit in fits.items()}
         causes = {
-            y: tuple(x for x in bending[y] if x in holed and (x not in fits or fits[x].gain < fits[y].gain))
+            y: tuple(x for x in self._bending(y, fits[y]) if x in holed and own.get(x, 0) < fits[y].gain)
             for y in self.rivals
         }
         outcome = max(filter(causes.get, causes), key=lambda at: fits[at].gain, default=None)
         redrawn = tuple(at for at in self.redrawn if not any(at in xs for xs in causes.values()))
         density = self.density if 0 < len(redrawn) == len(holed) else refit().density
-        imputer = type(self)(
-            density, holed, (), redrawn, outcome, () if outcome is None else causes[outcome], fits
+        imputer = replace(
+            imputer,
+            density=density,
+            redrawn=redrawn,
+            outcome=outcome,
+            causes=() if outcome is None else causes[outcome],
         )
         if density is not self.density and (redrawn or outcome is not None):
             filled = sample(density, 1, rng, rows.values)
@@ -109,28 +121,35 @@ class Imputer:
             proposals = imputer._proposals(outcome, rows.values, partial(sample, density), rng)
             for _ in range(_ROUNDS):
                 imputer._pick(outcome, filled, proposals, rng)
-                fits[outcome] = imputer._fit(outcome, filled, rows)
+                imputer._refit(outcome, filled, rows, rng)
         if len(holed) > 1:  # each regression was fitted to the first density's draws of the others
-            imputer._settle(fits, filled, rows, rng)
+            imputer._settle(filled, rows, rng)
         return imputer
 
-    def _settle(
-        self, fits: dict[int, Polynomial], filled: Matrix, rows: Rows, rng: np.random.Generator
-    ) -> None:
+    def _settle(self, filled: Matrix, rows: Rows, rng: np.random.Generator) -> None:
         """Redraw and refit in turn while any spread still falls, as those of near-copies do for long."""
         for at in self.redrawn:
-            self._redraw(at, filled, rows.values, {}, rng)
-        for _ in range(_MOST_SWEEPS):
-            before = dict(fits)
+            self._redraw(at, filled, rows.values, rows.groups, {}, rng)
+        for sweep in range(1, _MOST_SWEEPS + 1):
+            before = {at: self._log_spread(at) for at in self.redrawn}
             for at in self.redrawn:
-                fits[at] = self._fit(at, filled, rows)
-                self._redraw(at, filled, rows.values, {}, rng)
-            if all(np.mean(before[at].spread[1] - fits[at].spread[1]) < _FALLING for at in self.redrawn):
+                self._refit(at, filled, rows, rng)
+                self._redraw(at, filled, rows.values, rows.groups, {}, rng)
+            is_falling = any(before[at] - self._log_spread(at) >= _FALLING for at in self.redrawn)
+            if not is_falling and (sweep >= _GROUPED_SWEEPS or not self.effects):
                 break
+
+    def _log_spread(self, at: int) -> float:
+        return float(self.regressions[at].spread[1].mean()) + self._log_within(at)
+
+    def _log_within(self, at: int) -> float:
+        """Of the share of a column's spread that is within its groups."""
+        return min(log(self.effects[at].sd), 0) if at in self.effects else 0
 
     def drawn(
         self,
         values: Matrix,
+        groups: Indices | None,
         rules: RuleSet,
         recordings: Mapping[str, Recording],
         audit: Audit,
@@ -149,7 +168,7 @@ class Imputer:
             given = np.where(np.isin(rules.names, rules.involved), filled, values)  # which are dear to draw
             self._pick(self.outcome, filled, self._proposals(self.outcome, given, draw, rng), rng)
         for at in self.redrawn * _SWEEPS:
-            self._redraw(at, filled, values, recordings, rng)
+            self._redraw(at, filled, values, groups, recordings, rng)
         return np.where(rules.skipped(filled) & np.isnan(values), np.nan, filled)
 
     def _proposals(
@@ -180,16 +199,31 @@ class Imputer:
         at: int,
         filled: Matrix,
         values: Matrix,
+        groups: Indices | None,
         recordings: Mapping[str, Recording],
         rng: np.random.Generator,
     ) -> None:
         """Near a bound that no cell reached, the density's draw is the more plausible."""
         rows, kind, name = np.isnan(values[:, at]), self._kind(at), self.density.columns[at]
-        latent = self.regressions[at].sample(self._cells(at, filled[rows])[0], rng)
+        if groups is not None and at in self.effects:
+            latent = self.effects[at].sample(self._panel(at, filled, values, groups), rng)
+        else:
+            latent = self.regressions[at].sample(self._cells(at, filled[rows])[0], rng)
         if isinstance(kind, Continuous) and kind.least > -np.inf:
             latent = np.maximum(latent, np.minimum(filled[rows, at], 2 * kind.least - kind.lower))
         cells = kind.decode(latent[:, None])
         filled[rows, at] = recordings[name].recorded(cells, kind, rng) if name in recordings else cells
+
+    def _refit(self, at: int, filled: Matrix, rows: Rows, rng: np.random.Generator) -> None:
+        self.regressions[at] = self._fit(at, filled, rows)
+        if rows.groups is not None and at in self.redrawn:
+            panel = self._panel(at, filled, rows.values, rows.groups)
+            if effects := GroupEffects.fit(panel, rows.weights, rng):
+                self.effects[at] = effects
+
+    def _panel(self, at: int, filled: Matrix, values: Matrix, groups: Indices) -> Panel:
+        numbers = np.unique(groups, return_inverse=True)[1]
+        return Panel(self.regressions[at], *self._cells(at, filled), ~np.isnan(values[:, at]), numbers)
 
     def _fit(self, at: int, filled: Matrix, rows: Rows) -> Polynomial:
         is_known = ~np.isnan(rows.values[:, at])

@@ -63,7 +63,14 @@ def copies(
             "rest are. Pool no analysis that uses such a column."
         )
     for imputer in _imputers(model, rows.expanded(), holed, rng, Runtime(threads), warnings):
-        draw = partial(imputer.drawn, rules=model.ruleset, recordings=model.recordings, audit=audit, rng=rng)
+        draw = partial(
+            imputer.drawn,
+            groups=groups,
+            rules=model.ruleset,
+            recordings=model.recordings,
+            audit=audit,
+            rng=rng,
+        )
         given = values.copy()
         if np.isnan(values[:, traits]).any():
             given[:, traits] = of_group(draw(values))

@@ -23,7 +23,7 @@ _FEWEST_VARYING = 10  # rows, for a term to bend
 _REACH = 1.0  # standard deviations beyond its rows, where a term stops bending
 _CUBE_BAR = 8  # how much more chi-square a cube needs, since it is wild where rows are few
 _RIDGE, _EVEN_SPREAD = 0.1, 2.5  # rows
-_NARROW = 0.3  # standard deviations, under which an interval is a point
+NARROW = 0.3  # standard deviations, under which an interval is a point
 _MOST_STEPS, _SPREAD_STEPS, _SETTLED = 8, 3, 0.02  # of Fisher scoring, and a last move in standard deviations
 _CENTRES = 12
 _WIDE, _WIDE_SHARE = 4.0, 0.01  # a part of the errors' density, which keeps wild rows from ruling
@@ -65,9 +65,9 @@ class Polynomial:
         levels = (np.arange(_CENTRES) + 0.5) / _CENTRES
         centres = np.quantile(self.shifts, levels, weights=self.weights, method="inverted_cdf")
         centres = np.append((centres - centres.mean()) / (centres.std() or 1) * sqrt(1 - width**2), 0)
-        widths, (means, sds) = np.append([width] * _CENTRES, _WIDE), self._moments(design)
+        widths, (means, sds) = np.append([width] * _CENTRES, _WIDE), self.moments(design)
         low, high = (((ends - means) / sds)[..., None] - centres) / widths
-        spans, is_wide = np.where(ends[0] < ends[1], ends[1] - ends[0], 1), ends[1] - ends[0] > _NARROW * sds
+        spans, is_wide = np.where(ends[0] < ends[1], ends[1] - ends[0], 1), ends[1] - ends[0] > NARROW * sds
         with np.errstate(invalid="ignore"):  # at the infinite ends of wide cells
             logs = np.log(spans / sds)[:, None] - ((low + high) ** 2 / 4 + np.log(2 * np.pi * widths**2)) / 2
         logs[is_wide] = log_mass(low[is_wide], high[is_wide])
@@ -75,14 +75,19 @@ class Polynomial:
             logsumexp(logs, axis=1, b=[(1 - _WIDE_SHARE) / _CENTRES] * _CENTRES + [_WIDE_SHARE])
         )
 
-    def sample(self, design: Matrix, rng: np.random.Generator) -> Vector:
-        means, sds = self._moments(design)
+    def sample(self, design: Matrix, rng: np.random.Generator, width: float = 1) -> Vector:
+        """With errors multiplied by the `width`."""
+        means, sds = self.moments(design)
         donors = rng.choice(len(self.shifts), len(means), p=self.weights / self.weights.sum())
-        return means + sds * rng.normal(self.shifts[donors], np.sqrt(1 - self.shares[donors]))
+        return means + width * sds * rng.normal(self.shifts[donors], np.sqrt(1 - self.shares[donors]))
+
+    def moments(self, design: Matrix) -> tuple[Vector, Vector]:
+        means = self.features(design) @ self.slopes
+        return means, np.exp(np.interp(means, *self.spread))
 
     def _climbed(self, design: Matrix, ends: Matrix, scale: float) -> Self:
         """With one spread, which a single threshold leaves as it is."""
-        features, slopes, sd = self._features(design), self.slopes.copy(), np.exp(self.spread[1, 0])
+        features, slopes, sd = self.features(design), self.slopes.copy(), np.exp(self.spread[1, 0])
         shifts, shares = _errors(ends, features @ slopes, sd)
         for _ in range(_MOST_STEPS):
             ridge = _RIDGE * (sd / scale) ** 2 * (np.arange(len(slopes)) > 0)
@@ -109,7 +114,7 @@ class Polynomial:
             return self
         offered = np.array(pairs + [(at, at, at) for at in terms])
         bars = 2 + 2 * log(len(pairs)) + _CUBE_BAR * (offered[:, 2] >= 0)
-        table = np.column_stack([replace(self, bends=offered)._features(design), self.shifts / self.shares])
+        table = np.column_stack([replace(self, bends=offered).features(design), self.shifts / self.shares])
         gram = table.T * (self.weights * self.shares) @ table
         lines, cross = np.hsplit(gram[:n_lines], [n_lines])
         left = gram[n_lines:, n_lines:] - cross.T @ np.linalg.solve(lines + _RIDGE * np.eye(n_lines), cross)
@@ -126,7 +131,7 @@ class Polynomial:
 
     def _with_spread(self, design: Matrix, ends: Matrix) -> Self:
         """Then widened by as much as the fitted rows' errors are smaller than those of new ones."""
-        means, (places, logs) = self._features(design) @ self.slopes, self.spread
+        means, (places, logs) = self.features(design) @ self.slopes, self.spread
         sides = np.array([np.interp(means, places, side) for side in np.eye(2)])
         shifts, shares, pull = self.shifts, self.shares, _EVEN_SPREAD * (2 * np.eye(2) - 1)
         for _ in range(_SPREAD_STEPS):
@@ -142,11 +147,7 @@ class Polynomial:
     def _mean(self, of_rows: Vector) -> float:
         return float(of_rows @ self.weights / self.weights.sum())
 
-    def _moments(self, design: Matrix) -> tuple[Vector, Vector]:
-        means = self._features(design) @ self.slopes
-        return means, np.exp(np.interp(means, *self.spread))
-
-    def _features(self, design: Matrix) -> Matrix:
+    def features(self, design: Matrix) -> Matrix:
         z, ones = self.scaling.apply(design), np.ones((len(design), 1))
         first, second, third = np.hstack([z.clip(*self.limits), ones]).T[self.bends.T]
         return np.hstack([ones, z, (first * second * third).T])
@@ -160,6 +161,6 @@ def _points(ends: Matrix) -> Vector:
 def _errors(ends: Matrix, means: Vector, sds: Vector | float) -> tuple[Vector, Vector]:
     """The mean of each standardised error within its cell, and 1 less its variance."""
     low, high = (ends - means) / sds
-    shifts, shares, is_wide = (_points(ends) - means) / sds, np.ones(len(low)), high - low > _NARROW
+    shifts, shares, is_wide = (_points(ends) - means) / sds, np.ones(len(low)), high - low > NARROW
     shifts[is_wide], shares[is_wide] = matched(low[is_wide], high[is_wide])
     return shifts, np.maximum(shares, 1e-8)

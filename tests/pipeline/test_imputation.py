@@ -119,6 +119,41 @@ def test_what_never_varies_within_a_subject_does_not_in_any_copy():
     assert copies.sex[copies.subject == 0].nunique() == 2
 
 
+def panel(n_subjects=80):
+    """The slope is 1 within subjects, and nearly 0 between them."""
+    rng = np.random.default_rng(0)
+    subject = np.repeat(np.arange(n_subjects), rng.integers(4, 9, n_subjects))
+    (usual, level), (change, noise) = (
+        rng.normal(size=(2, n_subjects))[:, subject],
+        rng.normal(size=(2, len(subject))),
+    )
+    return pd.DataFrame({"x": usual + change, "y": 2 * level + change + noise, "subject": subject}), rng
+
+
+def within_subjects(table):
+    """The slope, and the share of the variance of y."""
+    within = table[["x", "y"]] - table.groupby(["imputation", "subject"])[["x", "y"]].transform("mean")
+    return np.polyfit(within.x, within.y, 1)[0], within.y.var() / table.y.var()
+
+
+@pytest.mark.filterwarnings("ignore:.*blank in every")
+@pytest.mark.parametrize(("blanks", "is_binary"), [("x", False), ("y", False), ("xy", False), ("y", True)])
+def test_the_copies_keep_what_happens_within_subjects(blanks, is_binary):
+    whole, rng = panel()
+    whole["y"] = 1.0 * (whole.y > 0) if is_binary else whole.y
+    table = whole.assign(**{name: whole[name].mask(rng.random(len(whole)) < 0.35) for name in blanks})
+    expected = within_subjects(whole.assign(imputation=0))
+    assert within_subjects(copies_of(table, groups="subject")) == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.filterwarnings("ignore:.*blank in every")
+def test_a_lone_column_is_filled_near_its_subjects_other_rows():
+    whole = panel()[0].drop(columns="x")
+    copies = copies_of(whole.assign(y=whole.y.where(whole.index % 3 > 0)), groups="subject")
+    is_filled = np.tile(whole.index % 3 == 0, 6)
+    assert np.corrcoef(copies.y[is_filled], np.tile(whole.y, 6)[is_filled])[0, 1] > 0.5
+
+
 def test_a_column_of_very_few_known_cells_gets_a_warning():
     with pytest.warns(UserWarning, match="Under 10 cells of y are known"):
         copies_of(holed(20, 1.0), 2)
