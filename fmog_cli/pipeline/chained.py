@@ -8,7 +8,8 @@ the very terms that an analysis looks at, most of all where the blanks are. Two 
 2. Each other column's blanks are drawn again from its regression on the rest, as in chained equations.
    With groups, that allows for the group's other rows.
 
-A column that q describes far better than a regression can, such as one of a ring, is left to q.
+A column that q describes far better than a regression can, such as one of a ring, is left to q. So is a
+nominal one, though its chances lean to the categories of its group.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -31,7 +32,7 @@ from fmog_cli.model.density import Density
 from fmog_cli.model.indicators import choose
 from fmog_cli.model.rows import Rows
 from fmog_cli.model.ruleset import RuleSet
-from fmog_cli.regression.group_effects import GroupEffects, Panel
+from fmog_cli.regression.group_effects import GroupEffects, Panel, log_unit, loyalties
 from fmog_cli.regression.polynomial import ROWS_EACH, Polynomial
 from fmog_cli.spec.record import FittedModel
 
@@ -40,8 +41,10 @@ _ROUNDS, _SWEEPS = 2, 3  # of stochastic EM for the outcome, and over the blanks
 _MOST_SWEEPS, _FALLING = 12, 0.1  # in a fit, and the fall of a log spread that asks for another
 _GROUPED_SWEEPS = 4  # in a fit with group effects, at least
 _MOST_RIVALS, _MOST_COMPARED = 4, 1000  # columns, and rows
+_CLUSTERED = 0.75  # the share of a column's errors within groups, under which only its regression will do
 _SLACK = 0.3  # nats a row, by which a regression may trail the density
 _STRAYS = 0.02  # of a regression's draws, beyond what chance puts outside the cells' range
+_FARTHEST = 2  # times the greatest cell, for a draw in logs
 _WILD = 3  # nats, beyond which one row is no further evidence
 
 
@@ -68,39 +71,46 @@ class Imputer:
     causes: tuple[int, ...] = ()
     regressions: dict[int, Polynomial] = field(default_factory=dict)
     effects: dict[int, GroupEffects] = field(default_factory=dict)
+    log_units: Mapping[int, float] = field(default_factory=dict)  # of columns that are regressed in logs
+    nominal: tuple[int, ...] = ()  # columns whose blanks lean to their group's categories
 
     def chosen(self, rows: Rows, ruled: Collection[str], rng: np.random.Generator) -> Self:
         """With the columns that may have regressions, but none yet. No `ruled` one may be redrawn."""
         density, holed, is_known = self.density, set(self.holed), ~np.isnan(rows.values)
         filled, n_slopes = sample(density, 1, rng, rows.values), len(density.arrows.terms)
-        fits = {
-            at: self._fit(at, filled, rows)
-            for at, name in enumerate(density.columns)
-            if len(density.types[name].coordinates(name)) == 1
-            and (n_slopes > 1 or rows.groups is not None)
-            and n_slopes <= is_known[:, at].sum() / ROWS_EACH
-            and np.ptp(filled[is_known[:, at], at])
-        }
-        is_fair = cache(lambda at: self._is_fair(at, fits[at], filled, rows, rng))
+        free = tuple(at for at in self.holed if density.columns[at] not in ruled)
+        is_single = [len(density.types.coordinates([name])) == 1 for name in density.columns]
+        trial = replace(self, redrawn=free, regressions=(fits := dict[int, Polynomial]()), effects={})
+        if rows.groups is not None:
+            units = {
+                at: unit
+                for at, name in enumerate(density.inputs)
+                if not density.types[name].categories and (unit := log_unit(rows.values[:, at], rows.groups))
+            }
+            trial = replace(trial, log_units=units, nominal=tuple(at for at in free if not is_single[at]))
+        for at in np.flatnonzero(is_single).tolist() if n_slopes > 1 or rows.groups is not None else ():
+            if n_slopes <= is_known[:, at].sum() / ROWS_EACH and np.ptp(filled[is_known[:, at], at]):
+                trial._refit(at, filled, rows, rng)
+        is_fair = cache(lambda at: trial._is_fair(at, fits[at], filled, rows, rng))
         rivals = (
             at
             for at in sorted(fits, key=lambda at: -fits[at].gain)
             if not fits[at].gain or holed & {at, *self._bending(at, fits[at])}
         )
-        redrawn = (at for at in self.holed if at in fits and density.columns[at] not in ruled and is_fair(at))
+        redrawn = (at for at in free if at in fits and (trial._is_clustered(at) or is_fair(at)))
         return replace(
-            self, rivals=tuple(filter(is_fair, islice(rivals, _MOST_RIVALS))), redrawn=tuple(redrawn)
+            trial, rivals=tuple(filter(is_fair, islice(rivals, _MOST_RIVALS))), redrawn=tuple(redrawn)
         )
 
     def refitted(self, rows: Rows, refit: Callable[[], FittedModel], rng: np.random.Generator) -> Self:
         """For a copy's weighted rows. Its own density is fitted only if that will have the last word."""
         if not (self.rivals or self.redrawn):
-            return type(self)(refit().density)
+            return type(self)(refit().density, nominal=self.nominal)
         filled, holed = sample(self.density, 1, rng, rows.values), self.holed
         imputer = replace(self, regressions=(fits := dict[int, Polynomial]()), effects={})
         for at in {*self.rivals, *self.redrawn}:
             imputer._refit(at, filled, rows, rng)
-        own = {at: fit.gain - 2 * imputer._log_within(at) for at, fit in fits.items()}
+        own = {at: np.inf if self._is_clustered(at) else fit.gain for at, fit in fits.items()}
         causes = {
             y: tuple(x for x in self._bending(y, fits[y]) if x in holed and own.get(x, 0) < fits[y].gain)
             for y in self.rivals
@@ -140,11 +150,11 @@ class Imputer:
                 break
 
     def _log_spread(self, at: int) -> float:
-        return float(self.regressions[at].spread[1].mean()) + self._log_within(at)
+        within = self.effects[at].sd if at in self.effects else 1
+        return float(self.regressions[at].spread[1].mean()) + log(within)
 
-    def _log_within(self, at: int) -> float:
-        """Of the share of a column's spread that is within its groups."""
-        return min(log(self.effects[at].sd), 0) if at in self.effects else 0
+    def _is_clustered(self, at: int) -> bool:
+        return at in self.effects and self.effects[at].share < _CLUSTERED
 
     def drawn(
         self,
@@ -167,8 +177,11 @@ class Imputer:
         if self.outcome is not None:
             given = np.where(np.isin(rules.names, rules.involved), filled, values)  # which are dear to draw
             self._pick(self.outcome, filled, self._proposals(self.outcome, given, draw, rng), rng)
-        for at in self.redrawn * _SWEEPS:
-            self._redraw(at, filled, values, groups, recordings, rng)
+        for at in (self.nominal + self.redrawn) * _SWEEPS:
+            if groups is not None and at in self.nominal:
+                self._lean(at, filled, values, groups, rng)
+            else:
+                self._redraw(at, filled, values, groups, recordings, rng)
         return np.where(rules.skipped(filled) & np.isnan(values), np.nan, filled)
 
     def _proposals(
@@ -209,10 +222,28 @@ class Imputer:
             latent = self.effects[at].sample(self._panel(at, filled, values, groups), rng)
         else:
             latent = self.regressions[at].sample(self._cells(at, filled[rows])[0], rng)
+        latent = self._unlogged(at, latent, values)
         if isinstance(kind, Continuous) and kind.least > -np.inf:
             latent = np.maximum(latent, np.minimum(filled[rows, at], 2 * kind.least - kind.lower))
         cells = kind.decode(latent[:, None])
         filled[rows, at] = recordings[name].recorded(cells, kind, rng) if name in recordings else cells
+
+    def _lean(
+        self, at: int, filled: Matrix, values: Matrix, groups: Indices, rng: np.random.Generator
+    ) -> None:
+        """Draw a nominal column again, from the density's chances times its group's odds."""
+        rows, n_categories = np.isnan(values[:, at]), len(self._kind(at).categories)
+        each = filled[rows, : len(self.density.inputs)].repeat(n_categories, axis=0)
+        each[:, at] = np.arange(len(each)) % n_categories
+        scores = log_density(self.density, each).reshape(-1, n_categories)
+        scores += loyalties(values[:, at], groups, n_categories)[rows]
+        filled[rows, at] = choose(softmax(scores, axis=1), rng.random(len(scores)))
+
+    def _unlogged(self, at: int, latent: Vector, values: Matrix) -> Vector:
+        if (unit := self.log_units.get(at)) is None:
+            return latent
+        farthest = np.arcsinh(_FARTHEST * np.nanmax(values[:, at]) / unit)
+        return np.asarray(unit * np.sinh(latent.clip(-1, farthest)))
 
     def _refit(self, at: int, filled: Matrix, rows: Rows, rng: np.random.Generator) -> None:
         self.regressions[at] = self._fit(at, filled, rows)
@@ -242,7 +273,8 @@ class Imputer:
         known = np.flatnonzero(~np.isnan(rows.values[:, at]))
         some = known[:: len(known) // _MOST_COMPARED + 1]
         (design, ends), alone = self._cells(at, filled[some]), filled[some]
-        drawn = self._kind(at).decode(fit.sample(design.repeat(4, axis=0), rng)[:, None])
+        latent = self._unlogged(at, fit.sample(design.repeat(4, axis=0), rng), alone)
+        drawn = self._kind(at).decode(latent[:, None])
         if np.mean(drawn != drawn.clip(alone[:, at].min(), alone[:, at].max())) > _STRAYS + 5 / len(some):
             return False
         alone[:, np.setdiff1d(range(len(rows.columns)), at)] = np.nan
@@ -262,8 +294,15 @@ class Imputer:
     def _cells(self, at: int, filled: Matrix) -> tuple[Matrix, Matrix]:
         """A column's design, and its cells' ends."""
         arrows, cells = self.density.arrows, self._kind(at).encode(filled[:, at])
-        design = arrows.design(filled[:, : len(arrows.inputs)])[:, arrows.sources != at]
-        return design, np.hstack([cells.lower, cells.upper]).T
+        design, ends = (
+            arrows.design(filled[:, : len(arrows.inputs)]).copy(),
+            np.hstack([cells.lower, cells.upper]).T,
+        )
+        for source, unit in self.log_units.items():
+            design[:, arrows.sources == source] = np.arcsinh(design[:, arrows.sources == source] / unit)
+        if at in self.log_units:
+            ends = np.arcsinh(ends / self.log_units[at])
+        return design[:, arrows.sources != at], ends
 
     def _kind(self, at: int) -> ColumnType:
         return self.density.types[self.density.columns[at]]

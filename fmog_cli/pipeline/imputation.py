@@ -21,6 +21,7 @@ from fmog_cli.fitting.runtime import Runtime
 from fmog_cli.inference.missing_parents.weighting import Audit
 from fmog_cli.model.graph import Graph
 from fmog_cli.model.rows import Rows
+from fmog_cli.model.ruleset import RuleSet
 from fmog_cli.pipeline.chained import Imputer
 from fmog_cli.pipeline.fit import checked_plan, fit_model
 from fmog_cli.spec.plan import Plan
@@ -30,7 +31,8 @@ from fmog_cli.spec.record import FittedModel
 _RIDGE = 0.3  # rows
 _FEWEST_FREE = 0.25  # the share of a column's known cells that are taken to be left by its parameters
 _FEWEST_KNOWN = 10  # cells of a column
-_SURE = 7  # cells that chance would have made differ from the rest of their group
+_SURE = 7  # changes within groups that chance would have made
+_RARELY = 0.05  # the share of those that a trait may make
 
 
 def copies(
@@ -45,17 +47,20 @@ def copies(
 ) -> Iterator[Matrix]:
     """As many as are asked for, of the `values` and `groups` of the table that gave the training `rows`.
 
-    A column that never varies within a group, such as a subject's sex, does not in any copy.
+    A column that seldom or never changes within a group, such as a subject's town, is filled from its
+    row before or after.
     """
-    values, is_skipped = values.copy(), model.ruleset.skipped(values)
-    traits = [] if groups is None else [at for at in _traits(values, groups) if not is_skipped[:, at].any()]
+    traits = [] if groups is None else _traits(values, groups, model.ruleset)
 
-    def of_group(table: Matrix) -> Matrix:
-        return pd.DataFrame(table[:, traits]).groupby(groups).transform("first").to_numpy()
+    def carried() -> Matrix:
+        given = values.copy()
+        if traits:
+            cells = pd.DataFrame(values[:, traits]).groupby(groups)
+            one, other = cells.ffill(), cells.bfill()
+            given[:, traits] = one.fillna(other) if rng.random() < 0.5 else other.fillna(one)
+        return given
 
-    if traits:
-        values[:, traits] = of_group(values)
-    holed = tuple(np.flatnonzero(np.isnan(values[:, : len(rows.columns)]).any(axis=0)).tolist())
+    holed = tuple(np.flatnonzero(np.isnan(carried()[:, : len(rows.columns)]).any(axis=0)).tolist())
     n_known = rows.weights @ ~np.isnan(rows.values)
     if scarce := [rows.columns[at] for at in holed if n_known[at] < _FEWEST_KNOWN]:
         warnings.append(
@@ -71,21 +76,21 @@ def copies(
             audit=audit,
             rng=rng,
         )
-        given = values.copy()
-        if np.isnan(values[:, traits]).any():
-            given[:, traits] = of_group(draw(values))
+        if (is_blank := np.isnan((given := carried())[:, traits])).any():
+            firsts = pd.DataFrame(draw(given)[:, traits]).groupby(groups).transform("first")
+            given[:, traits] = np.where(is_blank, firsts, given[:, traits])
         yield draw(given)
 
 
-def _traits(values: Matrix, groups: Indices) -> list[int]:
-    """The columns with blanks whose known cells agree within every group, as chance would not have them."""
+def _traits(values: Matrix, groups: Indices, rules: RuleSet) -> list[int]:
+    """The columns with blanks that change far less than chance would have them. A rule allows no change."""
     traits = []
-    for at, (_, cells) in enumerate(pd.DataFrame(values).items()):
-        n_values, chance = (
-            cells.groupby(groups).nunique(),
-            1 - np.sum(cells.value_counts(normalize=True) ** 2),
-        )
-        if cells.hasnans and n_values.max() == 1 and (cells.count() - n_values.sum()) * chance > _SURE:
+    for at in np.flatnonzero(np.isnan(values).any(axis=0) & ~rules.skipped(values).any(axis=0)).tolist():
+        cells = pd.Series(values[:, at], index=groups).dropna()
+        steps = cells.groupby(level=0).diff().dropna()
+        expected = len(steps) * (1 - np.sum(cells.value_counts(normalize=True) ** 2))
+        allowed = 0 if rules.names[at] in rules.involved else _RARELY * expected
+        if expected > _SURE and np.count_nonzero(steps) <= allowed:
             traits.append(at)
     return traits
 

@@ -19,8 +19,10 @@ from fmog_cli.inference.truncated import truncated
 from fmog_cli.regression.polynomial import NARROW, ROWS_EACH, Polynomial
 
 _ROUNDS = 25
+_GROUPS_EACH = 10  # for each slope between groups
 _RIDGE = 0.1  # rows
 _LEAST_SD = 1e-3
+_EVENER = 0.9  # the spread within groups that logs must leave, as a share of the numbers' own
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class GroupEffects:
     between: Vector
     sd: float = 1
     spread: float = 0
+    share: float = 1  # of the errors' variance that is noise
 
     @classmethod
     def fit(cls, panel: Panel, weights: Vector, rng: np.random.Generator) -> Self | None:
@@ -79,9 +82,8 @@ class GroupEffects:
         if (n_free := counts.sum() - n_groups) < ROWS_EACH * n_slopes:
             return None
         x = panel.x - np.column_stack([panel.means(term) for term in panel.x.T])[groups]
-        contexts = panel.contexts * (
-            np.arange(n_slopes) < (n_slopes if n_groups >= ROWS_EACH * n_slopes else 1)
-        )
+        strongest = np.argsort(-np.abs(np.append(np.inf, panel.regression.slopes[1:])))
+        contexts = panel.contexts * np.isin(range(n_slopes), strongest[: max(n_groups // _GROUPS_EACH, 1)])
         n_between = n_groups - np.linalg.matrix_rank(contexts[counts > 0])
         effects, levels, shares = cls(*np.zeros((2, n_slopes))), 0 * counts, panel.means(weights)
         for _ in range(panel.n_rounds):
@@ -94,7 +96,8 @@ class GroupEffects:
             precisions = shares / (max(1 - variance, 0) + noise)
             between, left = _least_squares(contexts, panel.means(errors - panel.x @ within), precisions)
             excess = np.average(left**2 * n_groups / max(n_between, 1) - noise, weights=precisions)
-            effects = cls(within, between, variance**0.5, max(excess, 0) ** 0.5)
+            share = variance / max(float(np.cov(errors, aweights=weights)), variance)
+            effects = cls(within, between, variance**0.5, max(excess, 0) ** 0.5, share)
             levels = effects._levels(panel, errors, rng)
         return effects
 
@@ -116,6 +119,29 @@ class GroupEffects:
         trust = told / (told + self.sd**2)
         seen = panel.means(errors - panel.x @ self.within)
         return rng.normal(expected + trust * (seen - expected), self.spread * np.sqrt(1 - trust))
+
+
+def log_unit(cells: Vector, groups: Indices) -> float | None:
+    """The unit for asinh, if a column's cells are likelier to vary within groups by ratios than by sums."""
+    cells, groups = cells[~np.isnan(cells)], groups[~np.isnan(cells)]
+    if cells.min() < 0 or not cells.any():
+        return None
+    unit = float(cells[cells > 0].min())
+    both = pd.DataFrame({"plain": cells, "logs": np.arcsinh(cells / unit)}).groupby(groups).var().mean()
+    rate = np.exp(np.log(np.hypot(cells, unit)).mean())
+    return unit if rate * both["logs"] ** 0.5 < _EVENER * both["plain"] ** 0.5 else None
+
+
+def loyalties(cells: Vector, groups: Indices, n_categories: int) -> Matrix:
+    """(n_rows, n_categories), the log of how much likelier a group's known cells make each category.
+
+    Each group has shares of its own, from a Dirichlet under which its cells agree as often as they do.
+    """
+    counts = pd.DataFrame(cells[:, None] == np.arange(n_categories)).groupby(groups).sum()
+    shares, sizes = (counts.sum() + 0.5) / (counts.sum() + 0.5).sum(), counts.sum(axis=1)
+    agreement = (counts * (counts - 1)).sum(axis=None) / max(sizes @ (sizes - 1), 1)
+    excess = np.clip((agreement - shares @ shares) / (1 - shares @ shares), 0, 1 - _LEAST_SD)
+    return np.asarray(np.log(1 - excess + excess * (counts / shares).loc[groups]))
 
 
 def _least_squares(x: Matrix, y: Vector, weights: Vector) -> tuple[Vector, Vector]:

@@ -154,6 +154,36 @@ def test_a_lone_column_is_filled_near_its_subjects_other_rows():
     assert np.corrcoef(copies.y[is_filled], np.tile(whole.y, 6)[is_filled])[0, 1] > 0.5
 
 
+def test_subjects_of_very_different_sizes_each_keep_their_own():
+    whole, rng = panel()
+    table = whole.assign(y=np.exp(whole.y / 10 + 2 * rng.normal(size=80)[whole.subject]))
+    copies = copies_of(table.assign(y=table.y.where(table.index % 3 > 0)), groups="subject")
+    expected = within_subjects(table.assign(y=np.log(table.y), imputation=0))
+    assert within_subjects(copies.assign(y=np.log(copies.y))) == pytest.approx(expected, rel=0.15)
+
+
+def changes(table):
+    """Of y between a subject's neighbouring rows, in a copy."""
+    before = table.groupby(["imputation", "subject"]).y.shift()
+    return (before.notna() & (before != table.y)).sum() / table.imputation.nunique()
+
+
+def test_a_nominal_column_keeps_to_its_subjects_favourite():
+    whole, rng = panel()
+    brands = np.where(rng.random(len(whole)) < 0.8, whole.subject % 3, rng.integers(3, size=len(whole)))
+    whole["y"] = np.array(["a", "b", "c"])[brands]
+    copies = copies_of(whole.assign(y=whole.y.where(whole.index % 3 > 0)), groups="subject")
+    assert changes(copies) == pytest.approx(changes(whole.assign(imputation=0)), rel=0.2)
+
+
+def test_a_column_that_seldom_changes_gains_no_changes():
+    whole, _ = panel()
+    has_moved = (whole.subject < 3) & (whole.groupby("subject").cumcount() > 1)
+    whole["y"] = 1.0 * ((whole.subject % 2 == 0) ^ has_moved)
+    copies = copies_of(whole.assign(y=whole.y.where(whole.index % 3 > 0)), groups="subject")
+    assert changes(copies) == 3
+
+
 def test_a_column_of_very_few_known_cells_gets_a_warning():
     with pytest.warns(UserWarning, match="Under 10 cells of y are known"):
         copies_of(holed(20, 1.0), 2)
