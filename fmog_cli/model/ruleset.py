@@ -134,10 +134,11 @@ class RuleSet:
         return values
 
     def reduced(self, rows: _Rows) -> _Rows:
-        """A table's rows as the density takes them."""
+        """A table's rows as the density takes them. To solve for skips' gates would count only open ones."""
         if not self.rules:
             return rows
-        return replace(rows, arrows=self.arrows, values=self.inputs(self.solved(self.laid_out(rows))))
+        solved = replace(self, rules=tuple(self.deriving)).solved(self.laid_out(rows))
+        return replace(rows, arrows=self.arrows, values=self.inputs(solved))
 
     def inputs(self, values: Matrix) -> Matrix:
         return values[:, : len(self.arrows.inputs)]
@@ -168,6 +169,14 @@ class RuleSet:
             at, rows = self.names.index(rule.column), rule.blanks(self._parts(rule, asked)[0])
             is_skipped[rows, at], asked[rows, at] = True, np.nan
         return is_skipped
+
+    def follow_ups(self) -> dict[int, list[int]]:
+        """The places of the questions that each gate may skip, by its own."""
+        places = dict[int, list[int]]()
+        for rule in self.rules:
+            if isinstance(rule, Skip):
+                places.setdefault(self.names.index(rule.sources[0]), []).append(self.names.index(rule.column))
+        return places
 
     def settled(self, values: Matrix, is_free: Mask) -> Matrix:
         """With the derived blanks filled, within their bounds, and free sources moved to obey the rules."""

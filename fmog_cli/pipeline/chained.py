@@ -9,7 +9,8 @@ the very terms that an analysis looks at, most of all where the blanks are. Two 
    With groups, that allows for the group's other rows.
 
 A column that q describes far better than a regression can, such as one of a ring, is left to q. So is a
-nominal one, though its chances lean to the categories of its group.
+nominal one, though its chances lean to the categories of its group. The gate of a skipped question is drawn
+first, since a blank behind it is evidence that q does not see.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -20,6 +21,7 @@ from math import log
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 
 from fmog_cli.arrays import Indices, Matrix, Vector
@@ -44,8 +46,10 @@ _MOST_RIVALS, _MOST_COMPARED = 4, 1000  # columns, and rows
 _CLUSTERED = 0.75  # the share of a column's errors within groups, under which only its regression will do
 _SLACK = 0.3  # nats a row, by which a regression may trail the density
 _STRAYS = 0.02  # of a regression's draws, beyond what chance puts outside the cells' range
-_FARTHEST = 2  # times the greatest cell, for a draw in logs
+_BEYOND, _HUGE = log(2), 100  # in logs
 _WILD = 3  # nats, beyond which one row is no further evidence
+
+Draw = Callable[[int, np.random.Generator, Matrix], Matrix]  # that many completions of each row
 
 
 class Proposals(NamedTuple):
@@ -71,7 +75,7 @@ class Imputer:
     causes: tuple[int, ...] = ()
     regressions: dict[int, Polynomial] = field(default_factory=dict)
     effects: dict[int, GroupEffects] = field(default_factory=dict)
-    log_units: Mapping[int, float] = field(default_factory=dict)  # of columns that are regressed in logs
+    log_units: dict[int, dict[int, float]] = field(default_factory=dict)  # of what each regression logs
     nominal: tuple[int, ...] = ()  # columns whose blanks lean to their group's categories
 
     def chosen(self, rows: Rows, ruled: Collection[str], rng: np.random.Generator) -> Self:
@@ -80,16 +84,18 @@ class Imputer:
         filled, n_slopes = sample(density, 1, rng, rows.values), len(density.arrows.terms)
         free = tuple(at for at in self.holed if density.columns[at] not in ruled)
         is_single = [len(density.types.coordinates([name])) == 1 for name in density.columns]
-        trial = replace(self, redrawn=free, regressions=(fits := dict[int, Polynomial]()), effects={})
+        fits, units = dict[int, Polynomial](), {}
+        trial = replace(self, redrawn=free, regressions=fits, effects={}, log_units={})
         if rows.groups is not None:
             units = {
                 at: unit
                 for at, name in enumerate(density.inputs)
                 if not density.types[name].categories and (unit := log_unit(rows.values[:, at], rows.groups))
             }
-            trial = replace(trial, log_units=units, nominal=tuple(at for at in free if not is_single[at]))
+            trial = replace(trial, nominal=tuple(at for at in free if not is_single[at]))
         for at in np.flatnonzero(is_single).tolist() if n_slopes > 1 or rows.groups is not None else ():
             if n_slopes <= is_known[:, at].sum() / ROWS_EACH and np.ptp(filled[is_known[:, at], at]):
+                trial._choose_logs(at, units, filled, rows, rng)
                 trial._refit(at, filled, rows, rng)
         is_fair = cache(lambda at: trial._is_fair(at, fits[at], filled, rows, rng))
         rivals = (
@@ -101,6 +107,25 @@ class Imputer:
         return replace(
             trial, rivals=tuple(filter(is_fair, islice(rivals, _MOST_RIVALS))), redrawn=tuple(redrawn)
         )
+
+    def _choose_logs(
+        self, at: int, units: dict[int, float], filled: Matrix, rows: Rows, rng: np.random.Generator
+    ) -> None:
+        """Of the columns that have `units`, take in logs this one, the others, all or none, by likelihood."""
+        known = filled[~np.isnan(rows.values[:, at])]
+
+        def score(logged: frozenset[int]) -> float:
+            self.log_units[at] = {source: units[source] for source in logged}
+            self._refit(at, filled, rows, rng)
+            design, ends = self._cells(at, known)
+            scores = self.regressions[at].log_density(design, ends)
+            if at in logged:
+                scores -= (ends[0] == ends[1]) * np.log(np.hypot(known[:, at], units[at]))
+            return float(scores.mean()) - log(self.effects.pop(at).sd if at in self.effects else 1)
+
+        every = frozenset(units)
+        ways = dict.fromkeys([every - every, every - {at}, every & {at}, every])
+        self.log_units[at] = {source: units[source] for source in max(ways, key=score)} if units else {}
 
     def refitted(self, rows: Rows, refit: Callable[[], FittedModel], rng: np.random.Generator) -> Self:
         """For a copy's weighted rows. Its own density is fitted only if that will have the last word."""
@@ -173,7 +198,7 @@ class Imputer:
                 inputs[:] = sample(self.density, 1, rng, inputs)
             return drawn
 
-        filled = draw(1, rng, values)
+        filled = draw(1, rng, _gated(values, rules, draw, rng))
         if self.outcome is not None:
             given = np.where(np.isin(rules.names, rules.involved), filled, values)  # which are dear to draw
             self._pick(self.outcome, filled, self._proposals(self.outcome, given, draw, rng), rng)
@@ -184,13 +209,7 @@ class Imputer:
                 self._redraw(at, filled, values, groups, recordings, rng)
         return np.where(rules.skipped(filled) & np.isnan(values), np.nan, filled)
 
-    def _proposals(
-        self,
-        at: int,
-        values: Matrix,
-        draw: Callable[[int, np.random.Generator, Matrix], Matrix],
-        rng: np.random.Generator,
-    ) -> Proposals | None:
+    def _proposals(self, at: int, values: Matrix, draw: Draw, rng: np.random.Generator) -> Proposals | None:
         """For the rows in which the outcome is known and a cause is blank."""
         rows = np.flatnonzero(np.isnan(values[:, self.causes]).any(axis=1) & ~np.isnan(values[:, at]))
         if not len(rows):
@@ -201,11 +220,8 @@ class Imputer:
     def _pick(self, at: int, filled: Matrix, proposals: Proposals | None, rng: np.random.Generator) -> None:
         if proposals:
             rows, drawn, scores = proposals
-            ratios = (self.regressions[at].log_density(*self._cells(at, drawn)) - scores).reshape(
-                len(rows), -1
-            )
-            picks = choose(softmax(ratios, axis=1), rng.random(len(rows)))
-            filled[rows] = drawn[np.arange(0, len(drawn), ratios.shape[1]) + picks]
+            ratios = self.regressions[at].log_density(*self._cells(at, drawn)) - scores
+            filled[rows] = _picked(drawn, ratios.reshape(len(rows), -1), rng)
 
     def _redraw(
         self,
@@ -222,7 +238,8 @@ class Imputer:
             latent = self.effects[at].sample(self._panel(at, filled, values, groups), rng)
         else:
             latent = self.regressions[at].sample(self._cells(at, filled[rows])[0], rng)
-        latent = self._unlogged(at, latent, values)
+        if groups is not None and at in self.log_units[at]:
+            latent = self._unlogged(at, self._reined(at, latent, filled, values, groups))
         if isinstance(kind, Continuous) and kind.least > -np.inf:
             latent = np.maximum(latent, np.minimum(filled[rows, at], 2 * kind.least - kind.lower))
         cells = kind.decode(latent[:, None])
@@ -239,11 +256,17 @@ class Imputer:
         scores += loyalties(values[:, at], groups, n_categories)[rows]
         filled[rows, at] = choose(softmax(scores, axis=1), rng.random(len(scores)))
 
-    def _unlogged(self, at: int, latent: Vector, values: Matrix) -> Vector:
-        if (unit := self.log_units.get(at)) is None:
-            return latent
-        farthest = np.arcsinh(_FARTHEST * np.nanmax(values[:, at]) / unit)
-        return np.asarray(unit * np.sinh(latent.clip(-1, farthest)))
+    def _reined(self, at: int, latent: Vector, filled: Matrix, values: Matrix, groups: Indices) -> Vector:
+        """Logs, reflected at the greatest cell, or a little beyond if a row's group or mean is near that."""
+        rows, logs = np.isnan(values[:, at]), pd.Series(np.arcsinh(values[:, at] / self.log_units[at][at]))
+        means = self.regressions[at].moments(self._cells(at, filled[rows])[0])[0]
+        usual = np.fmax(logs.groupby(groups).transform("max").to_numpy()[rows], means)
+        farthest = np.clip(usual + _BEYOND, logs.max(), logs.max() + _BEYOND)
+        return np.asarray(farthest - np.abs(farthest - latent))
+
+    def _unlogged(self, at: int, latent: Vector) -> Vector:
+        unit = self.log_units[at].get(at)
+        return latent if unit is None else unit * np.sinh(latent.clip(-1, _HUGE))
 
     def _refit(self, at: int, filled: Matrix, rows: Rows, rng: np.random.Generator) -> None:
         self.regressions[at] = self._fit(at, filled, rows)
@@ -273,7 +296,7 @@ class Imputer:
         known = np.flatnonzero(~np.isnan(rows.values[:, at]))
         some = known[:: len(known) // _MOST_COMPARED + 1]
         (design, ends), alone = self._cells(at, filled[some]), filled[some]
-        latent = self._unlogged(at, fit.sample(design.repeat(4, axis=0), rng), alone)
+        latent = self._unlogged(at, fit.sample(design.repeat(4, axis=0), rng))
         drawn = self._kind(at).decode(latent[:, None])
         if np.mean(drawn != drawn.clip(alone[:, at].min(), alone[:, at].max())) > _STRAYS + 5 / len(some):
             return False
@@ -298,11 +321,37 @@ class Imputer:
             arrows.design(filled[:, : len(arrows.inputs)]).copy(),
             np.hstack([cells.lower, cells.upper]).T,
         )
-        for source, unit in self.log_units.items():
+        for source, unit in self.log_units[at].items():
             design[:, arrows.sources == source] = np.arcsinh(design[:, arrows.sources == source] / unit)
-        if at in self.log_units:
-            ends = np.arcsinh(ends / self.log_units[at])
+            ends = np.arcsinh(ends / unit) if source == at else ends
         return design[:, arrows.sources != at], ends
 
     def _kind(self, at: int) -> ColumnType:
         return self.density.types[self.density.columns[at]]
+
+
+def _gated(values: Matrix, rules: RuleSet, draw: Draw, rng: np.random.Generator) -> Matrix:
+    """With a blank gate drawn where its follow-ups are blank too.
+
+    Some of a gate's blanks are expected to be open. Each that has an answer behind it leaves one fewer.
+    """
+    values = values.copy()
+    for gate, asked in rules.follow_ups().items():
+        rows = np.flatnonzero(np.isnan(values[:, gate]) & ~rules.skipped(values)[:, gate])
+        given = values[rows]
+        is_silent = np.isnan(given[:, asked]).all(axis=1)
+        if is_silent.any() and not is_silent.all():
+            given[:, asked] = np.nan
+            drawn = draw(_MOST_DRAWS, rng, given)
+            is_skipped = rules.skipped(drawn)
+            drawn[is_skipped], is_open = np.nan, ~is_skipped[:, asked].all(axis=1).reshape(len(rows), -1)
+            odds = max(1 - np.sum(~is_silent) / max(is_open.mean(axis=1).sum(), 1), 1e-6)
+            picks = _picked(drawn, np.where(is_open, log(odds), 0), rng)
+            values[rows[is_silent], gate] = picks[is_silent, gate]
+    return values
+
+
+def _picked(drawn: Matrix, log_weights: Matrix, rng: np.random.Generator) -> Matrix:
+    """One of each row's draws."""
+    picks = choose(softmax(log_weights, axis=1), rng.random(len(log_weights)))
+    return drawn.take(np.arange(0, len(drawn), log_weights.shape[1]) + picks, axis=0)

@@ -32,7 +32,7 @@ _RIDGE = 0.3  # rows
 _FEWEST_FREE = 0.25  # the share of a column's known cells that are taken to be left by its parameters
 _FEWEST_KNOWN = 10  # cells of a column
 _SURE = 7  # changes within groups that chance would have made
-_RARELY = 0.05  # the share of those that a trait may make
+_RARELY = 0.05  # the share of those that a column makes if it seldom changes
 
 
 def copies(
@@ -47,20 +47,10 @@ def copies(
 ) -> Iterator[Matrix]:
     """As many as are asked for, of the `values` and `groups` of the table that gave the training `rows`.
 
-    A column that seldom or never changes within a group, such as a subject's town, is filled from its
-    row before or after.
+    A column that never varies within a group, such as a subject's sex, does not in any copy.
     """
-    traits = [] if groups is None else _traits(values, groups, model.ruleset)
-
-    def carried() -> Matrix:
-        given = values.copy()
-        if traits:
-            cells = pd.DataFrame(values[:, traits]).groupby(groups)
-            one, other = cells.ffill(), cells.bfill()
-            given[:, traits] = one.fillna(other) if rng.random() < 0.5 else other.fillna(one)
-        return given
-
-    holed = tuple(np.flatnonzero(np.isnan(carried()[:, : len(rows.columns)]).any(axis=0)).tolist())
+    values, traits = (values, []) if groups is None else _carried(values, groups, model.ruleset)
+    holed = tuple(np.flatnonzero(np.isnan(values[:, : len(rows.columns)]).any(axis=0)).tolist())
     n_known = rows.weights @ ~np.isnan(rows.values)
     if scarce := [rows.columns[at] for at in holed if n_known[at] < _FEWEST_KNOWN]:
         warnings.append(
@@ -76,23 +66,29 @@ def copies(
             audit=audit,
             rng=rng,
         )
-        if (is_blank := np.isnan((given := carried())[:, traits])).any():
-            firsts = pd.DataFrame(draw(given)[:, traits]).groupby(groups).transform("first")
-            given[:, traits] = np.where(is_blank, firsts, given[:, traits])
+        given = values.copy()
+        if np.isnan(values[:, traits]).any():
+            given[:, traits] = pd.DataFrame(draw(values)[:, traits]).groupby(groups).transform("first")
         yield draw(given)
 
 
-def _traits(values: Matrix, groups: Indices, rules: RuleSet) -> list[int]:
-    """The columns with blanks that change far less than chance would have them. A rule allows no change."""
-    traits = []
+def _carried(values: Matrix, groups: Indices, rules: RuleSet) -> tuple[Matrix, list[int]]:
+    """With the blanks that a group's other rows settle filled, and the traits: columns that never change.
+
+    A column that seldom changes, such as a subject's town, is settled only between rows that agree.
+    """
+    values, traits = values.copy(), []
     for at in np.flatnonzero(np.isnan(values).any(axis=0) & ~rules.skipped(values).any(axis=0)).tolist():
         cells = pd.Series(values[:, at], index=groups).dropna()
         steps = cells.groupby(level=0).diff().dropna()
         expected = len(steps) * (1 - np.sum(cells.value_counts(normalize=True) ** 2))
-        allowed = 0 if rules.names[at] in rules.involved else _RARELY * expected
-        if expected > _SURE and np.count_nonzero(steps) <= allowed:
+        by_group, n_changes = pd.Series(values[:, at]).groupby(groups), np.count_nonzero(steps)
+        if expected > _SURE and not n_changes:
+            values[:, at] = by_group.transform("first")
             traits.append(at)
-    return traits
+        elif expected > _SURE and n_changes <= _RARELY * expected and rules.names[at] not in rules.involved:
+            values[:, at] = by_group.ffill().where(by_group.ffill() == by_group.bfill())
+    return values, traits
 
 
 def _imputers(

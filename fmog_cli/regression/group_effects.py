@@ -126,7 +126,7 @@ def log_unit(cells: Vector, groups: Indices) -> float | None:
     cells, groups = cells[~np.isnan(cells)], groups[~np.isnan(cells)]
     if cells.min() < 0 or not cells.any():
         return None
-    unit = float(cells[cells > 0].min())
+    unit = float(cells.min() or np.median(cells[cells > 0]))
     both = pd.DataFrame({"plain": cells, "logs": np.arcsinh(cells / unit)}).groupby(groups).var().mean()
     rate = np.exp(np.log(np.hypot(cells, unit)).mean())
     return unit if rate * both["logs"] ** 0.5 < _EVENER * both["plain"] ** 0.5 else None

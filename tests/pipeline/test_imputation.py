@@ -162,6 +162,21 @@ def test_subjects_of_very_different_sizes_each_keep_their_own():
     assert within_subjects(copies.assign(y=np.log(copies.y))) == pytest.approx(expected, rel=0.15)
 
 
+def test_a_skewed_column_is_not_taken_in_logs_where_its_relation_is_straight():
+    whole, rng = panel()
+    whole["x"] = np.exp(0.7 * whole.x)
+    whole["y"] = whole.x + rng.normal(size=80)[whole.subject] + rng.normal(size=len(whole)) / 2
+    copies = copies_of(whole.assign(x=whole.x.where(whole.index % 3 > 0)), groups="subject")
+    assert within_subjects(copies)[0] == pytest.approx(1, abs=0.08)
+
+
+def test_subjects_with_no_known_cell_get_no_size_beyond_all_the_others():
+    whole, rng = panel()
+    sizes = np.exp(whole.y / 10 + rng.uniform(0, 8, 80)[whole.subject])
+    table = whole.assign(y=sizes.where(whole.subject % 2 == 0))
+    assert copies_of(table, groups="subject").y.max() < 1.5 * table.y.max()
+
+
 def changes(table):
     """Of y between a subject's neighbouring rows, in a copy."""
     before = table.groupby(["imputation", "subject"]).y.shift()
@@ -176,12 +191,28 @@ def test_a_nominal_column_keeps_to_its_subjects_favourite():
     assert changes(copies) == pytest.approx(changes(whole.assign(imputation=0)), rel=0.2)
 
 
-def test_a_column_that_seldom_changes_gains_no_changes():
-    whole, _ = panel()
-    has_moved = (whole.subject < 3) & (whole.groupby("subject").cumcount() > 1)
-    whole["y"] = 1.0 * ((whole.subject % 2 == 0) ^ has_moved)
-    copies = copies_of(whole.assign(y=whole.y.where(whole.index % 3 > 0)), groups="subject")
-    assert changes(copies) == 3
+def test_a_switch_that_seldom_changes_is_kept_between_known_rows_and_not_frozen_after_the_last():
+    rng, (subject, time) = np.random.default_rng(0), np.divmod(np.arange(1000), 50)
+    is_on = time >= rng.uniform(-15, 45, 20)[subject]
+    whole = pd.DataFrame({"x": 6 * is_on + rng.normal(size=1000), "y": 1.0 * is_on, "subject": subject})
+    has_left = (subject % 2 == 0) & (time >= 15)
+    copies = copies_of(whole.assign(y=whole.y.mask(has_left)), groups="subject")
+    assert copies.y[np.tile(has_left, 6)].mean() == pytest.approx(is_on[has_left].mean(), abs=0.05)
+    copies = copies_of(whole.assign(x=rng.normal(size=1000), y=whole.y.mask(time % 4 == 2)), groups="subject")
+    assert changes(copies) == changes(whole.assign(imputation=0))
+
+
+@pytest.mark.filterwarnings("ignore:.*rules hold")
+@pytest.mark.parametrize("answered", [0, 0.5, 1])
+def test_a_blank_gate_keeps_its_share_however_often_its_follow_up_is_answered(answered):
+    rng = np.random.default_rng(0)
+    smokes, is_blank, is_answered = rng.random((3, 800)) < [[0.3], [0.4], [answered]]
+    table = pd.DataFrame({"x": rng.normal(size=800), "smoker": np.where(smokes, "yes", "no")})
+    table["smoker"] = table.smoker.mask(is_blank)
+    table["cigarettes"] = np.where(smokes & (is_answered | ~is_blank), rng.poisson(12, 800), np.nan)
+    copies = copies_of(table, 10)
+    assert (copies.smoker == "yes").mean() == pytest.approx(smokes.mean(), abs=0.025)
+    assert copies.cigarettes.notna().equals(copies.smoker == "yes")
 
 
 def test_a_column_of_very_few_known_cells_gets_a_warning():
