@@ -194,7 +194,7 @@ def test_a_nominal_column_keeps_to_its_subjects_favourite():
 def test_a_switch_that_seldom_changes_is_kept_between_known_rows_and_not_frozen_after_the_last():
     rng, (subject, time) = np.random.default_rng(0), np.divmod(np.arange(1000), 50)
     is_on = time >= rng.uniform(-15, 45, 20)[subject]
-    whole = pd.DataFrame({"x": 6 * is_on + rng.normal(size=1000), "y": 1.0 * is_on, "subject": subject})
+    whole = pd.DataFrame({"x": 4 * is_on + rng.normal(size=1000), "y": 1.0 * is_on, "subject": subject})
     has_left = (subject % 2 == 0) & (time >= 15)
     copies = copies_of(whole.assign(y=whole.y.mask(has_left)), groups="subject")
     assert copies.y[np.tile(has_left, 6)].mean() == pytest.approx(is_on[has_left].mean(), abs=0.05)
