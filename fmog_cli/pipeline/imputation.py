@@ -82,12 +82,15 @@ def _carried(values: Matrix, groups: Indices, rules: RuleSet) -> tuple[Matrix, l
         cells = pd.Series(values[:, at], index=groups).dropna()
         steps = cells.groupby(level=0).diff().dropna()
         expected = len(steps) * (1 - np.sum(cells.value_counts(normalize=True) ** 2))
+        if expected <= _SURE:
+            continue
         by_group, n_changes = pd.Series(values[:, at]).groupby(groups), np.count_nonzero(steps)
-        if expected > _SURE and not n_changes:
+        if not n_changes:
             values[:, at] = by_group.transform("first")
             traits.append(at)
-        elif expected > _SURE and n_changes <= _RARELY * expected and rules.names[at] not in rules.involved:
-            values[:, at] = by_group.ffill().where(by_group.ffill() == by_group.bfill())
+        elif n_changes <= _RARELY * expected and rules.names[at] not in rules.involved:
+            before = by_group.ffill()
+            values[:, at] = before.where(before == by_group.bfill())
     return values, traits
 
 

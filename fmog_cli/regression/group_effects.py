@@ -22,6 +22,7 @@ _ROUNDS = 25
 _GROUPS_EACH = 10  # for each slope between groups
 _RIDGE = 0.1  # rows
 _LEAST_SD = 1e-3
+_MOST_LOYAL = 0.999  # so that no category is impossible in a group
 _EVENER = 0.9  # the spread within groups that logs must leave, as a share of the numbers' own
 
 
@@ -140,7 +141,7 @@ def loyalties(cells: Vector, groups: Indices, n_categories: int) -> Matrix:
     counts = pd.DataFrame(cells[:, None] == np.arange(n_categories)).groupby(groups).sum()
     shares, sizes = (counts.sum() + 0.5) / (counts.sum() + 0.5).sum(), counts.sum(axis=1)
     agreement = (counts * (counts - 1)).sum(axis=None) / max(sizes @ (sizes - 1), 1)
-    excess = np.clip((agreement - shares @ shares) / (1 - shares @ shares), 0, 1 - _LEAST_SD)
+    excess = np.clip((agreement - shares @ shares) / (1 - shares @ shares), 0, _MOST_LOYAL)
     return np.asarray(np.log(1 - excess + excess * (counts / shares).loc[groups]))
 
 
